@@ -11,9 +11,9 @@ from influxdb_client.rest import ApiException
 
 from sensorday.api.app import create_app
 from sensorday.api.service import Service
+from sensorday.app.application import open_store
 from sensorday.domain.errors import Unavailable
 from sensorday.settings import read_settings
-from sensorday.storage.store import open_store
 from tests.support.service import Server
 
 AT = 1_772_325_000

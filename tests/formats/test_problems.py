@@ -3,12 +3,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from sensorday.app.application import open_store
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import DAY, MINUTE, SECOND
-from sensorday.storage import problems as limits
 from sensorday.storage.layout import problems_pk, read_all
-from sensorday.storage.store import open_store
+from sensorday.storage.records import problems as limits
 from tests.support.processes import wait_until
 from tests.support.service import Server, device_path
 

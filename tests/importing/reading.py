@@ -5,12 +5,12 @@ from datetime import UTC
 
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.times import format_time
-from sensorday.formats.logger_files.entries import Row
-from sensorday.formats.logger_files.options import Options
-from sensorday.formats.logger_files.readings import Readings
-from sensorday.formats.logger_files.sources import open_source
-from sensorday.formats.logger_files.survey import Survey
-from sensorday.formats.logger_files.text_file import TextFile
+from sensorday.importer.entries import Row
+from sensorday.importer.options import Options
+from sensorday.importer.readings import Readings
+from sensorday.importer.sources import open_source
+from sensorday.importer.survey import Survey
+from sensorday.importer.text_file import TextFile
 
 
 @dataclass

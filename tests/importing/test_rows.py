@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from sensorday.domain.errors import Invalid
-from sensorday.formats.logger_files.tally import Tally
+from sensorday.importer.tally import Tally
 
 HEADER = "time,a,b\n"
 FIRST = "2024-03-14 13:30,1,2\n"

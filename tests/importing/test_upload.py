@@ -10,7 +10,7 @@ import pytest
 from sensorday.cli import import_run
 from sensorday.cli.client import Client
 from sensorday.domain.errors import Unauthenticated
-from sensorday.formats.logger_files.options import Options
+from sensorday.importer.options import Options
 
 OPTIONS = Options(device="d", zone=UTC)
 

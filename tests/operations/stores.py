@@ -12,9 +12,9 @@ from PIL import Image
 
 from sensorday.api.app import create_app
 from sensorday.api.service import Service
+from sensorday.app.application import open_store
 from sensorday.domain.times import now_us
 from sensorday.settings import Settings
-from sensorday.storage.store import open_store
 from tests.support.processes import wait_until
 from tests.support.service import ADMIN_TOKEN, device_path
 

@@ -8,12 +8,12 @@ from itertools import count
 
 import pytest
 
+from sensorday.app.backup import patience
+from sensorday.app.backup.dump import dump
+from sensorday.app.backup.file import read_records, writing
+from sensorday.app.backup.load import Loader
+from sensorday.app.backup.records import DeviceRecord, ReadingRecord
 from sensorday.domain.errors import Unavailable
-from sensorday.storage.backup import patience
-from sensorday.storage.backup.dump import dump
-from sensorday.storage.backup.file import read_records, writing
-from sensorday.storage.backup.load import Loader
-from sensorday.storage.backup.records import DeviceRecord, ReadingRecord
 from tests.operations.stores import in_process, picture
 from tests.reliability import faults
 from tests.reliability.fault_proxy import FaultProxy

@@ -11,10 +11,10 @@ from aiobotocore.client import AioBaseClient
 
 from sensorday.domain.times import DAY, SECOND, parse_time
 from sensorday.formats.json_readings import read_readings
-from sensorday.storage import changes
-from sensorday.storage.cost.sizes import item_bytes
-from sensorday.storage.cost.usage import Workload, daily_usage
+from sensorday.storage.dynamodb.cost.sizes import item_bytes
+from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
 from sensorday.storage.layout import reading_item
+from sensorday.storage.records import changes
 from tests.operations.stores import assert_refused, in_process, picture
 from tests.support import ROOT
 from tests.support.service import run_command

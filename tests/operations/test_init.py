@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from sensorday.storage.adapters.aws_setup import PUBLIC_ACCESS_BLOCK
-from sensorday.storage.adapters.dynamodb_schema import table_definition
+from sensorday.storage.aws.setup import PUBLIC_ACCESS_BLOCK
+from sensorday.storage.dynamodb.schema import table_definition
 from tests.operations.stores import assert_refused, typed_items
 from tests.reliability.fault_proxy import Answer, FaultProxy
 from tests.support.service import Server, run_command

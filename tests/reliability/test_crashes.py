@@ -15,7 +15,7 @@ from itertools import count
 import httpx
 import pytest
 
-from sensorday.storage.adapters import open_embedded
+from sensorday.server.ports import open_embedded
 from tests.reliability import faults
 from tests.reliability.fault_proxy import FaultProxy
 from tests.reliability.kit import answer_on, command_with, connect, head, log_lines, picture, readings, stored_numbers
@@ -134,7 +134,7 @@ def test_sigterm_finishes_a_request_whose_body_is_still_arriving(new_backend):
 
 
 def test_a_request_that_outlasts_the_time_for_stopping_gets_a_503(new_backend):
-    hurried = command_with("cli.server", _DRAIN_SECONDS=0.2)
+    hurried = command_with("server.process", _DRAIN_SECONDS=0.2)
     with Server(new_backend("embedded"), command=hurried) as server, connect(server) as one:
         one.sendall(head("POST", "/v1/devices/a/readings", server.token, Content_Length=8, Expect="100-continue"))
         assert one.recv(100).startswith(b"HTTP/1.1 100")

@@ -8,6 +8,8 @@ from decimal import Decimal
 
 from PIL import Image as Pillow
 
+from sensorday.app.application import Store
+from sensorday.app.ingest import Sender
 from sensorday.domain.buckets import bucket_starts
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.images import read_image
@@ -16,9 +18,7 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Draft
 from sensorday.domain.series import STATS, BucketSeries, RawSeries
 from sensorday.domain.times import DAY, to_us
-from sensorday.storage.ingest import Sender
-from sensorday.storage.pages import Selection, read_stream
-from sensorday.storage.store import Store
+from sensorday.storage.dynamodb.pages import Selection, read_stream
 
 MARCH_1 = to_us(datetime(2026, 3, 1, tzinfo=UTC))
 WRITES = ("put", "update", "delete", "delete_if")

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage import packer
-from sensorday.storage.blocks import open_block, pack_block, rows_frame
+from sensorday.storage.dynamodb import packer
+from sensorday.storage.dynamodb.blocks import open_block, pack_block, rows_frame
 from sensorday.storage.layout import packed_pk, read_all, reading_item
 from tests.storage.replicas import MARCH_1, Clock, as_decimal, days_from, draft
 from tests.support import ROOT

@@ -11,9 +11,9 @@ from sensorday.domain.filters import parse_filter
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Draft
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.calendar import local_days
+from sensorday.storage.dynamodb.calendar import local_days
+from sensorday.storage.dynamodb.pages import Selection, read_page
 from sensorday.storage.layout import DEVICES
-from sensorday.storage.pages import Selection, read_page
 from tests.storage.replicas import MARCH_1, days_from, draft
 
 pytestmark = pytest.mark.anyio

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from sensorday.domain.errors import Unavailable
-from sensorday.storage.deadline import Deadline
+from sensorday.runtime.deadline import Deadline
 
 pytestmark = pytest.mark.anyio
 

@@ -2,11 +2,11 @@
 
 import pytest
 
+from sensorday.app.ingest import Sender
 from sensorday.domain.access import Grant
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import NotFound
 from sensorday.domain.times import DAY, SECOND
-from sensorday.storage.ingest import Sender
 from sensorday.storage.layout import days_pk, packed_pk, read_all, time_key
 from tests.storage.replicas import MARCH_1, days_from, draft, picture
 

@@ -13,7 +13,7 @@ import pytest
 from sensorday.domain.errors import NotFound, Unavailable
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import CLOCK_TOLERANCE, DAY, HOUR, MINUTE, SECOND, to_datetime
-from sensorday.storage.calendar import local_days
+from sensorday.storage.dynamodb.calendar import local_days
 from sensorday.storage.layout import IMAGE_METRIC, reading_item
 from tests.storage.replicas import MARCH_1, as_decimal, draft, picture
 

@@ -6,7 +6,7 @@ import pytest
 
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.days import LEASES, list_days
+from sensorday.storage.dynamodb.days import LEASES, list_days
 from sensorday.storage.layout import DEVICES
 from tests.storage.replicas import MARCH_1, days_from, draft
 

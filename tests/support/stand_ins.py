@@ -11,8 +11,8 @@ from unittest import mock
 import boto3
 from botocore.config import Config
 
-from sensorday.storage.adapters import open_aws, open_embedded
-from sensorday.storage.adapters.aws_setup import set_up
+from sensorday.server.ports import open_aws, open_embedded
+from sensorday.storage.aws.setup import set_up
 from tests.support import ROOT
 from tests.support.processes import free_port, listening
 

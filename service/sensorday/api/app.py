@@ -16,7 +16,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from sensorday import __version__
 from sensorday.api.dashboard import add_dashboard
 from sensorday.api.errors import problem, validation_error
-from sensorday.api.front import ANSWER_AT_ONCE, Front
+from sensorday.api.middleware import ANSWER_AT_ONCE, Front
 from sensorday.api.openapi import build_document
 from sensorday.api.routes import (
     devices,

@@ -10,7 +10,7 @@ from starlette.types import Scope
 from sensorday.api.errors import Stalled
 from sensorday.domain.errors import Invalid, TooLarge, Unavailable, shown
 from sensorday.domain.limits import MAX_BODY_BYTES
-from sensorday.storage.deadline import Deadline
+from sensorday.runtime.deadline import Deadline
 
 OVERLOADED = "the service is overloaded; send the request again"
 

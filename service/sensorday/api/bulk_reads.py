@@ -5,7 +5,7 @@ import asyncio
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sensorday.domain.errors import Unavailable
-from sensorday.storage.allowance import allowance
+from sensorday.runtime.allowance import allowance
 
 _BUILT_AT_ONCE = 16
 _MAX_HELD_BYTES = 96 * 2**20

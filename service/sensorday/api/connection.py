@@ -12,7 +12,7 @@ from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from sensorday.api.errors import problem
-from sensorday.api.front import ANSWER_AT_ONCE
+from sensorday.api.middleware import ANSWER_AT_ONCE
 
 if TYPE_CHECKING:
     from sensorday.api.crowd import Crowd

@@ -6,14 +6,14 @@ from urllib.parse import quote
 
 from starlette.responses import StreamingResponse
 
-from sensorday.api.asking import Caller
+from sensorday.api.dependencies import Caller
 from sensorday.api.links import Links
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import to_datetime
 from sensorday.formats.export import INCOMPLETE, csv_header, csv_lines, csv_row, encode_json
-from sensorday.storage.days import metric_tag, read_days
-from sensorday.storage.pages import Selection, read_stream
+from sensorday.storage.dynamodb.days import metric_tag, read_days
+from sensorday.storage.dynamodb.pages import Selection, read_stream
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 _MAX_WARNING_HEADER = 2000

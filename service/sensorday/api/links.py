@@ -9,12 +9,12 @@ from starlette.requests import Request
 
 from sensorday.api.service import service_of
 from sensorday.api.signing import signature
+from sensorday.app.application import Store
 from sensorday.domain.images import StoredImage
 from sensorday.domain.names import device_path
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import SECOND, format_time
 from sensorday.formats.export import json_reading
-from sensorday.storage.store import Store
 
 _LINK_SECONDS = 3600
 # Links made within the same ten minutes are equal, so a browser fetches the picture once.

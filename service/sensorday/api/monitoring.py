@@ -15,8 +15,8 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from sensorday.app.application import Store
 from sensorday.domain.times import format_time
-from sensorday.storage.store import Store
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 

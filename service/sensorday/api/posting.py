@@ -11,14 +11,14 @@ from starlette.responses import Response
 
 from sensorday.api.bodies import read_body
 from sensorday.api.service import bearer_token, service_of
+from sensorday.app.ingest import Sender
 from sensorday.domain.errors import Forbidden, Invalid, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
 from sensorday.domain.times import parse_zone
 from sensorday.formats.export import encode_json
-from sensorday.storage.deadline import Deadline
-from sensorday.storage.ingest import Sender
-from sensorday.storage.problems import Kind
+from sensorday.runtime.deadline import Deadline
+from sensorday.storage.records.problems import Kind
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _REJECTIONS_IN_WORDS = 5

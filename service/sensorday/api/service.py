@@ -7,10 +7,10 @@ from starlette.requests import HTTPConnection
 
 from sensorday.api.bodies import MemoryBudget
 from sensorday.api.monitoring import Monitor
+from sensorday.app.application import Store
 from sensorday.domain.access import Grant
 from sensorday.domain.errors import Unauthenticated
 from sensorday.settings import Settings
-from sensorday.storage.store import Store
 
 _ADMIN = Grant("admin")
 

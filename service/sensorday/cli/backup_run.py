@@ -13,14 +13,14 @@ from typing import BinaryIO
 from rich.console import Console
 from rich.progress import Progress
 
+from sensorday.app.backup.dump import count_devices, dump
+from sensorday.app.backup.file import read_header, read_records, writing
+from sensorday.app.backup.load import Loader
+from sensorday.app.backup.records import Record, Tally, TokenRecord
 from sensorday.cli.output import open_output
-from sensorday.cli.stores import open_configured
 from sensorday.domain.errors import Invalid, Misconfigured, Unavailable
+from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
-from sensorday.storage.backup.dump import count_devices, dump
-from sensorday.storage.backup.file import read_header, read_records, writing
-from sensorday.storage.backup.load import Loader
-from sensorday.storage.backup.records import Record, Tally, TokenRecord
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 30.0

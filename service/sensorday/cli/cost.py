@@ -29,8 +29,8 @@ def cost(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the prices and a day's usage.")] = False,
 ) -> None:
     """Estimate a fleet's monthly bill for DynamoDB and S3. Needs no AWS account."""
-    from sensorday.storage.cost.bill import PRICES_AS_OF, Prices, monthly_bill
-    from sensorday.storage.cost.usage import Workload, daily_usage
+    from sensorday.storage.dynamodb.cost.bill import PRICES_AS_OF, Prices, monthly_bill
+    from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
 
     overrides = dict(_price(text, asdict(Prices())) for text in price or ())
     prices = Prices(**overrides)

@@ -8,7 +8,7 @@ import typer
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.names import check_device_id, check_metric_name
 from sensorday.domain.times import parse_time, parse_zone
-from sensorday.formats.logger_files.options import DateOrder, DecimalMark, FileFormat, Options, Precision, RepeatedHour
+from sensorday.importer.options import DateOrder, DecimalMark, FileFormat, Options, Precision, RepeatedHour
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 

@@ -8,10 +8,10 @@ from sensorday.domain.amounts import amount
 from sensorday.domain.errors import shown
 from sensorday.domain.readings import Value
 from sensorday.domain.times import format_time
-from sensorday.formats.logger_files.entries import Row
-from sensorday.formats.logger_files.readings import Readings
-from sensorday.formats.logger_files.survey import Metric, Survey
-from sensorday.formats.logger_files.tally import Tally
+from sensorday.importer.entries import Row
+from sensorday.importer.readings import Readings
+from sensorday.importer.survey import Metric, Survey
+from sensorday.importer.tally import Tally
 
 _MAX_METRICS = 40
 _MAX_LISTED = 8

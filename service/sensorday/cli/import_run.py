@@ -16,12 +16,12 @@ from sensorday.cli.import_service import Service
 from sensorday.cli.import_upload import Upload
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, SensordayError, shown
-from sensorday.formats.logger_files.entries import Source
-from sensorday.formats.logger_files.options import Options
-from sensorday.formats.logger_files.readings import Readings
-from sensorday.formats.logger_files.sources import open_source
-from sensorday.formats.logger_files.survey import Survey
-from sensorday.formats.logger_files.text_file import TextFile
+from sensorday.importer.entries import Source
+from sensorday.importer.options import Options
+from sensorday.importer.readings import Readings
+from sensorday.importer.sources import open_source
+from sensorday.importer.survey import Survey
+from sensorday.importer.text_file import TextFile
 from sensorday.settings import read_settings
 
 

@@ -5,8 +5,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from sensorday.cli.import_service import Answer, Service, encode_reading
 from sensorday.domain.limits import MAX_BODY_BYTES
-from sensorday.formats.logger_files.entries import Entry, Refused, Row, Skipped
-from sensorday.formats.logger_files.tally import Tally
+from sensorday.importer.entries import Entry, Refused, Row, Skipped
+from sensorday.importer.tally import Tally
 
 # Small enough to be answered within seconds by a throttled table, and cheap to send again.
 _BATCH_READINGS = 2_000

@@ -9,7 +9,7 @@ def init() -> None:
     """Create the table, its indexes and the private bucket if they are missing. Safe to repeat."""
     settings = read_settings()
     if settings.table and settings.bucket:
-        from sensorday.storage.adapters.aws_setup import set_up
+        from sensorday.storage.aws.setup import set_up
 
         for step in set_up(settings.table, settings.bucket, settings.region):
             print(step, flush=True)
@@ -21,7 +21,7 @@ def init() -> None:
 
 async def _open(settings: Settings) -> None:
     """Opening the store records its format, and proves that the service will be able to."""
-    from sensorday.cli.stores import open_configured
+    from sensorday.server.stores import open_configured
 
     async with open_configured(settings):
         pass

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sensorday.domain.errors import Misconfigured
-from sensorday.storage.adapters.folder import sync_folder
+from sensorday.storage.objects.folder import sync_folder
 
 
 @contextmanager

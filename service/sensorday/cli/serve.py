@@ -15,7 +15,7 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Serve simulated devices from a throwaway store.")] = False,
 ) -> None:
     """Run the service."""
-    from sensorday.cli.server import run  # The other commands start faster without the web stack.
+    from sensorday.server.process import run  # The other commands start faster without the web stack.
 
     settings = read_settings()
     if not demo:

@@ -8,10 +8,10 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_METRICS
 from sensorday.domain.names import check_metric_name
 from sensorday.domain.times import DAY, HOUR
-from sensorday.storage.catalog import counted
+from sensorday.storage.dynamodb.leases import Lease
 from sensorday.storage.layout import IMAGE, IMAGE_METRIC, RECEIVED, SOURCE, key_time, split_attribute
-from sensorday.storage.leases import Lease
 from sensorday.storage.ports import Item
+from sensorday.storage.records.catalog import counted
 
 
 @dataclass(slots=True)

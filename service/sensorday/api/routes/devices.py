@@ -6,7 +6,7 @@ from fastapi import Query, Response
 from pydantic import Field
 
 from sensorday.api import models
-from sensorday.api.asking import (
+from sensorday.api.dependencies import (
     Admin,
     Caller,
     Cursor,
@@ -22,6 +22,7 @@ from sensorday.api.asking import (
 from sensorday.api.links import Links
 from sensorday.api.openapi import BEARER, problems, ref, request_body
 from sensorday.api.signing import foreign_cursor, read_cursor, write_cursor
+from sensorday.app.fleet import Overview
 from sensorday.domain.devices import DevicePatch, Metric
 from sensorday.domain.errors import NotFound
 from sensorday.domain.names import check_metric_name
@@ -29,10 +30,9 @@ from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import format_time, parse_zone
 from sensorday.formats.export import json_value
-from sensorday.storage.calendar import local_days
-from sensorday.storage.catalog import METRIC_SETTINGS
-from sensorday.storage.fleet import Overview
+from sensorday.storage.dynamodb.calendar import local_days
 from sensorday.storage.layout import BOOLEAN, IMAGE_METRIC, TEXT
+from sensorday.storage.records.catalog import METRIC_SETTINGS
 
 router = token_router("devices")
 

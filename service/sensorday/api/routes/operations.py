@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 
 from sensorday import __version__
 from sensorday.api import models
-from sensorday.api.asking import Anyone, NoParameters, Reader, json_response
+from sensorday.api.dependencies import Anyone, NoParameters, Reader, json_response
 from sensorday.api.openapi import BEARER, problems
 from sensorday.api.service import service_of
 from sensorday.domain.errors import Forbidden, Misconfigured, Unavailable

@@ -4,10 +4,10 @@ from fastapi import Response
 from pydantic import Field
 
 from sensorday.api import models
-from sensorday.api.asking import DevicePath, NoParameters, Reader, json_response, token_router
+from sensorday.api.dependencies import DevicePath, NoParameters, Reader, json_response, token_router
 from sensorday.api.openapi import BEARER
 from sensorday.domain.times import format_time
-from sensorday.storage.problems import Kind
+from sensorday.storage.records.problems import Kind
 
 router = token_router("devices")
 

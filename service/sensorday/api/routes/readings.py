@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import Field
 
 from sensorday.api import models
-from sensorday.api.asking import (
+from sensorday.api.dependencies import (
     Admin,
     Caller,
     Cursor,
@@ -31,8 +31,8 @@ from sensorday.domain.filters import parse_filter
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import parse_zone
+from sensorday.storage.dynamodb.pages import Selection, read_one, read_page
 from sensorday.storage.layout import key_time
-from sensorday.storage.pages import Selection, read_one, read_page
 
 router = token_router("readings")
 

@@ -9,7 +9,7 @@ from fastapi import Query, Response
 from pydantic import Field
 
 from sensorday.api import models
-from sensorday.api.asking import DevicePath, MetricParameters, Reader, json_range, json_response, token_router
+from sensorday.api.dependencies import DevicePath, MetricParameters, Reader, json_range, json_response, token_router
 from sensorday.api.downloads import MEDIA_TYPES, file_headers
 from sensorday.api.openapi import BEARER
 from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 from fastapi import Path, Query, Response
 
 from sensorday.api import models
-from sensorday.api.asking import Admin, NoParameters, json_response, token_router
+from sensorday.api.dependencies import Admin, NoParameters, json_response, token_router
 from sensorday.api.openapi import BEARER, problems, ref, request_body
 from sensorday.domain.access import Grant
 from sensorday.domain.times import format_time
-from sensorday.storage.tokens import Token
+from sensorday.storage.records.tokens import Token
 
 router = token_router("tokens")
 

@@ -1,0 +1,122 @@
+"""What the reading and admin routes share: the caller, the range, and the way they answer."""
+
+from collections import Counter
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from pydantic import BaseModel, Field, ValidationError
+
+from sensorday.api.bodies import read_body
+from sensorday.api.errors import validation_error
+from sensorday.api.models import Shape
+from sensorday.api.openapi import problems
+from sensorday.api.service import bearer_token, service_of
+from sensorday.app.application import Store
+from sensorday.domain.access import Grant, Role
+from sensorday.domain.devices import Device, Metric
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.limits import DEFAULT_PAGE, MAX_PAGE
+from sensorday.domain.names import check_device_id, check_metric_name
+from sensorday.domain.ranges import RangeRequest, TimeRange
+from sensorday.domain.times import format_time, parse_zone
+from sensorday.formats.export import encode_json
+
+M = TypeVar("M", bound=BaseModel)
+
+_REPEATABLE = ("metric", "where")
+_MAX_SETTINGS_BYTES = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """A request whose token has the role and reaches the device in the path."""
+
+    request: Request
+    grant: Grant
+    store: Store
+
+    def zone(self, device: Device, tz: str | None) -> tzinfo:
+        return parse_zone(tz) if tz is not None else device.zone or self.store.default_zone or UTC
+
+    async def json(self, model: type[M]) -> M:
+        headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget
+        body = await read_body(self.request, headers, budget, _MAX_SETTINGS_BYTES)
+        try:
+            return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+        except ValidationError as error:
+            raise validation_error(error.errors(), "field") from None
+
+    async def unknown_metrics(self, device_id: str, names: Sequence[str], items: dict[str, Metric]) -> list[str]:
+        """A warning for each name that the device has no values of."""
+        known = await self.store.fleet.confirmed(device_id, [items[name] for name in names if name in items])
+        unknown = [name for name in dict.fromkeys(names) if name not in known or not known[name].kinds]
+        return [f"the device has no metric {shown(name)}; names are case-sensitive" for name in unknown]
+
+
+def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller]]:
+    async def check(request: Request) -> Caller:
+        service = service_of(request)
+        grant = await service.authenticate(bearer_token(request.headers.get("authorization")))
+        device_id = request.path_params.get("deviceId")
+        grant.require(role or grant.role, device_id)
+        if device_id is not None:
+            check_device_id(device_id)
+        for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+            if count > 1 and name not in _REPEATABLE:
+                raise Invalid(f"the parameter {shown(name)} is given {count} times; give it once")
+        return Caller(request, grant, service.store)
+
+    return check
+
+
+Anyone = Annotated[Caller, Depends(_caller(None))]
+Reader = Annotated[Caller, Depends(_caller("read"))]
+Admin = Annotated[Caller, Depends(_caller("admin"))]
+DevicePath = Annotated[str, Path(alias="deviceId", examples=["gh-1"])]
+
+NoParameters = Annotated[Shape, Query()]
+"""Makes any parameter a 400."""
+
+
+class RangeParameters(Shape):
+    date: str | None = Field(
+        None, description="One calendar day. With no range at all: today.", examples=["2026-03-01"]
+    )
+    month: str | None = Field(None, description="One calendar month, as 2026-03.")
+    start: str | None = Field(None, alias="from", description="A date, an ISO instant or an epoch. Alone: up to now.")
+    to: str | None = Field(None, description="A date, which is included, or an instant or epoch, which is not.")
+    tz: str | None = Field(None, description="The zone of the calendar. Default: the device's, else UTC.")
+
+    @property
+    def asked(self) -> RangeRequest:
+        return RangeRequest(self.date, self.month, self.start, self.to)
+
+    def resolve(self, caller: Caller, device: Device) -> TimeRange:
+        return self.asked.resolve(caller.zone(device, self.tz), caller.store.clock())
+
+
+class MetricParameters(RangeParameters):
+    metric: list[str] = Field([], description="Only these metrics. Repeat it for several.")
+
+    @property
+    def names(self) -> list[str]:
+        return [check_metric_name(name) for name in dict.fromkeys(self.metric)]
+
+
+Limit = Annotated[int, Field(DEFAULT_PAGE, ge=1, le=MAX_PAGE, description="The most that a page holds.")]
+Cursor = Annotated[str | None, Field(None, description="The `nextCursor` of the page before.")]
+
+
+def token_router(tag: str) -> APIRouter:
+    return APIRouter(tags=[tag], responses=problems(400, 401, 403, 404, 503))
+
+
+def json_response(body: object, status: int = 200) -> Response:
+    return Response(encode_json(body), status, media_type="application/json")
+
+
+def json_range(span: TimeRange) -> dict[str, str]:
+    return {"from": format_time(span.start_us), "to": format_time(span.end_us), "timezone": str(span.zone)}

@@ -1,0 +1,89 @@
+"""The backup file: gzip around lines of JSON, from a header to a checksum."""
+
+import gzip
+import hashlib
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, Literal
+
+import msgspec
+
+from sensorday.app.backup.records import EndRecord, Record
+from sensorday.domain.errors import Invalid
+from sensorday.domain.limits import MAX_IMAGE_BYTES
+from sensorday.domain.times import format_time
+from sensorday.storage.layout import FORMAT_VERSION
+
+VERSION = 1
+
+_MAX_LINE_BYTES = 2 * MAX_IMAGE_BYTES
+_REMEDY = "copy it again, or use another backup"
+
+
+class Header(msgspec.Struct, rename="camel"):
+    type: Literal["sensorday-backup"]
+    version: int
+    store_format: int
+    started_at: str
+
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Record | EndRecord).decode
+
+
+@contextmanager
+def writing(file: BinaryIO, started_us: int) -> Iterator[Callable[[Record], None]]:
+    """Gives the function that adds a record. The checksum is written only if the block ends well."""
+    checksum = hashlib.sha256()
+    # The lowest level: pictures do not shrink, and a small board should keep its processor for the service.
+    with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed, io.BufferedWriter(packed, 2**16) as lines:
+
+        def write(record: Header | Record | EndRecord) -> None:
+            line = _encode(record) + b"\n"
+            checksum.update(line)
+            lines.write(line)
+
+        write(Header("sensorday-backup", VERSION, FORMAT_VERSION, format_time(started_us)))
+        yield write
+        write(EndRecord(checksum.hexdigest()))
+
+
+def read_header(file: BinaryIO) -> Header | None:
+    """None unless the file begins as a backup."""
+    file.seek(0)
+    with suppress(gzip.BadGzipFile, EOFError, zlib.error, ValueError), gzip.GzipFile(fileobj=file, mode="rb") as lines:
+        return msgspec.json.decode(lines.readline(4096), type=Header)
+    return None
+
+
+def read_records(file: BinaryIO, name: str) -> Iterator[Record]:
+    """Every record, from the start. Damage may show only after the last, so read through once before trusting any."""
+    header = read_header(file)
+    file.seek(0)
+    if header is None:
+        if b'"sensorday-backup"' in file.read(64):  # Some browsers do this to a download.
+            raise Invalid(f"{name} has been unpacked; pack it again with gzip")
+        raise Invalid(f"{name} is not a Sensorday backup, or its start is damaged; use a file from `sensorday backup`")
+    if header.version > VERSION or header.store_format > FORMAT_VERSION:
+        raise Invalid(f"{name} was written in a newer format than this release reads; upgrade Sensorday")
+    number = 1
+    try:
+        with gzip.GzipFile(fileobj=file, mode="rb") as lines:
+            checksum = hashlib.sha256(lines.readline())
+            while line := lines.readline(_MAX_LINE_BYTES):
+                number += 1
+                record = _decode(line)
+                if isinstance(record, EndRecord):
+                    if record.sha256 != checksum.hexdigest() or lines.read(1):
+                        raise Invalid("the checksum does not match")
+                    return
+                record.check()
+                checksum.update(line)
+                yield record
+    except EOFError:
+        pass
+    except (gzip.BadGzipFile, zlib.error, ValueError, RecursionError, Invalid) as error:
+        raise Invalid(f"{name} is damaged at line {number:,} or before ({error}); {_REMEDY}") from None
+    raise Invalid(f"{name} is cut off after line {number:,}; {_REMEDY}")

@@ -1,0 +1,114 @@
+"""What a backup holds. Days, scales and blocks are left out: they follow from the readings."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from sensorday.domain.amounts import amount
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.names import check_device_id
+from sensorday.domain.times import parse_zone
+from sensorday.storage.layout import BOOLEAN, IMAGE, RECEIVED, SOURCE, TEXT, data_id_time, split_attribute
+from sensorday.storage.ports import Attributes
+from sensorday.storage.records.catalog import DEVICE_SETTINGS, METRIC_SETTINGS
+
+# A restore writes to this key, which on the embedded store is a path.
+_IMAGE_KEY = re.compile(r"images/[0-9a-f]{2}/[0-9a-f]{38}-[0-9]+\.(?:jpg|png|webp)")
+_FIELD_TYPES = {RECEIVED: int, SOURCE: str, IMAGE: str}
+_SCALE = re.compile(r"-?[0-9]+")
+
+
+class _Line(msgspec.Struct, tag_field="type", rename="camel", omit_defaults=True, gc=False):
+    def check(self) -> None:
+        """Raises `Invalid` for content that no store could have held."""
+
+
+class TokenRecord(_Line, tag="token"):
+    hash: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+    item: Attributes
+
+    def check(self) -> None:
+        if self.item.get("role") not in ("write", "read", "admin") or "createdAt" not in self.item:
+            raise Invalid("a token lacks its role or its time")
+
+
+class DeviceRecord(_Line, tag="device"):
+    device_id: str
+    settings: dict[str, str]
+    metrics: dict[str, dict[str, str | int]]
+
+    def check(self) -> None:
+        check_device_id(self.device_id)
+        unknown = self.settings.keys() - DEVICE_SETTINGS
+        unknown |= {name for settings in self.metrics.values() for name in settings.keys() - METRIC_SETTINGS}
+        if unknown:
+            raise Invalid(f"{shown(min(unknown))} is not a setting")
+        if "timezone" in self.settings:
+            parse_zone(self.settings["timezone"])
+
+
+class ProblemRecord(_Line, tag="problem"):
+    device_id: str
+    key: str
+    item: Attributes
+
+    def check(self) -> None:
+        check_device_id(self.device_id)
+
+
+class ReadingRecord(_Line, tag="reading"):
+    device_id: str
+    data_id: str
+    item: Attributes
+    image: bytes | None = None
+    """Absent if the reading has no picture, or if the store had lost it."""
+
+    def check(self) -> None:
+        check_device_id(self.device_id)
+        if data_id_time(self.data_id) is None or RECEIVED not in self.item:
+            raise Invalid(f"{shown(self.data_id)} is not a stored reading")
+        for attribute, value in self.item.items():
+            if type(value) is not _value_type(attribute):
+                raise Invalid(f"{shown(attribute)} is not a stored value")
+        if (IMAGE in self.item or self.image) and not _IMAGE_KEY.fullmatch(self.item.get(IMAGE, "")):
+            raise Invalid(f"{shown(self.item.get(IMAGE))} is not the key of an image")
+
+
+class EndRecord(_Line, tag="end"):
+    sha256: str
+    """Of all the lines before this one."""
+
+
+Record = TokenRecord | DeviceRecord | ProblemRecord | ReadingRecord
+
+
+@dataclass(slots=True)
+class Tally:
+    devices: int = 0
+    readings: int = 0
+    images: int = 0
+    tokens: int = 0
+    lost_images: int = 0
+
+    def count(self, record: Record) -> None:
+        if isinstance(record, ReadingRecord):
+            self.readings += 1
+            self.images += record.image is not None
+            self.lost_images += record.image is None and IMAGE in record.item
+        self.devices += isinstance(record, DeviceRecord)
+        self.tokens += isinstance(record, TokenRecord)
+
+    def __str__(self) -> str:
+        counts = {"device": self.devices, "reading": self.readings, "image": self.images, "token": self.tokens}
+        return ", ".join(amount(count, noun) for noun, count in counts.items())
+
+
+def _value_type(attribute: str) -> type | None:
+    if attribute in _FIELD_TYPES:
+        return _FIELD_TYPES[attribute]
+    kind, name = split_attribute(attribute)
+    if not name:
+        return None
+    return bool if kind == BOOLEAN else str if kind == TEXT else int if _SCALE.fullmatch(kind) else None

@@ -1,0 +1,109 @@
+"""How each column writes its values, from all of its cells: the decimal mark, a unit behind the numbers, codes."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.memo import Memo
+from sensorday.domain.numbers import parse_number
+from sensorday.domain.readings import Value
+from sensorday.importer.cells import BOOLEANS, is_code, is_missing, read_number
+from sensorday.importer.columns import Column
+from sensorday.importer.options import DecimalMark, Options
+from sensorday.importer.records import Record
+from sensorday.importer.vocabulary import is_code_title
+
+_SERIAL_NUMBER = re.compile(r"[0-9]{39,}")
+_CACHED_CELLS = 65_536
+
+
+class ColumnValues:
+    """Is shown every row with `learn`, settled with `settle_marks`, and then reads cells with `read`."""
+
+    def __init__(self, column: Column, options: Options, *, width: int, mixes_series: bool) -> None:
+        self.column = column
+        self.marks: set[DecimalMark] = set()
+        self.ambiguous: tuple[int, str] | None = None
+        self.mark: DecimalMark = "point"
+        self._missing = frozenset(options.missing)
+        self._mixes_series = mixes_series
+        self._numbers = self._texts = 0
+        self._units: set[str | None] = set()
+        self._has_code_title = is_code_title(column.name)
+        self.read = Memo(self._read, size=_CACHED_CELLS // width + 1, keep=lambda cell: len(cell) <= 16).__getitem__
+        """None for a missing-value mark. Raises `Invalid` for a number past the limits."""
+
+    def learn(self, records: Sequence[Record]) -> None:
+        cells = [record.cell(self.column.place) for record in records]
+        for cell, count in Counter(cells).items():
+            if not cell or cell in self._missing:
+                continue
+            number = read_number(cell)
+            if number is None:
+                self._texts += 0 if is_missing(cell) else count
+                continue
+            self._numbers += count
+            if len(self._units) < 3:
+                self._units.add(number.unit)
+            if mark := number.proves:
+                self.marks.add(mark)
+            elif self.ambiguous is None and number.is_ambiguous:
+                self.ambiguous = records[cells.index(cell)].line, cell
+
+    @property
+    def unit_in_cells(self) -> str | None:
+        """The unit behind the numbers, if it is always the same: 900 W and 1.2 kW must not become 900 and 1.2."""
+        units = self._units if self._mixes_series else self._units - {None}
+        return next(iter(units)) if len(units) == 1 and not self._is_mostly_text else None
+
+    @property
+    def mixed_units(self) -> list[str]:
+        """Some of the units behind the numbers, if there are several, so that the cells are stored as text."""
+        units = sorted(filter(None, self._units))
+        return units if len(units) > 1 else []
+
+    @property
+    def holds_text(self) -> bool:
+        return self._texts >= self._numbers
+
+    @property
+    def _is_mostly_text(self) -> bool:
+        return self.holds_text and not self._mixes_series
+
+    def _read(self, cell: str) -> Value | None:
+        if cell in self._missing:
+            return None
+        number = read_number(cell)
+        if number is None or (number.unit and number.unit != self.unit_in_cells):
+            return None if is_missing(cell) else BOOLEANS.get(cell.lower(), unicodedata.normalize("NFC", cell))
+        if ((self._has_code_title or self._is_mostly_text) and is_code(cell)) or _SERIAL_NUMBER.fullmatch(cell):
+            return cell
+        return parse_number(number.under(self.mark))
+
+
+def settle_marks(columns: list[ColumnValues], delimiter: str, given: DecimalMark | None) -> None:
+    """Decides what `1,234` and `1.234` mean: by `given`, the column's other cells, the file's, or its delimiter."""
+    in_file = {mark for values in columns for mark in values.marks}
+    for values in columns:
+        if values.ambiguous is None:
+            continue
+        line, cell = values.ambiguous
+        marks = {given} if given else values.marks or in_file or _usual_marks(cell, delimiter)
+        if len(marks) != 1:
+            number = read_number(cell)
+            assert number is not None
+            raise Invalid(
+                f"line {line}: {shown(cell)} in {shown(values.column.title)} can be {number.point} or {number.comma}, "
+                "and the other numbers do not settle it; add --decimal point for the first or --decimal comma for "
+                "the second"
+            )
+        (values.mark,) = marks
+
+
+def _usual_marks(cell: str, delimiter: str) -> set[DecimalMark]:
+    """Semicolons are what a spreadsheet turns to where the comma is the decimal mark."""
+    if delimiter == ";":
+        return {"comma"} if "," in cell else set()
+    return {"point"} if "." in cell else set()

@@ -1,0 +1,160 @@
+"""What each column of a table is: a value with a name and a unit, the device, a row counter."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.limits import MAX_UNIT_CHARS
+from sensorday.domain.names import is_label
+from sensorday.importer import vocabulary
+from sensorday.importer.cells import read_number
+from sensorday.importer.layout import Layout
+from sensorday.importer.moments import is_dated
+from sensorday.importer.options import Options
+from sensorday.importer.renaming import Renaming
+from sensorday.importer.time_columns import find_column, time_text
+from sensorday.importer.units import split_title
+
+_WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    place: int
+    title: str
+    name: str
+    unit: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """In the long form `labels` name what a row measures, and `value` is stored under that name."""
+
+    values: list[Column]
+    device: int | None
+    labels: list[int]
+    value: int | None
+    unit: int | None
+    counters: list[int]
+    clutter: list[int]
+    skipped: list[int]
+
+
+def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
+    columns = _name_columns(layout)
+    free = {column.place: vocabulary.key(column.title) for column in columns if column.place not in layout.time_places}
+    skipped = [place for place in free if renaming.name_for(columns[place].name, columns[place].title) is None]
+    for place in skipped:
+        del free[place]
+
+    def take(name: str | None, option: str, keys: tuple[str, ...] = ()) -> int | None:
+        if name is not None:
+            place: int | None = find_column(layout.titles, name, option)
+        else:
+            place = next((place for key in keys for place in free if free[place] == key), None)
+        if place is not None:
+            free.pop(place, None)
+        return place
+
+    label = take(options.metric_column, "--metric-column")
+    value = take(options.value_column, "--value-column")
+    device = take(options.device_column, "--device-column", vocabulary.DEVICE)
+    known = vocabulary.SERIES + vocabulary.METRIC + vocabulary.VALUE + vocabulary.UNIT + vocabulary.COUNTER
+    is_long = value is not None or any(key in vocabulary.VALUE for key in free.values())
+    is_plain = is_long and all(key in known for key in free.values())
+    series, metrics = (
+        [place for key in keys for place in free if free[place] == key and (is_plain or key not in vocabulary.VAGUE)]
+        for keys in (vocabulary.SERIES, vocabulary.METRIC)
+    )
+    if not is_long:
+        series = [place for place in series if not any(read_number(record.cell(place)) for record in layout.sample)]
+    if series and device is None and (options.device is None or not is_long):
+        device = series.pop(0)
+        del free[device]
+    labels = [label] if label is not None else series + metrics if is_long else []
+    free = {place: key for place, key in free.items() if place not in labels}
+    if value is not None and not labels:
+        raise Invalid("--value-column needs the column that names each value; add --metric-column")
+    if labels and value is None:
+        value = take(None, "", vocabulary.VALUE)
+    unit = take(None, "", vocabulary.UNIT) if value is not None else None
+    unnamed = [place for place in free if not renaming.mentions(columns[place].name, columns[place].title)]
+    counters = [place for place in unnamed if _is_counter(layout, place)]
+    clutter = [place for place in unnamed if _is_clutter(layout, place)]
+    stored = free.keys() - {*counters, *clutter}
+    kept = [column for column in columns if column.place == value or column.place in stored]
+    return Roles(_renamed(kept, renaming), device, labels, value, unit, counters, clutter, skipped)
+
+
+def _name_columns(layout: Layout) -> list[Column]:
+    """Titles lose their units, unless that would make two of them the same."""
+    titles = [unicodedata.normalize("NFC", title) for title in layout.titles]
+    parts = [split_title(title) for title in titles]
+    names, units = [], []
+    for (stem, unit), below in zip(parts, layout.units, strict=True):
+        names.append(stem)
+        units.append(unit or (below if below.strip("-") and is_label(below, MAX_UNIT_CHARS) else None))
+    stated = [f"({unit})" if unit else "" for _, unit in parts]
+    names = _told_apart(names, zip(layout.groups, names, strict=True))
+    for suffixes in (stated, layout.units):
+        names = _told_apart(names, zip(names, suffixes, strict=True))
+    seen: Counter[str] = Counter()
+    for place, name in enumerate(names):
+        seen[name] += 1
+        names[place] = name if seen[name] == 1 else f"{name}_{seen[name]}"
+    return [Column(place, *column) for place, column in enumerate(zip(titles, names, units, strict=True))]
+
+
+def _told_apart(names: list[str], pieces: Iterable[tuple[str, str]]) -> list[str]:
+    """Each name, or its longer form where fewer columns share that."""
+    longer = [" ".join(filter(None, pair)) for pair in pieces]
+    counts, longer_counts = Counter(names), Counter(longer)
+    return [new if longer_counts[new] < counts[old] else old for old, new in zip(names, longer, strict=True)]
+
+
+def _renamed(columns: list[Column], renaming: Renaming) -> list[Column]:
+    taken: dict[str, Column] = {}
+    for column in columns:
+        name = renaming.name_for(column.name, column.title) or column.name
+        if name in taken:
+            raise Invalid(
+                f"the columns {shown(taken[name].title)} and {shown(column.title)} would both be stored as "
+                f"{shown(name)}; --rename or --skip one"
+            )
+        taken[name] = Column(column.place, column.title, name, column.unit)
+    return list(taken.values())
+
+
+def _is_clutter(layout: Layout, place: int) -> bool:
+    """Germany's weather service ends each row with `eor`, and Netatmo repeats the time under the name of a zone."""
+    title, cells = layout.titles[place], [record.cell(place) for record in layout.sample]
+    if title == "eor":
+        return set(cells) == {title}
+    return vocabulary.key(title.partition(":")[0]) in vocabulary.ZONE and all(map(is_dated, cells))
+
+
+def _is_counter(layout: Layout, place: int) -> bool:
+    """A row's number differs between two downloads of the same readings, so storing it would double them."""
+    title = layout.titles[place]
+    cells = [record.cell(place) for record in layout.sample]
+    numbers = [int(found[1]) for found in map(_WHOLE.fullmatch, cells) if found]
+    if not numbers or 2 * len(numbers) <= len(cells):
+        return False
+    steps = [after - before for before, after in pairwise(numbers)]
+    if vocabulary.key(title) == "id" and len({time_text(record, layout.time_places) for record in layout.sample}) < len(
+        cells
+    ):
+        return False  # Rows that share a time may be told apart by their sensor's id.
+    # In capitals, NO is nitric oxide.
+    is_titled = vocabulary.key(title) in vocabulary.COUNTER and title != "NO"
+    if is_titled or (layout.header and title == "column1"):
+        # A logger starts again at 1 after a restart, and a filtered file has gaps.
+        steady = max(steps.count(1), steps.count(-1), sum(step > 0 for step in steps) if place == 0 else 0)
+        takes_turns = 3 * len(set(numbers)) <= 2 * len(numbers) and title not in ("#", "RECORD")
+        return steady >= 0.6 * len(steps) and not takes_turns and (place == 0 or bool(steps) or title == "RECORD")
+    # Lascar titles its counter with the logger's name.
+    return place == 0 and numbers[0] == 1 and len(steps) > 1 and set(steps) == {1}

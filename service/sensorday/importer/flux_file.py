@@ -1,0 +1,110 @@
+"""The annotated CSV of InfluxDB 2, read into the devices and metric names that its line protocol would get."""
+
+from collections.abc import Iterator
+
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.numbers import is_decimal, parse_number
+from sensorday.domain.readings import Draft, Value, text_value
+from sensorday.domain.times import parse_time
+from sensorday.formats.line_protocol import name_series
+from sensorday.formats.series_names import metric_name
+from sensorday.importer.cells import BOOLEANS, is_missing
+from sensorday.importer.entries import Entry, Refused, Row, left_out
+from sensorday.importer.known_table import KnownTable
+from sensorday.importer.line_file import device_tags
+from sensorday.importer.options import Options
+from sensorday.importer.records import Record
+from sensorday.importer.renaming import Renaming
+
+# They describe the query, and differ between two exports of the same points.
+_OF_THE_QUERY = ("", "result", "table", "_start", "_stop")
+_NUMBER_TYPES = ("double", "long", "unsignedLong")
+
+
+def is_flux_header(titles: list[str]) -> bool:
+    return "_time" in titles and not {"_measurement", "_field", "table"}.isdisjoint(titles)
+
+
+class _Header:
+    """Each kind of series comes as a table of its own, with annotations and titles."""
+
+    def __init__(self, titles: list[str], annotations: dict[str, Record], device_tags: tuple[str, ...]) -> None:
+        def noted(annotation: str) -> dict[str, str]:
+            # The first column holds the annotation's own name.
+            cells = annotations[annotation].cells[1:] if annotation in annotations else []
+            return {title: cell for title, cell in zip(titles[1:], cells, strict=False) if cell}
+
+        self.titles, self.defaults, self.types = titles, noted("#default"), noted("#datatype")
+        own = [title for title in titles if title not in (*_OF_THE_QUERY, "_time", "_measurement", "_field")]
+        grouped = noted("#group")
+        # Pivoted, there is a column a field, and the tags are the columns that the rows are grouped by.
+        pivoted = [title for title in own if grouped.get(title) != "true" and title not in device_tags]
+        self.fields = ["_value"] if "_value" in own else pivoted
+        self.tags = [title for title in own if title not in self.fields]
+
+
+class FluxFile:
+    def __init__(self, table: KnownTable, options: Options, own_device: str | None) -> None:
+        self.facts = [("Format", "InfluxDB's annotated CSV")]
+        self.zone = options.zone
+        self.renaming = Renaming(options)
+        self._table = table
+        self._device_tags = device_tags(options)
+        self._untagged_device = options.device or own_device
+
+    def entries(self) -> Iterator[Entry]:
+        annotations: dict[str, Record] = {}
+        header = None
+        results: dict[tuple[str | None, str], str] = {}
+        for record in self._table.records():
+            if record.cells[0].startswith("#"):
+                annotations[record.cells[0]] = record
+            elif annotations or is_flux_header(record.cells):
+                header, annotations = _Header(record.cells, annotations, self._device_tags), {}
+            else:
+                try:
+                    result, draft = self._read(record, header)
+                except Invalid as error:
+                    yield Refused(record.line, str(error))
+                    continue
+                for name in draft.values:
+                    if (earlier := results.setdefault((draft.device_id, name), result)) != result:
+                        raise Invalid(
+                            f"line {record.line}: the query's results {shown(earlier)} and {shown(result)} would both "
+                            f"be stored as {shown(name)}; export each to a file of its own, and --rename one"
+                        )
+                self.renaming.apply(draft, record.line)
+                yield Row(record.line, draft)
+
+    def _read(self, record: Record, header: _Header | None) -> tuple[str, Draft]:
+        """The name of the query's result that the row is part of, and its reading."""
+        if (
+            header is None
+            or "_time" not in header.titles
+            or not len(record.cells) <= len(header.titles) <= record.width
+        ):
+            raise Invalid(f"{shown(','.join(record.cells))} is not a whole point; export the data again")
+        cells = header.defaults | {
+            title: cell for title, cell in zip(header.titles, record.cells, strict=False) if cell
+        }
+        measurement = cells.get("_measurement", "")
+        tags = {title: cells[title] for title in header.tags if title in cells}
+        device_id, stem = name_series(self._device_tags, measurement, tags)
+        draft = Draft(device_id or self._untagged_device or measurement or None, parse_time(cells.get("_time", "")), {})
+        for title in header.fields:
+            if cell := cells.get(title):
+                field = cells.get("_field", "value") if title == "_value" else title
+                # A query may have dropped the measurement.
+                name = metric_name(stem, field) if measurement else field + stem[1]
+                if (value := self._value(cell, header.types.get(title))) is None:
+                    draft.warnings += (left_out(cell, name),)
+                else:
+                    draft.values[name] = value
+        return cells.get("result", ""), draft
+
+    def _value(self, cell: str, datatype: str | None) -> Value | None:
+        if datatype == "string":
+            return text_value(cell)
+        if datatype in _NUMBER_TYPES and is_decimal(cell):
+            return parse_number(cell)
+        return None if is_missing(cell) else self._table.number(cell) or BOOLEANS.get(cell.lower(), cell)

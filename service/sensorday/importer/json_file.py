@@ -1,0 +1,154 @@
+"""JSON readings as the API takes them and as it gives them back: one a line, in an array, or in a saved page."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from sensorday.domain.errors import Invalid
+from sensorday.domain.memo import Memo
+from sensorday.domain.readings import Rejection
+from sensorday.domain.times import to_us
+from sensorday.formats.json_readings import read_reading
+from sensorday.formats.json_text import read_document
+from sensorday.importer.date_order import DateEvidence
+from sensorday.importer.entries import Entry, Refused, Row, Skipped
+from sensorday.importer.json_objects import read_objects
+from sensorday.importer.moments import MomentReader, date_text, is_dated, is_epoch
+from sensorday.importer.options import DateOrder, Options
+from sensorday.importer.renaming import Renaming
+from sensorday.importer.text_file import TextFile
+from sensorday.importer.time_columns import listed
+from sensorday.importer.vocabulary import time_rank
+from sensorday.importer.zones import zone_in_title
+
+_API_TIME_KEYS = ("timestamp", "ts", "time")
+_SENML_LABELS = {"bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "t", "ut", "s", "v", "vb", "vs", "vd"}
+_WEBHOOKS = {
+    frozenset({"end_device_ids", "uplink_message"}): "things-stack",
+    frozenset({"deviceInfo", "deduplicationId"}): "chirpstack",
+}
+_PAGE_KEYS = ("nextCursor", "range", "warnings")
+
+
+class JsonFile:
+    def __init__(self, file: TextFile, options: Options) -> None:
+        self.facts = [("Format", "JSON readings")]
+        self.zone = options.zone
+        self.renaming = Renaming(options)
+        self._file = file
+        self._options = options
+        self._moments = MomentReader(options.date_order, options.time_format, options.zone is not None)
+        self._key_zones = Memo(zone_in_title, size=256)
+        self._time_keys = Memo(self._find_time_keys, size=256, keep=lambda keys: sum(map(len, keys)) <= 2048)
+
+    def entries(self) -> Iterator[Entry]:
+        for found in self._documents():
+            yield found if isinstance(found, Refused | Skipped) else self._read(*found)
+
+    def _documents(self) -> Iterator[tuple[int, Any] | Refused | Skipped]:
+        for found in read_objects(self._file):
+            if isinstance(found, Refused | Skipped):
+                yield found
+                continue
+            line, text = found
+            try:
+                document = read_document(text.encode())
+            except Invalid as error:
+                yield Refused(line, str(error))
+            else:
+                yield from self._unwrap(line, document)
+
+    def _unwrap(self, line: int, document: Any) -> Iterator[tuple[int, Any] | Skipped]:
+        """An object without a time may wrap the readings, as in `{"readings": [...], "nextCursor": null}`."""
+        is_timeless = isinstance(document, dict) and not self._time_keys[tuple(document)]
+        lists = [key for key, value in document.items() if self._holds_readings(value)] if is_timeless else []
+        if len(lists) != 1:
+            yield line, document
+            return
+        device = {key: document.pop(key) for key in ("deviceId", "device_id") if key in document}
+        for reading in document.pop(lists[0]):
+            for key, value in device.items():
+                reading.setdefault(key, value)
+            yield line, reading
+        if beside := [key for key in document if key not in _PAGE_KEYS]:
+            yield Skipped(line, f"{listed(beside)} beside the readings")
+
+    def _holds_readings(self, value: Any) -> bool:
+        is_list = isinstance(value, list) and bool(value)
+        return is_list and all(isinstance(item, dict) and self._time_keys[tuple(item)] for item in value)
+
+    def _read(self, line: int, document: Any) -> Entry:
+        pictured_id = time = zone = None
+        if isinstance(document, dict):
+            _check_is_no_envelope(line, document)
+            pictured_id = self._from_export(document)
+            zone = self._key_zones[" ".join(self._time_keys[tuple(document)])]
+            time = self._take_time(document)
+            if self._options.device_column in document:
+                document["deviceId"] = document.pop(self._options.device_column)
+        draft = read_reading(document)
+        if isinstance(draft, Rejection):
+            return Refused(line, draft.reason)
+        if time is not None:
+            if self._moments.needs_order(time):
+                self._moments = replace(self._moments, order=self._date_order())
+            try:
+                draft.time = self._moments.read(time)
+            except Invalid as error:
+                return Refused(line, str(error))
+            if zone and isinstance(draft.time, datetime):
+                draft.time = to_us(draft.time.replace(tzinfo=zone))
+        self.renaming.apply(draft, line)
+        return Row(line, draft, pictured_id=pictured_id)
+
+    def _date_order(self) -> DateOrder:
+        """Takes a pass of its own, which the usual file of ISO times or epochs is spared."""
+        dates = DateEvidence()
+        for found in self._documents():
+            if isinstance(found, tuple) and isinstance(found[1], dict) and (time := self._take_time(found[1])):
+                dates.add(found[0], date_text(time))
+        return dates.decide(None)
+
+    def _from_export(self, document: dict[str, Any]) -> str | None:
+        """Makes a stored reading into one to send. Gives its `dataId` if it had a picture."""
+        if not {"receivedAt", "dataId", "values"} <= document.keys():
+            return None
+        del document["receivedAt"]
+        data_id, document["dataId"] = document["dataId"], document.pop("sourceId", None)
+        return str(data_id) if document.pop("image", None) and self.renaming.name_for("image") else None
+
+    def _take_time(self, document: dict[str, Any]) -> str | None:
+        """Removes the keys that hold the time and gives their text, unless the API's own reading of them will do."""
+        keys = self._time_keys[tuple(document)]
+        if not keys or any(document[key] is None for key in keys):
+            return None
+        text = " ".join(str(document[key]) for key in keys)
+        is_chosen = self._options.time_columns or self._options.time_format
+        if len(keys) == 1 and keys[0].lower() in _API_TIME_KEYS and not is_chosen and text[:1].isdigit():
+            if text[4:5] == "-" or is_epoch(text):
+                return None
+        elif not (is_chosen or is_dated(text) or is_epoch(text)):
+            return None
+        for key in keys:
+            del document[key]
+        return text
+
+    def _find_time_keys(self, keys: tuple[str, ...]) -> tuple[str, ...]:
+        if named := tuple(dict.fromkeys(self._options.time_columns)):
+            return named if set(named) <= set(keys) else ()
+        spelled = {key.lower(): key for key in reversed(keys)}
+        if "date" in spelled and "time" in spelled and "timestamp" not in spelled:
+            return spelled["date"], spelled["time"]
+        own = [spelled[name] for name in _API_TIME_KEYS if name in spelled]
+        # "data" is a date to an Italian spreadsheet, but never to a program that writes JSON.
+        return tuple((own or [key for key in keys if time_rank(key) == 2 and key.lower() != "data"])[:1])
+
+
+def _check_is_no_envelope(line: int, document: dict[str, Any]) -> None:
+    """Read as flat readings, these would get other devices and names than their routes give them."""
+    if document.keys() <= _SENML_LABELS and ("bn" in document or {"n", "v"} <= document.keys()):
+        raise Invalid(f"line {line} begins a SenML pack; post it to /v1/readings as application/senml+json")
+    for keys, route in _WEBHOOKS.items():
+        if document.keys() >= keys:
+            raise Invalid(f"line {line} begins a LoRaWAN uplink; post each to /v1/webhooks/{route}")

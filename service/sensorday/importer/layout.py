@@ -1,0 +1,132 @@
+"""Where the table is in a delimited file, worked out from the file's first lines."""
+
+from dataclasses import dataclass
+from itertools import islice, takewhile
+
+from sensorday.domain.errors import Invalid
+from sensorday.importer.cells import read_number
+from sensorday.importer.header import find_header, is_unit_row
+from sensorday.importer.moments import is_clock
+from sensorday.importer.options import Options
+from sensorday.importer.records import Record, check_quotes, find_delimiter, is_time, read_records
+from sensorday.importer.text_file import TextFile
+from sensorday.importer.time_columns import find_time_columns, time_text
+from sensorday.importer.title_rows import complete_titles, spread
+from sensorday.importer.vocabulary import time_rank
+
+_HEAD_LINES = 400
+_HEAD_CHARS = 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    delimiter: str
+    above: list[Record]
+    """Titles and logger details."""
+    header: Record | None
+    below: list[Record]
+    """The rows between the header and the data, such as units."""
+    titles: list[str]
+    units: list[str]
+    """What the row of units says for each column, if there is one."""
+    groups: list[str]
+    """What the row above the header says for each column, to tell equal titles apart."""
+    time_places: list[int]
+    sample: list[Record]
+    """The first rows of data."""
+
+    @property
+    def heading(self) -> list[Record]:
+        return [*self.above, *([self.header] if self.header else []), *self.below]
+
+
+def find_layout(file: TextFile, options: Options) -> Layout:
+    lines = _head(file, _HEAD_LINES + (options.header_line or 0))
+    delimiter = options.delimiter or find_delimiter(lines[max((options.header_line or 0) - 1, 0) :])
+    head = list(read_records(lines, delimiter))
+    if not head:
+        raise Invalid("the file is empty; export it again")
+    for record in head:
+        check_quotes(record, delimiter)
+    place = find_header(head, options)
+    if place is None:
+        start = next(place for place, record in enumerate(head) if any(map(is_time, record.cells)))
+        above, header, rest = head[:start], None, head[start:]
+    else:
+        above, header, rest = head[:place], head[place], head[place + 1 :]
+    if not rest:
+        raise Invalid(f"the file has no rows of data below line {head[-1].line}; export it again")
+    titles = _titles(header, rest)
+    time_places = find_time_columns(titles, rest, options)
+    below = list(takewhile(lambda record: _is_wording(record, time_places, rest[-1]), rest))
+    sample = [record for record in rest[len(below) :] if _has_digit(time_text(record, time_places))]
+    units = next((record for record in below if is_unit_row(record)), None)
+    if header:
+        wording = [] if units else [record for record in below if "".join(record.cells).strip("-=:+")]
+        titles = complete_titles(titles, time_places, header, above, wording)
+    return Layout(
+        delimiter,
+        above,
+        header,
+        below,
+        titles,
+        [units.cell(column).strip("()[]") if units else "" for column in range(len(titles))],
+        spread(above[-1], len(titles)) if above and len(above[-1].cells) > 1 else [""] * len(titles),
+        time_places,
+        sample,
+    )
+
+
+def _head(file: TextFile, count: int) -> list[str]:
+    lines, size = [], 0
+    for line in islice(file.lines(), count):
+        lines.append(line)
+        if (size := size + len(line)) > _HEAD_CHARS:
+            break
+    return lines
+
+
+def _titles(header: Record | None, rest: list[Record]) -> list[str]:
+    """A title for each column: `column3` for the third if it has none."""
+    rows = [record for record in rest if any(map(is_time, record.cells))]
+    if header is None:
+        return [f"column{number}" for number in range(1, max(len(record.cells) for record in rows) + 1)]
+    titles = [" ".join(header.cell(column).split()) for column in range(header.width)]
+    if rows and _lacks_first_title(header, rows):
+        titles.insert(0, "")
+    elif rows and (place := _untitled_clock(header, rows)):
+        titles.insert(place, "")
+    return [title or f"column{number}" for number, title in enumerate(titles, 1)]
+
+
+def _lacks_first_title(header: Record, rows: list[Record]) -> bool:
+    """R writes each row's name first, and no title for it."""
+    place = next(place for place, cell in enumerate(rows[0].cells) if is_time(cell))
+    if not place or 2 * sum(record.width == header.width + 1 for record in rows) <= len(rows):
+        return False
+    is_last_used = any(len(record.cells) == record.width for record in rows)
+    return time_rank(header.cell(place - 1)) > 0 or (is_last_used and not time_rank(header.cell(place)))
+
+
+def _untitled_clock(header: Record, rows: list[Record]) -> int | None:
+    """A script that prints the delimiter between date and clock often gives the two one title."""
+    place = next(place for place, cell in enumerate(rows[0].cells) if is_time(cell)) + 1
+    is_wider = 2 * sum(len(record.cells) == len(header.cells) + 1 for record in rows) > len(rows)
+    return place if is_wider and is_clock(rows[0].cell(place)) and not time_rank(header.cell(place)) else None
+
+
+def _is_wording(record: Record, time_places: list[int], data: Record) -> bool:
+    """A row with numbers is, if a label such as `S/N` stands where the data has its row counter."""
+    is_labelled = record.cells[0][:1].isalpha() and data.cells[0].isdigit() and 0 not in time_places
+    has_values = any(_is_value(cell, data.cell(place)) for place, cell in enumerate(record.cells))
+    return not _has_digit(record.cell(time_places[0])) and (is_labelled or not has_values)
+
+
+def _is_value(cell: str, data_cell: str) -> bool:
+    """Above bare numbers, `10 cm` says where they were measured."""
+    number, data_number = read_number(cell), read_number(data_cell)
+    return number is not None and not (number.unit and data_number and not data_number.unit)
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))

@@ -1,0 +1,182 @@
+"""The time in a cell: a date with a clock and a zone, an epoch, or a pattern that the user gives."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta, timezone
+from fractions import Fraction
+
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.numbers import parse_number
+from sensorday.domain.times import SECOND, epoch_us, now_us, parse_time, to_us
+from sensorday.importer.cells import read_number
+from sensorday.importer.dates import read_dates
+from sensorday.importer.options import DateOrder
+from sensorday.importer.zones import read_zone
+
+_MAX_CHARS = 80
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?", re.ASCII)
+_CLOCK = re.compile(
+    r"(?:(?P<half_before>午前|午後|上午|下午|오전|오후) ?)?(?<![0-9])(?P<hour>[0-9]{1,2})"
+    r"(?:[:h時时]|\.(?:(?<=\s\d\d\.)|(?<=\d\s\d\.))(?=[0-9]{2}(?:\.[0-9]{2})?$))(?P<minute>[0-9]{1,2})分?"
+    r"(?:(?:[:.']|(?<=分))(?P<second>[0-9]{1,2})秒?(?:(?:[.,]|:(?=[0-9]{3}\b))(?P<fraction>[0-9]+))?)?(?![0-9])"
+    r"(?: ?(?P<half>[ap])(?:\.? ?m\.?)?(?![a-z]))?(?: uhr)?"
+    r"(?: ?(?P<zone>(?:utc|gmt)? ?[+-][0-9]{1,2}(?::?[0-9]{2})?(?![0-9])|z\b|utc\b|gmt\b|(?-i:[A-Z]{1,3}[TZ])\b))?",
+    re.IGNORECASE,
+)
+_COMPACT = re.compile(
+    r"((?:19|20)\d\d)(\d\d)(\d\d)[T _-]?(\d\d)(?::(?=\d\d$))?(\d\d)(\d\d(?:\.\d+)?)?(Z|[+-]\d{4})?", re.ASCII
+)
+# As file names and cameras have it, without the colons of a clock or the marks of a date.
+_YEAR_TO_SECOND = re.compile(
+    r"(\d{4})[-_.:](\d\d)[-_.:](\d\d)[T _-](\d\d)(?=-..-|_.._|:..:).(\d\d).(\d\d(?:\.\d+)?)", re.ASCII
+)
+_DATE_PARTS = re.compile(r"^(\d{4}) (\d\d?) (\d\d?)(?= |$)", re.ASCII)
+_DATE_AND_HOUR = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)([01]\d|2[0-3])", re.ASCII)
+_CLOCK_PARTS = re.compile(
+    r"(\d{1,4}[/.-]\d\d?[/.-]\d{1,4}|\d{8}|.*日)(?: |(?<=日))(\d\d?)[時时]?(?: (\d\d?))?(?: (\d\d?(?:[.,]\d+)?))?"
+    r"( [A-Za-z+-].*)?",
+    re.ASCII,
+)
+# Most loggers write this, and it takes a third of the time of the general case.
+_PLAIN = re.compile(r"(\d{1,4}[/.-]\d\d?[/.-]\d{1,4}) ((?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)", re.ASCII)
+_ZONE_NAME = re.compile(r"(?:(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d))(?: \([^()]*\)| [A-Z]{2,4}T| UTC|\[[\w/+-]+\])$")
+_DOTTED_CLOCK = re.compile(r"\d\d?\.[0-5]\d\.[0-5]\d", re.ASCII)
+_JOINT = re.compile(r"(?<=[0-9])[tT_-]$|,? (?:at|um|à|-) $|[ ,]+$")
+_EPOCH = re.compile(r"\d{9,19}(?:[.,]\d+)?", re.ASCII)
+# From 2001 to 2100. Smaller numbers are more likely uptimes or serial numbers.
+_PLAUSIBLE_EPOCHS = range(978_307_200 * SECOND, 4_102_444_800 * SECOND)
+_SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
+
+
+def split_moment(cell: str) -> tuple[str, re.Match[str] | None]:
+    """The text of the date, and the clock that stood beside it."""
+    if len(cell) > _MAX_CHARS:
+        return "", None
+    text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell)
+    text = _DATE_PARTS.sub(r"\1-\2-\3", text)
+    if found := _COMPACT.fullmatch(text) or _YEAR_TO_SECOND.fullmatch(text) or _DATE_AND_HOUR.fullmatch(text):
+        year, month, day, hour, minute, second, zone, *_ = (*found.groups(""), "", "", "")
+        text = f"{year}-{month}-{day} {hour or 0}:{minute or 0}:{second or 0}{zone}"
+    elif found := _CLOCK_PARTS.fullmatch(text):
+        text = f"{found[1]} {found[2]}:{found[3] or 0}:{found[4] or 0}{found[5] or ''}"
+    # JavaScript, Go and Java put the name of the zone behind its offset.
+    text = _ZONE_NAME.sub("", text)
+    clock = _CLOCK.search(text)
+    if clock is None:
+        return text, None
+    before, after = _JOINT.sub("", text[: clock.start()]), text[clock.end() :]
+    return " ".join((before + after if before else after.lstrip(",")).split()), clock
+
+
+def date_text(cell: str) -> str:
+    """The date in `cell`; empty for ISO 8601, which says nothing about the order of other dates."""
+    if _ISO.fullmatch(cell):
+        return ""
+    return plain[1] if (plain := _PLAIN.fullmatch(cell)) else split_moment(cell)[0]
+
+
+def is_dated(cell: str) -> bool:
+    """Whether `cell` is a date, with or without a clock."""
+    return bool(read_dates(split_moment(cell)[0]))
+
+
+def is_clock(cell: str) -> bool:
+    text = unicodedata.normalize("NFKC", cell[:_MAX_CHARS])
+    return bool(_CLOCK.fullmatch(text) or _DOTTED_CLOCK.fullmatch(text))
+
+
+def is_epoch(cell: str) -> bool:
+    if len(cell) > 30 or not _EPOCH.fullmatch(cell) or _epoch(cell) not in _PLAUSIBLE_EPOCHS:
+        return False
+    # Weather services write 2024031413 for a date and an hour. As an epoch it lies ahead.
+    return not (_DATE_AND_HOUR.fullmatch(cell) and _epoch(cell) > now_us())
+
+
+def _epoch(cell: str) -> int:
+    return epoch_us(parse_number(cell.replace(",", ".")))
+
+
+@dataclass(frozen=True, slots=True)
+class MomentReader:
+    order: DateOrder | None = None
+    """None will do for a cell unless it `needs_order`."""
+    pattern: str | None = None
+    """`excel`, `epoch` or a `strptime` pattern, in place of the usual spellings."""
+    zone_is_given: bool = False
+    """Whether `--timezone` says what an abbreviation such as BST or CST stands for."""
+
+    def needs_order(self, cell: str) -> bool:
+        return not (self.order or self.pattern) and len(set(read_dates(date_text(cell)).values())) > 1
+
+    def read(self, cell: str) -> int | datetime:
+        """An instant, or a wall-clock time where the cell has no zone. Raises `Invalid`."""
+        if not cell:
+            raise Invalid("the time is empty; fill it in")
+        try:
+            if self.pattern:
+                return _by_pattern(cell, self.pattern)
+            if self.order and (plain := _PLAIN.fullmatch(cell)) and (day := read_dates(plain[1]).get(self.order)):
+                return _checked(datetime.combine(day, time.fromisoformat(plain[2])))
+            if _ISO.fullmatch(cell):
+                return parse_time(cell)
+            return _epoch(cell) if is_epoch(cell) else self._spelled(cell)
+        except (ValueError, OverflowError, re.error):
+            remedy = f"it does not fit --time-format {shown(self.pattern)}" if self.pattern else "mend it"
+            raise Invalid(f"{shown(cell)} is not a date and time; {remedy}") from None
+
+    def _spelled(self, cell: str) -> int | datetime:
+        text, clock = split_moment(cell)
+        dates = read_dates(text)
+        if not dates:
+            raise Invalid(f"{shown(cell)} is not a date and time; mend it, or describe it with --time-format")
+        if (day := dates.get(self.order or next(iter(dates)))) is None:
+            raise Invalid(f"{shown(cell)} is not a date in the order {self.order}; mend it, or change --date-order")
+        moment = datetime.combine(day, time())
+        if clock is None:
+            return _checked(moment)
+        moment += _since_midnight(clock)
+        if not clock["zone"]:
+            return _checked(moment)
+        zone = read_zone(clock["zone"])
+        if isinstance(zone, timezone):
+            return _checked(moment.replace(tzinfo=zone))
+        if self.zone_is_given and clock["zone"].isalpha():
+            return _checked(moment)
+        raise Invalid(f"{shown(clock['zone'])} does not name one time zone; add --timezone")
+
+
+def _since_midnight(clock: re.Match[str]) -> timedelta:
+    hour, minute, second = int(clock["hour"]), int(clock["minute"]), int(clock["second"] or 0)
+    microsecond = int((clock["fraction"] or "")[:6].ljust(6, "0"))
+    if half := clock["half"] or clock["half_before"]:
+        afternoon = half in ("p", "P", "午後", "下午", "오후")
+        if hour > 12 and not afternoon:
+            raise ValueError(half)
+        hour = hour % 12 + 12 * afternoon if hour <= 12 else hour
+    # Campbell loggers write the end of a day as 24:00.
+    if (hour > 23 and (hour, minute, second, microsecond) != (24, 0, 0, 0)) or minute > 59 or second > 59:
+        raise ValueError(clock[0])
+    return timedelta(0, hour * 3600 + minute * 60 + second, microsecond)
+
+
+def _by_pattern(cell: str, pattern: str) -> int | datetime:
+    if pattern not in ("excel", "epoch"):
+        moment = datetime.strptime(cell, pattern)
+        return _checked(moment.replace(tzinfo=UTC) if "%Z" in pattern and re.search("UTC|GMT", cell) else moment)
+    number = read_number(cell)
+    if number is None:
+        raise ValueError(cell)
+    exact = parse_number(number.under("comma" if "," in cell else "point"))
+    if pattern == "epoch":
+        return parse_time(exact)
+    # A spreadsheet's day number is rounded, so 09:30 comes as 09:29:59.99997. Nine decimals hold milliseconds.
+    steps_a_second = 1000 if exact.scale >= 9 else 1
+    steps = round(Fraction(exact.units, 10**exact.scale) * 86_400 * steps_a_second)
+    return _checked(_SPREADSHEET_DAY_ZERO + timedelta(milliseconds=steps * 1000 // steps_a_second))
+
+
+def _checked(moment: datetime) -> int | datetime:
+    if not 1 < moment.year < 9999:
+        raise ValueError(moment)
+    return moment if moment.tzinfo is None else to_us(moment)

@@ -1,0 +1,80 @@
+"""Sensorday's own CSV export, read back as the very values that were written."""
+
+from collections.abc import Iterator
+
+from sensorday.domain.errors import Invalid
+from sensorday.domain.names import check_source_id
+from sensorday.domain.readings import Draft, Value
+from sensorday.formats.csv_cells import FIXED_COLUMNS, read_cell, unguard
+from sensorday.formats.export import INCOMPLETE
+from sensorday.formats.json_readings import read_time
+from sensorday.importer.entries import Entry, Refused, Row, Skipped, left_out
+from sensorday.importer.known_table import KnownTable
+from sensorday.importer.options import Options
+from sensorday.importer.records import Record
+from sensorday.importer.renaming import Renaming
+from sensorday.importer.vocabulary import key
+
+_FIXED_KEYS = tuple(map(key, FIXED_COLUMNS))
+
+
+def is_export_header(titles: list[str]) -> bool:
+    return len(titles) >= len(_FIXED_KEYS) and set(_keys(titles)).issuperset(_FIXED_KEYS)
+
+
+def _keys(titles: list[str]) -> list[str]:
+    """A metric that is named like a fixed column stands behind an apostrophe."""
+    return ["" if title.startswith("'") else key(title) for title in titles]
+
+
+class _Header:
+    def __init__(self, titles: list[str]) -> None:
+        keys = _keys(titles)
+        self.fixed = [keys.index(wanted) for wanted in _FIXED_KEYS]
+        self.metrics = {place: unguard(title) for place, title in enumerate(titles) if place not in self.fixed}
+        self.width = len(titles)
+
+
+class OwnExport:
+    def __init__(self, table: KnownTable, options: Options) -> None:
+        self.facts = [("Format", "Sensorday's CSV export")]
+        self.zone = options.zone
+        self.renaming = Renaming(options)
+        self._table = table
+        # As written, no number has a comma or a space in it, and 1,5 is a device's text.
+        self._is_as_written = (table.delimiter, table.header_line, table.is_padded) == (",", 1, False)
+
+    def entries(self) -> Iterator[Entry]:
+        records = (record for record in self._table.records() if record.line >= self._table.header_line)
+        header = _Header(next(records).cells)
+        for record in records:
+            # Exports joined into one file each bring their own metrics.
+            if not record.cell(header.fixed[1])[:1].isdigit() and is_export_header(record.cells):
+                header = _Header(record.cells)
+                yield Skipped(record.line, "the header again")
+                continue
+            try:
+                row = self._read(record, header)
+            except Invalid as error:
+                yield Refused(record.line, str(error))
+            else:
+                self.renaming.apply(row.draft, row.line)
+                yield row
+
+    def _read(self, record: Record, header: _Header) -> Row:
+        if record.cells == [INCOMPLETE]:
+            raise Invalid("the export broke off here, so readings are missing; export them again")
+        if len(record.cells) > header.width or (record.width < header.width and not record.is_ended):
+            raise Invalid(f"it does not have the header's {header.width} cells; export the readings again")
+        device, timestamp, _, data_id, source_id, image = (unguard(record.cell(place)) for place in header.fixed)
+        draft = Draft(device or None, read_time(timestamp), {}, check_source_id(source_id) if source_id else None)
+        for place, name in header.metrics.items():
+            if cell := record.cell(place):
+                if (value := self._value(cell)) is None:
+                    draft.warnings += (left_out(cell, name),)
+                else:
+                    draft.values[name] = value
+        return Row(record.line, draft, pictured_id=data_id if image and self.renaming.name_for("image") else None)
+
+    def _value(self, cell: str) -> Value | None:
+        return (not self._is_as_written and self._table.number(cell)) or read_cell(cell)

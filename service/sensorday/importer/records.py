@@ -1,0 +1,92 @@
+"""Delimited text as rows of cells, each with the line that it starts on."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from sensorday.domain.errors import Invalid
+from sensorday.importer.moments import is_dated, is_epoch
+
+DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+
+# Besides spaces: what pads a file on a memory card, ends one under DOS, and begins one that was appended.
+_PADDING = " \t\r\n\xa0\u3000\0\x1a\ufeff"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    """Without the empty cells at the end."""
+    width: int
+    """How many cells were written, empty ones too."""
+    is_ended: bool
+    """Whether a line end follows, which a file that was cut off lacks."""
+
+    def cell(self, place: int) -> str:
+        return self.cells[place] if place < len(self.cells) else ""
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+def read_records(lines: Iterable[str], delimiter: str, *, verbatim: bool = False) -> Iterator[Record]:
+    """The rows that are not empty. `verbatim` keeps the spaces around cells."""
+    last = ""
+
+    def remembered() -> Iterator[str]:
+        nonlocal last
+        for text in lines:
+            last = text
+            yield text.lstrip(" ") if delimiter == " " else text
+
+    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=not verbatim)
+    line = 1
+    try:
+        for written in reader:
+            cells = written[:] if verbatim else [cell.strip(_PADDING) for cell in written]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Record(line, cells, len(written), last.endswith(("\n", "\r")))
+            line = reader.line_num + 1
+    except csv.Error:
+        raise _open_quote(line) from None
+
+
+def check_quotes(record: Record, delimiter: str) -> None:
+    """Raises `Invalid` if a stray quote has made the rows below it into one cell."""
+    for cell in record.cells:
+        if "\n" in cell or "\r" in cell:
+            for inner in cell.splitlines()[1:]:
+                parts = [part.strip(' "') for part in inner.split(delimiter)]
+                if len(parts) > 1 and any(map(is_time, parts)):
+                    raise _open_quote(record.line)
+
+
+def is_time(cell: str) -> bool:
+    return is_dated(cell) or is_epoch(cell)
+
+
+def find_delimiter(head: list[str]) -> str:
+    """The delimiter under which the most lines are a time and something else.
+
+    A comma loses a tie, as it may be a decimal mark.
+    """
+    if head and (stated := _SEPARATOR_LINE.match(head[0])) and stated[1] in DELIMITERS:
+        return stated[1]
+    scores = {}
+    for delimiter in DELIMITERS:
+        # Line by line, so that one stray quote cannot hide the rest.
+        rows = [record for line in head for record in read_records([line[:20_000]], delimiter) if record.filled > 1]
+        scores[delimiter] = sum(any(map(is_time, record.cells)) for record in rows), len(rows)
+    spaced = scores.pop(" ")
+    best = max(scores, key=scores.__getitem__)
+    timed, split = scores[best]
+    return " " if not timed and (spaced[0] if split else spaced[1]) > split else best
+
+
+def _open_quote(line: int) -> Invalid:
+    return Invalid(f'line {line} opens a quote (") that it does not close; close or remove it')

@@ -1,0 +1,203 @@
+"""Which columns of a table make up its time."""
+
+import re
+from collections.abc import Callable
+
+from sensorday.domain.errors import Invalid, shown
+from sensorday.importer.cells import read_number
+from sensorday.importer.moments import is_clock, is_dated, is_epoch, split_moment
+from sensorday.importer.options import Options, folded
+from sensorday.importer.records import Record, is_time
+from sensorday.importer.units import split_title
+from sensorday.importer.vocabulary import CLOCK_PARTS, DATE_PARTS, ZONE, key, time_rank
+from sensorday.importer.zones import read_zone, zone_in_title
+
+_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$")
+_HOUR = re.compile(r"[01]?[0-9]|2[0-4]")
+_OFFSET = re.compile(r"(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{1,3}[TZ]|UTC|Z")
+
+
+def find_column(titles: list[str], name: str, option: str) -> int:
+    """The column that `option` names, by its whole title or by its title without the unit."""
+    for spellings in (titles, [split_title(title)[0] for title in titles]):
+        if folded(name) in (keys := list(map(folded, spellings))):
+            return keys.index(folded(name))
+    raise Invalid(f"{option} {shown(name)} is not a column of the file; it has {listed(titles)}")
+
+
+def listed(titles: list[str]) -> str:
+    return ", ".join(map(shown, titles[:12])) + (f" and {len(titles) - 12:,} more" if len(titles) > 12 else "")
+
+
+def time_text(record: Record, places: list[int]) -> str:
+    """The time of a row as one text; empty if a part of it is."""
+    if len(places) == 1:
+        return record.cell(places[0])
+    parts = [record.cell(place) for place in places]
+    # A spreadsheet writes a date as its midnight.
+    if ":" in parts[0]:
+        parts[0] = _MIDNIGHT.sub("", parts[0])
+    return " ".join(parts) if all(parts) else ""
+
+
+def find_time_columns(titles: list[str], sample: list[Record], options: Options) -> list[int]:
+    """The date's column, then those of the clock, AM or PM and the offset where they stand apart."""
+    named = [find_column(titles, name, "--time-column") for name in options.time_columns]
+    if len(named) > 1 or (named and options.time_format):
+        return named
+    columns = [[cell for record in sample if (cell := record.cell(place))] for place in range(len(titles))]
+    if options.time_format:
+        return _titled(titles)[: 2 if "%" in options.time_format and _is_split(titles, columns) else 1]
+    start = named[0] if named else _choose(titles, columns)
+    places = _parts(titles, columns, DATE_PARTS) if start is None else [start]
+    is_in_parts = len(places) == len(DATE_PARTS)
+    if not is_in_parts and (start is None or not _mostly(columns[start], is_time)):
+        raise _no_time(titles, sample, _titled(titles)[0] if start is None else start)
+    if is_in_parts or _is_date_alone(columns[places[0]]):
+        clock = _clock_columns(titles, columns, max(places))
+        if not clock and not named:
+            _check_no_clock_is_missed(titles, columns, places)
+        places += clock
+    after = places[-1] + 1
+    if after < len(titles) and {"AM", "PM"} >= {cell.upper() for cell in columns[after]} != set():
+        places.append(after)
+    if not is_epoch(columns[places[0]][-1]) and not _has_zone(columns[places[-1]]):
+        zones = [place for place, title in enumerate(titles) if key(title) in ZONE]
+        places += [place for place in zones if _is_offset_column(titles[place], columns[place])][:1]
+    return places
+
+
+def _choose(titles: list[str], columns: list[list[str]]) -> int | None:
+    scores = {}
+    for place, (title, cells) in enumerate(zip(titles, columns, strict=True)):
+        rank = time_rank(title)
+        # A serial number or a meter's count can look like an epoch.
+        if _mostly(cells, is_time) and (rank or place == 0 or read_number(cells[-1]) is None):
+            is_precise = not _is_date_alone(cells) or bool(_clock_columns(titles, columns, place))
+            is_instant = _has_zone(cells) or _mostly(cells, is_epoch) or zone_in_title(title) is not None
+            scores[place] = rank > 0, is_precise, rank, is_instant
+    best = [place for place, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and scores[best[0]][2] < 2:
+        raise Invalid(
+            f"the columns {listed([titles[place] for place in best])} all hold times; "
+            f"choose the readings' own, as in --time-column {shown(titles[best[0]])}"
+        )
+    for place in best[1:]:
+        if titles[place] == titles[best[0]] and columns[place] != columns[best[0]]:
+            raise Invalid(
+                f"columns {best[0] + 1} and {place + 1} are both {shown(titles[place])} and differ, as in tables "
+                f"side by side; save each as a file, or add --time-column {shown(titles[place])} to go by the first"
+            )
+    return best[0] if best else None
+
+
+def _parts(titles: list[str], columns: list[list[str]], parts: tuple[tuple[str, ...], ...]) -> list[int]:
+    """The columns of the year and the month, or the hour and the minute, and so on as far as the table has them."""
+    keys = list(map(key, titles))
+    for place, title in enumerate(keys):
+        # Elsewhere mm is rain, and min a minimum.
+        if title == "mm" and place:
+            keys[place] = {"yy": "month", "yyyy": "month", "hh": "minute"}.get(keys[place - 1], "")
+        elif title == "min" and "max" in keys:
+            keys[place] = ""
+    places = []
+    for spellings in parts:
+        found = [place for place, title in enumerate(keys) if title in spellings]
+        if not found or not (spellings is CLOCK_PARTS[-1] or _mostly(columns[found[0]], str.isdigit)):
+            break
+        places.append(found[0])
+    return places
+
+
+def _titled(titles: list[str]) -> list[int]:
+    """The columns whose titles speak of time, the plainest first."""
+    places = sorted(
+        (place for place, title in enumerate(titles) if time_rank(title)), key=lambda p: -time_rank(titles[p])
+    )
+    if not places:
+        raise Invalid(
+            f"no column holds a date and time (found {listed(titles)}); name it with --time-column and describe it "
+            "with --time-format, or point to the header with --header-line and --delimiter"
+        )
+    return places
+
+
+def _is_split(titles: list[str], columns: list[list[str]]) -> bool:
+    return any(_mostly(columns[place], is_clock) for place in _titled(titles)[1:2])
+
+
+def _clock_columns(titles: list[str], columns: list[list[str]], start: int) -> list[int]:
+    """The nearest column of clock times that is titled as one or stands next to the date, else those of its parts."""
+    nearest = sorted(range(len(titles)), key=lambda place: (-time_rank(titles[place]), abs(place - start - 0.1)))
+    # Where no date repeats, a titled neighbour may as well be the day's sunrise.
+    is_daily = len(set(columns[start])) == len(columns[start]) > 1
+    for place in nearest:
+        is_untitled = titles[place] == f"column{place + 1}"
+        is_beside = abs(place - start) == 1 and (is_untitled or not is_daily)
+        if (time_rank(titles[place]) or is_beside) and _is_clock_column(columns[place]):
+            return [place]
+    parts = _parts(titles, columns, CLOCK_PARTS)
+    # In French, HR is the relative humidity.
+    return parts if parts and _mostly(columns[parts[0]], _is_hour) else []
+
+
+def _is_clock_column(cells: list[str]) -> bool:
+    """14.03.24 has the shape of a clock as well."""
+    return _mostly(cells, is_clock) and not all(map(is_dated, cells))
+
+
+def _is_offset_column(title: str, cells: list[str]) -> bool:
+    """A bare `zone` may be a part of a building, such as WEST."""
+    if key(title) == "zone" and any(cell == "WEST" or not read_zone(cell) for cell in cells):
+        return False
+    return 2 * sum(_OFFSET.fullmatch(cell) is not None for cell in cells) > len(cells)
+
+
+def _is_hour(cell: str) -> bool:
+    return _HOUR.fullmatch(cell) is not None
+
+
+def _check_no_clock_is_missed(titles: list[str], columns: list[list[str]], places: list[int]) -> None:
+    dates = list(zip(*(columns[place] for place in places), strict=False))
+    is_repeated = len(set(dates)) < len(dates)
+    for place, (title, cells) in enumerate(zip(titles, columns, strict=True)):
+        is_titled = time_rank(title) == 2 or key(title) in ("hour", "hh", "hhmm", "hhmmss")
+        may_be_clock = is_repeated or abs(place - max(places)) == 1
+        if place not in places and cells and (is_titled or (may_be_clock and _is_clock_column(cells))):
+            date = " ".join(f"--time-column {shown(titles[part])}" for part in places)
+            pattern = "" if _is_clock_column(cells) else ' and a --time-format such as "%Y-%m-%d %H%M"'
+            raise Invalid(
+                f"the dates have no time of day, unless it is {shown(cells[-1])} in {shown(title)}; add {date} "
+                f"--time-column {shown(title)}{pattern}, or {date} alone to store every row at midnight"
+            )
+
+
+def _no_time(titles: list[str], sample: list[Record], place: int) -> Invalid:
+    record = next((record for record in sample if any(map(str.isdigit, record.cell(place)))), None)
+    if record is None:
+        return Invalid(f"the column {shown(titles[place])} holds no times; name the right one with --time-column")
+    cell = record.cell(place)
+    if read_number(cell):
+        remedy = (
+            "add --time-format excel if it is a spreadsheet's day number, or --time-format epoch if it counts from 1970"
+        )
+    elif is_clock(cell):
+        remedy = "it lacks the date, so add a column of dates to the file"
+    else:
+        remedy = 'describe it, as in --time-format "%d.%m.%Y %H:%M", or name another --time-column'
+    return Invalid(f"line {record.line}: {shown(cell)} in {shown(titles[place])} is not a date and time; {remedy}")
+
+
+def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
+    """Cells without a digit, such as those of a unit row or a footer, have no say."""
+    numbered = [cell for cell in cells if any(map(str.isdigit, cell))]
+    return bool(numbered) and 2 * sum(map(test, numbered)) >= len(numbered)
+
+
+def _is_date_alone(cells: list[str]) -> bool:
+    dated = [_MIDNIGHT.sub("", cell) for cell in cells if is_dated(cell)]
+    return bool(dated) and all(split_moment(cell)[1] is None for cell in dated)
+
+
+def _has_zone(cells: list[str]) -> bool:
+    return any(clock and clock["zone"] for _, clock in map(split_moment, cells))

@@ -1,0 +1,46 @@
+"""Column titles that take several rows."""
+
+from collections import Counter
+
+from sensorday.importer.records import Record
+from sensorday.importer.units import split_title
+
+
+def complete_titles(
+    titles: list[str], time_places: list[int], header: Record, above: list[Record], below: list[Record]
+) -> list[str]:
+    """`titles` with what the rows around the header add to them. `below` holds no row of units."""
+    own = {place: title for place, title in enumerate(titles) if place not in time_places}
+    repeated = {title for title, count in Counter(own.values()).items() if count > 1}
+    if below and all(header.cell(place).isdigit() or not place for place in own):
+        # Tinytag numbers its channels, and says in the last row below what they measure.
+        own = {place: below[-1].cell(place) or title for place, title in own.items() if place}
+    elif below and "" in map(header.cell, range(len(below[0].cells))):
+        # Merged cells: the header names groups, and the row below it their columns.
+        groups = spread(header, len(titles))
+        own = {place: f"{groups[place]} {cell}".strip() for place in own if (cell := below[0].cell(place))}
+    elif below and repeated:
+        # Japan's weather agency repeats a quantity's title over its quality flags, and names those below.
+        details = {place: [cell for record in below if (cell := record.cell(place))] for place in own}
+        own = {
+            place: " ".join([split_title(title)[0], *details[place]])
+            for place, title in own.items()
+            if title in repeated and details[place]
+        }
+    elif above and repeated and _is_upper_half(above[-1], own, time_places):
+        own = {place: f"{above[-1].cell(place)} {title}".strip() for place, title in own.items()}
+    return [own.get(place, title) for place, title in enumerate(titles)]
+
+
+def spread(record: Record, width: int) -> list[str]:
+    """Each cell also over the empty ones to its right, as merged cells are saved."""
+    cells: list[str] = []
+    for place in range(width):
+        cells.append(record.cell(place) or (cells[-1] if cells else ""))
+    return cells
+
+
+def _is_upper_half(record: Record, titles: dict[int, str], time_places: list[int]) -> bool:
+    """WeatherLink breaks most titles over two rows, as `Dew` over `Pt.`."""
+    cells = [cell for place in titles if (cell := record.cell(place))]
+    return not any(map(record.cell, time_places)) and 3 * len(cells) >= 2 * len(titles) and len(set(cells)) > 1

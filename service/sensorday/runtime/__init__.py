@@ -1,0 +1,1 @@
+"""Concurrency and time limits, for every layer above the domain."""

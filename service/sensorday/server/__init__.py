@@ -1,0 +1,1 @@
+"""Wiring, start and stop. This package alone picks the store."""

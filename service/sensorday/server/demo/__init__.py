@@ -1,0 +1,1 @@
+"""Simulated devices for `serve --demo`."""

@@ -1,0 +1,128 @@
+"""The serving process: its socket, its admin token, and a clean stop."""
+
+import asyncio
+import errno
+import gc
+import signal
+import socket
+import sys
+from contextlib import suppress
+from functools import partial
+from typing import Any, cast
+
+import uvicorn
+
+from sensorday.api.app import create_app
+from sensorday.api.connection import Connection
+from sensorday.api.crowd import Crowd
+from sensorday.api.monitoring import set_up_logging
+from sensorday.api.service import Service
+from sensorday.domain.errors import Misconfigured
+from sensorday.server.stores import open_configured
+from sensorday.server.welcome import welcome
+from sensorday.settings import Settings
+from sensorday.storage.objects.folder import write_durably
+from sensorday.storage.records.tokens import new_secret
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
+
+_DRAIN_SECONDS = 25
+# uvloop accepts one connection a listening socket in each turn of the loop. Backfills make the turns long, and with
+# one socket the devices that connect for every reading would queue up behind them.
+_ACCEPTS_A_TURN = 1 if sys.platform == "win32" else 32
+_UNSENT_BYTES = 128 * 2**10
+
+
+def run(settings: Settings, host: str, port: int, *, is_demo: bool) -> None:
+    if settings.table and not settings.admin_token:
+        raise Misconfigured(
+            "SENSORDAY_ADMIN_TOKEN is not set, and on DynamoDB every replica needs the same one; "
+            "set it to the output of `openssl rand -hex 20`"
+        )
+    set_up_logging(settings.log_level)
+    with _listen(host, port) as listener, asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(_serve(settings, listener, is_demo))
+
+
+async def _serve(settings: Settings, listener: socket.socket, is_demo: bool) -> None:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    async with open_configured(settings) as store:
+        token, is_new = (settings.admin_token, False) if settings.admin_token else _own_admin_token(settings)
+        service = Service(settings, store, token)
+        config = uvicorn.Config(
+            await create_app(service),
+            http=cast(Any, partial(Connection, Crowd(service.monitor))),
+            interface="asgi3",
+            ws="none",
+            proxy_headers=False,
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        server = uvicorn.Server(config)
+        # uvicorn raises the signal again once it has drained. With its own handler in place, the store closes too.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, server.handle_exit)
+        with suppress(OSError):  # On DynamoDB the data folder need not be writable.
+            write_durably(settings.address_file, url.encode())
+        # What start-up made lives for good, and batches make many short-lived objects without cycles.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
+
+        listeners = [listener, *(listener.dup() for _ in range(_ACCEPTS_A_TURN - 1))]
+
+        def greet() -> None:
+            print(welcome(settings, url, token, is_first_start=is_new, is_demo=is_demo), flush=True)
+
+        if not is_demo:
+            greet()
+            await server.serve(listeners)
+            return
+        from sensorday.server.demo.run import run_demo
+
+        print("Simulating a week of readings...", flush=True)
+        demo = store.background.start(run_demo(url, token, greet))
+        try:
+            await server.serve(listeners)
+        finally:
+            demo.cancel()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Misconfigured(f"port {port} is taken; stop what uses it, or pass --port with another") from None
+        cause = (error.strerror or "").partition(" (while")[0]
+        raise Misconfigured(f"cannot listen on {host}:{port} ({cause}); pass another --host or --port") from None
+    # Connections inherit this. Without it the kernel holds megabytes for a client that does not read, and a slow
+    # reader would look like a stalled one.
+    with suppress(AttributeError, OSError):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
+    return listener
+
+
+def _own_admin_token(settings: Settings) -> tuple[str, bool]:
+    """The token in the data folder, and whether it was made just now."""
+    path = settings.admin_token_file
+    try:
+        if is_new := not path.exists():
+            write_durably(path, new_secret().encode() + b"\n", replace=False)
+        token = path.read_text().strip()
+    except OSError as error:
+        raise Misconfigured(
+            f"cannot use {path} ({error.strerror}); check its permissions, or set SENSORDAY_DATA_DIR"
+        ) from None
+    if not token:
+        raise Misconfigured(f"{path} is empty; delete it to get a new admin token")
+    return token, is_new

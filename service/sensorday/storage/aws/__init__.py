@@ -1,0 +1,1 @@
+"""What DynamoDB and S3 share: clients, retries and set-up."""

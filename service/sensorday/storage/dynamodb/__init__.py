@@ -1,0 +1,1 @@
+"""The table on DynamoDB, and the readings store that keeps one item a reading."""

@@ -1,0 +1,188 @@
+"""Shares BatchWriteItem calls among concurrent requests, fairly."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sensorday.domain.errors import Unavailable
+from sensorday.runtime.allowance import allowance
+from sensorday.runtime.deadline import Deadline
+from sensorday.runtime.tasks import Background
+from sensorday.storage.aws.clients import Refused, backoff_seconds
+from sensorday.storage.backlog import admit
+from sensorday.storage.ports import Key, Progress, TableStats
+
+Request = dict[str, Any]
+"""A PutRequest or a DeleteRequest."""
+
+_BATCH_ITEMS = 25
+MAX_CALLS = 16
+# While other calls are out, a batch waits this long to fill. Nearly all the CPU goes per call, not per item.
+_FILL_SECONDS = 0.005
+
+
+@dataclass(slots=True, eq=False)
+class _Job:
+    """One caller's writes. Jobs take turns, so a backfill delays another request by a batch or so."""
+
+    waiting: deque[tuple[Key, Request]]
+    unfinished: int
+    done: asyncio.Future[None]
+    progress: Progress
+    setbacks: int = 0
+    is_in_line: bool = False
+    is_paused: bool = False
+    is_alone: bool = False
+    """Was in a batch that DynamoDB called invalid, so it shares no more."""
+
+
+_Batch = dict[Key, tuple[Request, list[_Job]]]
+
+
+class Batcher:
+    def __init__(self, send: Callable[[list[Request]], Awaitable[Iterable[Key]]], stats: TableStats) -> None:
+        """`send` makes one attempt and gives the keys that were left unprocessed."""
+        self._send = send
+        self._stats = stats
+        self._loop = asyncio.get_running_loop()
+        self._line: deque[_Job] = deque()
+        self._calls = 0
+        self._background = Background()
+        self._soon: asyncio.Handle | None = None
+        self._fill: asyncio.TimerHandle | None = None
+
+    async def write(self, requests: dict[Key, Request], progress: Progress | None = None) -> None:
+        """Returns when all have landed. Raises `Unavailable` when none has for `STORE_SECONDS`."""
+        if not requests:
+            return
+        admit(self._stats, len(requests))
+
+        own = allowance()
+
+        def progressed() -> None:
+            deadline.renew()
+            own.earn(0)
+            if progress:
+                progress()
+
+        job = _Job(deque(requests.items()), len(requests), self._loop.create_future(), progressed)
+        try:
+            with own as seconds, Deadline(seconds) as deadline:
+                self._enqueue(job)
+                await job.done
+            own.earn(len(requests))
+        finally:
+            self._stats.queued -= job.unfinished
+            job.done.cancel()
+            job.waiting.clear()
+
+    async def close(self) -> None:
+        await self._background.cancel()
+
+    def _enqueue(self, job: _Job) -> None:
+        if job.waiting and not job.is_in_line and not job.is_paused:
+            job.is_in_line = True
+            self._line.append(job)
+        if self._soon is None:
+            self._soon = self._loop.call_soon(self._pump)
+
+    def _pump(self, has_waited: bool = False) -> None:
+        if has_waited:
+            self._fill = None
+        else:
+            self._soon = None
+        while self._line and self._calls < MAX_CALLS:
+            if self._calls and not has_waited and not self._can_fill():
+                self._fill = self._fill or self._loop.call_later(_FILL_SECONDS, self._pump, True)
+                return
+            if batch := self._take():
+                self._calls += 1
+                self._background.start(self._call(batch))
+        if self._fill and not self._line:
+            self._fill.cancel()
+            self._fill = None
+
+    def _can_fill(self) -> bool:
+        return len(self._line) >= _BATCH_ITEMS or sum(len(job.waiting) for job in self._line) >= _BATCH_ITEMS
+
+    def _take(self) -> _Batch:
+        """One item from each job in turn."""
+        batch: _Batch = {}
+        alone: _Job | None = None
+        while self._line and len(batch) < _BATCH_ITEMS:
+            job = self._line[0]
+            if job.waiting and not job.is_paused:
+                key, request = job.waiting[0]
+                # One key twice fails the whole call. Puts of one key hold the same reading, so one serves all.
+                if batch and (job is not alone if alone else job.is_alone):
+                    break
+                if key in batch and batch[key][0].keys() != request.keys():
+                    break
+                alone = job if job.is_alone else None
+                job.waiting.popleft()
+                batch[key] = (request, [*batch[key][1], job] if key in batch else [job])
+            self._line.popleft()
+            job.is_in_line = bool(job.waiting) and not job.is_paused
+            if job.is_in_line:
+                self._line.append(job)
+        return batch
+
+    async def _call(self, batch: _Batch) -> None:
+        jobs = {job for _, owners in batch.values() for job in owners}
+        unprocessed: Iterable[Key] = batch
+        try:
+            unprocessed = await self._send([request for request, _ in batch.values()])
+        except Refused as error:
+            if error.code == "ValidationException" and len(jobs) > 1:
+                for job in jobs:
+                    job.is_alone = True
+            else:
+                self._fail(jobs, error)
+        except Unavailable:
+            pass
+        except Exception as error:
+            self._fail(jobs, error)
+        finally:
+            self._calls -= 1
+        self._settle(batch, set(unprocessed))
+        self._soon = self._soon or self._loop.call_soon(self._pump)
+
+    def _settle(self, batch: _Batch, unprocessed: set[Key]) -> None:
+        advanced, set_back = set(), set()
+        for key, (request, owners) in batch.items():
+            for job in owners:
+                if job.done.done():
+                    continue
+                if key in unprocessed:
+                    job.waiting.append((key, request))
+                    set_back.add(job)
+                    continue
+                job.unfinished -= 1
+                self._stats.queued -= 1
+                if job.unfinished:
+                    advanced.add(job)
+                else:
+                    job.done.set_result(None)
+        for job in advanced:
+            if not job.done.done():
+                job.setbacks = 0
+                job.progress()
+        self._stats.retries += bool(set_back)
+        for job in set_back:
+            # Only the jobs that were throttled back off. The others go on at full speed.
+            if not job.is_paused:
+                job.is_paused = True
+                self._loop.call_later(backoff_seconds(job.setbacks), self._resume, job)
+                job.setbacks += 1
+
+    def _resume(self, job: _Job) -> None:
+        job.is_paused = False
+        self._enqueue(job)
+
+    @staticmethod
+    def _fail(jobs: Iterable[_Job], error: Exception) -> None:
+        for job in jobs:
+            if not job.done.done():
+                job.done.set_exception(error)

@@ -1,0 +1,72 @@
+"""Packed blocks as items, split below DynamoDB's item size, with the latest ones also kept in memory."""
+
+from collections import OrderedDict
+from itertools import groupby
+
+from sensorday.storage.dynamodb.blocks import Block, open_block
+from sensorday.storage.layout import date_key, packed_pk, read_all, walk
+from sensorday.storage.ports import BINARY, Table
+
+_PART_BYTES = 350_000
+_CACHE_BYTES = 16 * 2**20
+
+
+def day_block(day: int) -> str:
+    return f"day#{date_key(day)}"
+
+
+def hour_block(day: int, hour: int) -> str:
+    return f"hour#{date_key(day)}#{hour:02}"
+
+
+class BlockStore:
+    """Says nothing about whether a block is still true: its versions do."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._cache: OrderedDict[tuple[str, str], Block] = OrderedDict()
+        self._cache_bytes = 0
+
+    def cached(self, device_id: str, name: str) -> Block | None:
+        if block := self._cache.get((device_id, name)):
+            self._cache.move_to_end((device_id, name))
+        return block
+
+    def keep(self, device_id: str, name: str, block: Block) -> None:
+        self._evict((device_id, name))
+        self._cache[device_id, name] = block
+        self._cache_bytes += block.memory_bytes
+        while self._cache_bytes > _CACHE_BYTES:
+            self._evict(next(iter(self._cache)))
+
+    async def fetch(self, device_id: str, first: str, last: str) -> dict[str, Block]:
+        """The whole blocks with names from `first` to `last`. A stale read costs half, and versions expose it."""
+        pages = walk(self._table, packed_pk(device_id), first, last + "#~", consistent=False)
+        rows = [row async for page in pages for row in page]
+        blocks = {}
+        for name, group in groupby(rows, key=lambda row: row[0].rpartition("#")[0]):
+            parts = [item for _, item in group]
+            if block := open_block(b"".join(part[BINARY] for part in parts[: parts[0]["parts"]])):
+                blocks[name] = block
+        return blocks
+
+    async def save(self, device_id: str, name: str, block: Block) -> None:
+        starts = range(0, len(block.data), _PART_BYTES)
+        for part, start in enumerate(starts):
+            item = {"parts": len(starts), BINARY: block.data[start : start + _PART_BYTES]}
+            await self._table.put([(packed_pk(device_id), f"{name}#{part:03}", item)])
+
+    async def drop(self, device_id: str, day: int) -> None:
+        pk = packed_pk(device_id)
+        for first, last in ((day_block(day), day_block(day)), (hour_block(day, 0), hour_block(day, 23))):
+            await self._table.delete([(pk, key) for key, _ in await read_all(self._table, pk, first, last + "#~")])
+        for name in (day_block(day), *(hour_block(day, hour) for hour in range(24))):
+            self._evict((device_id, name))
+
+    async def drop_all(self, device_id: str) -> None:
+        async for rows in walk(self._table, packed_pk(device_id)):
+            await self._table.delete([(packed_pk(device_id), key) for key, _ in rows])
+
+    def _evict(self, key: tuple[str, str]) -> None:
+        if block := self._cache.pop(key, None):
+            self._cache_bytes -= block.memory_bytes

@@ -1,0 +1,113 @@
+"""What a steady fleet consumes in a day: each write and read that the service makes for it."""
+
+import math
+from dataclasses import dataclass
+from statistics import fmean
+
+from sensorday.domain.readings import Draft
+from sensorday.storage.dynamodb.cost.sizes import Sizes
+
+DAY_SECONDS = 86_400
+
+_WRITE_UNIT_BYTES = 1024
+_READ_UNIT_BYTES = 4096
+_ITEM_OVERHEAD_BYTES = 100
+# `Catalog.saw` refiles a device after a period of its own within these.
+_REFRESH_SECONDS = range(50 * 60, 60 * 60, 5)
+# A packer reads up to this many readings in one Query, and a fuller day hour by hour.
+_ONE_QUERY_READINGS = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    devices: int
+    every_seconds: float
+    sample: Draft
+    images_per_day: float = 0
+    """For each device, each posted on its own."""
+    image_bytes: int = 100_000
+    charts_per_day: float = 1
+    """For each device, each of one day that is over."""
+    replicas: int = 1
+    grouped: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The whole fleet's day, in capacity units, requests and bytes added."""
+
+    reading_bytes: int
+    reading_writes: float
+    day_writes: float
+    device_writes: float
+    block_writes: float
+    index_writes: float
+    service_reads: float
+    chart_reads: float
+    table_bytes: float
+    images: float
+    """Each is one PUT and one HEAD."""
+    image_bytes: float
+
+    @property
+    def table_writes(self) -> float:
+        return self.reading_writes + self.day_writes + self.device_writes + self.block_writes
+
+    @property
+    def reads(self) -> float:
+        return self.service_reads + self.chart_reads
+
+
+def daily_usage(load: Workload) -> Usage:
+    sizes = Sizes(load.sample.device_id or f"sensor-{load.devices:05}", load.sample, load.image_bytes)
+    readings, images = DAY_SECONDS / load.every_seconds, load.images_per_day
+    requests = readings + images
+    day_bytes = readings * sizes.reading + images * sizes.image_reading
+
+    # Each day, every replica reads a device's metrics, and writes its day item for the first reading and picture.
+    first_requests = min(load.replicas, requests)
+    records = min(load.replicas, readings) + min(load.replicas, images)
+    refreshes = _refreshes(max(readings, images), load.replicas)
+    # While requests come, a replica looks for changes once a second. The first look after an hour empties its caches.
+    polls = min(load.replicas * DAY_SECONDS, load.devices * requests)
+    cached_seconds = 3600 + load.replicas * DAY_SECONDS / polls / 2
+    lookups = 2 * min(load.replicas * DAY_SECONDS / cached_seconds, requests)  # The device and its token.
+
+    # A day's first chart reads its readings and packs them. Later ones read the block, unless it is in memory.
+    packed, block_bytes = min(load.charts_per_day, 1, requests), sizes.block(readings, images)
+    queries = 1 if requests <= _ONE_QUERY_READINGS else 24
+    # It first looks for day and hour blocks, and last checks that no delete came between.
+    packing = 2 * 0.5 + queries * _read_units(day_bytes / queries) + _read_units(sizes.day)
+    repeats = (load.charts_per_day - packed) * 0.5 * _read_units(block_bytes)
+    charting = load.charts_per_day * (1 + _read_units(sizes.day))
+
+    each = load.devices
+    return Usage(
+        reading_bytes=sizes.reading,
+        reading_writes=each * (readings * _write_units(sizes.reading) + images * _write_units(sizes.image_reading)),
+        day_writes=each * records * _write_units(sizes.day),
+        device_writes=each * refreshes,
+        block_writes=each * packed * _write_units(block_bytes),
+        # A changed sort key is a delete and a put, in the fleet's index and in the group's.
+        index_writes=each * refreshes * (4 if load.grouped else 2),
+        service_reads=polls + each * (lookups + first_requests * _read_units(sizes.metrics)),
+        chart_reads=each * (packed * packing + repeats + charting),
+        table_bytes=each
+        * (day_bytes + sizes.day + packed * block_bytes + (requests + 1 + packed) * _ITEM_OVERHEAD_BYTES),
+        images=each * images,
+        image_bytes=each * images * load.image_bytes,
+    )
+
+
+def _refreshes(requests: float, replicas: int) -> float:
+    """A refresh waits for the first request after it is due, on each replica that the device's requests reach."""
+    gap_seconds = replicas * DAY_SECONDS / requests
+    return replicas * fmean(DAY_SECONDS / (math.ceil(due / gap_seconds) * gap_seconds) for due in _REFRESH_SECONDS)
+
+
+def _write_units(size_bytes: float) -> int:
+    return math.ceil(size_bytes / _WRITE_UNIT_BYTES)
+
+
+def _read_units(size_bytes: float) -> int:
+    return math.ceil(size_bytes / _READ_UNIT_BYTES)

@@ -1,0 +1,177 @@
+"""A range as frames: from packed blocks where they are true, else from items, which it then packs.
+
+A day has one block, which grows as its hours end. An hour with very many values gets a block of its own.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection
+from itertools import groupby
+
+from sensorday.domain.errors import Unavailable
+from sensorday.domain.frames import Frame, join_frames
+from sensorday.domain.ranges import TimeRange
+from sensorday.runtime.tasks import Background, each
+from sensorday.storage.dynamodb.block_store import BlockStore, day_block, hour_block
+from sensorday.storage.dynamodb.blocks import Block, pack_block
+from sensorday.storage.dynamodb.days import Day, list_days
+from sensorday.storage.dynamodb.item_frames import ItemFrames
+from sensorday.storage.dynamodb.recorder import Recorder
+from sensorday.storage.layout import date_key, days_pk, hour_instants, hours_of
+from sensorday.storage.ports import Table
+
+COLD_SECONDS = 25.0
+"""How long one request waits for packing. Grafana gives up at 60 s and many proxies at 30."""
+
+_DENSE_HOUR_CELLS = 50_000
+_DAYS_AT_ONCE = 32
+_COLD_DAYS_AT_ONCE = 4
+_MAX_COLD_DAYS_WAITING = 256
+_SAVE_SECONDS = 1.0
+
+_Sources = dict[int, Block | Frame]
+"""Where each hour of a day is to be had."""
+
+_Blocks = dict[int, Block]
+
+
+class Packer:
+    def __init__(
+        self, table: Table, blocks: BlockStore, recorder: Recorder, background: Background, clock: Callable[[], int]
+    ) -> None:
+        self._table = table
+        self._blocks = blocks
+        self._recorder = recorder
+        self._background = background
+        self._clock = clock
+        self._cold: dict[tuple[str, int], asyncio.Task[_Blocks]] = {}
+        self._items = ItemFrames(table, background)
+        self._cold_slots = asyncio.Semaphore(_COLD_DAYS_AT_ONCE)
+
+    async def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
+        """Every reading of the span in order, with the chosen metrics."""
+        give_up = asyncio.get_running_loop().time() + COLD_SECONDS
+        await self._recorder.release(device_id)
+        # Read before any item is, so that a block can only carry a version older than its content.
+        now_us = self._clock()
+        days = await list_days(self._table, device_id, span.first_day, span.last_day)
+        for start in range(0, len(days), _DAYS_AT_ONCE):
+            window = days[start : start + _DAYS_AT_ONCE]
+            try:
+                async with asyncio.timeout_at(give_up):
+                    sources = await self._find(device_id, window, span, now_us)
+            except TimeoutError:
+                raise Unavailable("the range is still being packed, and what is done is kept; ask again") from None
+            for day, hours in zip(window, sources, strict=True):
+                # Neighbouring hours of one block are unpacked once.
+                for _, group in groupby(sorted(hours), key=lambda hour: id(hours[hour])):
+                    run = list(group)
+                    start_us, end_us = hour_instants(day.day, run[0], run[-1])
+                    frame = _chosen(hours[run[0]], names)
+                    yield frame.between(max(start_us, span.start_us), min(end_us, span.end_us))
+                    await asyncio.sleep(0)  # Unpacking and reducing take the event loop; let writes in between.
+
+    async def _find(self, device_id: str, days: list[Day], span: TimeRange, now_us: int) -> list[_Sources]:
+        plans = [(day.day, hours_of(day.day, span.start_us, span.end_us), day.versions(now_us)) for day in days]
+        blocks = {day: self._blocks.cached(device_id, day_block(day)) for day, _, _ in plans}
+        lacking = [day for day, hours, now in plans if (now.keys() & hours) - _true_hours(blocks[day], now)]
+        stored = await self._blocks.fetch(device_id, day_block(lacking[0]), day_block(lacking[-1])) if lacking else {}
+
+        async def find_day(plan: tuple[int, range, dict[int, str]]) -> _Sources:
+            day, hours, versions = plan
+            block = self._blocks.cached(device_id, day_block(day)) or blocks[day]
+            other = stored.get(day_block(day))
+            if other and len(_true_hours(other, versions)) > len(_true_hours(block, versions)):
+                self._blocks.keep(device_id, day_block(day), block := other)
+            sources: _Sources = dict.fromkeys(_true_hours(block, versions), block) if block else {}
+            if missing := [hour for hour in hours if hour in versions and hour not in sources]:
+                sources |= await self._shared(device_id, day, missing, versions, block)
+            if unsteady := [hour for hour in hours if hour not in versions]:
+                sources |= await self._items.fresh(device_id, day, unsteady)
+            return {hour: source for hour, source in sources.items() if hour in hours}
+
+        return await each(plans, find_day, _COLD_DAYS_AT_ONCE)
+
+    async def _shared(
+        self, device_id: str, day: int, hours: list[int], versions: dict[int, str], old: Block | None
+    ) -> _Sources:
+        """Packs a day for one caller at a time, and carries on if it leaves. The others use what is true for them."""
+        key = (device_id, day)
+        sources: _Sources = {}
+        while missing := [hour for hour in hours if hour not in sources]:
+            if key not in self._cold or self._cold[key].done():
+                if len(self._cold) >= _MAX_COLD_DAYS_WAITING:
+                    raise Unavailable("too many days are being packed at once; ask again")
+                old = self._blocks.cached(device_id, day_block(day)) or old
+                self._cold[key] = self._background.start(self._pack(device_id, day, missing, versions, old))
+                self._cold[key].add_done_callback(lambda task: self._cold.get(key) is task and self._cold.pop(key))
+            for block in {id(block): block for block in (await asyncio.shield(self._cold[key])).values()}.values():
+                sources |= dict.fromkeys(_true_hours(block, versions), block)
+        return sources
+
+    async def _pack(
+        self, device_id: str, day: int, hours: list[int], versions: dict[int, str], old: Block | None
+    ) -> _Blocks:
+        sources = await self._hour_blocks(device_id, day, hours, versions)
+        sparse: dict[int, Frame] = {}
+
+        async def take(hour: int, frame: Frame) -> None:
+            if frame.count_cells() > _DENSE_HOUR_CELLS:
+                sources[hour] = await self._save(device_id, day, hour_block(day, hour), frame, {hour: versions[hour]})
+            else:
+                sparse[hour] = frame
+
+        if cold := [hour for hour in hours if hour not in sources]:
+            async with self._cold_slots:
+                await self._items.read(device_id, day, cold, take)
+        if sparse:
+            fresh = list(sparse)
+            if old and (still_true := _true_hours(old, versions)):
+                whole = old.unpack()
+                sparse |= {hour: whole.between(*hour_instants(day, hour, hour)) for hour in still_true - sparse.keys()}
+            frame = join_frames([sparse[hour] for hour in sorted(sparse)])
+            block = await self._save(device_id, day, day_block(day), frame, {hour: versions[hour] for hour in sparse})
+            sources |= dict.fromkeys(fresh, block)
+        return sources
+
+    async def _hour_blocks(self, device_id: str, day: int, hours: list[int], versions: dict[int, str]) -> _Blocks:
+        found: _Blocks = {}
+        for hour in hours:
+            if (block := self._blocks.cached(device_id, hour_block(day, hour))) and _true_hours(block, versions):
+                found[hour] = block
+        if rest := [hour for hour in hours if hour not in found]:
+            stored = await self._blocks.fetch(device_id, hour_block(day, rest[0]), hour_block(day, rest[-1]))
+            for hour in rest:
+                if (block := stored.get(hour_block(day, hour))) and _true_hours(block, versions):
+                    self._blocks.keep(device_id, hour_block(day, hour), block)
+                    found[hour] = block
+        return found
+
+    async def _save(self, device_id: str, day: int, name: str, frame: Frame, versions: dict[int, str]) -> Block:
+        block = await asyncio.to_thread(pack_block, frame, versions)
+        self._blocks.keep(device_id, name, block)
+        # The read is answered whether or not the store takes the block.
+        await asyncio.wait([self._background.start(self._store(device_id, day, name, block))], timeout=_SAVE_SECONDS)
+        return block
+
+    async def _store(self, device_id: str, day: int, name: str, block: Block) -> None:
+        await self._blocks.save(device_id, name, block)
+        # A delete that ran meanwhile has voided the block, but could not remove its bytes.
+        item = await self._table.get(days_pk(device_id), date_key(day))
+        if _true_hours(block, Day(day, item or {}).versions(self._clock())) != block.versions.keys():
+            await self._blocks.drop(device_id, day)
+
+
+def _true_hours(block: Block | None, versions: dict[int, str]) -> set[int]:
+    return {hour for hour, version in block.versions.items() if versions.get(hour) == version} if block else set()
+
+
+def _chosen(source: Block | Frame, names: Collection[str] | None) -> Frame:
+    if isinstance(source, Block):
+        return source.unpack(names)
+    if names is None:
+        return source
+    return Frame(
+        source.times,
+        {name: column for name, column in source.columns.items() if name in names},
+        {name: rows for name, rows in source.marks.items() if name in names},
+    )

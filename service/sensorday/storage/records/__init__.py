@@ -1,0 +1,1 @@
+"""Small records, written once over the `Table` port for both stores."""

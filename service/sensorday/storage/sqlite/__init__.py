@@ -1,0 +1,1 @@
+"""The embedded table and readings store."""

@@ -1,0 +1,170 @@
+"""Group commit: the writes that arrive during one sync to disk share the next."""
+
+import asyncio
+import sqlite3
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+from sensorday.domain.errors import Unavailable
+from sensorday.storage.backlog import SMALL_ITEMS, admit
+from sensorday.storage.objects.folder import DISK_FULL
+from sensorday.storage.ports import TableStats
+
+T = TypeVar("T")
+
+# A live reading waits for the commit under way and then its own, so backfills join a commit only up to this size.
+_GROUP_ITEMS = 6_000
+# Another process, such as `sensorday restore`, may hold the write lock. A write may wait this long twice.
+_BUSY_SECONDS = 1.7
+
+_STORE_FAULTS = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_READONLY,
+)
+
+# One statement for any number of items, so that SQLite does all the work outside the interpreter lock.
+_INSERT = (
+    "INSERT OR REPLACE INTO items SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), "
+    "json_extract(value, '$[2]') FROM json_each(CAST(? AS TEXT))"
+)
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    db.execute("PRAGMA synchronous = FULL")
+    db.execute("PRAGMA fullfsync = ON")  # On macOS a plain sync stops at the drive's cache.
+    return db
+
+
+def unavailable(error: Exception) -> Unavailable:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_FULL:
+        return Unavailable(DISK_FULL)
+    if code == sqlite3.SQLITE_BUSY:
+        return Unavailable("another process holds the database's write lock; send the request again")
+    return Unavailable(f"the database failed ({error}); check the disk and its free space, then send the request again")
+
+
+@dataclass(slots=True)
+class _Write:
+    work: bytes | Callable[[sqlite3.Connection], Any]
+    """A JSON array of items to put, or a function to run."""
+    items: int
+    done: asyncio.Future[Any]
+
+
+class Writer:
+    def __init__(self, path: Path, stats: TableStats) -> None:
+        self._stats = stats
+        self._loop = asyncio.get_running_loop()
+        self._db = connect(path)
+        self._db.execute("PRAGMA cache_size = -16000")
+        self._db.execute("PRAGMA wal_autocheckpoint = 4000")
+        self._db.execute("PRAGMA journal_size_limit = 33554432")
+        self._small: list[_Write] = []
+        self._large: deque[_Write] = deque()
+        self._is_busy = False
+        self._has_failed = False
+        self._groups: SimpleQueue[list[_Write] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="sqlite-write", daemon=True)
+        self._thread.start()
+
+    @staticmethod
+    def insert(db: sqlite3.Connection, items_json: bytes) -> None:
+        db.execute(_INSERT, (items_json,))
+
+    def put(self, items_json: bytes, items: int) -> asyncio.Future[None]:
+        return self._submit(items_json, items)
+
+    def run(self, work: Callable[[sqlite3.Connection], T], items: int) -> asyncio.Future[T]:
+        """Runs `work` inside a transaction, and gives its result once that is on disk."""
+        return self._submit(work, items)
+
+    async def check(self) -> None:
+        """After a failed commit, tries a write to see whether the fault has passed."""
+        if self._has_failed:
+            await self.run(_probe, 1)
+            self._has_failed = False
+
+    async def close(self) -> None:
+        while self._is_busy:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        self._groups.put(None)
+        await asyncio.to_thread(self._thread.join)
+
+    def _submit(self, work: bytes | Callable[[sqlite3.Connection], Any], items: int) -> asyncio.Future[Any]:
+        admit(self._stats, items)
+        write = _Write(work, items, self._loop.create_future())
+        (self._small if items <= SMALL_ITEMS else self._large).append(write)
+        if not self._is_busy:
+            self._is_busy = True
+            self._loop.call_soon(self._hand_over)
+        return write.done
+
+    def _hand_over(self) -> None:
+        group, self._small = self._small, []
+        room = _GROUP_ITEMS
+        while self._large and room > 0:
+            write = self._large.popleft()
+            if write.done.cancelled():  # Its sender was told to send it again.
+                self._stats.queued -= write.items
+            else:
+                group.append(write)
+                room -= write.items
+        self._is_busy = bool(group)
+        if group:
+            self._groups.put(group)
+
+    def _work(self) -> None:
+        while group := self._groups.get():
+            self._loop.call_soon_threadsafe(self._answer, group, self._outcomes(group))
+        self._db.close()
+
+    def _outcomes(self, group: list[_Write]) -> list[Any]:
+        """Each write's result or exception."""
+        try:
+            return self._commit(group)
+        except Exception as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _STORE_FAULTS:
+                self._has_failed = True
+            elif len(group) > 1:  # One write is at fault, and the others must not fail with it.
+                return [outcome for write in group for outcome in self._outcomes([write])]
+            return [error] * len(group)
+
+    def _commit(self, group: list[_Write]) -> list[Any]:
+        puts = [write.work[1:-1] for write in group if isinstance(write.work, bytes)]
+        if len(puts) == len(group):
+            self.insert(self._db, b"[%s]" % b",".join(puts))
+            return [None] * len(group)
+        # The writes of a group are concurrent, so any order among them is a right one.
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            if puts:
+                self.insert(self._db, b"[%s]" % b",".join(puts))
+            return [None if isinstance(write.work, bytes) else write.work(self._db) for write in group]
+
+    def _answer(self, group: list[_Write], outcomes: list[Any]) -> None:
+        self._hand_over()
+        for write, outcome in zip(group, outcomes, strict=True):
+            self._stats.queued -= write.items
+            if write.done.done():
+                continue
+            if isinstance(outcome, Exception):
+                write.done.set_exception(unavailable(outcome))
+            else:
+                write.done.set_result(outcome)
+
+
+def _probe(db: sqlite3.Connection) -> None:
+    # Larger than a reading, so that the last few free bytes do not pass for room.
+    db.execute("INSERT OR REPLACE INTO blobs VALUES ('', '', randomblob(262144))")
