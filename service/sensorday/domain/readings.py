@@ -28,6 +28,8 @@ class Draft(msgspec.Struct, gc=False):
     """Units by metric name, for metrics that have none yet."""
     device_name: str | None = None
     """A name for a device that has none yet."""
+    quoted: dict[str, str] | None = None
+    """By metric name, the text as sent of each quoted value that was read as a number or dropped as NaN."""
 
 
 class Rejection(msgspec.Struct, frozen=True):
