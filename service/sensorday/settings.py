@@ -1,38 +1,62 @@
-"""The settings, read from the environment. docs/commands.md describes each."""
+"""The settings, read from the environment. docs/commands.md describes each.
 
-import os
+A field `some_name` is the variable SENSORDAY_SOME_NAME. A validator's `ValueError` is worded to follow that name.
+"""
+
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
+from typing import Annotated, Any, Self
 
 import platformdirs
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sensorday.domain.errors import Invalid, Misconfigured
 from sensorday.domain.times import parse_zone
 
-_URL = re.compile(r"https?://[\w.\[\]:-]+(?:/[\w.~%/-]*)?", re.ASCII)
-_ADMIN_TOKEN = re.compile(r"[\x21-\x7e]{16,}")
+_PREFIX = "SENSORDAY_"
 _LOG_LEVELS = ("debug", "info", "warning", "error")
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
-    data_dir: Path
+def _check_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[\w.\[\]:-]+(?:/[\w.~%/-]*)?", url, re.ASCII):
+        raise ValueError("is not an address; write it like https://sensors.example.com")
+    return url.rstrip("/")
+
+
+def _split(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Url = Annotated[str, AfterValidator(_check_url)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_split)]
+"""A list with commas or spaces between its entries."""
+Zone = Annotated[tzinfo, BeforeValidator(lambda zone: parse_zone(zone) if isinstance(zone, str) else zone)]
+
+
+class Settings(BaseSettings):
+    """`Settings.model_construct(...)` makes settings that ignore the environment."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, enable_decoding=False, frozen=True, arbitrary_types_allowed=True
+    )
+
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("sensorday", appauthor=False))
     table: str | None = None
     bucket: str | None = None
-    region: str | None = None
-    public_url: str | None = None
-    s3_public_url: str | None = None
-    timezone: tzinfo | None = None
-    cors_origins: tuple[str, ...] = ("*",)
-    device_tags: tuple[str, ...] = ()
+    # The Python SDK reads only AWS_DEFAULT_REGION, where ECS and the other SDKs use AWS_REGION.
+    region: str | None = Field(default=None, validation_alias="AWS_REGION")
+    public_url: Url | None = None
+    s3_public_url: Url | None = None
+    timezone: Zone | None = None
+    cors_origins: Words = ("*",)
+    device_tags: Words = ()
     """The tags that name the device in line protocol. Empty: the usual ones."""
     log_level: str = "info"
-    url: str | None = None
-    admin_token: str | None = field(default=None, repr=False)
-    token: str | None = field(default=None, repr=False)
+    url: Url | None = None
+    admin_token: str | None = Field(default=None, repr=False)
+    token: str | None = Field(default=None, repr=False)
 
     @property
     def admin_token_file(self) -> Path:
@@ -43,53 +67,62 @@ class Settings:
         """Where `serve` leaves its address for the other commands."""
         return self.data_dir / "address"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """An empty variable counts as unset."""
+        stripped = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in stripped.items() if value != ""}
 
-def read_settings(environment: Mapping[str, str] = os.environ) -> Settings:
-    """An empty variable counts as unset."""
+    @field_validator("data_dir")
+    @classmethod
+    def _make_absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
 
-    def get(name: str) -> str | None:
-        return environment.get(name, "").strip() or None
+    @field_validator("cors_origins")
+    @classmethod
+    def _strip_slashes(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(origin.rstrip("/") for origin in origins)
 
-    def url(name: str) -> str | None:
-        if (value := get(name)) and not _URL.fullmatch(value):
-            raise Misconfigured(f"{name} is not an address; write it like https://sensors.example.com")
-        return value and value.rstrip("/")
+    @field_validator("log_level")
+    @classmethod
+    def _check_log_level(cls, level: str) -> str:
+        if level.lower() not in _LOG_LEVELS:
+            raise ValueError(f"is not a level; use one of {', '.join(_LOG_LEVELS)}")
+        return level.lower()
 
-    table, bucket = get("SENSORDAY_TABLE"), get("SENSORDAY_BUCKET")
-    if bool(table) != bool(bucket):
-        raise Misconfigured(
-            "only one of SENSORDAY_TABLE and SENSORDAY_BUCKET is set; "
-            "set both for DynamoDB and S3, or neither for the embedded store"
-        )
-    admin_token = get("SENSORDAY_ADMIN_TOKEN")
-    if admin_token and not _ADMIN_TOKEN.fullmatch(admin_token):
-        raise Misconfigured(
-            "SENSORDAY_ADMIN_TOKEN needs 16 or more ASCII characters without spaces; "
-            "make one with `openssl rand -hex 20`"
-        )
-    log_level = (get("SENSORDAY_LOG_LEVEL") or "info").lower()
-    if log_level not in _LOG_LEVELS:
-        raise Misconfigured(f"SENSORDAY_LOG_LEVEL is not a level; use one of {', '.join(_LOG_LEVELS)}")
-    try:
-        zone = parse_zone(name) if (name := get("SENSORDAY_TIMEZONE")) else None
-    except Invalid as error:
-        raise Misconfigured(f"SENSORDAY_TIMEZONE: {error}") from None
-    folder = get("SENSORDAY_DATA_DIR") or platformdirs.user_data_dir("sensorday", appauthor=False)
-    return Settings(
-        data_dir=Path(folder).expanduser().absolute(),
-        table=table,
-        bucket=bucket,
-        # The Python SDK reads only AWS_DEFAULT_REGION, where ECS and the other SDKs use AWS_REGION.
-        region=get("AWS_REGION"),
-        public_url=url("SENSORDAY_PUBLIC_URL"),
-        s3_public_url=url("SENSORDAY_S3_PUBLIC_URL"),
-        timezone=zone,
-        cors_origins=tuple(
-            origin.rstrip("/") for origin in re.findall(r"[^,\s]+", get("SENSORDAY_CORS_ORIGINS") or "*")
-        ),
-        device_tags=tuple((get("SENSORDAY_DEVICE_TAGS") or "").replace(",", " ").split()),
-        log_level=log_level,
-        url=url("SENSORDAY_URL"),
-        admin_token=admin_token,
-        token=get("SENSORDAY_TOKEN"),
-    )
+    @field_validator("admin_token")
+    @classmethod
+    def _check_admin_token(cls, token: str | None) -> str | None:
+        if token and not re.fullmatch(r"[\x21-\x7e]{16,}", token):
+            raise ValueError("needs 16 or more ASCII characters without spaces; make one with `openssl rand -hex 20`")
+        return token
+
+    # Keep this below the other field validators: it wraps only those above it.
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _name_the_variable(cls, value: Any, validate: Any, field: Any) -> Any:
+        """Messages never quote the value, which may be a secret, unless one of the domain's parsers does."""
+        variable = _PREFIX + field.field_name.upper()
+        try:
+            return validate(value)
+        except Invalid as error:
+            raise Misconfigured(f"{variable}: {error}") from None
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = fault["ctx"]["error"] if fault["type"] == "value_error" else f"is wrong: {fault['msg']}"
+            raise Misconfigured(f"{variable} {cause}") from None
+
+    @model_validator(mode="after")
+    def _check_store(self) -> Self:
+        if bool(self.table) != bool(self.bucket):
+            raise Misconfigured(
+                "only one of SENSORDAY_TABLE and SENSORDAY_BUCKET is set; "
+                "set both for DynamoDB and S3, or neither for the embedded store"
+            )
+        return self
+
+
+def read_settings() -> Settings:
+    """Raises `Misconfigured` with the variable's name."""
+    return Settings()

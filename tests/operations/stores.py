@@ -118,7 +118,8 @@ def keys(backend):
 async def in_process(backend, clock=now_us):
     """The store and an admin's client, in the test's own process."""
     async with backend.open() as (table, objects), open_store(table, objects, clock=clock) as store:
-        transport = httpx.ASGITransport(await create_app(Service(Settings(backend.folder), store, ADMIN_TOKEN)))
+        settings = Settings.model_construct(data_dir=backend.folder)
+        transport = httpx.ASGITransport(await create_app(Service(settings, store, ADMIN_TOKEN)))
         headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1", headers=headers) as http:
             yield store, http

@@ -22,8 +22,8 @@ def serve(
         run(settings, host, port, is_demo=False)
         return
     with tempfile.TemporaryDirectory(prefix="sensorday-demo-") as folder:
-        throwaway = Settings(
-            Path(folder),
+        throwaway = Settings.model_construct(
+            data_dir=Path(folder),
             public_url=settings.public_url,
             cors_origins=settings.cors_origins,
             log_level=settings.log_level,

@@ -1,0 +1,59 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from sensorday.domain.errors import Misconfigured
+from sensorday.settings import Settings, read_settings
+
+
+@pytest.fixture
+def read(monkeypatch):
+    def read(**variables):
+        for name in [name for name in os.environ if name.startswith("SENSORDAY_")]:
+            monkeypatch.delenv(name)
+        for name, value in variables.items():
+            monkeypatch.setenv(name if name.startswith("AWS_") else f"SENSORDAY_{name}", value)
+        return read_settings()
+
+    return read
+
+
+def test_variables_are_read_as_people_type_them(read):
+    settings = read(
+        DATA_DIR="~/data ",
+        PUBLIC_URL=" https://example.com/sensors/",
+        TIMEZONE="europe/berlin",
+        CORS_ORIGINS="https://a.example/, https://b.example",
+        DEVICE_TAGS="node,sensor id",
+        LOG_LEVEL="DEBUG",
+        AWS_REGION="eu-west-1",
+        TOKEN="1234",
+    )
+    assert settings.data_dir == Path.home() / "data"
+    assert (settings.public_url, str(settings.timezone)) == ("https://example.com/sensors", "Europe/Berlin")
+    assert settings.cors_origins == ("https://a.example", "https://b.example")
+    assert settings.device_tags == ("node", "sensor", "id")
+    assert (settings.log_level, settings.region, settings.token) == ("debug", "eu-west-1", "1234")
+    assert "1234" not in repr(settings)
+
+
+def test_a_blank_variable_is_unset(read):
+    blanks = dict.fromkeys((name.upper() for name in Settings.model_fields), " ")
+    assert read(**blanks, AWS_REGION="") == read()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("URL", "localhost:8000", "SENSORDAY_URL is not an address; write it like"),
+        ("ADMIN_TOKEN", "short", "SENSORDAY_ADMIN_TOKEN needs 16 or more"),
+        ("LOG_LEVEL", "loud", "SENSORDAY_LOG_LEVEL is not a level; use one of debug,"),
+        ("TIMEZONE", "Mars", 'SENSORDAY_TIMEZONE: "Mars" is not a time zone'),
+        ("TABLE", "readings", "only one of SENSORDAY_TABLE and SENSORDAY_BUCKET is set"),
+    ],
+)
+def test_a_wrong_variable_is_named(read, name, value, message):
+    with pytest.raises(Misconfigured) as raised:
+        read(**{name: value})
+    assert str(raised.value).startswith(message)
