@@ -15,9 +15,10 @@ import uvicorn
 from sensorday.api.app import create_app
 from sensorday.api.connection import Connection
 from sensorday.api.crowd import Crowd
-from sensorday.api.monitoring import set_up_logging
 from sensorday.api.service import Service
 from sensorday.domain.errors import Misconfigured
+from sensorday.server.log import set_up_logging
+from sensorday.server.metrics import register_metrics
 from sensorday.server.stores import open_configured
 from sensorday.server.welcome import welcome
 from sensorday.settings import Settings
@@ -54,6 +55,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool) -> 
     async with open_configured(settings) as store:
         token, is_new = (settings.admin_token, False) if settings.admin_token else _own_admin_token(settings)
         service = Service(settings, store, token)
+        register_metrics(service.monitor.registry, store)
         config = uvicorn.Config(
             await create_app(service),
             http=cast(Any, partial(Connection, Crowd(service.monitor))),
