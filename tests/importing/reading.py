@@ -7,10 +7,10 @@ from sensorday.domain.numbers import Scaled
 from sensorday.domain.times import format_time
 from sensorday.importer.entries import Row
 from sensorday.importer.options import Options
-from sensorday.importer.readings import Readings
-from sensorday.importer.sources import open_source
-from sensorday.importer.survey import Survey
-from sensorday.importer.text_file import TextFile
+from sensorday.importer.run.readings import Readings
+from sensorday.importer.run.survey import Survey
+from sensorday.importer.sources.detect import open_source
+from sensorday.importer.text.file import TextFile
 
 
 @dataclass

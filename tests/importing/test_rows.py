@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from sensorday.domain.errors import Invalid
-from sensorday.importer.tally import Tally
+from sensorday.importer.run.line_notes import LineNotes
 
 HEADER = "time,a,b\n"
 FIRST = "2024-03-14 13:30,1,2\n"
@@ -104,7 +104,7 @@ def test_a_short_row_among_full_ones_is_pointed_out(read):
 
 
 def test_a_tally_stays_short_and_keeps_count():
-    tally = Tally()
+    tally = LineNotes()
     for line in range(0, 20_000, 2):
         tally.add(line, f"reason {line}")
     assert tally.count == 10_000

@@ -13,7 +13,7 @@ from sensorday.importer.options import DateOrder, DecimalMark, FileFormat, Optio
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def _rarely(name: str, description: str, metavar: str | None = None) -> Any:
+def _option(name: str, description: str, metavar: str | None = None) -> Any:
     """An option for what a file leaves open. The message that stops an import names the one to use."""
     return typer.Option(name, help=description, metavar=metavar)
 
@@ -32,32 +32,32 @@ def import_file(
     missing: Annotated[
         list[str] | None, typer.Option(help="A value that means no value, such as -9999.", metavar="VALUE")
     ] = None,
-    date_order: Annotated[DateOrder | None, _rarely("--date-order", "How to read a date such as 01/02/24.")] = None,
-    decimal: Annotated[DecimalMark | None, _rarely("--decimal", "The decimal mark in 1,234 and 1.234.")] = None,
+    date_order: Annotated[DateOrder | None, _option("--date-order", "How to read a date such as 01/02/24.")] = None,
+    decimal: Annotated[DecimalMark | None, _option("--decimal", "The decimal mark in 1,234 and 1.234.")] = None,
     repeated_hour: Annotated[
-        RepeatedHour | None, _rarely("--repeated-hour", "Which pass of the repeated autumn hour is meant.")
+        RepeatedHour | None, _option("--repeated-hour", "Which pass of the repeated autumn hour is meant.")
     ] = None,
     time_column: Annotated[
-        list[str] | None, _rarely("--time-column", "The time's column; repeat it to join several.", "COLUMN")
+        list[str] | None, _option("--time-column", "The time's column; repeat it to join several.", "COLUMN")
     ] = None,
     time_format: Annotated[
-        str | None, _rarely("--time-format", "A strptime pattern, excel (day numbers) or epoch.", "PATTERN")
+        str | None, _option("--time-format", "A strptime pattern, excel (day numbers) or epoch.", "PATTERN")
     ] = None,
     at: Annotated[
-        str | None, _rarely("--at", "The time of JSON or line protocol readings without one.", "TIME")
+        str | None, _option("--at", "The time of JSON or line protocol readings without one.", "TIME")
     ] = None,
-    precision: Annotated[Precision | None, _rarely("--precision", "The unit of line protocol times.")] = None,
-    device_column: Annotated[str | None, _rarely("--device-column", "The column of device ids.", "COLUMN")] = None,
+    precision: Annotated[Precision | None, _option("--precision", "The unit of line protocol times.")] = None,
+    device_column: Annotated[str | None, _option("--device-column", "The column of device ids.", "COLUMN")] = None,
     metric_column: Annotated[
-        str | None, _rarely("--metric-column", "The column that names what each row measures.", "COLUMN")
+        str | None, _option("--metric-column", "The column that names what each row measures.", "COLUMN")
     ] = None,
     value_column: Annotated[
-        str | None, _rarely("--value-column", "The column of values beside --metric-column.", "COLUMN")
+        str | None, _option("--value-column", "The column of values beside --metric-column.", "COLUMN")
     ] = None,
-    header_line: Annotated[int | None, _rarely("--header-line", "The line of the column titles.", "LINE")] = None,
-    delimiter: Annotated[str | None, _rarely("--delimiter", "One character, tab or space.", "CHARACTER")] = None,
-    encoding: Annotated[str | None, _rarely("--encoding", "Such as utf-8, cp1252 or cp932.", "NAME")] = None,
-    file_format: Annotated[FileFormat | None, _rarely("--format", "The kind of file; lp is line protocol.")] = None,
+    header_line: Annotated[int | None, _option("--header-line", "The line of the column titles.", "LINE")] = None,
+    delimiter: Annotated[str | None, _option("--delimiter", "One character, tab or space.", "CHARACTER")] = None,
+    encoding: Annotated[str | None, _option("--encoding", "Such as utf-8, cp1252 or cp932.", "NAME")] = None,
+    file_format: Annotated[FileFormat | None, _option("--format", "The kind of file; lp is line protocol.")] = None,
 ) -> None:
     """Load a logger file or an export through a running service. Running it again stores nothing twice."""
     from sensorday.cli.import_run import run_import

@@ -11,17 +11,17 @@ from rich.console import Console
 from rich.progress import Progress
 
 from sensorday.cli.client import connect
-from sensorday.cli.import_report import conclude, describe
 from sensorday.cli.import_service import Service
 from sensorday.cli.import_upload import Upload
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, SensordayError, shown
 from sensorday.importer.entries import Source
 from sensorday.importer.options import Options
-from sensorday.importer.readings import Readings
-from sensorday.importer.sources import open_source
-from sensorday.importer.survey import Survey
-from sensorday.importer.text_file import TextFile
+from sensorday.importer.run.readings import Readings
+from sensorday.importer.run.report import conclude, describe
+from sensorday.importer.run.survey import Survey
+from sensorday.importer.sources.detect import open_source
+from sensorday.importer.text.file import TextFile
 from sensorday.settings import read_settings
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from sensorday.cli.import_service import Answer, Service, encode_reading
 from sensorday.domain.limits import MAX_BODY_BYTES
 from sensorday.importer.entries import Entry, Refused, Row, Skipped
-from sensorday.importer.tally import Tally
+from sensorday.importer.run.line_notes import LineNotes
 
 # Small enough to be answered within seconds by a throttled table, and cheap to send again.
 _BATCH_READINGS = 2_000
@@ -18,9 +18,9 @@ class Upload:
 
     def __init__(self, service: Service) -> None:
         self.stored = 0
-        self.skipped = Tally()
-        self.refused = Tally()
-        self.warnings = Tally()
+        self.skipped = LineNotes()
+        self.refused = LineNotes()
+        self.warnings = LineNotes()
         self._service = service
 
     def send(self, entries: Iterable[Entry]) -> None:

@@ -8,20 +8,20 @@ from statistics import median_high
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.readings import Draft, Value
-from sensorday.importer.column_values import ColumnValues, settle_marks
-from sensorday.importer.columns import find_roles
-from sensorday.importer.date_order import NAMES, DateEvidence
-from sensorday.importer.dates import order_in_title
 from sensorday.importer.entries import Entry, Refused, Row, Skipped, left_out
-from sensorday.importer.layout import find_layout
-from sensorday.importer.moments import MomentReader, date_text
 from sensorday.importer.options import Options
-from sensorday.importer.records import DELIMITERS, Record
 from sensorday.importer.renaming import Renaming
-from sensorday.importer.table_rows import TableRows
-from sensorday.importer.text_file import TextFile
-from sensorday.importer.time_columns import listed
-from sensorday.importer.zones import zone_hinted, zone_in_title
+from sensorday.importer.tables.column_values import ColumnValues, choose_decimal_marks
+from sensorday.importer.tables.columns import find_roles
+from sensorday.importer.tables.layout import find_layout
+from sensorday.importer.tables.records import DELIMITERS, Record
+from sensorday.importer.tables.rows import TableRows
+from sensorday.importer.tables.time_columns import listed
+from sensorday.importer.text.file import TextFile
+from sensorday.importer.times.date_order import NAMES, DateEvidence
+from sensorday.importer.times.dates import order_in_title
+from sensorday.importer.times.timestamps import TimeReader, date_text
+from sensorday.importer.times.zones import zone_in_heading, zone_in_title
 
 _CELLS_AT_ONCE = 5_000
 _SHORT_ROW = "fewer cells than the other rows have; they are read from the left"
@@ -45,12 +45,12 @@ class Table:
         widths = [record.width for record in layout.sample] or [0]
         self._usual_width = min(median_high(widths), roles.values[-1].place + 1)
         dates = self._learn(options)
-        settle_marks(self._columns, layout.delimiter, options.decimal)
+        choose_decimal_marks(self._columns, layout.delimiter, options.decimal)
         time_title = " ".join(f"{layout.titles[place]} {layout.units[place]}" for place in layout.time_places)
         self._order = options.date_order or dates.decide(order_in_title(time_title))
-        self._moments = MomentReader(self._order, options.time_format, zone_is_given=options.zone is not None)
+        self._times = TimeReader(self._order, options.time_format, zone_is_given=options.zone is not None)
         above = [" ".join(record.cells) for record in layout.above]
-        self._hinted_zone = zone_hinted(time_title, above)
+        self._hinted_zone = zone_in_heading(time_title, above)
         self.zone: tzinfo | None = zone_in_title(time_title) or options.zone or self._hinted_zone
         self._units = {
             values.column.name: unit for values in self._columns if (unit := values.unit_in_cells or values.column.unit)
@@ -71,7 +71,7 @@ class Table:
                 continue
             record, text = row
             try:
-                yield self._read(record, self._moments.read(text))
+                yield self._read(record, self._times.read(text))
             except Invalid as error:
                 yield Refused(record.line, str(error))
 

@@ -9,18 +9,18 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Value
-from sensorday.importer.cells import BOOLEANS, is_code, is_missing, read_number
-from sensorday.importer.columns import Column
 from sensorday.importer.options import DecimalMark, Options
-from sensorday.importer.records import Record
-from sensorday.importer.vocabulary import is_code_title
+from sensorday.importer.tables.columns import Column
+from sensorday.importer.tables.records import Record
+from sensorday.importer.text.cells import BOOLEANS, is_code, is_missing, read_number
+from sensorday.importer.text.vocabulary import is_code_title
 
 _SERIAL_NUMBER = re.compile(r"[0-9]{39,}")
 _CACHED_CELLS = 65_536
 
 
 class ColumnValues:
-    """Is shown every row with `learn`, settled with `settle_marks`, and then reads cells with `read`."""
+    """Is shown every row with `learn`, settled with `choose_decimal_marks`, and then reads cells with `read`."""
 
     def __init__(self, column: Column, options: Options, *, width: int, mixes_series: bool) -> None:
         self.column = column
@@ -83,7 +83,7 @@ class ColumnValues:
         return parse_number(number.under(self.mark))
 
 
-def settle_marks(columns: list[ColumnValues], delimiter: str, given: DecimalMark | None) -> None:
+def choose_decimal_marks(columns: list[ColumnValues], delimiter: str, given: DecimalMark | None) -> None:
     """Decides what `1,234` and `1.234` mean: by `given`, the column's other cells, the file's, or its delimiter."""
     in_file = {mark for values in columns for mark in values.marks}
     for values in columns:

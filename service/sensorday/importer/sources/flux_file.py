@@ -8,13 +8,13 @@ from sensorday.domain.readings import Draft, Value, text_value
 from sensorday.domain.times import parse_time
 from sensorday.formats.line_protocol import name_series
 from sensorday.formats.series_names import metric_name
-from sensorday.importer.cells import BOOLEANS, is_missing
 from sensorday.importer.entries import Entry, Refused, Row, left_out
-from sensorday.importer.known_table import KnownTable
-from sensorday.importer.line_file import device_tags
 from sensorday.importer.options import Options
-from sensorday.importer.records import Record
 from sensorday.importer.renaming import Renaming
+from sensorday.importer.sources.known_table import KnownTable
+from sensorday.importer.sources.line_file import device_tags
+from sensorday.importer.tables.records import Record
+from sensorday.importer.text.cells import BOOLEANS, is_missing
 
 # They describe the query, and differ between two exports of the same points.
 _OF_THE_QUERY = ("", "result", "table", "_start", "_stop")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.importer.cells import read_number
-from sensorday.importer.moments import is_clock, is_dated, is_epoch, split_moment
 from sensorday.importer.options import Options, folded
-from sensorday.importer.records import Record, is_time
-from sensorday.importer.units import split_title
-from sensorday.importer.vocabulary import CLOCK_PARTS, DATE_PARTS, ZONE, key, time_rank
-from sensorday.importer.zones import read_zone, zone_in_title
+from sensorday.importer.tables.records import Record, is_time
+from sensorday.importer.text.cells import read_number
+from sensorday.importer.text.units import split_title
+from sensorday.importer.text.vocabulary import CLOCK_PARTS, DATE_PARTS, ZONE, key, time_rank
+from sensorday.importer.times.timestamps import is_clock, is_dated, is_epoch, split_timestamp
+from sensorday.importer.times.zones import read_zone, zone_in_title
 
 _MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$")
 _HOUR = re.compile(r"[01]?[0-9]|2[0-4]")
@@ -196,8 +196,8 @@ def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
 
 def _is_date_alone(cells: list[str]) -> bool:
     dated = [_MIDNIGHT.sub("", cell) for cell in cells if is_dated(cell)]
-    return bool(dated) and all(split_moment(cell)[1] is None for cell in dated)
+    return bool(dated) and all(split_timestamp(cell)[1] is None for cell in dated)
 
 
 def _has_zone(cells: list[str]) -> bool:
-    return any(clock and clock["zone"] for _, clock in map(split_moment, cells))
+    return any(clock and clock["zone"] for _, clock in map(split_timestamp, cells))

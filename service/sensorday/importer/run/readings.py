@@ -8,13 +8,13 @@ from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_metric_name
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Draft, Value
-from sensorday.importer.cells import read_number
 from sensorday.importer.entries import Entry, Refused, Row, Skipped, Source, left_out
 from sensorday.importer.options import Options
-from sensorday.importer.series_check import SeriesCheck
-from sensorday.importer.survey import Survey
-from sensorday.importer.table import Table
-from sensorday.importer.wall_clock import WallClock
+from sensorday.importer.run.series_check import SeriesCheck
+from sensorday.importer.run.survey import Survey
+from sensorday.importer.tables.table import Table
+from sensorday.importer.text.cells import read_number
+from sensorday.importer.times.wall_clock import WallClock
 
 UNNAMED = "(unnamed)"
 """Stands for the device while nothing names one."""
@@ -69,11 +69,11 @@ class Readings:
                 series.add(entry)
         if unused := self._source.renaming.unused():
             self.questions["names"] = f"{', '.join(unused)} matches nothing in the file; --dry-run lists its names"
-        if divider := series.divider():
+        if sensor_column := series.sensor_column():
             self.questions["series"] = (
-                f"the times repeat for each value of {shown(divider)}, so it seems to tell sensors apart; add "
-                f"--metric-column {shown(divider)} for one device, --device-column {shown(divider)} for several, "
-                f"or --rename {shown(f'{divider}={divider}')} to store it as a value"
+                f"the times repeat for each value of {shown(sensor_column)}, so it seems to tell sensors apart; add "
+                f"--metric-column {shown(sensor_column)} for one device, --device-column {shown(sensor_column)} for several, "
+                f"or --rename {shown(f'{sensor_column}={sensor_column}')} to store it as a value"
             )
         return survey
 

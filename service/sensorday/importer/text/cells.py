@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import is_decimal, is_plain_decimal
 from sensorday.importer.options import DecimalMark
-from sensorday.importer.units import is_unit
+from sensorday.importer.text.units import is_unit
 
 BOOLEANS = {"true": True, "false": False, "wahr": True, "falsch": False, "vrai": True, "faux": False}
 

@@ -10,14 +10,14 @@ from itertools import pairwise
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_UNIT_CHARS
 from sensorday.domain.names import is_label
-from sensorday.importer import vocabulary
-from sensorday.importer.cells import read_number
-from sensorday.importer.layout import Layout
-from sensorday.importer.moments import is_dated
 from sensorday.importer.options import Options
 from sensorday.importer.renaming import Renaming
-from sensorday.importer.time_columns import find_column, time_text
-from sensorday.importer.units import split_title
+from sensorday.importer.tables.layout import Layout
+from sensorday.importer.tables.time_columns import find_column, time_text
+from sensorday.importer.text import vocabulary
+from sensorday.importer.text.cells import read_number
+from sensorday.importer.text.units import split_title
+from sensorday.importer.times.timestamps import is_dated
 
 _WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0+)?")
 
@@ -99,9 +99,9 @@ def _name_columns(layout: Layout) -> list[Column]:
         names.append(stem)
         units.append(unit or (below if below.strip("-") and is_label(below, MAX_UNIT_CHARS) else None))
     stated = [f"({unit})" if unit else "" for _, unit in parts]
-    names = _told_apart(names, zip(layout.groups, names, strict=True))
+    names = _made_distinct(names, zip(layout.groups, names, strict=True))
     for suffixes in (stated, layout.units):
-        names = _told_apart(names, zip(names, suffixes, strict=True))
+        names = _made_distinct(names, zip(names, suffixes, strict=True))
     seen: Counter[str] = Counter()
     for place, name in enumerate(names):
         seen[name] += 1
@@ -109,7 +109,7 @@ def _name_columns(layout: Layout) -> list[Column]:
     return [Column(place, *column) for place, column in enumerate(zip(titles, names, units, strict=True))]
 
 
-def _told_apart(names: list[str], pieces: Iterable[tuple[str, str]]) -> list[str]:
+def _made_distinct(names: list[str], pieces: Iterable[tuple[str, str]]) -> list[str]:
     """Each name, or its longer form where fewer columns share that."""
     longer = [" ".join(filter(None, pair)) for pair in pieces]
     counts, longer_counts = Counter(names), Counter(longer)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from sensorday.importer.records import Record
-from sensorday.importer.units import split_title
+from sensorday.importer.tables.records import Record
+from sensorday.importer.text.units import split_title
 
 
 def complete_titles(

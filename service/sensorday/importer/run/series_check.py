@@ -42,7 +42,7 @@ class SeriesCheck:
                 if len(column.labels) <= _MAX_SENSORS:
                     column.labels.update((old, new))
 
-    def divider(self) -> str | None:
+    def sensor_column(self) -> str | None:
         """The name of that column, if there is one."""
         back = 1 if self._steps[-1] > self._steps[1] else -1
         # One time that comes twice is chance.

@@ -7,7 +7,7 @@ from sensorday.formats.line_protocol import DEVICE_TAGS, read_lines
 from sensorday.importer.entries import Entry, Refused, Row
 from sensorday.importer.options import Options
 from sensorday.importer.renaming import Renaming
-from sensorday.importer.text_file import TextFile
+from sensorday.importer.text.file import TextFile
 
 
 def device_tags(options: Options) -> tuple[str, ...]:

@@ -9,9 +9,9 @@ from sensorday.domain.errors import shown
 from sensorday.domain.readings import Value
 from sensorday.domain.times import format_time
 from sensorday.importer.entries import Row
-from sensorday.importer.readings import Readings
-from sensorday.importer.survey import Metric, Survey
-from sensorday.importer.tally import Tally
+from sensorday.importer.run.line_notes import LineNotes
+from sensorday.importer.run.readings import Readings
+from sensorday.importer.run.survey import Metric, Survey
 
 _MAX_METRICS = 40
 _MAX_LISTED = 8
@@ -43,7 +43,7 @@ def describe(facts: list[tuple[str, str]], readings: Readings, survey: Survey) -
         )
 
 
-def conclude(outcome: str, skipped: Tally, refused: Tally) -> Iterator[str]:
+def conclude(outcome: str, skipped: LineNotes, refused: LineNotes) -> Iterator[str]:
     yield from (f"Skipped {sentence}" for sentence in skipped.sentences())
     yield from (f"Refused {sentence}" for sentence in refused.sentences())
     yield f"{outcome}, {skipped.count:,} skipped, {refused.count:,} refused."

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.importer.cells import read_number
 from sensorday.importer.entries import Refused, Skipped
-from sensorday.importer.layout import Layout
-from sensorday.importer.records import Record, check_quotes, is_time, read_records
-from sensorday.importer.text_file import TextFile
-from sensorday.importer.time_columns import time_text
-from sensorday.importer.vocabulary import time_rank
+from sensorday.importer.tables.layout import Layout
+from sensorday.importer.tables.records import Record, check_quotes, is_time, read_records
+from sensorday.importer.tables.time_columns import time_text
+from sensorday.importer.text.cells import read_number
+from sensorday.importer.text.file import TextFile
+from sensorday.importer.text.vocabulary import time_rank
 
 _DIGIT_FIRST = re.compile(r"\W*\d")
 # A spreadsheet writes ##### for a time that does not fit, and #N/A for one that it cannot work out.

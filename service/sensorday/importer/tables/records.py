@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sensorday.domain.errors import Invalid
-from sensorday.importer.moments import is_dated, is_epoch
+from sensorday.importer.times.timestamps import is_dated, is_epoch
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 

@@ -1,11 +1,11 @@
 """Finding a table's header among titles, logger details and rows of units."""
 
 from sensorday.domain.errors import Invalid
-from sensorday.importer.cells import read_number
 from sensorday.importer.options import Options, folded
-from sensorday.importer.records import Record, is_time
-from sensorday.importer.units import is_unit
-from sensorday.importer.vocabulary import time_rank
+from sensorday.importer.tables.records import Record, is_time
+from sensorday.importer.text.cells import read_number
+from sensorday.importer.text.units import is_unit
+from sensorday.importer.text.vocabulary import time_rank
 
 _MAX_ROWS_BELOW_HEADER = 8
 

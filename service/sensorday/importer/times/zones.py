@@ -39,7 +39,7 @@ def zone_in_title(title: str) -> tzinfo | None:
     return read_zone("UTC") if _UTC.search(title) else None
 
 
-def zone_hinted(title: str, lines_above: list[str]) -> tzinfo | None:
+def zone_in_heading(title: str, lines_above: list[str]) -> tzinfo | None:
     """A zone stated loosely enough that `--timezone` may overrule it: `Time (EDT)`, or `Time zone: UTC+8` above."""
     named = [word for word in re.findall(r"[A-Z]{3,4}", title) if word in _ABBREVIATIONS]
     if len(named) == 1:

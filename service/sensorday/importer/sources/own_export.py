@@ -9,11 +9,11 @@ from sensorday.formats.csv_cells import FIXED_COLUMNS, read_cell, unguard
 from sensorday.formats.export import INCOMPLETE
 from sensorday.formats.json_readings import read_time
 from sensorday.importer.entries import Entry, Refused, Row, Skipped, left_out
-from sensorday.importer.known_table import KnownTable
 from sensorday.importer.options import Options
-from sensorday.importer.records import Record
 from sensorday.importer.renaming import Renaming
-from sensorday.importer.vocabulary import key
+from sensorday.importer.sources.known_table import KnownTable
+from sensorday.importer.tables.records import Record
+from sensorday.importer.text.vocabulary import key
 
 _FIXED_KEYS = tuple(map(key, FIXED_COLUMNS))
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from sensorday.domain.errors import Invalid
-from sensorday.importer.cells import read_number
-from sensorday.importer.header import find_header, is_unit_row
-from sensorday.importer.moments import is_clock
 from sensorday.importer.options import Options
-from sensorday.importer.records import Record, check_quotes, find_delimiter, is_time, read_records
-from sensorday.importer.text_file import TextFile
-from sensorday.importer.time_columns import find_time_columns, time_text
-from sensorday.importer.title_rows import complete_titles, spread
-from sensorday.importer.vocabulary import time_rank
+from sensorday.importer.tables.header import find_header, is_unit_row
+from sensorday.importer.tables.records import Record, check_quotes, find_delimiter, is_time, read_records
+from sensorday.importer.tables.time_columns import find_time_columns, time_text
+from sensorday.importer.tables.title_rows import complete_titles, spread
+from sensorday.importer.text.cells import read_number
+from sensorday.importer.text.file import TextFile
+from sensorday.importer.text.vocabulary import time_rank
+from sensorday.importer.times.timestamps import is_clock
 
 _HEAD_LINES = 400
 _HEAD_CHARS = 2**20
@@ -58,7 +58,7 @@ def find_layout(file: TextFile, options: Options) -> Layout:
         raise Invalid(f"the file has no rows of data below line {head[-1].line}; export it again")
     titles = _titles(header, rest)
     time_places = find_time_columns(titles, rest, options)
-    below = list(takewhile(lambda record: _is_wording(record, time_places, rest[-1]), rest))
+    below = list(takewhile(lambda record: _is_heading_text(record, time_places, rest[-1]), rest))
     sample = [record for record in rest[len(below) :] if _has_digit(time_text(record, time_places))]
     units = next((record for record in below if is_unit_row(record)), None)
     if header:
@@ -115,7 +115,7 @@ def _untitled_clock(header: Record, rows: list[Record]) -> int | None:
     return place if is_wider and is_clock(rows[0].cell(place)) and not time_rank(header.cell(place)) else None
 
 
-def _is_wording(record: Record, time_places: list[int], data: Record) -> bool:
+def _is_heading_text(record: Record, time_places: list[int], data: Record) -> bool:
     """A row with numbers is, if a label such as `S/N` stands where the data has its row counter."""
     is_labelled = record.cells[0][:1].isalpha() and data.cells[0].isdigit() and 0 not in time_places
     has_values = any(_is_value(cell, data.cell(place)) for place, cell in enumerate(record.cells))

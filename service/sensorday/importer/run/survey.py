@@ -9,8 +9,8 @@ from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.readings import Value
 from sensorday.domain.times import DAY, now_us
 from sensorday.importer.entries import Entry, Refused, Row, Skipped
-from sensorday.importer.tally import Tally
-from sensorday.importer.vocabulary import DEVICE, SERIES, key
+from sensorday.importer.run.line_notes import LineNotes
+from sensorday.importer.text.vocabulary import DEVICE, SERIES, key
 
 # What loggers write for "no value", and what a DS18B20 or a 16-bit register reads with nothing attached.
 _MARKS = "-99.9 -99.99 -999 -999.9 -999.99 -9999 -9999.9 -99999 -6999 -7999 -888.88 -127 -32768"
@@ -31,7 +31,7 @@ class Metric:
     first_text: tuple[int, str] | None = None
     has_other_text: bool = False
     unit: str | None = None
-    marks: dict[Value, Tally] = field(default_factory=dict)
+    marks: dict[Value, LineNotes] = field(default_factory=dict)
 
     def suspects(self) -> list[str]:
         """Among higher values, 999.9 is just an air pressure."""
@@ -65,9 +65,9 @@ class Survey:
     metrics: dict[str, Metric] = field(default_factory=dict)
     units: dict[str, dict[str, str]] = field(default_factory=dict)
     """By device, for every device in the file, and metric."""
-    refused: Tally = field(default_factory=Tally)
-    skipped: Tally = field(default_factory=Tally)
-    _notes: Tally = field(default_factory=Tally)
+    refused: LineNotes = field(default_factory=LineNotes)
+    skipped: LineNotes = field(default_factory=LineNotes)
+    _notes: LineNotes = field(default_factory=LineNotes)
     _previous: Row | None = None
 
     def add(self, entry: Entry) -> None:
@@ -87,7 +87,7 @@ class Survey:
             metric = self.metrics.get(name) or self.metrics.setdefault(name, Metric())
             metric.add(line, value)
             if value in _SUSPECT:
-                marks = metric.marks.get(value) or metric.marks.setdefault(value, Tally())
+                marks = metric.marks.get(value) or metric.marks.setdefault(value, LineNotes())
                 marks.add(line, f'{value} in {shown(name)} may mean "no value"; --missing={value} leaves it out')
             if draft.units and (unit := draft.units.get(name)) and units.get(name) != unit:
                 if name in units:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import dropwhile
 
 from sensorday.domain.numbers import Scaled, parse_number
-from sensorday.importer.cells import is_code, read_number
-from sensorday.importer.records import Record, read_records
-from sensorday.importer.text_file import TextFile
+from sensorday.importer.tables.records import Record, read_records
+from sensorday.importer.text.cells import is_code, read_number
+from sensorday.importer.text.file import TextFile
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,7 +26,7 @@ class _Lines:
         return f"line{'' if runs.isdigit() else 's'} {runs}{more}"
 
 
-class Tally:
+class LineNotes:
     def __init__(self) -> None:
         self.count = 0
         self._lines: dict[str, _Lines] = {}

@@ -8,7 +8,7 @@ import msgspec
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_BODY_BYTES
 from sensorday.importer.entries import Refused, Skipped
-from sensorday.importer.text_file import TextFile
+from sensorday.importer.text.file import TextFile
 
 # A string, perhaps cut off by the end of the piece; a brace; or a run of anything else.
 _TOKEN = re.compile(r'"(?:[^"\\\r\n]++|\\.)*+(?P<closed>")?|[{}]|[^"{}]++')

@@ -11,16 +11,16 @@ from sensorday.domain.readings import Rejection
 from sensorday.domain.times import to_us
 from sensorday.formats.json_readings import read_reading
 from sensorday.formats.json_text import read_document
-from sensorday.importer.date_order import DateEvidence
 from sensorday.importer.entries import Entry, Refused, Row, Skipped
-from sensorday.importer.json_objects import read_objects
-from sensorday.importer.moments import MomentReader, date_text, is_dated, is_epoch
 from sensorday.importer.options import DateOrder, Options
 from sensorday.importer.renaming import Renaming
-from sensorday.importer.text_file import TextFile
-from sensorday.importer.time_columns import listed
-from sensorday.importer.vocabulary import time_rank
-from sensorday.importer.zones import zone_in_title
+from sensorday.importer.sources.json_objects import read_objects
+from sensorday.importer.tables.time_columns import listed
+from sensorday.importer.text.file import TextFile
+from sensorday.importer.text.vocabulary import time_rank
+from sensorday.importer.times.date_order import DateEvidence
+from sensorday.importer.times.timestamps import TimeReader, date_text, is_dated, is_epoch
+from sensorday.importer.times.zones import zone_in_title
 
 _API_TIME_KEYS = ("timestamp", "ts", "time")
 _SENML_LABELS = {"bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "t", "ut", "s", "v", "vb", "vs", "vd"}
@@ -38,7 +38,7 @@ class JsonFile:
         self.renaming = Renaming(options)
         self._file = file
         self._options = options
-        self._moments = MomentReader(options.date_order, options.time_format, options.zone is not None)
+        self._times = TimeReader(options.date_order, options.time_format, options.zone is not None)
         self._key_zones = Memo(zone_in_title, size=256)
         self._time_keys = Memo(self._find_time_keys, size=256, keep=lambda keys: sum(map(len, keys)) <= 2048)
 
@@ -91,10 +91,10 @@ class JsonFile:
         if isinstance(draft, Rejection):
             return Refused(line, draft.reason)
         if time is not None:
-            if self._moments.needs_order(time):
-                self._moments = replace(self._moments, order=self._date_order())
+            if self._times.needs_order(time):
+                self._times = replace(self._times, order=self._date_order())
             try:
-                draft.time = self._moments.read(time)
+                draft.time = self._times.read(time)
             except Invalid as error:
                 return Refused(line, str(error))
             if zone and isinstance(draft.time, datetime):

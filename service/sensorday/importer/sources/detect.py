@@ -5,14 +5,14 @@ from itertools import groupby, islice
 from operator import itemgetter
 
 from sensorday.importer.entries import Source
-from sensorday.importer.flux_file import FluxFile, is_flux_header
-from sensorday.importer.json_file import JsonFile
-from sensorday.importer.known_table import find_known_table
-from sensorday.importer.line_file import LineFile
 from sensorday.importer.options import FileFormat, Options
-from sensorday.importer.own_export import OwnExport, is_export_header
-from sensorday.importer.table import Table
-from sensorday.importer.text_file import TextFile
+from sensorday.importer.sources.flux_file import FluxFile, is_flux_header
+from sensorday.importer.sources.json_file import JsonFile
+from sensorday.importer.sources.known_table import find_known_table
+from sensorday.importer.sources.line_file import LineFile
+from sensorday.importer.sources.own_export import OwnExport, is_export_header
+from sensorday.importer.tables.table import Table
+from sensorday.importer.text.file import TextFile
 
 _KNOWN_HEADER_LINES = 20
 _JSON = re.compile(r'[\[\s]*\{\s*(?:["}]|$)|\[\s*\]?$')

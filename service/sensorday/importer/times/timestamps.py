@@ -9,10 +9,10 @@ from fractions import Fraction
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.times import SECOND, epoch_us, now_us, parse_time, to_us
-from sensorday.importer.cells import read_number
-from sensorday.importer.dates import read_dates
 from sensorday.importer.options import DateOrder
-from sensorday.importer.zones import read_zone
+from sensorday.importer.text.cells import read_number
+from sensorday.importer.times.dates import read_dates
+from sensorday.importer.times.zones import read_zone
 
 _MAX_CHARS = 80
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?", re.ASCII)
@@ -49,7 +49,7 @@ _PLAUSIBLE_EPOCHS = range(978_307_200 * SECOND, 4_102_444_800 * SECOND)
 _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 
 
-def split_moment(cell: str) -> tuple[str, re.Match[str] | None]:
+def split_timestamp(cell: str) -> tuple[str, re.Match[str] | None]:
     """The text of the date, and the clock that stood beside it."""
     if len(cell) > _MAX_CHARS:
         return "", None
@@ -73,12 +73,12 @@ def date_text(cell: str) -> str:
     """The date in `cell`; empty for ISO 8601, which says nothing about the order of other dates."""
     if _ISO.fullmatch(cell):
         return ""
-    return plain[1] if (plain := _PLAIN.fullmatch(cell)) else split_moment(cell)[0]
+    return plain[1] if (plain := _PLAIN.fullmatch(cell)) else split_timestamp(cell)[0]
 
 
 def is_dated(cell: str) -> bool:
     """Whether `cell` is a date, with or without a clock."""
-    return bool(read_dates(split_moment(cell)[0]))
+    return bool(read_dates(split_timestamp(cell)[0]))
 
 
 def is_clock(cell: str) -> bool:
@@ -98,7 +98,7 @@ def _epoch(cell: str) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class MomentReader:
+class TimeReader:
     order: DateOrder | None = None
     """None will do for a cell unless it `needs_order`."""
     pattern: str | None = None
@@ -126,7 +126,7 @@ class MomentReader:
             raise Invalid(f"{shown(cell)} is not a date and time; {remedy}") from None
 
     def _spelled(self, cell: str) -> int | datetime:
-        text, clock = split_moment(cell)
+        text, clock = split_timestamp(cell)
         dates = read_dates(text)
         if not dates:
             raise Invalid(f"{shown(cell)} is not a date and time; mend it, or describe it with --time-format")

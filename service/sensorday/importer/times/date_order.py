@@ -3,8 +3,8 @@
 from datetime import date, timedelta
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.importer.dates import ORDERS, read_dates
 from sensorday.importer.options import DateOrder
+from sensorday.importer.times.dates import ORDERS, read_dates
 
 NAMES: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 

@@ -1,0 +1,1 @@
+"""Step 3: written dates, clock times and zones as instants."""
