@@ -1,0 +1,124 @@
+"""The evaluator: the excursions in one metric's readings. Live alerts, previews and reports all come from here.
+
+Nothing that precedes a reading which resolves an excursion has any bearing on what follows it. So the readings may
+begin at any such reading, and the evaluator needs no state beside them.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from math import ceil, floor
+
+import numpy as np
+import numpy.typing as npt
+
+from sensorday.domain.alerts.hours import Hours
+from sensorday.domain.alerts.rules import Limit, State, fraction
+from sensorday.domain.frames import Integers
+from sensorday.domain.numbers import Scaled
+from sensorday.domain.readings import Value
+from sensorday.domain.times import DAY
+
+Flags = npt.NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Excursion:
+    since_us: int
+    """The first bad reading."""
+    fired_us: int
+    """When it had lasted for the rule's `for`."""
+    until_us: int | None
+    """The reading that resolved it. None: it goes on."""
+    peak: Value
+    """The value farthest outside the limit, or the state."""
+
+
+def outside(limit: Limit, units: Integers, scale: int, *, to_resolve: bool = False) -> Flags:
+    """Which of the numbers `units / 10**scale` are bad or, with `to_resolve`, not inside by the hysteresis."""
+    margin = fraction(limit.hysteresis) if to_resolve else 0
+    flags = np.zeros(len(units), np.bool_)
+    if limit.above is not None:
+        flags |= units > floor((fraction(limit.above) - margin) * 10**scale)
+    if limit.below is not None:
+        flags |= units < ceil((fraction(limit.below) + margin) * 10**scale)
+    return flags
+
+
+def limit_excursions(limit: Limit, times: Integers, units: Integers, scale: int, zone: tzinfo = UTC) -> list[Excursion]:
+    """The excursions of valid, calibrated numbers at ascending `times`, oldest first.
+
+    Outside the rule's hours nothing begins or counts towards `for`, but what has fired goes on until it resolves.
+    """
+    bad = np.flatnonzero(outside(limit, units, scale))
+    if not len(bad):
+        return []
+    windows = _window_numbers(limit.hours, times[bad], zone)
+    bad, windows = bad[windows >= 0], windows[windows >= 0]
+    begins_run = np.ones(len(bad), np.bool_)
+    begins_run[1:] = (np.diff(bad) > 1) | (np.diff(windows) != 0)
+    run_starts = bad[begins_run][np.cumsum(begins_run) - 1]
+    lasted = times[bad] - times[run_starts] >= limit.for_us
+    deciding, run_starts = bad[lasted], run_starts[lasted]
+
+    resolving = np.append(np.flatnonzero(~outside(limit, units, scale, to_resolve=True)), len(times))
+    ends, firsts = np.unique(resolving[resolving.searchsorted(deciding)], return_index=True)
+    found = []
+    for start, fired, end in zip(run_starts[firsts].tolist(), deciding[firsts].tolist(), ends.tolist(), strict=True):
+        highest, lowest = int(units[start:end].max()), int(units[start:end].min())
+        if limit.above is None or limit.below is None:
+            peak = _number(lowest if limit.above is None else highest, scale)
+        else:
+            peak = max(_number(highest, scale), _number(lowest, scale), key=limit.excess)
+        found.append(
+            Excursion(int(times[start]), int(times[fired]), int(times[end]) if end < len(times) else None, peak)
+        )
+    return found
+
+
+def state_excursions(
+    state: State, times: Integers, matches: Flags, now_us: int, zone: tzinfo = UTC
+) -> tuple[list[Excursion], int | None]:
+    """The excursions of a state, oldest first, and when one will fire if no other value comes.
+
+    `matches` says which of the readings at ascending `times` have the rule's value.
+    """
+    edges = np.flatnonzero(np.diff(matches, prepend=False, append=False)).tolist()
+    found, due_us = [], None
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        until_us = int(times[end]) if end < len(times) else None
+        since_us = _first_lasting(state, int(times[start]), until_us, zone)
+        if since_us is None:
+            continue
+        if until_us is None and since_us + state.for_us > max(now_us, int(times[-1])):
+            due_us = since_us + state.for_us
+        else:
+            found.append(Excursion(since_us, since_us + state.for_us, until_us, state.equals))
+    return found, due_us
+
+
+def _first_lasting(state: State, start_us: int, until_us: int | None, zone: tzinfo) -> int | None:
+    """The start of the first stretch within the rule's hours in which the state is held for long enough."""
+    if state.hours is None:
+        return start_us if until_us is None or until_us - start_us >= state.for_us else None
+    # Each day has the same hours, so what three days do not hold, none will.
+    end_us = start_us + 3 * DAY if until_us is None else min(until_us, start_us + 3 * DAY)
+    for opens_us, closes_us in state.hours.windows(start_us, end_us, zone):
+        since_us = max(start_us, opens_us)
+        if min(end_us, closes_us) - since_us >= max(state.for_us, 1):
+            return since_us
+    return None
+
+
+def _window_numbers(hours: Hours | None, times: Integers, zone: tzinfo) -> Integers:
+    """For each time, which day's hours it lies in, or -1."""
+    if hours is None:
+        return np.zeros(len(times), np.int64)
+    edges = np.array(list(hours.windows(int(times[0]), int(times[-1]), zone)), np.int64).ravel()
+    places = edges.searchsorted(times, side="right")
+    return np.where(places % 2 == 1, places // 2, -1)
+
+
+def _number(units: int, scale: int) -> Scaled:
+    while scale and units % 10 == 0:
+        units, scale = units // 10, scale - 1
+    return Scaled(units, scale)

@@ -1,0 +1,81 @@
+"""An alert rule: which devices, what condition, and whom to tell."""
+
+from fractions import Fraction
+
+import msgspec
+
+from sensorday.domain.alerts.hours import Hours
+from sensorday.domain.numbers import Scaled
+
+
+class Limit(msgspec.Struct, frozen=True, tag="limit"):
+    """A number must stay from `below` to `above`, both included."""
+
+    metric: str
+    above: Scaled | None = None
+    below: Scaled | None = None
+    for_us: int = 0
+    hysteresis: Scaled = Scaled(0, 0)
+    hours: Hours | None = None
+
+    def excess(self, value: Scaled) -> Fraction:
+        """How far the value lies outside the limit. Zero or less: it is good."""
+        over = [] if self.above is None else [fraction(value) - fraction(self.above)]
+        under = [] if self.below is None else [fraction(self.below) - fraction(value)]
+        return max(over + under)
+
+
+class State(msgspec.Struct, frozen=True, tag="state"):
+    """A boolean or a text must not be `equals`. A value holds until the next."""
+
+    metric: str
+    equals: bool | str
+    for_us: int = 0
+    hours: Hours | None = None
+
+
+class Silence(msgspec.Struct, frozen=True, tag="silence"):
+    """Something must arrive every `for_us`: any reading, or a valid value of `metric`."""
+
+    for_us: int
+    metric: str | None = None
+    hours: Hours | None = None
+
+
+Condition = Limit | State | Silence
+
+
+class Escalation(msgspec.Struct, frozen=True):
+    after_us: int
+    notify: tuple[str, ...]
+
+
+class Rule(msgspec.Struct, frozen=True):
+    """One version of a rule. With neither `device_id` nor `group` it covers the whole fleet."""
+
+    id: str
+    name: str
+    condition: Condition
+    device_id: str | None = None
+    group: str | None = None
+    excepted: tuple[str, ...] = ()
+    notify: tuple[str, ...] = ()
+    """Channel ids."""
+    repeat_us: int | None = None
+    escalation: Escalation | None = None
+    created_us: int = 0
+    changed_us: int = 0
+    """When this version came into force."""
+    deleted: bool = False
+    """This version is the record of the rule's deletion."""
+
+    def covers(self, device_id: str, group: str | None) -> bool:
+        return self.device_id in (None, device_id) and self.group in (None, group) and device_id not in self.excepted
+
+    @property
+    def channel_ids(self) -> tuple[str, ...]:
+        return self.notify + (self.escalation.notify if self.escalation else ())
+
+
+def fraction(number: Scaled) -> Fraction:
+    return Fraction(number.units, 10**number.scale)
