@@ -69,11 +69,11 @@ class Readings:
                 series.add(entry)
         if unused := self._source.renaming.unused():
             self.questions["names"] = f"{', '.join(unused)} matches nothing in the file; --dry-run lists its names"
-        if sensor_column := series.sensor_column():
+        if column := series.sensor_column():
             self.questions["series"] = (
-                f"the times repeat for each value of {shown(sensor_column)}, so it seems to tell sensors apart; add "
-                f"--metric-column {shown(sensor_column)} for one device, --device-column {shown(sensor_column)} for several, "
-                f"or --rename {shown(f'{sensor_column}={sensor_column}')} to store it as a value"
+                f"the times repeat for each value of {shown(column)}, so it seems to tell sensors apart; add "
+                f"--metric-column {shown(column)} for one device, --device-column {shown(column)} for several, "
+                f"or --rename {shown(f'{column}={column}')} to store it as a value"
             )
         return survey
 
