@@ -5,6 +5,8 @@ import io
 from PIL import Image
 from playwright.sync_api import expect
 
+from tests.support.processes import wait_until
+
 
 def chart(page, name):
     return page.get_by_role("figure", name=name, exact=True)
@@ -62,3 +64,15 @@ def png(width):
     file = io.BytesIO()
     Image.new("RGB", (width, 20), "seagreen").save(file, "PNG")
     return file.getvalue()
+
+
+def hold(page, pattern, **options):
+    """Leaves the requests that match unanswered, and gives the list that they are added to."""
+    held = []
+    page.route(pattern, lambda route: held.append(route), **options)
+    return held
+
+
+def wait_for(page, condition, what):
+    # Playwright calls a route's handler only during one of its own calls.
+    return wait_until(lambda: page.title() is not None and condition(), what)

@@ -48,3 +48,48 @@ def test_a_reader_of_one_device_sees_it_alone_until_revoked(page, site):
     site.http.delete(f"/v1/tokens/{reader['id']}").raise_for_status()
     page.evaluate("history.back()")
     expect(page.get_by_role("alert")).to_contain_text("Your token was revoked")
+
+
+def test_signing_out_ends_every_tab_and_leaves_no_group_names(page, visit, site):
+    site.add("private", [{"level": 1}], group="Secret customer")
+    visit(group="Secret customer")
+    expect(page.locator(".fleet tbody th a")).to_have_text(["private"])
+    reader = site.grant("read", deviceId="house")["token"]
+    others = [page.context.new_page(), page.context.new_page()]
+    for other, fragment in zip(others, ("", f"#token={reader}"), strict=True):
+        other.goto(f"{site.url}/?device=house{fragment}")
+        expect(other.get_by_role("heading", name="Tomato house")).to_be_visible()
+
+    press(page, "Sign out")
+    for other in others:
+        expect(other.get_by_role("heading", name="Sign in")).to_be_visible()
+        other.reload()
+        expect(other.get_by_role("heading", name="Sign in")).to_be_visible()
+    page.get_by_label("Token").fill(reader)
+    press(page, "Sign in")
+    expect(page.locator(".fleet tbody th a")).to_have_text(["Tomato house"])
+    assert "Secret" not in page.content() + page.url
+
+
+def test_a_customer_s_link_is_for_its_own_tab_and_the_owner_stays_signed_in(page, visit, site):
+    visit(device="house")
+    expect(page.get_by_role("button", name="Settings")).to_be_visible()
+    customer = page.context.new_page()
+    customer.goto(f"{site.url}/#token={site.grant('read', deviceId='house')['token']}")
+    expect(customer.get_by_text("Read only")).to_be_visible()
+    customer.reload()
+    expect(customer.get_by_text("Read only")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("button", name="Settings")).to_be_visible()
+    press(customer, "Switch back")
+    expect(customer.get_by_role("button", name="Add device")).to_be_visible()
+
+
+def test_a_link_replaces_a_remembered_token_that_no_longer_works(page, site):
+    page.goto(site.url)
+    page.evaluate("localStorage.setItem('sensorday.token', 'sd_of_another_store')")
+    page.goto(f"{site.url}/?device=house#token={site.token}")
+    expect(page.get_by_role("button", name="Settings")).to_be_visible()
+    other = page.context.new_page()
+    other.goto(site.url)
+    expect(other.get_by_role("button", name="Add device")).to_be_visible()

@@ -1,13 +1,22 @@
 // Signs in, then shows the page that the address names.
 
-import { currentParams, onAddress } from "./core/address.js";
+import { undoUnshown } from "./admin/unshown.js";
+import { currentParams, go, onAddress } from "./core/address.js";
 import { closeDialogs } from "./core/dialog.js";
 import { button, fill, h } from "./core/dom.js";
-import { errorNote, loadingState } from "./core/loading.js";
+import { loadingPart } from "./core/loading.js";
 import { keepsDigits } from "./core/numbers.js";
-import { devicePage } from "./device/page.js";
-import { fleetPage } from "./fleet/page.js";
-import { forgetToken, rememberedToken, signIn, signInForm, takeLinkToken } from "./sign-in.js";
+import {
+  forgetToken,
+  hasOwnToken,
+  onSignOut,
+  rememberedToken,
+  signIn,
+  signOutEverywhere,
+  takeLinkToken,
+} from "./core/session.js";
+import { pageOf } from "./pages.js";
+import { signInForm } from "./sign-in.js";
 
 const main = document.querySelector("main");
 const account = document.querySelector("#account");
@@ -15,27 +24,23 @@ const account = document.querySelector("#account");
 let service = null;
 let shown = null;
 
-async function start(token) {
+function start(token) {
   if (!token) return askForToken();
   leavePage();
   service = null;
-  fill(main, loadingState());
-  try {
-    enter(await signIn(token));
-  } catch (error) {
-    if (error.status !== 401 && error.status !== 403) {
-      fill(
-        main,
-        errorNote(
-          error,
-          button("Try again", () => start(token)),
-        ),
-      );
-      return;
+  shown = { left: new AbortController() };
+  const part = loadingPart(shown.left.signal);
+  fill(account);
+  fill(main, part.element);
+  part.load(async () => {
+    try {
+      enter(await signIn(token));
+    } catch (error) {
+      if (error.status !== 401 && error.status !== 403) throw error;
+      forgetToken(token);
+      askForToken(error);
     }
-    if (token === rememberedToken()) forgetToken();
-    askForToken(error);
-  }
+  });
 }
 
 function askForToken(error) {
@@ -47,19 +52,34 @@ function askForToken(error) {
   main.querySelector("input").focus();
 }
 
-function signOut(error) {
+/** The address goes too: it may name a group or a device that the next person must not learn of. */
+function showSignedOut() {
+  askForToken();
+  go("./", { replace: true });
+}
+
+function signOut() {
+  signOutEverywhere();
+  showSignedOut();
+}
+
+function returnToRememberedToken() {
   forgetToken();
-  askForToken(error);
+  showSignedOut();
+  start(rememberedToken());
 }
 
 function enter(signedIn) {
   service = signedIn;
+  const ownToken = "This tab uses another token than your other tabs. Go back to the one that this browser remembers.";
   fill(
     account,
     service.role === "read" && h("span.tag", "Read only"),
+    hasOwnToken() && button("Switch back", returnToRememberedToken, { class: "quiet", title: ownToken }),
     h("a", { href: "docs" }, "API"),
-    button("Sign out", () => signOut(), { class: "quiet" }),
+    button("Sign out", signOut, { class: "quiet" }),
   );
+  if (service.role === "admin") undoUnshown();
   showAddress();
 }
 
@@ -74,12 +94,12 @@ function showAddress() {
   if (linkToken) return start(linkToken);
   if (!service) return;
   const params = currentParams();
-  const deviceId = params.get("device") || null;
-  if (shown?.deviceId !== deviceId) {
+  const { key, open } = pageOf(params);
+  if (shown?.key !== key) {
     leavePage();
     const left = new AbortController();
-    const page = deviceId ? devicePage(deviceId, service, left.signal) : fleetPage(service, left.signal);
-    shown = { deviceId, left, page };
+    const page = open(service, left.signal);
+    shown = { key, left, page };
     const oldBrowser =
       "This browser rounds numbers past 15 digits. Update it, or download the CSV, to see every digit.";
     fill(main, !keepsDigits && h("p.note", oldBrowser), page.element);
@@ -90,5 +110,9 @@ function showAddress() {
 }
 
 onAddress(showAddress);
-addEventListener("tokenrefused", () => signOut(new Error("Your token was revoked. Sign in with another.")));
+onSignOut(showSignedOut);
+addEventListener("tokenrefused", () => {
+  forgetToken();
+  askForToken(new Error("Your token was revoked. Sign in with another."));
+});
 start(takeLinkToken() || rememberedToken());

@@ -1,17 +1,18 @@
 // Adding a device: its settings, then its token and code, then the wait for its first reading.
 
 import { addressOf } from "../core/address.js";
-import { devicePath, get, nullIfMissing, send } from "../core/api.js";
+import { devicePath, get } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { field, fill, h } from "../core/dom.js";
 import { actionForm, keepFresh, loadingPart } from "../core/loading.js";
-import { zoneOf } from "../core/status.js";
+import { lastHeard, zoneOf } from "../core/status.js";
 import { browserZone } from "../core/zones.js";
 import { getProblems, problemsPanel } from "../device/problems.js";
 import { identityFields } from "./identity.js";
-import { createToken, newTokenPanel } from "./tokens.js";
+import { newTokenPanel } from "./tokens.js";
+import { createToken } from "./unshown.js";
 
-export function openAddDevice(service, groups, onAdded) {
+export function openAddDevice(service, groups, onClose) {
   const dialog = openDialog("Add a device", "editor");
   const id = h("input", {
     required: true,
@@ -22,28 +23,19 @@ export function openAddDevice(service, groups, onAdded) {
   });
   const identity = identityFields({}, service, groups);
   if (!service.timezone) identity.inputs.timezone.value = browserZone;
-  let createdId = null;
 
   async function add() {
     const deviceId = id.value.trim();
     if (!deviceId || /[#/]/.test(deviceId))
       throw new Error("A device id cannot be blank or hold # or /. Use one such as greenhouse-1.");
-    // The device may be ours from a try whose second step failed.
-    if (deviceId !== createdId && (await get(devicePath(deviceId)).catch(nullIfMissing))) {
-      throw new Error(
-        `The device "${deviceId}" exists already. Choose another id, or make it a token under its Settings.`,
-      );
-    }
-    await send("PATCH", devicePath(deviceId), { body: identity.patch() });
-    createdId = deviceId;
-    const token = await createToken(deviceId, "write");
+    const { token } = await createToken({ role: "write", deviceId }, dialog.signal, identity.patch());
     const open = h("a.button.primary", { href: addressOf({ device: deviceId }) }, "Open the device");
     fill(dialog.heading, `Connect ${deviceId}`);
     fill(dialog.body, newTokenPanel(deviceId, "write", token), arrivalWatch(deviceId, dialog.signal), h("div", open));
     dialog.body.querySelector("button").focus();
   }
 
-  dialog.signal.addEventListener("abort", () => createdId && onAdded());
+  dialog.signal.addEventListener("abort", onClose);
   const idField = field("Device id", id, "Part of the address that the device posts to. It cannot be changed later.");
   fill(
     dialog.body,
@@ -61,7 +53,7 @@ function arrivalWatch(deviceId, dialogSignal) {
   const check = async (signal) => {
     const device = await get(devicePath(deviceId), {}, signal);
     problems.show(await getProblems(deviceId, signal), zoneOf(device));
-    hasArrived = device.lastSeen !== null;
+    hasArrived = lastHeard(device) !== null;
     if (hasArrived) fill(status, h("strong.status", "The first reading has arrived"));
   };
   problems.element.open = true;

@@ -1,8 +1,8 @@
 // Editing a device: name, group, zone, clock, units and tokens.
 
-import { devicePath, send } from "../core/api.js";
+import { devicePath, get, nullIfMissing, send } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
-import { field, fill, h, select } from "../core/dom.js";
+import { field, fill, h, refill, select } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
 import { metricNames } from "../core/metrics.js";
 import { zoneOf } from "../core/status.js";
@@ -16,6 +16,22 @@ const CLOCKS = [
 
 export function openSettings(device, service, onSaved) {
   const dialog = openDialog(`Settings of ${device.deviceId}`, "editor");
+  const place = h("div");
+
+  /** The dialog stays open while it shows a new token's secret, which cannot be shown again. */
+  function afterSave(saved) {
+    onSaved();
+    if (!dialog.body.querySelector(".secret")) return dialog.close();
+    const note = h("p.muted", { role: "status" }, "Saved. Copy the new token below before you close this.");
+    refill(place, settingsForm(saved, service, afterSave), note);
+    place.querySelector("button.primary").focus();
+  }
+
+  fill(place, settingsForm(device, service, afterSave));
+  fill(dialog.body, place, tokensSection(device.deviceId, zoneOf(device), dialog.signal));
+}
+
+function settingsForm(device, service, onSaved) {
   const identity = identityFields(device, service);
   const clock = select(CLOCKS, device.clock ?? "device");
   const numeric = metricNames(device.metrics).filter(
@@ -30,9 +46,12 @@ export function openSettings(device, service, onSaved) {
       ...changed([["clock", clock.value]], device),
       metrics: Object.fromEntries(metrics),
     };
-    await send("PATCH", devicePath(device.deviceId), { body });
-    dialog.close();
-    onSaved();
+    // A patch creates a device that does not exist.
+    if (!(await get(devicePath(device.deviceId)).catch(nullIfMissing))) {
+      throw new Error("This device has been deleted, so nothing was saved. To have it back, add it again.");
+    }
+    const saved = await send("PATCH", devicePath(device.deviceId), { body });
+    onSaved(saved);
   }
 
   const head = h(
@@ -42,7 +61,7 @@ export function openSettings(device, service, onSaved) {
       ["Metric", "Unit", "Decimals shown"].map((text) => h("th", { scope: "col" }, text)),
     ),
   );
-  const form = actionForm(
+  return actionForm(
     "form.stack",
     save,
     identity.element,
@@ -61,7 +80,6 @@ export function openSettings(device, service, onSaved) {
       ),
     h("div", h("button.primary", "Save")),
   );
-  fill(dialog.body, form, tokensSection(device.deviceId, zoneOf(device), dialog.signal));
 }
 
 function metricRow(name, metric) {

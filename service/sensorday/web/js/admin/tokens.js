@@ -5,12 +5,9 @@ import { button, field, fill, h, select } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
 import { momentText } from "../core/time-text.js";
 import { copyButton, snippetTabs } from "./snippets.js";
+import { createToken } from "./unshown.js";
 
 const ROLES = { write: "Sends readings", read: "Views this device" };
-
-export async function createToken(deviceId, role, name) {
-  return (await send("POST", "tokens", { body: { role, deviceId, ...(name && { name }) } })).token;
-}
 
 export function newTokenPanel(deviceId, role, token) {
   const secret = h("code.secret", token);
@@ -24,7 +21,8 @@ export function newTokenPanel(deviceId, role, token) {
 
 export function tokensSection(deviceId, zone, dialogSignal) {
   const part = loadingPart(dialogSignal);
-  const created = h("div.optional");
+  const created = h("div.stack.optional");
+  const secrets = new Map();
   const name = h("input", { maxlength: 200, placeholder: "Optional" });
   const role = select(Object.entries(ROLES), "write");
 
@@ -40,7 +38,7 @@ export function tokensSection(deviceId, zone, dialogSignal) {
     const actions = h("div.row");
     const revoke = async () => {
       await send("DELETE", `tokens/${pathSegment(token.id)}`);
-      fill(created);
+      secrets.get(token.id)?.remove();
       await part.load(load);
       name.focus();
     };
@@ -59,11 +57,13 @@ export function tokensSection(deviceId, zone, dialogSignal) {
   }
 
   async function create() {
-    const secret = await createToken(deviceId, role.value, name.value.trim());
+    const request = { role: role.value, deviceId, name: name.value.trim() || undefined };
+    const { id, token } = await createToken(request, dialogSignal);
     name.value = "";
-    fill(created, newTokenPanel(deviceId, role.value, secret));
+    secrets.set(id, newTokenPanel(deviceId, request.role, token));
+    created.prepend(secrets.get(id));
     await part.load(load);
-    created.scrollIntoView({ block: "nearest" });
+    secrets.get(id).scrollIntoView({ block: "nearest" });
   }
 
   part.load(load);

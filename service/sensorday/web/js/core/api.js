@@ -1,8 +1,10 @@
 // The dashboard's only way to the service: the public API, with the signed-in token.
 
 import { parseExact } from "./numbers.js";
+import { pointerReleased } from "./pointer.js";
 
 const BUSY_ATTEMPTS = 20;
+const TIMEOUT_MS = 20_000;
 
 /** The folder of this page, so that the service can live under a path of a proxy. */
 export const serviceUrl = new URL("./", location.href).href;
@@ -17,6 +19,11 @@ export class ApiError extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;
+  }
+
+  /** Whether the same request may succeed later. Status 0 stands for no answer. */
+  get isTemporary() {
+    return this.status === 0 || this.status === 408 || this.status === 429 || this.status >= 500;
   }
 }
 
@@ -38,24 +45,57 @@ export function queryString(query) {
   return new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== "")).toString();
 }
 
-/** The successful response. A read waits out a 503, which is how a cold range answers while it is being packed. */
-export async function request(path, { method = "GET", query = {}, body, signal, token = bearer } = {}) {
+/**
+ * One whole answer, as `{response, blob}`. It fails once nothing has come for `timeout` ms, so a long download goes on
+ * for as long as it makes progress.
+ */
+async function fetchWhole(url, init, { signal, timeout = TIMEOUT_MS, onProgress }) {
+  const stalled = new AbortController();
+  let timer;
+  const restartTimer = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => stalled.abort(), timeout);
+  };
+  const chunks = [];
+  try {
+    restartTimer();
+    const response = await fetch(url, { ...init, signal: AbortSignal.any([stalled.signal, signal ?? []].flat()) });
+    const reader = response.body?.getReader();
+    for (let chunk; (chunk = (await reader?.read())?.value);) {
+      restartTimer();
+      chunks.push(chunk);
+      onProgress?.(chunk.length);
+    }
+    return { response, blob: new Blob(chunks, { type: response.headers.get("Content-Type") ?? "" }) };
+  } catch {
+    signal?.throwIfAborted();
+    const cause = chunks.length ? "The service’s answer broke off" : "The service does not answer";
+    throw new ApiError(`${cause}. Check that it is running and that you are online.`, 0);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * The body of a successful answer, as a Blob. `onProgress(bytes)` is called for each piece of it.
+ * A read waits out a 503, which is how a cold range answers while it is being packed.
+ */
+export async function request(path, { method = "GET", query = {}, body, token = bearer, ...options } = {}) {
   const url = new URL(`v1/${path}`, serviceUrl);
   url.search = queryString(query);
   const headers = { Authorization: `Bearer ${token}`, ...(body && { "Content-Type": "application/json" }) };
+  // Chromium's cache would make a request wait behind a hung one for the same address.
+  const init = { method, headers, body: body && JSON.stringify(body), cache: "no-store" };
   for (let attempt = 1; ; attempt++) {
-    const response = await fetch(url, { method, headers, signal, body: body && JSON.stringify(body) }).catch(() => {
-      signal?.throwIfAborted();
-      throw new ApiError("The service does not answer. Check that it is running and that you are online.", 0);
-    });
-    if (response.ok) return response;
+    const { response, blob } = await fetchWhole(url, init, options);
+    if (response.ok) return blob;
     const waitSeconds = Number.parseFloat(response.headers.get("Retry-After"));
     if (response.status === 503 && method === "GET" && waitSeconds >= 0 && attempt < BUSY_ATTEMPTS) {
       await new Promise((resolve) => setTimeout(resolve, waitSeconds * 1000));
       continue;
     }
-    if (response.status === 401 && token === bearer) dispatchEvent(new Event("tokenrefused"));
-    const problem = await response.json().catch(() => null);
+    if (response.status === 401 && token && token === bearer) dispatchEvent(new Event("tokenrefused"));
+    const problem = await new Response(blob).json().catch(() => null);
     throw new ApiError(
       problem?.detail ?? `The service answered ${response.status}. Its log has the cause.`,
       response.status,
@@ -65,6 +105,7 @@ export async function request(path, { method = "GET", query = {}, body, signal, 
 
 export async function send(method, path, options) {
   const text = await (await request(path, { method, ...options })).text();
+  await pointerReleased();
   options?.signal?.throwIfAborted();
   return text ? parseExact(text) : null;
 }

@@ -1,15 +1,19 @@
 // Builds elements. Strings only ever become text nodes or attribute values, never markup.
 
+import { patchChildren, setHandlers } from "./patch.js";
+
 /** `h("a.quiet", {href, onclick}, "text")`. Attributes are optional; null, undefined and false are left out. */
 export function h(spec, ...rest) {
   const [tag, ...classes] = spec.split(".");
   const element = document.createElement(tag);
   if (classes.length) element.classList.add(...classes);
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  const handlers = {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) handlers[name.slice(2)] = value;
     else if (isPresent(value)) element.setAttribute(name, value === true ? "" : value);
   }
+  setHandlers(element, handlers);
   return fill(element, ...rest);
 }
 
@@ -18,9 +22,21 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Like `fill`, but the keyboard keeps its place. */
+/**
+ * Like `fill`, for whatever is drawn again on a refresh: the elements on the page stay, and take on the new text,
+ * attributes and handlers. So focus, selection and typing survive, and the new elements may never reach the page.
+ *
+ * - A handler finds its element by `event.currentTarget`, not by a variable.
+ * - Give the rows of a list a `data-key`, so that each is matched with its own successor.
+ * - A form with a `data-key` stays exactly as it is until that key changes. One without is replaced.
+ * - An element that is kept in a variable and filled later belongs in a `fill`.
+ */
 export function refill(element, ...children) {
-  keepingFocus(element, () => fill(element, ...children));
+  const nodes = children
+    .flat(Infinity)
+    .filter(isPresent)
+    .map((child) => (child instanceof Node ? child : new Text(child)));
+  keepingFocus(element, () => patchChildren(element, nodes));
 }
 
 /** If `update` removes the control that has the keyboard, its successor gets it, or else the section around it. */

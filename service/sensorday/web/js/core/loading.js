@@ -1,6 +1,10 @@
 // The loading, empty and error states that every part of a page shares.
 
-import { button, fill, h, icon } from "./dom.js";
+import { button, fill, h, icon, refill } from "./dom.js";
+import { durationText } from "./time-text.js";
+
+const RETRY_MS = 5000;
+const SLOW_REFRESH_MS = 15_000;
 
 export function loadingState() {
   return h("div.state", { role: "status" }, h("span.spinner"), "Loading…");
@@ -21,42 +25,70 @@ export function errorNote(error, ...actions) {
 
 /**
  * A part of the page that loads by itself, until `pageSignal` aborts.
- * `load(work)` cancels the load before it, so a slow answer never replaces a newer one. `refresh(work)` does
- * nothing during a load, and keeps what is shown if it fails.
+ *
+ * `load(work)` cancels the load before it, so a slow answer never replaces a newer one. `refresh(work)` waits for a
+ * running load. If it fails or is slow, what is shown stays, under a note that it is old, and the part has the
+ * attribute `data-stale`. Either is tried again by itself for as long as the failure may pass.
  */
 export function loadingPart(pageSignal) {
-  const failure = h("div");
+  const failure = h("div.part-failure");
   const body = h("div.part-body", loadingState());
   const element = h("div.part", failure, body);
   let running = null;
-  pageSignal.addEventListener("abort", () => running?.abort());
+  let waiting = null;
+  let loadedAt = null;
+  let timer;
+  pageSignal.addEventListener("abort", () => {
+    running?.abort();
+    clearTimeout(timer);
+  });
+
+  function showFailure(error, retry, keepsBody) {
+    const age = keepsBody && `Not up to date: last updated ${durationText(Date.now() - loadedAt)} ago. `;
+    const message = `${age || ""}${sentence(error.message)}`;
+    refill(failure, errorNote({ message }, button("Try again", retry)));
+    element.toggleAttribute("data-stale", keepsBody);
+    body.hidden = !keepsBody;
+  }
 
   async function run(work, isRefresh) {
-    if (pageSignal.aborted || (isRefresh && running)) return;
+    if (pageSignal.aborted) return;
     running?.abort();
+    clearTimeout(timer);
+    waiting = null;
     const { signal } = (running = new AbortController());
+    const retry = () => run(work, isRefresh);
+    const keepsBody = isRefresh && loadedAt !== null && !body.hidden;
     if (!isRefresh) element.setAttribute("aria-busy", "true");
+    if (keepsBody && !element.hasAttribute("data-stale")) {
+      timer = setTimeout(() => showFailure(new Error("The service is slow to answer"), retry, true), SLOW_REFRESH_MS);
+    }
     try {
       await work(signal);
       if (signal.aborted) return;
-      fill(failure);
+      clearTimeout(timer);
+      loadedAt = Date.now();
+      refill(failure);
+      element.removeAttribute("data-stale");
       body.hidden = false;
     } catch (error) {
       if (signal.aborted) return;
-      fill(
-        failure,
-        errorNote(
-          error,
-          button("Try again", () => run(work, isRefresh)),
-        ),
-      );
-      if (!isRefresh) body.hidden = true;
+      clearTimeout(timer);
+      showFailure(error, retry, keepsBody);
+      const retryInView = () => (document.hidden ? (timer = setTimeout(retryInView, RETRY_MS)) : retry());
+      if (error.isTemporary) timer = setTimeout(retryInView, RETRY_MS);
     }
     running = null;
     element.removeAttribute("aria-busy");
+    if (waiting) run(waiting, true);
   }
 
-  return { element, body, load: (work) => run(work, false), refresh: (work) => run(work, true) };
+  function refresh(work) {
+    if (running) waiting = work;
+    else return run(work, true);
+  }
+
+  return { element, body, load: (work) => run(work, false), refresh };
 }
 
 /** Calls `work` every `period` ms while the tab is in view, and on coming back to it. */

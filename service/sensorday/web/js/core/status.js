@@ -5,28 +5,43 @@ import { entry, valueItem } from "./metrics.js";
 import { agoText, durationText, momentText } from "./time-text.js";
 import { HOUR } from "./zones.js";
 
-// Twice the period of the slowest common reporter, so that an hourly device is not flagged between readings.
-const SILENT_AFTER = 2 * HOUR;
+// Twice the period of the slowest common reporter, so that an hourly sensor is not flagged between readings.
+const OLD_AFTER = 2 * HOUR;
 
 export function zoneOf(device) {
   return device.effectiveTimezone ?? "UTC";
 }
 
+/** When the service last heard from the device, by its own clock, or null. Imported history has only `lastSeen`. */
+export function lastHeard(device) {
+  return device.lastArrival ?? device.lastSeen;
+}
+
 export function isSilent(device) {
-  return device.lastSeen !== null && Date.now() - Date.parse(device.lastSeen) > SILENT_AFTER;
+  if (device.status) return device.status === "silent";
+  return lastHeard(device) !== null && Date.now() - Date.parse(lastHeard(device)) > OLD_AFTER;
+}
+
+/** A dot and a claim about the present. Inside a part whose refresh has failed, it turns grey and reads `staleText`. */
+export function presentStatus(kind, text, staleText, title) {
+  return h(`span.status.${kind}`, { title, "data-stale-text": staleText }, h("span", text));
 }
 
 export function lastSeenBadge(device, zone = zoneOf(device)) {
-  const { lastSeen } = device;
-  if (lastSeen === null) return h("span.status.never", "No readings yet");
-  const title = `${momentText(lastSeen, zone)} (${zone})`;
+  const heard = lastHeard(device);
+  if (heard === null) return h("span.status.never", "No readings yet");
+  const age = Math.max(0, Date.now() - Date.parse(heard));
+  const title = `${momentText(heard, zone)} (${zone})`;
   return isSilent(device)
-    ? h("span.status.silent", { title }, `Silent for ${durationText(Date.now() - Date.parse(lastSeen))}`)
-    : h("span.status", { title }, `Seen ${agoText(lastSeen)}`);
+    ? presentStatus("silent", `Silent for ${durationText(age)}`, "Status unknown", title)
+    : presentStatus("seen", `Seen ${age ? agoText(heard) : "just now"}`, "Status unknown", title);
 }
 
 /** One of `latestEntries`, with its age if the device has gone on without it: one sensor can die alone. */
 export function latestItem(device, [name, { value, timestamp }]) {
-  const isStale = Date.parse(device.lastSeen) - Date.parse(timestamp) > SILENT_AFTER;
-  return valueItem(name, value, entry(device.metrics, name), isStale && agoText(timestamp));
+  return valueItem(name, value, entry(device.metrics, name), isOld(device, timestamp) && agoText(timestamp));
+}
+
+export function isOld(device, timestamp) {
+  return Date.parse(device.lastSeen) - Date.parse(timestamp) > OLD_AFTER;
 }

@@ -1,12 +1,17 @@
-// Saves the readings in view as CSV. A plain link cannot carry the token, so the page fetches the file itself.
+// The button that saves the readings in view as CSV.
 
-import { devicePath, request } from "../core/api.js";
+import { request } from "../core/api.js";
 import { button, fill, h, icon } from "../core/dom.js";
-import { errorNote } from "../core/loading.js";
+import { errorNote, sentence } from "../core/loading.js";
+import { saveFile } from "../core/save.js";
+import { rangeFileName } from "./view.js";
 
 const LABEL = "Download CSV";
 
-/** `selection()` gives the device, view and query at the time of the click. */
+/**
+ * `selection()` gives `{name, view, paths, query}` at the time of the click. The file holds the readings of each of
+ * `paths` in turn, under the first one's header.
+ */
 export function downloadButton(selection, signal) {
   const label = h("span", LABEL);
   const failure = h("div.optional");
@@ -14,43 +19,30 @@ export function downloadButton(selection, signal) {
 
   async function download() {
     if (element.hasAttribute("aria-busy")) return;
-    const { deviceId, view, query } = selection();
+    const { name, view, paths, query } = selection();
     element.setAttribute("aria-busy", "true");
     fill(failure);
     fill(label, "Downloading…");
+    let bytes = 0;
+    const onProgress = (more) => fill(label, `Downloading… ${((bytes += more) / 1e6).toFixed(1)} MB`);
     try {
-      const response = await request(devicePath(deviceId, "readings"), { query: { ...query, format: "csv" }, signal });
-      const { first, last } = view.period;
-      save(await receive(response), `${deviceId}_${first}${last === first ? "" : `_${last}`}.csv`);
+      const files = [];
+      for (const path of paths) {
+        const file = await request(path, { query: { ...query, format: "csv" }, signal, onProgress });
+        files.push(files.length ? await withoutHeader(file) : file);
+      }
+      saveFile(new Blob(files, { type: "text/csv" }), `${name}_${rangeFileName(view)}.csv`);
     } catch (error) {
-      fill(failure, errorNote(error));
+      fill(failure, errorNote(new Error(`${sentence(error.message)} Nothing was saved.`)));
     }
     fill(label, LABEL);
     element.removeAttribute("aria-busy");
   }
 
-  function receive(response) {
-    let bytes = 0;
-    const progress = new TransformStream({
-      transform(chunk, controller) {
-        bytes += chunk.length;
-        fill(label, `Downloading… ${(bytes / 1e6).toFixed(1)} MB`);
-        controller.enqueue(chunk);
-      },
-    });
-    return new Response(response.body.pipeThrough(progress), { headers: { "Content-Type": "text/csv" } })
-      .blob()
-      .catch(() => {
-        throw new Error("The download broke off, so nothing was saved. Try again, or choose a shorter range.");
-      });
-  }
-
   return { element, failure };
 }
 
-function save(blob, name) {
-  const href = URL.createObjectURL(blob);
-  h("a", { href, download: name }).click();
-  // The browser reads the blob some time after the click.
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+async function withoutHeader(file) {
+  const start = new Uint8Array(await file.slice(0, 65_536).arrayBuffer());
+  return file.slice(start.indexOf("\n".charCodeAt(0)) + 1);
 }

@@ -27,6 +27,8 @@ export function devicePage(deviceId, service, pageSignal) {
   const readings = readingsSection(pageSignal);
   const viewer = pictureViewer(pageSignal);
   const layout = h("div.stack", heading, problemsPlace, tiles, toolbar, timeline.element, readings.element);
+  const unknownCard = h("div.card");
+  const unknown = h("div.stack");
   let params;
   let known = null;
 
@@ -64,7 +66,7 @@ export function devicePage(deviceId, service, pageSignal) {
     const edit = service.role === "admin" && (() => openSettings(known.device, service, () => part.load(load)));
     refill(heading, deviceHeading(device, view.zone, edit));
     problems.show(recent, view.zone);
-    fill(tiles, latestTiles(device, latest, view.metrics));
+    refill(tiles, latestTiles(device, latest, view.metrics));
     refill(toolbar, toolbarControls(device, view));
     timeline.show(device, view, latest.image);
     readings.show(device, view);
@@ -80,9 +82,13 @@ export function devicePage(deviceId, service, pageSignal) {
           "Check the id, in which case matters. A device appears with its first reading.",
         ];
     problems.show(recent, service.timezone ?? "UTC");
-    problems.element.open = recent.length > 0;
+    if (!unknown.isConnected) problems.element.open = true;
     const state = emptyState(title, h("p", advice), h("a", { href: "./", "data-key": "fleet" }, "Show all devices"));
-    refill(part.body, h("div.stack", h("div.card", state), problems.element));
+    if (!unknown.isConnected) {
+      fill(unknown, unknownCard, problems.element);
+      fill(part.body, unknown);
+    }
+    refill(unknownCard, state);
     return null;
   }
 

@@ -1,7 +1,7 @@
 // What the service refused or warned of lately. Firmware shows a 422 to nobody, so this is where it is seen.
 
 import { devicePath, get } from "../core/api.js";
-import { fill, h, icon } from "../core/dom.js";
+import { h, icon, refill } from "../core/dom.js";
 import { sentence } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { agoText, momentText } from "../core/time-text.js";
@@ -23,8 +23,8 @@ export function problemsPanel() {
     const [rejected, warnings] = [total("rejected"), total("warning")];
     const counts = [rejected && `${counted(rejected, "reading")} rejected`, warnings && counted(warnings, "warning")];
     const text = `${counts.filter(Boolean).join(", ")} (latest: ${agoText(problems[0].lastAt)})`;
-    fill(summary, icon("warning"), h("span", h("strong", "Problems: "), text));
-    fill(
+    refill(summary, icon("warning"), h("span", h("strong", "Problems: "), text));
+    refill(
       list,
       problems.map((problem) => problemItem(problem, zone)),
     );

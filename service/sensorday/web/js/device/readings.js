@@ -1,7 +1,7 @@
 // The readings in view as a table, with every digit that was sent.
 
 import { change } from "../core/address.js";
-import { getReadings } from "../core/api.js";
+import { devicePath, getReadings } from "../core/api.js";
 import { button, fill, h, icon, refill } from "../core/dom.js";
 import { emptyState, loadingPart } from "../core/loading.js";
 import { entry, metricNames } from "../core/metrics.js";
@@ -28,7 +28,10 @@ export function readingsSection(pageSignal) {
   let formKey;
 
   const query = () => ({ ...view.range, metric: view.metrics, where: view.filters });
-  const download = downloadButton(() => ({ deviceId: device.deviceId, view, query: query() }), pageSignal);
+  const download = downloadButton(
+    () => ({ name: device.deviceId, view, paths: [devicePath(device.deviceId, "readings")], query: query() }),
+    pageSignal,
+  );
 
   /** Loads the rows from `cursor` on, to follow `before`. */
   const loader = (before, cursor) => async (signal) => {
@@ -36,7 +39,7 @@ export function readingsSection(pageSignal) {
     const page = await getReadings(device.deviceId, { ...query(), order: view.order, limit, cursor }, signal);
     rows = [...before, ...page.entries];
     if (!rows.length)
-      return refill(
+      return fill(
         part.body,
         emptyState(view.filters.length ? "No readings match the filters" : "No readings in this range"),
       );

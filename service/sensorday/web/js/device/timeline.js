@@ -5,7 +5,7 @@ import { sharedMargin } from "../charts/margin.js";
 import { getTracks } from "../charts/tracks.js";
 import { button, fill, h, iconButton, keepingFocus, refill } from "../core/dom.js";
 import { emptyState, loadingPart, sentence } from "../core/loading.js";
-import { isSilent } from "../core/status.js";
+import { isSilent, lastHeard, presentStatus } from "../core/status.js";
 import { clockText, dateText, durationText } from "../core/time-text.js";
 import { MINUTE, SECOND, dateAt } from "../core/zones.js";
 import { pictureStrip } from "../pictures/strip.js";
@@ -43,7 +43,11 @@ export function timelineSection(pageSignal) {
     }
     const order = chartable(device.metrics);
     [...tracks].forEach(([name, track], place) => {
-      if (!charts.has(name)) charts.set(name, metricChart(name, margin, () => current.view));
+      if (!charts.has(name))
+        charts.set(
+          name,
+          metricChart(name, margin, () => current.view),
+        );
       const chart = charts.get(name);
       // Moving a chart that is already in place would take the keyboard off it.
       if (chartList.children[place] !== chart.element)
@@ -55,9 +59,9 @@ export function timelineSection(pageSignal) {
       warnings.map((warning) => h("p.note", sentence(warning))),
       !tracks.size && nothingToChart(current),
     );
-    fill(
+    refill(
       caption,
-      isLive(view) && device.lastSeen !== null && !isSilent(device) && h("span.status", "Live"),
+      isLive(view) && lastHeard(device) !== null && !isSilent(device) && presentStatus("live", "Live", "Not live"),
       view.zoom && h("strong", zoomText(view)),
       tracks.size > 0 &&
         h("span", interval ? `Means of ${durationText(interval)}, with min–max band` : "Every reading"),

@@ -2,7 +2,19 @@
 
 import { addressWith, go } from "../core/address.js";
 import { dateText, monthText, shortDateText } from "../core/time-text.js";
-import { DAY, MINUTE, addDays, addMonths, dateAt, dayStart, isDate, iso, lastDayOf, today } from "../core/zones.js";
+import {
+  DAY,
+  MINUTE,
+  addDays,
+  addMonths,
+  dateAt,
+  dayStart,
+  isDate,
+  iso,
+  lastDayOf,
+  today,
+  wallClock,
+} from "../core/zones.js";
 
 const NARROWEST_ZOOM_MS = 10;
 
@@ -107,6 +119,15 @@ export function periodText(period) {
   if (kind === "day") return dateText(first);
   if (kind === "month") return monthText(first.slice(0, 7));
   return `${shortDateText(first, spansYears(period))} – ${shortDateText(last, true)}`;
+}
+
+/** The time on screen, for the name of a file: "2026-03-01", or "2026-03-01T0600_2026-03-01T0900" when zoomed. */
+export function rangeFileName({ period, zoom, start, end, zone }) {
+  const clock = (time) =>
+    wallClock(time, zone)
+      .replace(/(:00)?\.000$/, "")
+      .replaceAll(":", "");
+  return [...new Set(zoom ? [clock(start), clock(end)] : [period.first, period.last])].join("_");
 }
 
 /** Shows `start` to `end`, moved and cut to lie within the period. */

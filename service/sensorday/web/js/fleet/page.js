@@ -2,6 +2,7 @@
 
 import { openAddDevice } from "../admin/add-device.js";
 import { snippetTabs } from "../admin/snippets.js";
+import { undoUnshown } from "../admin/unshown.js";
 import { addressOf, addressWith, change, go, restorePlace } from "../core/address.js";
 import { getPage } from "../core/api.js";
 import { button, field, fill, h, icon, refill, select } from "../core/dom.js";
@@ -19,15 +20,16 @@ const ORDERS = {
   silent: { label: "Longest silent first", query: { sort: "lastSeen", order: "asc" } },
 };
 
-// The API lists neither groups nor the page before, so both are learnt from the pages visited.
-const groups = new Set();
-const cursorBefore = new Map();
+// The API lists neither groups nor the page before, so both are learnt from the pages visited, for each sign-in.
+const visited = new WeakMap();
 
 export function fleetPage(service, pageSignal) {
+  if (!visited.has(service)) visited.set(service, { groups: new Set(), cursorBefore: new Map() });
+  const { groups, cursorBefore } = visited.get(service);
   const part = loadingPart(pageSignal);
   const summary = h("p.muted");
   const controls = h("div.fleet-controls");
-  const addDevice = () => openAddDevice(service, [...groups], () => part.load(load));
+  const addDevice = () => openAddDevice(service, [...groups], () => undoUnshown().then(() => part.load(load)));
   let view;
   let isEmpty = false;
 
@@ -40,16 +42,15 @@ export function fleetPage(service, pageSignal) {
     const wasEmpty = isEmpty;
     isEmpty = !devices.length && !group && !cursor;
     controls.hidden = isEmpty;
-    const isInUse = controls.contains(document.activeElement) || controls.querySelector("form input").value;
-    if (!isInUse) fill(controls, fleetControls(view));
-    fill(summary, summaryText(devices, Boolean(cursor || next)));
+    refill(controls, fleetControls(view, groups));
+    refill(summary, summaryText(devices, Boolean(cursor || next)));
     if (isEmpty) {
       if (!wasEmpty) fill(part.body, firstReadingGuide(service, addDevice));
     } else if (devices.length) {
-      refill(part.body, fleetTable(devices), pager(cursor, next));
+      refill(part.body, fleetTable(devices), pager(cursor, next, cursorBefore));
     } else {
       const title = cursor ? "No more devices" : `No devices in the group “${group}”`;
-      fill(part.body, h("div.card", emptyState(title, h("a", { href: "./" }, "Show all devices"))));
+      refill(part.body, h("div.card", emptyState(title, h("a", { href: "./" }, "Show all devices"))));
     }
   }
 
@@ -58,7 +59,7 @@ export function fleetPage(service, pageSignal) {
     if (view && view.cursor !== params.get("cursor")) scrollTo(0, 0);
     view = { group: params.get("group"), sort, cursor: params.get("cursor") };
     document.title = "Devices · Sensorday";
-    refill(controls, fleetControls(view));
+    refill(controls, fleetControls(view, groups));
     part.load((signal) => load(signal).then(restorePlace));
   }
 
@@ -78,7 +79,7 @@ function summaryText(devices, isPaged) {
   return `${counted(devices.length, "device")}${isPaged ? " on this page" : ""}${silent ? `, ${silent} silent` : ""}`;
 }
 
-function fleetControls(view) {
+function fleetControls(view, groups) {
   const id = h("input", { required: true, placeholder: "Its exact id", autocapitalize: "off", "data-key": "id" });
   const open = (event) => {
     event.preventDefault();
@@ -108,11 +109,11 @@ function fleetControls(view) {
   return [
     field("Group", group),
     field("Sort by", sort),
-    h("form", { onsubmit: open }, field("Go to device", id), h("button", "Open")),
+    h("form", { onsubmit: open, "data-key": "open" }, field("Go to device", id), h("button", "Open")),
   ];
 }
 
-function pager(cursor, next) {
+function pager(cursor, next, cursorBefore) {
   if (!cursor && !next) return null;
   const link = (label, to) => h("a.button", { href: addressWith({ cursor: to }), "data-key": label }, label);
   const back = cursorBefore.has(cursor) ? link("Previous page", cursorBefore.get(cursor)) : link("First page", null);

@@ -20,6 +20,7 @@ function deviceRow(device) {
   const more = values.length - VALUES_SHOWN;
   return h(
     isSilent(device) ? "tr.is-silent" : "tr",
+    { "data-key": `row ${deviceId}` },
     h(
       "th",
       { scope: "row" },

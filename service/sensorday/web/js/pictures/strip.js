@@ -2,7 +2,7 @@
 // a month of one a minute costs no more than a day of one an hour.
 
 import { go } from "../core/address.js";
-import { button, fill, h, refill } from "../core/dom.js";
+import { button, fill, h, keepingFocus } from "../core/dom.js";
 import { loadingPart } from "../core/loading.js";
 import { clockText, momentText, shortDateText } from "../core/time-text.js";
 import { HOUR, dateAt, dayStart } from "../core/zones.js";
@@ -37,7 +37,9 @@ export function pictureStrip(pageSignal) {
         const reading = await pictureNear(deviceId, slot, signal);
         slot.searchedTo = newest;
         slot.isSettled = newest >= slot.end || Date.parse(reading?.timestamp) >= slot.aim;
-        if (reading && reading.dataId !== slot.dataId) refill(slot.element, thumbnail(deviceId, reading, slot, view));
+        if (reading && reading.dataId !== slot.dataId) {
+          keepingFocus(slot.element, () => fill(slot.element, thumbnail(deviceId, reading, slot, view)));
+        }
         slot.dataId = reading?.dataId;
       }),
     );

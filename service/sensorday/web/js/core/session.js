@@ -1,0 +1,86 @@
+// Which token this tab uses. The browser remembers one for all tabs; another, such as that of a customer's link, is
+// kept for its own tab only. Signing out ends both kinds in every tab.
+
+import { ApiError, send, useToken } from "./api.js";
+import { browserStorage, tabStorage } from "./storage.js";
+
+let current = null;
+
+/** Changes with each sign-out, so that a tab which slept through one can still tell. */
+function lastSignOut() {
+  return browserStorage.get("signedOut") ?? "";
+}
+
+/** A fragment never reaches a server. This also takes it out of the address bar and the Back list. */
+export function takeLinkToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token !== null) history.replaceState(null, "", location.pathname + location.search);
+  return token;
+}
+
+export function rememberedToken() {
+  if (tabStorage.get("signedOut") !== lastSignOut()) tabStorage.remove("token");
+  return tabStorage.get("token") ?? browserStorage.get("token");
+}
+
+/** Whether this tab uses another token than the one that the browser remembers. */
+export function hasOwnToken() {
+  return ![null, current?.token].includes(browserStorage.get("token"));
+}
+
+/** What `/v1/service` says of the token. Only a token that can read is kept. */
+export async function signIn(token) {
+  const unknown = new ApiError("This token is unknown or was revoked. Check that you copied all of it.", 401);
+  if (!/^[\x20-\x7e]+$/.test(token)) throw unknown;
+  useToken(null);
+  const signedOut = lastSignOut();
+  const service = await send("GET", "service", { token }).catch((error) => {
+    throw error.status === 401 ? unknown : error;
+  });
+  if (service.role === "write") {
+    throw new ApiError("This token can only send readings. Sign in with a read or admin token.", 403);
+  }
+  const remembered = browserStorage.get("token");
+  const isForTab = remembered !== null && remembered !== token && !(await isRefused(remembered));
+  if (signedOut !== lastSignOut()) throw new ApiError("You signed out in another tab. Sign in again.", 401);
+  tabStorage.remove("token");
+  tabStorage.set("signedOut", signedOut);
+  (isForTab ? tabStorage : browserStorage).set("token", token);
+  current = { token, signedOut };
+  useToken(token);
+  return service;
+}
+
+function isRefused(token) {
+  return send("GET", "service", { token }).then(
+    () => false,
+    (error) => error.status === 401,
+  );
+}
+
+/** Stops using this tab's token, and forgets `token` wherever it is kept. Any other stays. */
+export function forgetToken(token = current?.token) {
+  for (const storage of [tabStorage, browserStorage]) if (storage.get("token") === token) storage.remove("token");
+  current = null;
+  useToken(null);
+}
+
+export function signOutEverywhere() {
+  forgetToken();
+  browserStorage.remove("token");
+  browserStorage.set("signedOut", String(Math.random()));
+}
+
+/** Calls `listener` when another tab has signed out. */
+export function onSignOut(listener) {
+  const check = () => {
+    if (!current || current.signedOut === lastSignOut()) return;
+    tabStorage.remove("token");
+    current = null;
+    useToken(null);
+    listener();
+  };
+  addEventListener("storage", check);
+  // A page that comes back from the Back list has missed the event.
+  addEventListener("pageshow", check);
+}
