@@ -52,7 +52,9 @@ def test_other_text_is_no_number(text):
         parse_number(text)
 
 
-@pytest.mark.parametrize("text", ["0012", "1E5", "+1", ".5", "1.", "21,5", "", "nano", "true", "1234567891" * 4])
+@pytest.mark.parametrize(
+    "text", ["0012", "1E5", "+4930123456", "12e4", "1.", "21,5", "", "nano", "true", "1234567891" * 4]
+)
 def test_quoted_code_stays_text(text):
     assert text_value(text) == text
 

@@ -41,10 +41,10 @@ FORMATS = {
     "attributes": (TELEMETRY[0], read_attributes, "/api/v1/{}/attributes"),
     "things-stack": (
         things_stack(decoded_payload=SENSECAP, decoded_payload_warnings=["low"]),
-        lambda body: [read_things_stack(body)],
+        lambda body: read_things_stack(body),
         "/v1/webhooks/things-stack",
     ),
-    "chirpstack": (chirpstack(object=None), lambda body: [read_chirpstack(body, None)], "/v1/webhooks/chirpstack"),
+    "chirpstack": (chirpstack(object=None), lambda body: read_chirpstack(body, None), "/v1/webhooks/chirpstack"),
 }
 
 

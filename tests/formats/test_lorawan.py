@@ -23,7 +23,8 @@ def eui():
 
 
 def read(**uplink):
-    return read_things_stack(json.dumps(things_stack(**uplink)).encode())
+    [draft] = read_things_stack(json.dumps(things_stack(**uplink)).encode())
+    return draft
 
 
 @pytest.mark.parametrize(("path", "make"), [(THINGS_STACK, things_stack), (CHIRPSTACK, chirpstack)])
@@ -110,11 +111,11 @@ def test_device_without_eui_goes_by_its_id():
 @given(st.lists(st.tuples(st.integers(-140, -1), st.integers(-20, 20)), min_size=1))
 def test_signal_is_the_strongest_gateways(signals):
     gateways = [{"rssi": rssi} | ({"snr": snr} if snr else {}) for rssi, snr in signals]
-    values = plain(read_chirpstack(json.dumps(chirpstack(rxInfo=gateways)).encode(), None).values)
+    values = plain(read_chirpstack(json.dumps(chirpstack(rxInfo=gateways)).encode(), None)[0].values)
     assert (values["rssi"], values["snr"]) == max(signals)
 
 
 def test_the_strongest_gateway_counts_even_without_a_readable_snr():
     gateways = [{"rssi": -110, "snr": 3}, {"rssi": -60, "snr": "NaN"}]
-    values = plain(read_chirpstack(json.dumps(chirpstack(rxInfo=gateways)).encode(), None).values)
+    values = plain(read_chirpstack(json.dumps(chirpstack(rxInfo=gateways)).encode(), None)[0].values)
     assert (values["rssi"], "snr" in values) == (-60, False)

@@ -1,16 +1,40 @@
 """A reading, on its way in and as it comes back."""
 
+import re
+from collections.abc import Mapping
 from datetime import datetime
 
 import msgspec
 
 from sensorday.domain.errors import Invalid
 from sensorday.domain.images import Image, StoredImage
-from sensorday.domain.numbers import Scaled, is_plain_decimal, parse_number
+from sensorday.domain.limits import MAX_METRIC_NAME_BYTES
+from sensorday.domain.memo import Memo
+from sensorday.domain.numbers import Scaled, parse_number
+from sensorday.domain.origins import Origin
 
 Value = Scaled | bool | str
 
-_DEAD_SENSOR = frozenset(sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity"))
+NOT_FINITE = frozenset(sign + word for sign in ("", "+", "-") for word in ("nan", "inf", "infinity", "ovf"))
+"""What firmware prints for a failed measurement, in lower case. `ovf` is Arduino's word for an overflow."""
+
+_PADDING = " \t\r\n\0\u00a0"
+_QUOTED_NUMBER = re.compile(
+    r"""[+-]?[0-9]*+\.[0-9]++(?:[eE][+-]?[0-9]++)?  # With a point.
+    | [+-]?[0-9][eE][+-][0-9]++                     # 1e-05. Without the exponent's sign it may be hexadecimal.
+    | 0 | [1-9][0-9]*+ | -[0-9]++                   # A leading zero marks a code.
+    | \+[0-9]{1,6}                                  # Any longer is a telephone number.
+    """,
+    re.VERBOSE,
+)
+_TAGS_OR_UNIT = re.compile(r"(?<=.)[{\[(]")
+_WORD = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|[^\W\d_]++")
+_FILLER_WORDS = frozenset({"number", "num", "no", "nr", "str", "string", "value"})
+_IDENTIFIER_WORD = re.compile(
+    r"[a-z]*(?:version|firmware|revision|serial(?:number|no)?|code)|(?:[fhs]w)?ver|fw|sn"
+    r"|(?:device|dev|chip|sensor|node|station|client|cell|tag|card|user|uu?|gu|ss|bss|rf|icc)?id"
+    r"|imei|imsi|mac|(?:dev)?eui"
+)
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -30,6 +54,12 @@ class Draft(msgspec.Struct, gc=False):
     """A name for a device that has none yet."""
     quoted: dict[str, str] | None = None
     """By metric name, the text as sent of each quoted value that was read as a number or dropped as NaN."""
+    bucket: str | None = None
+    """The InfluxDB bucket that it was written to. Outside the device's first bucket, metric names get a tag."""
+    origins: Mapping[str, Origin] | None = None
+    """By metric name, for line protocol. All lines of a series share one mapping, which may hold more names."""
+    is_sent_once: bool = False
+    """Its sender never sends it again, so an impossible time gives way to the arrival, with a warning."""
 
 
 class Rejection(msgspec.Struct, frozen=True):
@@ -74,10 +104,32 @@ class Verdict(msgspec.Struct):
 
 
 def text_value(text: str) -> Value | None:
-    """What quoted text stands for: a plain decimal is a number, a dead sensor's `NaN` is None, the rest is text."""
-    if is_plain_decimal(text):
+    """What quoted text stands for: a number, None for a failed sensor's `NaN`, or else the text itself.
+
+    Space around a number does not count. What may be a code, such as `0012` or `1E5`, stays text.
+    """
+    bare = text.strip(_PADDING)
+    if _QUOTED_NUMBER.fullmatch(bare):
         try:
-            return parse_number(text)
+            return parse_number(bare)
         except Invalid:
-            return text  # Too long for a measurement, so a serial number.
-    return None if len(text) <= 9 and text.lower() in _DEAD_SENSOR else text
+            # A long row of digits is a serial number. With an exponent it is an overflow, such as the largest float.
+            return None if "e" in bare.lower() else text
+    return None if len(bare) <= 9 and bare.lower() in NOT_FINITE else text
+
+
+def _names_identifier(name: str) -> bool:
+    words = [word.lower() for word in _WORD.findall(_TAGS_OR_UNIT.split(name)[0])]
+    while words and words[-1] in _FILLER_WORDS:
+        words.pop()
+    return bool(words) and _IDENTIFIER_WORD.fullmatch(words[-1]) is not None
+
+
+names_identifier = Memo(_names_identifier, size=4096, keep=lambda name: len(name) <= MAX_METRIC_NAME_BYTES).__getitem__
+"""Whether a metric's name ends in a word for a version, serial number, id or code: `fwVersion`, `serial_no`."""
+
+
+def quoted_value(name: str, text: str) -> Value | None:
+    """As `text_value`, except that a version or an id stays text: firmware 1.10 is not firmware 1.1."""
+    value = text_value(text)
+    return text if value is text or names_identifier(name) else value

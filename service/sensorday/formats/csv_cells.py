@@ -25,7 +25,7 @@ def write_cell(value: Value | None) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str):
-        looks_typed = not value or value.lower() in _BOOLEANS or is_decimal(value) or text_value(value) is None
+        looks_typed = not value or value.lower() in _BOOLEANS or is_decimal(value) or text_value(value) != value
         return "'" + value if looks_typed else guard(value)
     return str(value)
 

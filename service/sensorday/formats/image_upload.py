@@ -17,14 +17,22 @@ _MAX_PARTS = 16
 _TEXT_PARTS = ("reading", "timestamp", "dataId")
 
 
-def read_upload(body: bytes, content_type: str, timestamp: str | None, source_id: str | None) -> Draft | Rejection:
-    """`timestamp` and `source_id` come from the query, and serve where the reading has none."""
+def read_upload(
+    body: bytes, content_type: str, timestamp: str | None, source_id: str | None
+) -> list[Draft | Rejection]:
+    """The picture's reading, then those of its lists' timed entries.
+
+    `timestamp` and `source_id` come from the query, and serve where the reading has none.
+    """
+    history: list[Draft] = []
     draft = Draft(None, None, {})
     if content_type.lower().startswith("multipart/"):
         body, texts, ignored = _parts(body, content_type)
-        entry = read_reading(read_document(texts["reading"])) if "reading" in texts else draft
+        entry = (
+            read_reading(read_document(texts["reading"]), history, has_picture=True) if "reading" in texts else draft
+        )
         if isinstance(entry, Rejection):
-            return entry
+            return [entry]
         if entry.image:
             raise Invalid('there is a file and also "image" in the reading; send one picture a request')
         draft = entry
@@ -40,10 +48,10 @@ def read_upload(body: bytes, content_type: str, timestamp: str | None, source_id
     except TooLarge:
         raise
     except Invalid as error:
-        return Rejection(str(error))
+        return [Rejection(str(error))]
     if draft.time is None:
         draft.time = read_time(timestamp)
-    return draft
+    return [draft, *history]
 
 
 def _parts(body: bytes, content_type: str) -> tuple[bytes, dict[str, bytes], list[str]]:
@@ -81,7 +89,7 @@ def _parts(body: bytes, content_type: str) -> tuple[bytes, dict[str, bytes], lis
         raise Invalid(
             "the multipart body is malformed; check its boundary, or send the picture as the whole body"
         ) from None
-    # The parser drops an unfinished part without a word. A last boundary without its dashes loses nothing.
+    # The parser drops an unfinished part silently. A last boundary without its dashes loses nothing.
     if not ends and not body.rstrip().endswith(b"--" + _as_bytes(parser.boundary)):
         raise Invalid("the multipart body is cut off; send it again, with its closing boundary")
     # Some firmware gives its file no filename.

@@ -9,19 +9,18 @@ from typing import Any, NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.images import Image, read_image
-from sensorday.domain.limits import MAX_METRIC_NAME_BYTES, MAX_METRICS, MAX_NESTING
 from sensorday.domain.memo import Memo
-from sensorday.domain.names import check_device_id, check_metric_name, check_source_id
-from sensorday.domain.numbers import Scaled, whole_number
-from sensorday.domain.readings import Draft, Rejection, Value, text_value
+from sensorday.domain.names import check_device_id, check_source_id
+from sensorday.domain.readings import Draft, Rejection
 from sensorday.domain.times import parse_time
 from sensorday.formats.json_text import RepeatedKeys, Unreadable, read_documents
+from sensorday.formats.json_values import JsonValues, plain_values, read_each
 
 # The spellings of each field, in lower case, best first.
-_SPELLINGS = (("timestamp", "ts", "time"), ("deviceid", "device_id"), ("dataid",), ("values",), ("image",))
+_SPELLINGS = (("timestamp", "ts", "unixtime", "time"), ("deviceid", "device_id"), ("dataid",), ("values",), ("image",))
 _DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
 _URL_SAFE = str.maketrans("-_", "+/", " \t\r\n=")
-_MAX_WARNINGS = 20
+_TIME_OF_DAY = re.compile(r"(?:\d\d?:\d\d(?::\d\d)?)?")
 
 
 class _Keys(NamedTuple):
@@ -46,22 +45,30 @@ _keys = Memo(_find_keys, size=512, keep=lambda keys: len(keys) <= 64 and sum(map
 
 def read_readings(body: bytes) -> Iterator[Draft | Rejection]:
     """One entry for each reading of the body. Raises `Invalid` at once if the body as a whole is unreadable."""
-    return map(read_reading, read_documents(body))
+    return read_each(read_documents(body), read_reading)
 
 
-def read_reading(document: Any) -> Draft | Rejection:
-    """A decoded JSON value as a reading. Takes `document` apart."""
+def read_reading(document: Any, history: list[Draft] | None = None, *, has_picture: bool = False) -> Draft | Rejection:
+    """A decoded JSON value as a reading. Takes `document` apart.
+
+    Entries of its lists that have times of their own are appended to `history` as readings, if that is given.
+    With `has_picture`, the caller adds a picture, so the reading needs no value.
+    """
     if not isinstance(document, dict):
         if isinstance(document, Unreadable):
             return Rejection(document.reason)
         return Rejection('a reading is a JSON object; send one such as {"temperature": 21.5}')
     time_key, device_key, source_key, values_key, image_key, outranked = _keys[tuple(document)]
     warnings: list[str] = []
-    device_id = source_id = image = None
+    device_id = source_id = image = beside = None
     try:
         if device_key and (given := document.pop(device_key)) is not None:
             device_id = given if type(given) is str else check_device_id(given)
         time = read_time(document.pop(time_key)) if time_key else None
+        if time_key == "unixtime" and "time" in document and _is_time_of_day(document["time"]):
+            # A Shelly's status. Its time is 0 until it has one, and the times in its list of meters are local.
+            del document["time"]
+            time, history, outranked = time or None, None, tuple(key for key in outranked if key != "time")
         # Firmware that fills a fixed template writes "" for an id or a picture that it does not have.
         if source_key and (given := document.pop(source_key)) is not None and given != "":
             source_id = check_source_id(given)
@@ -72,12 +79,29 @@ def read_reading(document: Any) -> Draft | Rejection:
             warnings.append(f"{shown(key)} is not stored: another key of this reading gives the same field")
         if values_key and (isinstance(document[values_key], dict) or document[values_key] is None):
             beside, document = document, document.pop(values_key) or {}
-            warnings += _repeated(beside, "")
             warnings += [f'{shown(key)} is not stored: move it inside "values"' for key in beside]
-        values = read_values(document, warnings)
+        if not warnings and type(beside) is not RepeatedKeys and (plain := plain_values(document)) is not None:
+            return Draft(device_id, time, plain, source_id, image)
+        values = JsonValues(splits_history=history is not None)
+        values.warn_of_repeats(beside, "")
+        values.warnings += warnings
+        if beside is None:
+            values.add_flat_reading(document)
+        else:
+            values.add_object(document)
+        if not (has_picture := has_picture or bool(image)):
+            values.check()
     except Invalid as error:
         return Rejection(str(error), device_id)
-    return Draft(device_id, time, values, source_id, image, bounded(warnings) if warnings else ())
+    draft, *earlier = values.drafts(device_id, time, keeps_empty=has_picture)
+    draft.source_id, draft.image = source_id, image
+    if history is not None:
+        history += earlier
+    return draft
+
+
+def _is_time_of_day(given: Any) -> bool:
+    return given is None or (type(given) is str and _TIME_OF_DAY.fullmatch(given) is not None)
 
 
 def read_time(given: Any) -> int | datetime | Invalid | None:
@@ -88,65 +112,6 @@ def read_time(given: Any) -> int | datetime | Invalid | None:
         return parse_time(given)
     except Invalid as error:
         return Invalid(given.reason if isinstance(given, Unreadable) else str(error))
-
-
-def read_values(document: dict[str, Any], warnings: list[str]) -> dict[str, Value]:
-    """A JSON object flattened with dots. Adds a warning for each key that is not stored."""
-    if type(document) is dict:
-        for value in document.values():
-            if type(value) is not Scaled:
-                break
-        else:
-            return document
-    values: dict[str, Value] = {}
-    _flatten(document, "", 1, values, warnings)
-    return values
-
-
-def bounded(warnings: list[str]) -> tuple[str, ...]:
-    """A reading's warnings, few enough that the answer cannot dwarf the request."""
-    if len(warnings) <= _MAX_WARNINGS:
-        return tuple(warnings)
-    return (*warnings[:_MAX_WARNINGS], f"{len(warnings) - _MAX_WARNINGS:,} more keys are not stored, for like reasons")
-
-
-def _flatten(
-    node: dict[str, Any] | list[Any], prefix: str, depth: int, values: dict[str, Value], warnings: list[str]
-) -> None:
-    if depth > MAX_NESTING:
-        raise Invalid(f"{shown(prefix[:-1])} is nested over {MAX_NESTING} deep; flatten it")
-    if len(prefix) > MAX_METRIC_NAME_BYTES:
-        check_metric_name(prefix)
-    if len(node) + len(values) > 2 * MAX_METRICS:
-        raise Invalid(f"the reading has over {MAX_METRICS:,} values; send an array of samples as one reading each")
-    warnings += _repeated(node, prefix)
-    for key, given in node.items() if isinstance(node, dict) else enumerate(node):
-        name = f"{prefix}{key}"
-        value: Value | None
-        if type(given) is Scaled or type(given) is bool:
-            value = given
-        elif type(given) is int:
-            value = whole_number(given)
-        elif type(given) is str:
-            value = text_value(given)
-        elif type(given) is Unreadable:
-            raise Invalid(f"{shown(name)}: {given.reason}")
-        elif given:
-            _flatten(given, name + ".", depth + 1, values, warnings)
-            continue
-        else:
-            value = None
-        if value is None:
-            what = "null" if given is None else "not a finite number" if given else "empty"
-            warnings.append(f"{shown(name)} is not stored: it is {what}")
-        elif values.setdefault(name, value) != value:
-            raise Invalid(f"two keys flatten to {shown(name)}; rename one")
-
-
-def _repeated(node: object, prefix: str) -> list[str]:
-    if not isinstance(node, RepeatedKeys):
-        return []
-    return [f"{shown(prefix + key)} is given twice and only the last is stored; rename one" for key in node.repeated]
 
 
 def _read_base64(given: Any) -> Image:

@@ -1,12 +1,13 @@
-"""JSON as firmware writes it, with exact numbers: one document, an array or NDJSON."""
+"""JSON with exact numbers: one document, an array or NDJSON.
+
+msgspec is the only parser. Text that it refuses is rewritten as strict JSON by `json_repair`, and parsed again.
+"""
 
 import codecs
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,25 +16,31 @@ from sensorday.domain.errors import Invalid, TooLarge
 from sensorday.domain.limits import MAX_NESTING, MAX_READING_BYTES, MAX_READINGS
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import Scaled, parse_number
+from sensorday.formats.json_repair import PLACEHOLDERS, STRING, original_position, repair
+
+T = TypeVar("T")
 
 # Up to this size a body is decoded in one call. Above it, element by element: decoded JSON can take forty times
 # the memory of its text.
 _AT_ONCE_BYTES = 512 * 2**10
-_MAX_MARKS = 2 * MAX_READING_BYTES
+# No reading within the size limit has more commas and opening brackets than this.
+_MAX_DELIMITERS = 2 * MAX_READING_BYTES
+_EXCERPT_BYTES = 20
 
-_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
-_DEAD = rb"(?<![\w.])[+-]?(?:nan|inf(?:inity)?)\b"
-# Takes in all that precedes the dead number, so that passing over strings costs no step in Python.
-_UP_TO_DEAD = re.compile(rb'((?:[^"ni+-]++|%s|(?!%s).)*+)(%s)?' % (_STRING, _DEAD, _DEAD), re.IGNORECASE | re.DOTALL)
+_STRINGS = re.compile(b"(%s)" % STRING, re.DOTALL)
 _LINE = re.compile(rb"[^\s][^\r\n]*+")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_ERROR_POSITION = re.compile(r" \(byte (\d+)\)")
+_PARSE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 
 
-@dataclass(frozen=True, slots=True)
 class Unreadable:
-    """Stands where a number past the limits or a broken line was, so that it fails one reading and not the body."""
+    """Stands where a bad value or a broken line was, so that it fails alone."""
 
-    reason: str
+    __slots__ = ("reason",)
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
 
     def __str__(self) -> str:
         return self.reason
@@ -49,39 +56,22 @@ def _number(text: str) -> Scaled | Unreadable:
     try:
         return parse_number(text)
     except Invalid as error:
-        return Unreadable(str(error))
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    repeated = [key for key, value in pairs if found[key] != value or type(found[key]) is not type(value)]
-    if not repeated:
-        return found
-    marked = RepeatedKeys(found)
-    marked.repeated = list(dict.fromkeys(repeated))
-    return marked
+        return Unreadable(PLACEHOLDERS.get(text) or str(error))
 
 
 _numbers = Memo(_number, size=32_768, keep=lambda text: len(text) <= 12)
 _decode = msgspec.json.Decoder(float_hook=_numbers.__getitem__).decode
-_decode_pairs = json.JSONDecoder(parse_float=_number, object_pairs_hook=_object).decode
 _split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _validate = msgspec.json.Decoder(msgspec.Raw).decode
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=lambda unreadable: None).encode
 
 
 def read_document(body: bytes) -> Any:
-    """One JSON value. Fractions come as `Scaled`, whole numbers as `int`, and bare `nan` or `inf` as "NaN"."""
+    """One JSON value. Fractions come as `Scaled`, whole numbers as `int`, and a bad value as `Unreadable`."""
     body = body.removeprefix(codecs.BOM_UTF8)
-    if len(body) > _MAX_MARKS and sum(map(body.count, (b",", b"[", b"{"))) > _MAX_MARKS:
+    if _is_too_large(body):
         raise TooLarge(f"one reading is over {MAX_READING_BYTES // 1024} KiB; split it into several")
-    try:
-        try:
-            return _load(body)
-        except msgspec.DecodeError:
-            return _load(_quote_dead_numbers(body))
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise _unreadable(error) from None
+    return _parse(_load, body)
 
 
 def read_documents(body: bytes) -> list[Any] | Iterator[Any]:
@@ -92,54 +82,76 @@ def read_documents(body: bytes) -> list[Any] | Iterator[Any]:
     if len(body) <= _AT_ONCE_BYTES:
         try:
             document = _load(body)
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except _PARSE_ERRORS:
             pass
         else:
             return _counted(document) if type(document) is list else [document]
     return map(_piece, _split(body.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0")))
 
 
+def _parse(parse: Callable[[bytes], T], text: bytes) -> T:
+    try:
+        return parse(text)
+    except _PARSE_ERRORS:
+        repaired = repair(text)
+    try:
+        return parse(repaired)
+    except _PARSE_ERRORS as error:
+        raise _syntax_error(error, text) from None
+
+
 def _load(text: bytes) -> Any:
     document = _decode(text)
-    # msgspec keeps the last of a repeated key without a word. Fewer colons out than in gives that away.
-    if text.count(b":") != _encode(document).count(b":"):
-        return _decode_pairs(text.decode())
-    return document
+    # msgspec silently keeps the last of a repeated key, and then the document has fewer colons than its text.
+    # A colon that was written as \u003a could make up for the missing one.
+    if text.count(b":") == _encode(document).count(b":") and b"\\u003" not in text:
+        return document
+    # Rewritten as {"": [key, value, key, value]}, an object keeps all its keys.
+    parts = _STRINGS.split(text)
+    parts[::2] = [part.replace(b":", b",").replace(b"{", b'{"":[').replace(b"}", b"]}") for part in parts[::2]]
+    return _from_pairs(_decode(b"".join(parts)))
 
 
-def _quote_dead_numbers(text: bytes) -> bytes:
-    lower = text.lower()
-    if b"nan" not in lower and b"inf" not in lower:
-        return text
-    mended = bytearray()
-    for found in _UP_TO_DEAD.finditer(text):
-        mended += found[1]
-        if found[2]:
-            mended += b'"NaN"'
-    return bytes(mended)
+def _from_pairs(node: Any) -> Any:
+    if type(node) is list:
+        return [_from_pairs(item) for item in node]
+    if type(node) is not dict:
+        return node
+    pairs = list(zip(node[""][::2], map(_from_pairs, node[""][1::2]), strict=True))
+    found = dict(pairs)
+    repeated = [key for key, value in pairs if found[key] != value or type(found[key]) is not type(value)]
+    if not repeated:
+        return found
+    marked = RepeatedKeys(found)
+    marked.repeated = list(dict.fromkeys(repeated))
+    return marked
+
+
+def _is_too_large(text: bytes) -> bool:
+    return len(text) > _MAX_DELIMITERS and sum(map(text.count, (b",", b"[", b"{"))) > _MAX_DELIMITERS
 
 
 def _split(body: bytes) -> list[bytes] | list[msgspec.Raw]:
+    """The text of each reading."""
     if not body:
         raise Invalid('the body is empty; send JSON such as {"temperature": 21.5}')
-    if body.startswith(b"[") and body.count(b",") >= MAX_READINGS and _count_elements(body) > MAX_READINGS:
+    is_array = body.startswith(b"[")
+    if is_array and body.count(b",") >= MAX_READINGS and _count_elements(body) > MAX_READINGS:
         raise _too_many()
-    try:
-        try:
-            return _split_whole(body)
-        except msgspec.DecodeError:
-            return _split_whole(_quote_dead_numbers(body))
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        lines = [line[0].rstrip() for line in islice(_LINE.finditer(body), MAX_READINGS + 1)]
-        # Lines of a broken array or of an indented document are no readings, even those that parse alone.
-        is_whole = [line.startswith(b"{") and line.endswith(b"}") for line in lines[:2]]
-        if len(lines) < 2 or not (is_whole[0] or (is_whole[1] and lines[0][-1:] not in b"[{,:")):
-            raise _unreadable(error) from None
+    lines = [] if is_array else [line[0].rstrip() for line in islice(_LINE.finditer(body), MAX_READINGS + 1)]
+    # Lines of a broken array or of an indented document are no readings, even those that parse alone.
+    is_whole = [line.startswith(b"{") and line.endswith(b"}") for line in lines[:2]]
+    is_ndjson = len(lines) >= 2 and (is_whole[0] or (is_whole[1] and lines[0][-1:] not in b"[{,:"))
+    if is_ndjson and all(is_whole):
         return _counted(lines)
-
-
-def _split_whole(body: bytes) -> list[msgspec.Raw]:
-    return _counted(_split_array(body)) if body.startswith(b"[") else [_validate(body)]
+    try:
+        return _counted(_parse(_split_array, body)) if is_array else [_parse(_validate, body)]
+    except Invalid as error:
+        if is_ndjson:
+            return _counted(lines)
+        if isinstance(error, TooLarge) and not is_array:
+            return [body]  # It is rejected as one reading that is too large.
+        raise
 
 
 def _count_elements(array: bytes) -> int:
@@ -175,10 +187,20 @@ def _too_many() -> TooLarge:
     return TooLarge(f"the request holds over {MAX_READINGS:,} readings; send them in several requests")
 
 
-def _unreadable(error: Exception) -> Invalid:
+def _syntax_error(error: Exception, text: bytes) -> Invalid:
+    """Names the cause and quotes the text around it. `error` came from parsing `repair(text)`."""
     if isinstance(error, RecursionError):
         return Invalid(f"the JSON is nested over {MAX_NESTING} deep; flatten it")
-    if isinstance(error, UnicodeError):
+    if isinstance(error, UnicodeError) or text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return Invalid("the JSON is not UTF-8; save or send it as UTF-8")
     cause = str(error).removeprefix("JSON is malformed: ")
-    return Invalid(f'this is not valid UTF-8 JSON ({cause}); send an object such as {{"temperature": 21.5}}')
+    position = len(text)
+    if found := _ERROR_POSITION.search(cause):
+        cause, position = cause[: found.start()], original_position(text, int(found[1]))
+    before, after = (
+        "".join(char if char.isprintable() else ascii(char)[1:-1] for char in part.decode(errors="backslashreplace"))
+        for part in (text[max(0, position - _EXCERPT_BYTES) : position], text[position : position + _EXCERPT_BYTES])
+    )
+    return Invalid(
+        f'this is not valid UTF-8 JSON ({cause}) at `{before}▸{after}`; send an object such as {{"temperature": 21.5}}'
+    )

@@ -2,22 +2,26 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache, partial
 from itertools import islice
 
 from sensorday.domain.errors import Invalid, TooLarge, shown
 from sensorday.domain.limits import MAX_METRICS, MAX_READING_BYTES, MAX_READINGS
 from sensorday.domain.memo import Memo
-from sensorday.domain.names import check_device_id
 from sensorday.domain.numbers import Scaled, is_decimal, parse_number
-from sensorday.domain.readings import Draft, Rejection, Value, text_value
+from sensorday.domain.readings import NOT_FINITE, Draft, Rejection, Value
 from sensorday.domain.times import SECOND, epoch_us
-from sensorday.formats.json_readings import bounded
-from sensorday.formats.line_syntax import MAX_LINE_CHARS, points, split_fields, split_series, split_tags, unquote
-from sensorday.formats.series_names import Stem, metric_name, series_stem
+from sensorday.formats.line_series import DEVICE_TAGS, Series, known_series, name_series
+from sensorday.formats.line_syntax import (
+    MAX_LINE_CHARS,
+    check_utf8,
+    points,
+    split_fields,
+    split_series,
+    unquote,
+)
+from sensorday.formats.values import NOT_FINITE_REASON, Values
 
-DEVICE_TAGS = ("deviceId", "device_id", "device", "dev_eui", "sensor_id", "entity_id", "host", "id")
+__all__ = ["DEVICE_TAGS", "PRECISIONS", "name_series", "read_body", "read_lines"]
 
 PRECISIONS = {
     **dict.fromkeys(("ns", "n"), 1),
@@ -33,7 +37,6 @@ _BOOLEANS = dict.fromkeys(("t", "T", "true", "True", "TRUE"), True)
 _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), False)
 _INTEGER = re.compile(r"[+-]?[0-9]++i|\+?[0-9]++u")
 _TIMESTAMP = re.compile(r"-?[0-9]{1,19}")
-_UNDECODED = re.compile("[\ud800-\udfff]")
 _LONE_RETURN = "a line ends in a carriage return alone; end lines with LF or CRLF"
 # The years 2001 to 2096.
 _LIKELY_FROM, _LIKELY_TO = 10**9 * SECOND, 4 * 10**9 * SECOND
@@ -59,10 +62,10 @@ def read_lines(
 
 
 def read_body(
-    body: bytes, precision: str | None, device_tags: tuple[str, ...], device_id: str | None
+    body: bytes, precision: str | None, device_tags: tuple[str, ...], device_id: str | None, bucket: str | None = None
 ) -> tuple[list[int], Iterator[Draft | Rejection]]:
     """The line number of each entry, and the entries as `read_lines` gives them. Raises at once for too many."""
-    read = _Reader(precision, device_tags, device_id).read
+    read = _Reader(precision, device_tags, device_id, bucket).read
     if body.count(b"\n") <= _MAX_LINES:
         lines = body.decode(errors="surrogateescape").split("\n")
         found = dict(islice(points(lines), MAX_READINGS + 1))
@@ -72,59 +75,56 @@ def read_body(
 
 
 class _Reader:
-    def __init__(self, precision: str | None, device_tags: tuple[str, ...], device_id: str | None) -> None:
+    def __init__(
+        self, precision: str | None, device_tags: tuple[str, ...], device_id: str | None, bucket: str | None = None
+    ) -> None:
         if precision is not None and precision not in PRECISIONS:
             raise Invalid(f"{shown(precision)} is not a precision; use ns, us, ms, s, m or h")
         self._precision = precision
         self._unit_ns = PRECISIONS[precision] if precision else 0
-        self._series = _series_memo(device_tags)
+        self._device_tags = device_tags
         self._device_id = device_id
+        self._bucket = bucket
 
     def read(self, point: str) -> Draft | Rejection:
-        """Takes a short cut through plain lines. Whatever is odd about a line, `_read_fully` explains."""
+        """A fast path for lines without escapes or text. Any other line, and any error, goes to `_read_fully`."""
         if len(point) > _SHORT_LINE_CHARS or "\\" in point or '"' in point or "\r" in point:
             return self._read_fully(point)
-        series, _, rest = point.partition(" ")
+        written_series, _, rest = point.partition(" ")
         fields, _, stamp = rest.partition(" ")
         pairs = fields.split(",")
         values = {}
         try:
-            device_id, measurement, stem = self._series[series]
+            series = known_series[written_series, self._device_tags, self._bucket]
             for pair in pairs:
                 key, _, written = pair.partition("=")
-                values[_names[stem, key]] = _bare_values[written]
+                values[series[key]] = _bare_values[written]
             if len(values) == len(pairs):
-                return Draft(device_id or self._device_id or measurement, self._time(stamp), values)
+                device_id = series.device_id or self._device_id or series.measurement
+                return Draft(device_id, self._time(stamp), values, bucket=self._bucket, origins=series.origins)
         except Invalid:
             pass
         return self._read_fully(point)
 
     def _read_fully(self, point: str) -> Draft | Rejection:
         device_id = self._device_id
-        values: dict[str, Value] = {}
-        warnings = []
+        values = Values()
         try:
             if len(point) > MAX_LINE_CHARS:
                 raise Invalid(f"the line is over {MAX_READING_BYTES // 1024} KiB; split it into several")
             if "\r" in point.partition('"')[0] or point[0] == "#":
                 raise Invalid(_LONE_RETURN)
-            series, rest = split_series(point)
-            tagged, measurement, stem = self._series[series]
-            device_id = tagged or device_id or measurement
-            fields, stamp = split_fields(_decoded(rest))
+            written_series, rest = split_series(point)
+            series = known_series[written_series, self._device_tags, self._bucket]
+            device_id = series.device_id or device_id or series.measurement
+            fields, stamp = split_fields(rest)
             for key, written in fields:
-                name = _names[stem, key]
-                value: Value | None
-                if written[0] == '"':
-                    value = text_value(unquote(written))
-                else:
-                    value = None if written[-1] in "nNfFyY" and text_value(written) is None else _bare_values[written]
-                if value is None:
-                    warnings.append(f"{shown(name)} is not stored: it is not a finite number")
-                elif values.setdefault(name, value) != value:
-                    values[name] = value
-                    warnings.append(f"{shown(name)} is given twice and only the last is stored; rename one")
-            return Draft(device_id, self._time(stamp), values, warnings=bounded(warnings))
+                _add_field(values, series, key, written)
+            time = self._time(stamp)
+            values.check()
+            draft = values.draft(device_id, time)
+            draft.bucket, draft.origins = self._bucket, series.origins
+            return draft
         except Invalid as error:
             return Rejection(str(error), device_id)
 
@@ -149,34 +149,19 @@ class _Reader:
         return time_us
 
 
-def _read_series(device_tags: tuple[str, ...], series: str) -> tuple[str | None, str, Stem]:
-    measurement, tags = split_tags(_decoded(series))
-    device_id, stem = name_series(device_tags, measurement, tags)
-    return device_id, measurement, stem
-
-
-def name_series(device_tags: tuple[str, ...], measurement: str, tags: dict[str, str]) -> tuple[str | None, Stem]:
-    """The device that the tags name, and the stem of the metric names. Takes the device's tag out of `tags`."""
-    present = [key for key in device_tags if key in tags]
-    for key in present:
-        # Telegraf tags a disk with device=mapper/root, which is no device id; its host is one.
-        with suppress(Invalid):
-            device_id = check_device_id(tags[key])
-            del tags[key]
-            return device_id, series_stem(measurement, tags)
-    return check_device_id(tags[present[0]]) if present else None, series_stem(measurement, tags)
-
-
-@lru_cache(maxsize=4)
-def _series_memo(device_tags: tuple[str, ...]) -> Memo[str, tuple[str | None, str, Stem]]:
-    return Memo(partial(_read_series, device_tags), size=16_384, keep=lambda series: len(series) <= 256)
-
-
-def _name(field: tuple[Stem, str]) -> str:
-    stem, key = field
-    if not key or "\n" in key:
-        raise Invalid("a field has no name; write it like temperature=21.5")
-    return metric_name(stem, _decoded(key))
+def _add_field(values: Values, series: Series, key: str, written: str) -> None:
+    name = key
+    try:
+        name = series[key]
+        values.quoted.pop(name, None)
+        is_quoted = written.startswith('"')
+        value = values.read_quoted(name, unquote(check_utf8(written))) if is_quoted else _bare_values[written]
+    except Invalid as error:
+        values.drop(name, NOT_FINITE_REASON if written.lower() in NOT_FINITE else str(error), names_value=True)
+        return
+    if value is not None and values.values.setdefault(name, value) != value:
+        values.values[name] = value
+        values.warnings.append(f"{shown(name)} is given twice and only the last is stored; rename one")
 
 
 def _bare_value(written: str) -> Value:
@@ -189,11 +174,4 @@ def _bare_value(written: str) -> Value:
     raise Invalid(f'{shown(written)} is not a value; write 21.5, 21i, true, or "text" in double quotes')
 
 
-def _decoded(text: str) -> str:
-    if not text.isascii() and _UNDECODED.search(text):
-        raise Invalid("the line is not UTF-8; save or send it as UTF-8")
-    return text
-
-
-_names = Memo(_name, size=16_384, keep=lambda field: len(field[1]) <= 128)
 _bare_values = Memo(_bare_value, size=32_768, keep=lambda written: len(written) <= 12)

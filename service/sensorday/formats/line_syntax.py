@@ -11,7 +11,7 @@ MAX_LINE_CHARS = 4 * MAX_READING_BYTES
 _NAME = r"(?:[^\\ ,=\n]++|\\.)++"
 _TEXT = r'"(?:[^"\\]++|\\[\s\S])*+'
 _SERIES = r"(?:[^\\ \n]++|\\.)++"
-_FIELD = rf'({_NAME})=({_TEXT}"|[^\s,"]++)'
+_FIELD = rf'({_NAME})=({_TEXT}"|[^\s,"]++|(?=,|\Z))'
 
 _series = re.compile(rf"({_SERIES}) ++").match
 _field = re.compile(rf"{_FIELD}(?:(,)| ++|\Z)").match
@@ -23,6 +23,7 @@ _ends_text = re.compile(rf'{_TEXT}"(?:,{_FIELD})*+(?: ++-?[0-9]++)?\s*+').fullma
 
 _NAME_ESCAPE = re.compile(r"\\([\\ ,=])")
 _TEXT_ESCAPE = re.compile(r'\\([\\"])')
+_UNDECODED = re.compile("[\ud800-\udfff]")
 _BLANK = " \t\r\n\0\ufeff"
 
 
@@ -88,7 +89,8 @@ def split_fields(rest: str) -> tuple[list[tuple[str, str]], str]:
     """Each field's key and its value as written, and what follows the fields."""
     fields: list[tuple[str, str]] = []
     position = 0
-    while len(fields) < MAX_METRICS:
+    # Ingest drops the fields that are past the device's limit, and stores the rest. This only bounds the work.
+    while len(fields) < 2 * MAX_METRICS:
         if not (found := _field(rest, position)):
             raise Invalid(
                 f'{shown(rest[position:])} is not a field; write key=21.5 or key="text", with a decimal point, '
@@ -99,6 +101,13 @@ def split_fields(rest: str) -> tuple[list[tuple[str, str]], str]:
         if not found[3]:
             return fields, rest[position:]
     raise Invalid(f"the line has over {MAX_METRICS:,} fields; spread them over several devices")
+
+
+def check_utf8(text: str) -> str:
+    """Raises `Invalid` if `text` holds bytes that `surrogateescape` could not decode."""
+    if not text.isascii() and _UNDECODED.search(text):
+        raise Invalid("the text is not UTF-8; save or send it as UTF-8")
+    return text
 
 
 def unquote(written: str) -> str:

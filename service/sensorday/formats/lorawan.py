@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from sensorday.domain.errors import Invalid
-from sensorday.domain.readings import Draft, Rejection, Value
+from sensorday.domain.readings import Draft
 from sensorday.formats.json_numbers import as_number
-from sensorday.formats.json_readings import bounded, read_time, read_values
+from sensorday.formats.json_readings import read_time
 from sensorday.formats.json_text import read_document
+from sensorday.formats.json_values import JsonValues
 
 _NETWORK_METRICS = ("rssi", "snr", "rawPayload", "fPort")
 _UNITS = {"rssi": "dBm", "snr": "dB"}
@@ -45,67 +46,49 @@ def member(document: Any, key: str) -> Any:
     return document.get(key) if isinstance(document, dict) else None
 
 
-def uplink_reading(uplink: Uplink) -> Draft | Rejection:
-    """Networks do not send an uplink again, so decoded values that cannot be stored give way to the raw payload."""
-    warnings = list(uplink.warnings)
+def uplink_readings(uplink: Uplink) -> list[Draft]:
+    """The uplink's reading, then those of its buffered history.
+
+    Networks do not send an uplink again, so its raw payload is kept if the decoded values cannot be.
+    """
     note = "nothing was decoded; add a payload formatter or codec in the network server"
     try:
-        values = _decoded_values(uplink.decoded, warnings)
+        values = _decoded_values(uplink.decoded)
     except Invalid as error:
-        values, note = {}, f"the decoded payload cannot be stored ({error})"
+        values, note = JsonValues(), f"the decoded payload cannot be stored ({error})"
+    values.warnings[:0] = uplink.warnings
     network = _strongest(uplink.gateways)
-    if not values and uplink.payload:
-        network |= {"rawPayload": uplink.payload, "fPort": uplink.port or 0}
-        warnings.append(f"the payload is kept in base64 as rawPayload, since {note}")
-    elif not values and uplink.decoded:
-        warnings.append(note)
-    try:
-        values |= read_values(network, warnings)
-    except Invalid as error:
-        return Rejection(str(error), uplink.device_id)
+    if not values.values and not values.history:
+        if isinstance(uplink.payload, str) and uplink.payload:
+            values.values["rawPayload"] = uplink.payload
+            network["fPort"] = as_number(uplink.port or 0)
+            values.warnings.append(f"the payload is kept in base64 as rawPayload, since {note}")
+        elif uplink.decoded:
+            values.warnings.append(note)
+    for name, number in network.items():
+        values.add(name, number)
+    values.units |= {name: unit for name, unit in _UNITS.items() if name in values.values}
+    drafts = values.drafts(uplink.device_id, read_time(uplink.time))
     counter = as_number(uplink.counter)
-    return Draft(
-        uplink.device_id,
-        read_time(uplink.time),
-        values,
-        source_id=str(counter) if counter and not counter.scale else None,
-        warnings=bounded(warnings),
-        units={name: unit for name, unit in _UNITS.items() if name in values},
-        device_name=uplink.device_name if isinstance(uplink.device_name, str) else None,
-    )
+    drafts[0].source_id = str(counter) if counter and not counter.scale else None
+    drafts[0].device_name = uplink.device_name if isinstance(uplink.device_name, str) else None
+    drafts[0].is_sent_once = True
+    return drafts
 
 
-def _decoded_values(decoded: Any, warnings: list[str]) -> dict[str, Value]:
-    if decoded is None:
-        return {}
-    if not isinstance(decoded, dict):
-        decoded = {"decoded": decoded}
-    if isinstance(decoded.get("messages"), list):
-        decoded["messages"] = _by_quantity(decoded["messages"])
-    values = read_values(decoded, warnings)
-    for name in _NETWORK_METRICS:
-        if name in values:
-            if f"decoded.{name}" in values:
-                raise Invalid(f'two keys become "decoded.{name}"; rename one')
-            values[f"decoded.{name}"] = values.pop(name)
+def _decoded_values(decoded: Any) -> JsonValues:
+    values = JsonValues()
+    if isinstance(decoded, dict):
+        values.warn_of_repeats(decoded, "")
+        values.add_object({f"decoded.{key}" if _is_taken(key, given) else key: given for key, given in decoded.items()})
+    elif decoded is not None:
+        values.add("decoded", decoded)
+    values.check()
     return values
 
 
-def _by_quantity(messages: list[Any]) -> dict[str, Any]:
-    """SenseCAP's decoders list `{"type", "measurementValue"}`, and a place in that list is not always one quantity."""
-    named: dict[str, Any] = {}
-    for place, message in enumerate(messages):
-        quantity = member(message, "type")
-        is_named = isinstance(quantity, str) and quantity[:1].isalpha() and quantity not in named
-        if (
-            is_named
-            and "measurementValue" in message
-            and message.keys() <= {"type", "measurementId", "measurementValue"}
-        ):
-            named[quantity] = message["measurementValue"]
-        else:
-            named[quantity if is_named else str(place)] = message
-    return named
+def _is_taken(key: str, given: Any) -> bool:
+    return key in _NETWORK_METRICS and not isinstance(given, dict | list)
 
 
 def _strongest(gateways: Any) -> dict[str, Any]:

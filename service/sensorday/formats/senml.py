@@ -6,11 +6,12 @@ from typing import Any
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_READING_BYTES
 from sensorday.domain.numbers import Scaled, parse_number
-from sensorday.domain.readings import Draft, Rejection, Value, text_value
+from sensorday.domain.readings import Draft, Rejection, Value, quoted_value, text_value
 from sensorday.domain.times import SECOND
 from sensorday.formats.json_numbers import as_number
 from sensorday.formats.json_text import RepeatedKeys, Unreadable, read_documents
 from sensorday.formats.series_names import fitted
+from sensorday.formats.values import NOT_FINITE_REASON
 
 _VERSION = 10
 _RELATIVE_BELOW_US = 2**28 * SECOND
@@ -53,7 +54,8 @@ class _Pack:
     entries: list[Draft | Rejection] = field(default_factory=list)
     open: dict[tuple[str | None, int | None], tuple[Draft, int]] = field(default_factory=dict)
 
-    def add(self, device_id: str | None, time_us: int | None, name: str, unit: str, value: Value | None) -> None:
+    def add(self, device_id: str | None, time_us: int | None, name: str, unit: str, given: Value | None) -> None:
+        value = quoted_value(name, given) if isinstance(given, str) else given
         draft, size = self.open.get((device_id, time_us), (None, 0))
         # No character takes over six bytes in a stored reading.
         more = 6 * (len(name) + (len(value) if isinstance(value, str) else 0)) + 64
@@ -61,8 +63,11 @@ class _Pack:
             draft, size = Draft(device_id, time_us, {}), 0
             self.entries.append(draft)
         self.open[device_id, time_us] = draft, size + more
+        if isinstance(given, str) and not isinstance(value, str):
+            draft.quoted = draft.quoted or {}
+            draft.quoted[name] = given
         if value is None:
-            draft.warnings += (f"{shown(name)} is not stored: it is not a finite number",)
+            draft.warnings += (f"{shown(name)} is not stored: {NOT_FINITE_REASON}",)
             return
         draft.values[name] = value
         if unit:
@@ -131,15 +136,17 @@ def _measurements(record: dict[str, Any], base: _Base, name: str) -> list[tuple[
         given, is_boolean = record[labels[0]], labels == ["vb"]
         if type(given) is not (bool if is_boolean else str):
             raise Invalid(f'"{labels[0]}" has the wrong type; send {"true or false" if is_boolean else "quoted text"}')
-        found.append((name, "", text_value(given) if isinstance(given, str) else given))
+        found.append((name, "", given))
     if has_sum:
         found.append((f"sum({with_unit})", unit and f"{unit}·s", _measured(record, "s", base.sum or _ZERO)))
     return found
 
 
 def _measured(record: dict[str, Any], label: str, base: Scaled) -> Scaled | None:
-    """None for a dead sensor."""
+    """None for a failed sensor."""
     given = record.get(label, 0)
+    if isinstance(given, Unreadable) and given.reason == NOT_FINITE_REASON:
+        return None
     if given is None or (isinstance(given, str) and text_value(given) is None):
         return None
     return _add(base, _number(record, label, _ZERO))

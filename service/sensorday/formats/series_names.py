@@ -3,10 +3,13 @@
 Each part escapes the marks that would end it, so no two series get the same name.
 """
 
+import re
 from collections.abc import Mapping
 from hashlib import blake2b
 
+from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_METRIC_NAME_BYTES
+from sensorday.domain.names import is_label
 
 
 def _escapes(marks: str) -> dict[int, str]:
@@ -14,6 +17,13 @@ def _escapes(marks: str) -> dict[int, str]:
 
 
 _MEASUREMENT, _FIELD, _TAG_KEY, _TAG_VALUE = map(_escapes, (".{", "{", ",=", ","))
+
+_HAS_TAGS = re.compile(r"(?:[^\\{]++|\\.)*+\{.*\}").fullmatch
+
+_MAX_BUCKET_CHARS = 255
+
+BUCKET_TAG = "_bucket"
+"""InfluxDB reserves names that begin with an underscore, so no sender's own tag has this one."""
 
 Stem = tuple[str, str]
 """What comes before and after the field in the names of one series."""
@@ -28,6 +38,20 @@ def metric_name(stem: Stem, field: str) -> str:
     """A field called `value` says nothing, and is left out."""
     before, after = stem
     return fitted(before + after if field == "value" else f"{before}.{field.translate(_FIELD)}{after}")
+
+
+def bucket_name(database: str, retention_policy: str = "") -> str | None:
+    """One name for a bucket of InfluxDB 2 and for the database and retention policy that InfluxDB 1 calls it."""
+    name = f"{database}/{retention_policy}".rstrip("/").removesuffix("/autogen")
+    if database and not is_label(name, _MAX_BUCKET_CHARS):
+        raise Invalid(f"{shown(name)} is not a bucket or database; use up to {_MAX_BUCKET_CHARS} printable characters")
+    return name if database else None
+
+
+def in_bucket(name: str, bucket: str) -> str:
+    """The name of a metric in a bucket other than its device's first: `air.temp{_bucket=oven}`."""
+    tag = f"{BUCKET_TAG}={bucket.translate(_TAG_VALUE)}"
+    return fitted(f"{name[:-1]},{tag}}}" if _HAS_TAGS(name) else f"{name}{{{tag}}}")
 
 
 def fitted(name: str) -> str:

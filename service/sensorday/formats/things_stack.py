@@ -1,16 +1,16 @@
 """Webhook messages of The Things Stack."""
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.readings import Draft, Rejection
-from sensorday.formats.lorawan import Uplink, member, read_event, uplink_reading
+from sensorday.domain.readings import Draft
+from sensorday.formats.lorawan import Uplink, member, read_event, uplink_readings
 
 
-def read_things_stack(body: bytes) -> Draft | Rejection | None:
-    """None for a message that is not an uplink."""
+def read_things_stack(body: bytes) -> list[Draft]:
+    """Empty for a message that is not an uplink."""
     event = read_event(body)
     ids, message = event.get("end_device_ids"), event.get("uplink_message")
     if message is None and ids is not None:
-        return None
+        return []
     name, eui = member(ids, "device_id"), member(ids, "dev_eui")
     # A device that is activated by personalisation may have no DevEUI.
     device_id = eui.lower() if isinstance(eui, str) and eui.strip("0") else name
@@ -20,7 +20,7 @@ def read_things_stack(body: bytes) -> Draft | Rejection | None:
             "and keep both if you filter its fields"
         )
     complaints = message.get("decoded_payload_warnings")
-    return uplink_reading(
+    return uplink_readings(
         Uplink(
             device_id,
             name,

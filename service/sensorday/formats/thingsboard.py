@@ -5,15 +5,16 @@ from typing import Any
 
 from sensorday.domain.errors import Invalid
 from sensorday.domain.readings import Draft, Rejection
-from sensorday.formats.json_readings import bounded, read_time, read_values
+from sensorday.formats.json_readings import read_time
 from sensorday.formats.json_text import RepeatedKeys, Unreadable, read_document, read_documents
+from sensorday.formats.json_values import JsonValues, plain_values, read_each
 
 _CHIRPSTACK_ATTRIBUTES = frozenset({"application_id", "application_name", "dev_eui", "device_name"})
 
 
 def read_telemetry(body: bytes) -> Iterator[Draft | Rejection]:
     """A flat object, an object with `ts` and `values`, or an array of either."""
-    return map(_read_entry, read_documents(body))
+    return read_each(read_documents(body), _read_entry)
 
 
 def read_attributes(body: bytes) -> list[Draft | Rejection]:
@@ -26,10 +27,10 @@ def read_attributes(body: bytes) -> list[Draft | Rejection]:
         raise Invalid('attributes are a JSON object; send one such as {"firmware": "1.2.0"}')
     if not document or document.keys() >= _CHIRPSTACK_ATTRIBUTES:
         return []
-    return [_read_entry({"attributes": document})]
+    return list(read_each([{"attributes": document}], _read_entry))
 
 
-def _read_entry(document: Any) -> Draft | Rejection:
+def _read_entry(document: Any, history: list[Draft]) -> Draft | Rejection:
     if isinstance(document, Unreadable):
         return Rejection(document.reason)
     if not isinstance(document, dict):
@@ -43,6 +44,14 @@ def _read_entry(document: Any) -> Draft | Rejection:
             time, document = read_time(document["ts"]), document["values"]
             if not isinstance(document, dict):
                 raise Invalid('"values" is not an object; send one such as {"temperature": 21.5}')
-        return Draft(None, time, read_values(document, warnings), warnings=bounded(warnings))
+        if (plain := plain_values(document)) is not None:
+            return Draft(None, time, plain, warnings=tuple(warnings))
+        values = JsonValues()
+        values.warnings += warnings
+        values.add_object(document)
+        values.check()
     except Invalid as error:
         return Rejection(str(error))
+    draft, *earlier = values.drafts(None, time)
+    history += earlier
+    return draft

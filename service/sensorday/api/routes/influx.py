@@ -20,6 +20,7 @@ from sensorday.api.service import service_of
 from sensorday.domain.errors import Invalid, Misconfigured, SensordayError, Unauthenticated, Unavailable
 from sensorday.formats.export import encode_json
 from sensorday.formats.line_protocol import DEVICE_TAGS, PRECISIONS, read_body
+from sensorday.formats.series_names import bucket_name
 
 log = logging.getLogger(__name__)
 
@@ -88,13 +89,13 @@ _FORM = ("application/x-www-form-urlencoded", {"type": "object", "properties": {
 
 @router.post("/write", status_code=204, responses=_errors(InfluxError), openapi_extra=_WRITE)
 async def influx_write(request: Request) -> Response:
-    """Stores line protocol, whatever the database. After a 400 that names lines, the other lines are kept."""
+    """Stores line protocol. After a 400 that names lines, the other lines are kept."""
     return await _write(request, _v1_error, 400)
 
 
 @router.post("/api/v2/write", status_code=204, responses=_errors(InfluxV2Error, 422), openapi_extra=_WRITE)
 async def influx_v2_write(request: Request) -> Response:
-    """Stores line protocol, whatever the bucket. After a 422 the lines that are not rejected are kept."""
+    """Stores line protocol. After a 422 the lines that are not rejected are kept."""
     return await _write(request, _v2_error, 422)
 
 
@@ -149,9 +150,11 @@ async def _write(request: Request, error_response: Callable[[int, str], Response
         with Post(request) as post:
             await _authorize(post)
             # Clients add parameters of their own (db, rp, org, bucket, consistency), so none is unknown here.
-            post.read_options(post.query)
+            post.read_options(post.query.keys() - {"historic"})
             precision = post.query.get("precision") or "ns"
-            numbers, entries = read_body(await post.body(), precision, _device_tags(post), post.sender.only_device)
+            bucket = bucket_name(post.query.get("bucket") or post.query.get("db", ""), post.query.get("rp", ""))
+            body = await post.body()
+            numbers, entries = read_body(body, precision, _device_tags(post), post.sender.only_device, bucket)
             verdict = await post.ingest(entries)
     except SensordayError as error:
         return _refusal(error, error_response)

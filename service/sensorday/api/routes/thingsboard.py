@@ -51,6 +51,7 @@ async def _post(request: Request, read: Callable[[bytes], Iterable[Draft | Rejec
         await post.authorize(request.path_params["token"])
         if post.sender.only_device is None:
             raise Forbidden("here the token names the device; make one with `sensorday token create --device ID`")
+        post.read_options(post.query.keys() - {"historic"})
         verdict = await post.ingest(read(await post.body()))
     # ThingsBoard's clients know 200 and 400 alone.
     if verdict.rejected:

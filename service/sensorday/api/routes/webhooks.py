@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from sensorday.api import models
 from sensorday.api.openapi import BEARER, parameter, problems, request_body
 from sensorday.api.posting import Post, verdict_response
-from sensorday.domain.readings import Draft, Rejection
+from sensorday.domain.readings import Draft
 from sensorday.formats.chirpstack import read_chirpstack
 from sensorday.formats.things_stack import read_things_stack
 
@@ -15,6 +15,7 @@ router = APIRouter(
     tags=["webhooks"],
     responses={
         201: {"model": models.Verdict, "description": "The uplink is stored."},
+        207: {"model": models.Verdict, "description": "Part of its buffered history is rejected."},
         204: {"description": "Not an uplink, and ignored."},
         422: {"model": models.Verdict, "description": "The uplink is rejected."},
         **problems(400, 401, 403, 408, 413, 503),
@@ -59,5 +60,5 @@ async def post_chirpstack(request: Request) -> Response:
         return await _answer(post, read_chirpstack(await post.body(), post.query.get("event")))
 
 
-async def _answer(post: Post, entry: Draft | Rejection | None) -> Response:
-    return Response(status_code=204) if entry is None else verdict_response(await post.ingest([entry]))
+async def _answer(post: Post, drafts: list[Draft]) -> Response:
+    return verdict_response(await post.ingest(drafts)) if drafts else Response(status_code=204)

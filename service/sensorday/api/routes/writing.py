@@ -81,5 +81,5 @@ async def post_image(request: Request) -> Response:
         await post.authorize()
         post.read_options(("timestamp", "dataId"))
         timestamp = restore_plus(post.query["timestamp"]) if "timestamp" in post.query else None
-        entry = read_upload(await post.body(), post.header(b"content-type"), timestamp, post.query.get("dataId"))
-        return verdict_response(await post.ingest([entry]))
+        entries = read_upload(await post.body(), post.header(b"content-type"), timestamp, post.query.get("dataId"))
+        return verdict_response(await post.ingest(entries))
