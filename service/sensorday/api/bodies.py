@@ -1,6 +1,6 @@
 """Reading a request's body within the limits of size, time and the service's memory."""
 
-import re
+import gzip
 import zlib
 from time import monotonic
 
@@ -10,7 +10,8 @@ from starlette.types import Scope
 from sensorday.api.errors import Stalled
 from sensorday.domain.errors import Invalid, TooLarge, Unavailable, shown
 from sensorday.domain.limits import MAX_BODY_BYTES
-from sensorday.runtime.deadline import Deadline
+from sensorday.runtime.bounded_reads import BoundedReads
+from sensorday.runtime.time_budget import OutOfTime, TimeBudget
 
 OVERLOADED = "the service is overloaded; send the request again"
 
@@ -23,10 +24,9 @@ _BUDGET_BYTES = 176 * 2**20
 # Kept for small requests, so that backfills cannot crowd out live readings.
 _RESERVE_BYTES = 32 * 2**20
 _SMALL_BYTES = 16 * 2**10
-# Deflate expands at most about a thousandfold, so one step gives at most 4 MiB.
-_INFLATE_STEP = 4096
-_MAX_GZIP_MEMBERS = 1024
-_NOT_PADDING = re.compile(rb"[^\0]")
+_INFLATE_STEP_BYTES = 2**20
+# The largest body takes a few thousand. Padding is read a byte at a time.
+_MAX_GZIP_READS = 30_000
 
 
 class MemoryBudget:
@@ -59,7 +59,10 @@ async def read_body(
     encoding = headers.get(b"content-encoding", b"identity").strip().lower()
     if encoding not in (b"identity", b"gzip", b"x-gzip", b""):
         raise Invalid(f"the Content-Encoding {shown(encoding.decode('latin-1'))} is not supported; use gzip or none")
-    body = await _receive(request, budget, limit)
+    try:
+        body = await _receive(request, budget, limit)
+    except OutOfTime:
+        raise Stalled("the body stopped arriving; check Content-Length and send the request again") from None
     # No JSON, text or picture begins like gzip, so the header is not needed to tell.
     if body.startswith(b"\x1f\x8b"):
         return _inflate(request, body, budget, limit)
@@ -68,17 +71,10 @@ async def read_body(
     return body
 
 
-class _BodyDeadline(Deadline):
-    __slots__ = ()
-
-    def error(self) -> Stalled:
-        return Stalled("the body stopped arriving; check Content-Length and send the request again")
-
-
 async def _receive(request: Request, budget: MemoryBudget, limit: int) -> bytes:
     started = monotonic()
     received = bytearray()
-    with _BodyDeadline(_STALL_SECONDS) as deadline:
+    with TimeBudget(_STALL_SECONDS) as time_budget:
         while True:
             message = await request.receive()
             if message["type"] != "http.request":
@@ -91,31 +87,21 @@ async def _receive(request: Request, budget: MemoryBudget, limit: int) -> bytes:
                 return b"".join((received, chunk)) if received else chunk
             received += chunk
             behind_seconds = max(0, monotonic() - started - len(received) / _MIN_BYTES_PER_SECOND)
-            deadline.renew(_STALL_SECONDS - behind_seconds)
+            time_budget.extend(_STALL_SECONDS - behind_seconds)
 
 
 def _inflate(request: Request, packed: bytes, budget: MemoryBudget, limit: int) -> bytes:
     plain = bytearray()
-    damaged = Invalid("the gzip body is damaged or cut off; send it again")
-    position = 0
-    for _ in range(_MAX_GZIP_MEMBERS):
-        inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        while not inflater.eof:
-            if position >= len(packed):
-                raise damaged
-            step = packed[position : position + _INFLATE_STEP]
-            try:
-                plain += inflater.decompress(step)
-            except zlib.error:
-                raise damaged from None
-            position += len(step) - len(inflater.unused_data)
-            if len(plain) > limit:
-                raise _too_large(limit)
-            budget.charge(request, len(plain))
-        if not (member := _NOT_PADDING.search(packed, position)):
-            return bytes(plain)
-        position = member.start()
-    raise damaged
+    try:
+        with gzip.open(BoundedReads(packed, _MAX_GZIP_READS)) as file:
+            while step := file.read(_INFLATE_STEP_BYTES):
+                plain += step
+                if len(plain) > limit:
+                    raise _too_large(limit)
+                budget.charge(request, len(plain))
+    except (OSError, EOFError, OverflowError, zlib.error):
+        raise Invalid("the gzip body is damaged or cut off; send it again") from None
+    return bytes(plain)
 
 
 def _too_large(limit: int) -> TooLarge:

@@ -5,7 +5,7 @@ import asyncio
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sensorday.domain.errors import Unavailable
-from sensorday.runtime.allowance import allowance
+from sensorday.runtime.time_budget import OutOfTime, current_budget
 
 _BUILT_AT_ONCE = 16
 _MAX_HELD_BYTES = 96 * 2**20
@@ -25,29 +25,29 @@ def is_bulk_read(scope: Scope) -> bool:
 class BulkReads:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._turns = asyncio.Semaphore(_BUILT_AT_ONCE)
+        self._slots = asyncio.Semaphore(_BUILT_AT_ONCE)
         self._held_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._take_turn()
-        has_turn, held = True, 0
-        opening: Message = {}
+        await self._acquire_slot()
+        has_slot, held = True, 0
+        response_start: Message = {}
 
         async def send_counted(message: Message) -> None:
-            nonlocal has_turn, held, opening
+            nonlocal has_slot, held, response_start
             if message["type"] == "http.response.start":
-                opening = message  # Kept back until the size of the answer is known.
+                response_start = message  # Kept back until the size of the answer is known.
                 return
             body, is_stream = message.get("body", b""), message.get("more_body")
-            if has_turn and self._held_bytes > _MAX_HELD_BYTES and (is_stream or len(body) > _PIECE_BYTES):
+            if has_slot and self._held_bytes > _MAX_HELD_BYTES and (is_stream or len(body) > _PIECE_BYTES):
                 raise Unavailable(_BUSY)
             weight = len(body) * (_STREAM_WEIGHT if is_stream else 1)
             self._held_bytes += weight - held
             held = weight
-            if has_turn:  # From here on the pace is the client's.
-                has_turn = False
-                self._turns.release()
-                await send(opening)
+            if has_slot:  # The answer is built. A slow client must not keep the slot.
+                has_slot = False
+                self._slots.release()
+                await send(response_start)
             # Sent whole, the body would lie in the connection's buffer after the request, where nothing counts it.
             start = 0
             while len(body) - start > _PIECE_BYTES:
@@ -59,16 +59,12 @@ class BulkReads:
             await self._app(scope, receive, send_counted)
         finally:
             self._held_bytes -= held
-            if has_turn:
-                self._turns.release()
+            if has_slot:
+                self._slots.release()
 
-    async def _take_turn(self) -> None:
-        if not self._turns.locked():
-            await self._turns.acquire()
-            return
+    async def _acquire_slot(self) -> None:
         try:
-            with allowance() as seconds:
-                async with asyncio.timeout(seconds):
-                    await self._turns.acquire()
-        except TimeoutError:
+            with current_budget():
+                await self._slots.acquire()
+        except OutOfTime:
             raise Unavailable(_BUSY) from None

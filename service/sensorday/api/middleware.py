@@ -18,7 +18,7 @@ from sensorday.api.errors import problem, status_of
 from sensorday.api.monitoring import request_id
 from sensorday.api.service import Service
 from sensorday.domain.errors import SensordayError, Unavailable
-from sensorday.runtime.allowance import shared_allowance
+from sensorday.runtime.time_budget import TimeBudget, request_budget
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +50,7 @@ class Front:
         service = scope["sensorday"] = self._service
         this_id = f"{self._id_prefix}-{next(self._numbers):x}"
         request_id.set(this_id)
+        request_budget.set(time_budget := TimeBudget())
         answer_at_once = scope.pop(ANSWER_AT_ONCE, None)
         own_headers = [(b"x-request-id", this_id.encode()), _NO_SNIFFING]
 
@@ -72,8 +73,7 @@ class Front:
                 if status >= 300 or not (answer_at_once and answer_at_once(answer)):
                     await answer(scope, receive, send)
             else:
-                with shared_allowance():
-                    await (self._bulk_reads if is_bulk_read(scope) else self._app)(scope, receive, send_with_id)
+                await (self._bulk_reads if is_bulk_read(scope) else self._app)(scope, receive, send_with_id)
         except ClientDisconnect:
             status = status or 499
         except (Exception, asyncio.CancelledError) as error:
@@ -93,6 +93,7 @@ class Front:
             else:
                 await response(scope, receive, send_with_id)
         finally:
+            time_budget.is_open = False
             service.monitor.in_flight -= 1
             service.budget.release(scope)
             self._report(scope, status, perf_counter() - started, detail)

@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from sensorday.app.application import Store
+from sensorday.runtime.time_budget import current_budget
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -46,7 +47,8 @@ class Monitor(Collector):
         """Raises unless the stores answer. The route needs no token, so one check serves all callers for a second."""
         if self._check is None or (self._check.done() and monotonic() - self._checked_at > _READY_FOR_SECONDS):
             self._check, self._checked_at = self._store.background.start(self._store.check()), monotonic()
-        await asyncio.shield(self._check)
+        with current_budget():
+            await asyncio.shield(self._check)
 
     def exposition(self) -> bytes:
         return generate_latest(self.registry)

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from sensorday.domain.errors import Unavailable
-from sensorday.runtime.allowance import allowance
-from sensorday.runtime.deadline import Deadline
 from sensorday.runtime.tasks import Background
-from sensorday.storage.aws.clients import Refused, backoff_seconds
+from sensorday.runtime.time_budget import current_budget
+from sensorday.storage.aws.calls import Refused, backoff_seconds
 from sensorday.storage.backlog import admit
 from sensorday.storage.ports import Key, Progress, TableStats
 
@@ -25,17 +24,17 @@ _FILL_SECONDS = 0.005
 
 @dataclass(slots=True, eq=False)
 class _Job:
-    """One caller's writes. Jobs take turns, so a backfill delays another request by a batch or so."""
+    """One caller's writes. Batches are filled round-robin, so a backfill delays another request by a batch or so."""
 
     waiting: deque[tuple[Key, Request]]
     unfinished: int
     done: asyncio.Future[None]
     progress: Progress
-    setbacks: int = 0
-    is_in_line: bool = False
+    throttles: int = 0
+    is_queued: bool = False
     is_paused: bool = False
-    is_alone: bool = False
-    """Was in a batch that DynamoDB called invalid, so it shares no more."""
+    is_isolated: bool = False
+    """Set once DynamoDB has called a batch with its items invalid. It then gets batches of its own."""
 
 
 _Batch = dict[Key, tuple[Request, list[_Job]]]
@@ -47,32 +46,31 @@ class Batcher:
         self._send = send
         self._stats = stats
         self._loop = asyncio.get_running_loop()
-        self._line: deque[_Job] = deque()
+        self._queue: deque[_Job] = deque()
         self._calls = 0
         self._background = Background()
-        self._soon: asyncio.Handle | None = None
-        self._fill: asyncio.TimerHandle | None = None
+        self._dispatch_handle: asyncio.Handle | None = None
+        self._fill_timer: asyncio.TimerHandle | None = None
 
     async def write(self, requests: dict[Key, Request], progress: Progress | None = None) -> None:
-        """Returns when all have landed. Raises `Unavailable` when none has for `STORE_SECONDS`."""
+        """Returns when all have landed. Raises `Unavailable` when the time budget runs out first."""
         if not requests:
             return
         admit(self._stats, len(requests))
 
-        own = allowance()
+        budget = current_budget()
 
         def progressed() -> None:
-            deadline.renew()
-            own.earn(0)
+            budget.note_progress()
             if progress:
                 progress()
 
         job = _Job(deque(requests.items()), len(requests), self._loop.create_future(), progressed)
         try:
-            with own as seconds, Deadline(seconds) as deadline:
+            with budget:
                 self._enqueue(job)
                 await job.done
-            own.earn(len(requests))
+            budget.note_progress(len(requests))
         finally:
             self._stats.queued -= job.unfinished
             job.done.cancel()
@@ -82,51 +80,51 @@ class Batcher:
         await self._background.cancel()
 
     def _enqueue(self, job: _Job) -> None:
-        if job.waiting and not job.is_in_line and not job.is_paused:
-            job.is_in_line = True
-            self._line.append(job)
-        if self._soon is None:
-            self._soon = self._loop.call_soon(self._pump)
+        if job.waiting and not job.is_queued and not job.is_paused:
+            job.is_queued = True
+            self._queue.append(job)
+        if self._dispatch_handle is None:
+            self._dispatch_handle = self._loop.call_soon(self._dispatch)
 
-    def _pump(self, has_waited: bool = False) -> None:
+    def _dispatch(self, has_waited: bool = False) -> None:
         if has_waited:
-            self._fill = None
+            self._fill_timer = None
         else:
-            self._soon = None
-        while self._line and self._calls < MAX_CALLS:
+            self._dispatch_handle = None
+        while self._queue and self._calls < MAX_CALLS:
             if self._calls and not has_waited and not self._can_fill():
-                self._fill = self._fill or self._loop.call_later(_FILL_SECONDS, self._pump, True)
+                self._fill_timer = self._fill_timer or self._loop.call_later(_FILL_SECONDS, self._dispatch, True)
                 return
-            if batch := self._take():
+            if batch := self._next_batch():
                 self._calls += 1
                 self._background.start(self._call(batch))
-        if self._fill and not self._line:
-            self._fill.cancel()
-            self._fill = None
+        if self._fill_timer and not self._queue:
+            self._fill_timer.cancel()
+            self._fill_timer = None
 
     def _can_fill(self) -> bool:
-        return len(self._line) >= _BATCH_ITEMS or sum(len(job.waiting) for job in self._line) >= _BATCH_ITEMS
+        return len(self._queue) >= _BATCH_ITEMS or sum(len(job.waiting) for job in self._queue) >= _BATCH_ITEMS
 
-    def _take(self) -> _Batch:
+    def _next_batch(self) -> _Batch:
         """One item from each job in turn."""
         batch: _Batch = {}
-        alone: _Job | None = None
-        while self._line and len(batch) < _BATCH_ITEMS:
-            job = self._line[0]
+        isolated: _Job | None = None
+        while self._queue and len(batch) < _BATCH_ITEMS:
+            job = self._queue[0]
             if job.waiting and not job.is_paused:
                 key, request = job.waiting[0]
                 # One key twice fails the whole call. Puts of one key hold the same reading, so one serves all.
-                if batch and (job is not alone if alone else job.is_alone):
+                if batch and (job is not isolated if isolated else job.is_isolated):
                     break
                 if key in batch and batch[key][0].keys() != request.keys():
                     break
-                alone = job if job.is_alone else None
+                isolated = job if job.is_isolated else None
                 job.waiting.popleft()
                 batch[key] = (request, [*batch[key][1], job] if key in batch else [job])
-            self._line.popleft()
-            job.is_in_line = bool(job.waiting) and not job.is_paused
-            if job.is_in_line:
-                self._line.append(job)
+            self._queue.popleft()
+            job.is_queued = bool(job.waiting) and not job.is_paused
+            if job.is_queued:
+                self._queue.append(job)
         return batch
 
     async def _call(self, batch: _Batch) -> None:
@@ -137,7 +135,7 @@ class Batcher:
         except Refused as error:
             if error.code == "ValidationException" and len(jobs) > 1:
                 for job in jobs:
-                    job.is_alone = True
+                    job.is_isolated = True
             else:
                 self._fail(jobs, error)
         except Unavailable:
@@ -146,18 +144,18 @@ class Batcher:
             self._fail(jobs, error)
         finally:
             self._calls -= 1
-        self._settle(batch, set(unprocessed))
-        self._soon = self._soon or self._loop.call_soon(self._pump)
+        self._record_outcome(batch, set(unprocessed))
+        self._dispatch_handle = self._dispatch_handle or self._loop.call_soon(self._dispatch)
 
-    def _settle(self, batch: _Batch, unprocessed: set[Key]) -> None:
-        advanced, set_back = set(), set()
+    def _record_outcome(self, batch: _Batch, unprocessed: set[Key]) -> None:
+        advanced, throttled = set(), set()
         for key, (request, owners) in batch.items():
             for job in owners:
                 if job.done.done():
                     continue
                 if key in unprocessed:
                     job.waiting.append((key, request))
-                    set_back.add(job)
+                    throttled.add(job)
                     continue
                 job.unfinished -= 1
                 self._stats.queued -= 1
@@ -167,15 +165,15 @@ class Batcher:
                     job.done.set_result(None)
         for job in advanced:
             if not job.done.done():
-                job.setbacks = 0
+                job.throttles = 0
                 job.progress()
-        self._stats.retries += bool(set_back)
-        for job in set_back:
+        self._stats.retries += bool(throttled)
+        for job in throttled:
             # Only the jobs that were throttled back off. The others go on at full speed.
             if not job.is_paused:
                 job.is_paused = True
-                self._loop.call_later(backoff_seconds(job.setbacks), self._resume, job)
-                job.setbacks += 1
+                self._loop.call_later(backoff_seconds(job.throttles), self._resume, job)
+                job.throttles += 1
 
     def _resume(self, job: _Job) -> None:
         job.is_paused = False

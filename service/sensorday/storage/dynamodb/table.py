@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sensorday.domain.errors import Invalid, Misconfigured, Unavailable
-from sensorday.runtime.allowance import allowance
-from sensorday.runtime.deadline import Deadline
+from sensorday.runtime.priority_semaphore import PrioritySemaphore
 from sensorday.runtime.tasks import each
-from sensorday.storage.aws.clients import CONNECTIONS, Refused, backoff_seconds, call
-from sensorday.storage.aws.turns import Turns
+from sensorday.runtime.time_budget import LARGE_JOB_CALLS, OutOfTime, TimeBudget, current_budget
+from sensorday.storage.aws.calls import Refused, backoff_seconds, call
+from sensorday.storage.aws.clients import CONNECTIONS
 from sensorday.storage.conditions import Condition, Expression, Test
 from sensorday.storage.dynamodb.batcher import MAX_CALLS, Batcher, Request
 from sensorday.storage.dynamodb.schema import check_table
@@ -19,6 +19,8 @@ from sensorday.storage.ports import Attributes, Change, Index, Item, Key, Page, 
 
 _BATCH_GET_KEYS = 100
 _READS = ("query", "get_item", "batch_get_item")
+# A request whose first call starts later than this would not finish in time.
+_FIRST_CALL_SECONDS = 2.5
 
 
 class DynamoTable:
@@ -28,8 +30,8 @@ class DynamoTable:
         self._client = client
         self._name = name
         self._batcher = Batcher(self._send_batch, stats)
-        # Batches have connections of their own, so that steady devices never wait for new ones or for readers.
-        self._turns = Turns(CONNECTIONS - MAX_CALLS)
+        # Batches have connections of their own, so known devices' readings never wait behind other calls.
+        self._connections = PrioritySemaphore(CONNECTIONS - MAX_CALLS, priorities=LARGE_JOB_CALLS + 1)
 
     async def get(self, pk: str, sk: str) -> Attributes | None:
         answer = await self._call("get_item", TableName=self._name, Key=wire_key(pk, sk), ConsistentRead=True)
@@ -40,8 +42,8 @@ class DynamoTable:
         found: dict[Key, Attributes] = {}
 
         async def get_batch(start: int) -> None:
-            waiting, setbacks = listed[start : start + _BATCH_GET_KEYS], 0
-            with Deadline() as deadline:
+            waiting, throttles = listed[start : start + _BATCH_GET_KEYS], 0
+            with current_budget() as budget:
                 while True:
                     request, asked = {self._name: {"Keys": waiting, "ConsistentRead": True}}, len(waiting)
                     answer = await self._call("batch_get_item", RequestItems=request)
@@ -51,12 +53,10 @@ class DynamoTable:
                         return
                     self.stats.retries += 1
                     if len(waiting) < asked:
-                        setbacks = 0
-                        deadline.renew()
-                        allowance().earn(asked - len(waiting))
-                    with allowance():
-                        await asyncio.sleep(backoff_seconds(setbacks))
-                    setbacks += 1
+                        throttles = 0
+                        budget.note_progress(asked - len(waiting))
+                    await asyncio.sleep(backoff_seconds(throttles))
+                    throttles += 1
 
         await each(range(0, len(listed), _BATCH_GET_KEYS), get_batch, 4)
         return found
@@ -182,21 +182,41 @@ class DynamoTable:
 
     async def _call(self, operation: str, *, retry: bool = True, **request: Any) -> Answer:
         method = getattr(self._client, operation)
-        sent = await call(
-            "DynamoDB",
-            lambda: method(**request, ReturnConsumedCapacity="TOTAL"),
-            self.stats,
-            retry=retry,
-            turns=self._turns if retry else None,
-        )
+        budget = current_budget()
+
+        async def send() -> Any:
+            if retry:
+                await self._acquire_connection(budget.calls)
+            try:
+                return await method(**request, ReturnConsumedCapacity="TOTAL")
+            finally:
+                if retry:
+                    self._connections.release()
+
+        sent = await call("DynamoDB", send, self.stats, retry=retry)
         answer: Answer = sent["Answer"]
         if operation in _READS:
             self.stats.read_units += answer.units
         else:
             self.stats.write_units += answer.units
         if retry and not answer.UnprocessedKeys:
-            allowance().earn(answer.ScannedCount + len(answer.Responses.get(self._name, ())))
+            budget.note_progress(answer.ScannedCount + len(answer.Responses.get(self._name, ())))
         return answer
+
+    async def _acquire_connection(self, calls_made: int) -> None:
+        """Requests that have come furthest go first, and a large job counts as a new request.
+
+        A device's first reading takes several calls in a row. Served in order of arrival, a thousand such requests
+        would all get halfway and all run out of time.
+        """
+        if calls_made:
+            await self._connections.acquire(calls_made if calls_made <= LARGE_JOB_CALLS else 0)
+            return
+        try:
+            with TimeBudget(_FIRST_CALL_SECONDS):
+                await self._connections.acquire(0)
+        except OutOfTime:
+            raise Unavailable("too many requests are waiting for DynamoDB; send the request again") from None
 
 
 def _placeholders(expression: Expression) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Items to and from DynamoDB's typed JSON, several times faster than the SDK's shape-by-shape walk."""
+"""Items to and from DynamoDB's typed JSON, several times faster than the SDK's own serialiser and parser."""
 
 import zlib
 from decimal import Decimal
@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from sensorday.storage.aws.clients import DamagedAnswer
+from sensorday.storage.aws.calls import DamagedAnswer
 from sensorday.storage.layout import PARTITION_KEY, SORT_KEY
 from sensorday.storage.ports import Attributes, Item
 
@@ -85,8 +85,8 @@ def install_hooks(client: Any) -> None:
     """Makes the client's data calls return `{"Answer": Answer}`. Signing, sending and errors stay the SDK's."""
     for operation in _OPERATIONS:
         client.meta.events.register(f"before-parse.dynamodb.{operation}", _parse)
-    client.meta.events.register("before-parameter-build.dynamodb.BatchWriteItem", _set_batch_aside)
-    client.meta.events.register("before-call.dynamodb.BatchWriteItem", _send_batch)
+    client.meta.events.register("before-parameter-build.dynamodb.BatchWriteItem", _encode_batch)
+    client.meta.events.register("before-call.dynamodb.BatchWriteItem", _use_encoded_batch)
 
 
 def _parse(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
@@ -104,10 +104,11 @@ def _parse(response_dict: dict[str, Any], customized_response_dict: dict[str, An
     response_dict["body"] = b"{}"
 
 
-def _set_batch_aside(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+def _encode_batch(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+    """Encodes the request itself, and leaves the SDK an empty one to serialise."""
     context["batch"] = _encode(params)
     params["RequestItems"] = {table: [] for table in params["RequestItems"]}
 
 
-def _send_batch(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+def _use_encoded_batch(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
     params["body"] = context["batch"]

@@ -6,12 +6,15 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
 from sensorday.domain.errors import Unavailable
+from sensorday.runtime.time_budget import STORE_SECONDS, current_budget
+from sensorday.storage.ports import transfer_seconds
 
 T = TypeVar("T")
 
@@ -19,6 +22,8 @@ DISK_FULL = "the disk is full; make room on it, then send the request again"
 _PROBE = "images/.probe"
 # A folder that another thread has made, and not yet synced, must not pass for a durable one.
 _making_folders = threading.Lock()
+# Not the loop's default executor, which a stalled disk would take from all its other users.
+_threads = ThreadPoolExecutor(8, "folder")
 
 
 class Folder:
@@ -29,7 +34,7 @@ class Folder:
 
     async def put(self, key: str, data: bytes, content_type: str, spare_seconds: float = 0) -> None:
         try:
-            await _in_thread(lambda: write_durably(self._root / key, data))
+            await _in_thread(lambda: write_durably(self._root / key, data), transfer_seconds(len(data)))
         except Unavailable:
             self._failed_bytes = len(data)
             raise
@@ -53,7 +58,7 @@ class Folder:
         return None
 
     async def check(self) -> None:
-        if not os.access(self._root, os.W_OK):
+        if not await _in_thread(lambda: os.access(self._root, os.W_OK)):
             raise Unavailable("the data folder is missing or read-only; check the disk")
         if self._failed_bytes:
             await self.put(_PROBE, bytes(self._failed_bytes), "")
@@ -69,11 +74,22 @@ def write_durably(path: Path, data: bytes, *, replace: bool = True) -> None:
             file.write(data)
             file.flush()
             os.fsync(descriptor)
-        if replace or not path.exists():
+        if replace:
             os.replace(temporary, path)
+        else:
+            _move_unless_exists(temporary, path)
     finally:
         Path(temporary).unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def _move_unless_exists(source: str, target: Path) -> None:
+    """A lock file and not a hard link, since FAT, as on many memory sticks, has none."""
+    from filelock import FileLock  # Only a first start needs it.
+
+    with FileLock(target.with_name(f".{target.name}.lock"), mode=0o600):
+        if not target.exists():
+            os.replace(source, target)
 
 
 def make_folder(folder: Path) -> None:
@@ -85,7 +101,7 @@ def make_folder(folder: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Makes the names in it outlast a power cut."""
+    """Makes the folder's entries, such as a renamed file, survive a power cut."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -94,10 +110,16 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+async def _in_thread(work: Callable[[], T], extra_seconds: float = 0) -> T:
+    """A stalled disk holds the thread, but the caller only for its time budget."""
     try:
-        return await asyncio.to_thread(work)
+        with current_budget() as budget:
+            if extra_seconds:
+                budget.extend(STORE_SECONDS + extra_seconds)
+            result = await asyncio.get_running_loop().run_in_executor(_threads, work)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise Unavailable(DISK_FULL) from error
         raise Unavailable(f"the image folder failed ({error.strerror}); check the disk, then try again") from error
+    budget.note_progress()
+    return result

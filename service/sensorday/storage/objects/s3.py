@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sensorday.domain.errors import Misconfigured, Unavailable
-from sensorday.domain.limits import MAX_IMAGE_BYTES
-from sensorday.runtime.allowance import allowance, shared_allowance
-from sensorday.storage.aws.clients import Clients, Refused, call
+from sensorday.runtime.time_budget import STORE_SECONDS, current_budget, request_budget, use_budget
+from sensorday.storage.aws.calls import Refused, call
+from sensorday.storage.aws.clients import Clients
+from sensorday.storage.aws.transport import CHUNK_BYTES, Transfer
 from sensorday.storage.ports import TableStats, transfer_seconds
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ T = TypeVar("T")
 _LINK_SECONDS = 3600
 # A link dies with the credentials that signed it, and the SDK renews a role's only ten minutes before their end.
 _TEMPORARY_LINK_SECONDS = 600
-_DOUBT_SECONDS = 1
+_PROBE_AFTER_SECONDS = 1
 _ABSENT = ("404", "NoSuchKey", "NotFound")
 
 
@@ -30,16 +31,23 @@ class Bucket:
 
     async def put(self, key: str, data: bytes, content_type: str, spare_seconds: float = 0) -> None:
         request = {"Body": data, "ContentType": content_type, "CacheControl": "private, max-age=3600"}
-        extra_seconds = transfer_seconds(len(data)) + spare_seconds
-        await self._call(lambda: self._s3.put_object(Bucket=self._name, Key=key, **request), extra_seconds)
+
+        def send() -> Awaitable[None]:
+            return self._s3.put_object(Bucket=self._name, Key=key, **request)  # type: ignore[no-any-return]
+
+        if extra_seconds := transfer_seconds(len(data)):
+            await self._put_large(send, extra_seconds)
+        else:
+            await self._call(send)
 
     async def get(self, key: str) -> bytes | None:
         async def download() -> bytes:
             body = (await self._s3.get_object(Bucket=self._name, Key=key))["Body"]
             async with body:
-                return bytes(await body.read())
+                with Transfer() as transfer:
+                    return await transfer.download(body.iter_chunks(CHUNK_BYTES))
 
-        return await self._unless_absent(download, transfer_seconds(MAX_IMAGE_BYTES))
+        return await self._unless_absent(download)
 
     async def exists(self, key: str) -> bool:
         return await self._unless_absent(lambda: self._s3.head_object(Bucket=self._name, Key=key)) is not None
@@ -69,35 +77,38 @@ class Bucket:
         if region and region != self._signer.meta.region_name:
             self._signer = await self._open_signer(region)
 
-    async def _unless_absent(self, send: Callable[[], Awaitable[T]], extra_seconds: float = 0) -> T | None:
+    async def _unless_absent(self, send: Callable[[], Awaitable[T]]) -> T | None:
         try:
-            return await self._call(send, extra_seconds)
+            return await self._call(send)
         except Refused as error:
             if error.code in _ABSENT:
                 return None
             raise
 
-    async def _call(self, send: Callable[[], Awaitable[T]], extra_seconds: float) -> T:
-        """A transfer gets its `extra_seconds` only if S3 answers meanwhile, so an outage is known as soon as ever."""
-        if not extra_seconds:
-            result = await call("S3", send, self._stats)
-            allowance().earn(1)
-            return result
-        transfer = asyncio.ensure_future(call("S3", send, self._stats, extra_seconds=extra_seconds))
-        try:
-            with shared_allowance(), allowance():
-                await asyncio.wait([transfer], timeout=_DOUBT_SECONDS)
-                if not transfer.done():
-                    await self._probe(transfer)
-            return await transfer
-        finally:
-            transfer.cancel()
+    async def _call(self, send: Callable[[], Awaitable[T]]) -> T:
+        result = await call("S3", send, self._stats)
+        current_budget().note_progress()
+        return result
 
-    async def _probe(self, transfer: asyncio.Future[Any]) -> None:
-        probe = asyncio.ensure_future(self.check())
+    async def _put_large(self, send: Callable[[], Awaitable[None]], extra_seconds: float) -> None:
+        """The upload gets `extra_seconds` only if S3 answers another call meanwhile, so an outage shows as early."""
+
+        async def upload() -> None:
+            request_budget.set(budget := current_budget())  # Outside a request, too, `call` is to use this one.
+            budget.extend(STORE_SECONDS + extra_seconds)
+            await self._call(send)
+
+        async def probe() -> None:
+            await asyncio.sleep(_PROBE_AFTER_SECONDS)
+            with use_budget(STORE_SECONDS - _PROBE_AFTER_SECONDS):
+                await self.check()
+
+        uploading, probing = tasks = asyncio.create_task(upload()), asyncio.create_task(probe())
         try:
-            await asyncio.wait([transfer, probe], return_when=asyncio.FIRST_COMPLETED)
-            if probe.done() and (error := probe.exception()) and not transfer.done():
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if probing.done() and (error := probing.exception()) and not uploading.done():
                 raise Unavailable("S3 is slow, down or closed to the service; send the request again") from error
+            await uploading
         finally:
-            probe.cancel()
+            for task in tasks:
+                task.cancel()

@@ -1,4 +1,4 @@
-"""The table on SQLite: reads on any thread, writes through one thread that commits them in groups."""
+"""The table on SQLite: reads on a pool of threads, writes through one thread that commits them in groups."""
 
 import asyncio
 import sqlite3
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from sensorday.domain.errors import Misconfigured
+from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.conditions import Condition, holds
 from sensorday.storage.layout import DEVICES, INDEXES, SORT_KEY
 from sensorday.storage.ports import BINARY, Attributes, Change, Index, Item, Key, Page, Progress, Row, TableStats
@@ -20,8 +21,8 @@ from sensorday.storage.sqlite.writer import Writer, connect, unavailable
 T = TypeVar("T")
 
 _PAGE_BYTES = 4 * 2**20
-# Reading this few items takes less time than handing the work to a thread.
-_INLINE_ITEMS = 64
+# Enough that a look-up of one item seldom waits behind pages.
+_READ_THREADS = 4
 
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder(list[Row]).decode
@@ -48,7 +49,7 @@ class SqliteTable:
         self.stats = TableStats()
         self._path = path
         self._writer = Writer(path, self.stats)
-        self._readers = ThreadPoolExecutor(2, "sqlite-read")
+        self._readers = ThreadPoolExecutor(_READ_THREADS, "sqlite-read")
         self._connections: dict[int, sqlite3.Connection] = {}
 
     async def get(self, pk: str, sk: str) -> Attributes | None:
@@ -167,6 +168,8 @@ class SqliteTable:
         await self._writer.close()
 
     async def _read(self, items: int, read: Callable[[sqlite3.Connection], T]) -> T:
+        """Never on the event loop, however small the read: a stalled disk would stall the whole process."""
+
         def run() -> T:
             thread = threading.get_ident()
             if thread not in self._connections:
@@ -175,11 +178,12 @@ class SqliteTable:
             return read(self._connections[thread])
 
         try:
-            if items <= _INLINE_ITEMS:
-                return run()
-            return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+            with current_budget() as budget:
+                result = await asyncio.get_running_loop().run_in_executor(self._readers, run)
         except sqlite3.DatabaseError as error:
             raise unavailable(error) from error
+        budget.note_progress(items)
+        return result
 
 
 @asynccontextmanager

@@ -4,13 +4,14 @@ import asyncio
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from sensorday.domain.errors import Unavailable
+from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.backlog import SMALL_ITEMS, admit
 from sensorday.storage.objects.folder import DISK_FULL
 from sensorday.storage.ports import TableStats
@@ -83,11 +84,14 @@ class Writer:
     def insert(db: sqlite3.Connection, items_json: bytes) -> None:
         db.execute(_INSERT, (items_json,))
 
-    def put(self, items_json: bytes, items: int) -> asyncio.Future[None]:
+    def put(self, items_json: bytes, items: int) -> Awaitable[None]:
         return self._submit(items_json, items)
 
-    def run(self, work: Callable[[sqlite3.Connection], T], items: int) -> asyncio.Future[T]:
-        """Runs `work` inside a transaction, and gives its result once that is on disk."""
+    def run(self, work: Callable[[sqlite3.Connection], T], items: int) -> Awaitable[T]:
+        """Runs `work` inside a transaction, and gives its result once that is on disk.
+
+        The wait draws on the current time budget. A write that ran out of time may still be committed.
+        """
         return self._submit(work, items)
 
     async def check(self) -> None:
@@ -102,14 +106,17 @@ class Writer:
         self._groups.put(None)
         await asyncio.to_thread(self._thread.join)
 
-    def _submit(self, work: bytes | Callable[[sqlite3.Connection], Any], items: int) -> asyncio.Future[Any]:
+    async def _submit(self, work: bytes | Callable[[sqlite3.Connection], Any], items: int) -> Any:
         admit(self._stats, items)
         write = _Write(work, items, self._loop.create_future())
         (self._small if items <= SMALL_ITEMS else self._large).append(write)
         if not self._is_busy:
             self._is_busy = True
             self._loop.call_soon(self._hand_over)
-        return write.done
+        with current_budget() as budget:
+            result = await write.done
+        budget.note_progress(items)
+        return result
 
     def _hand_over(self) -> None:
         group, self._small = self._small, []
