@@ -8,7 +8,7 @@ import pytest
 
 from sensorday.api.links import is_good_link
 from sensorday.api.signing import signature
-from sensorday.storage.layout import IMAGE_METRIC
+from sensorday.domain.devices import IMAGE_METRIC
 from tests.support import SAMPLES
 from tests.support.contract import at, picture
 from tests.support.service import device_path

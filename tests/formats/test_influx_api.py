@@ -11,7 +11,7 @@ from influxdb_client.rest import ApiException
 
 from sensorday.api.app import create_app
 from sensorday.api.service import Service
-from sensorday.app.application import open_store
+from sensorday.app.application import open_application
 from sensorday.domain.errors import Unavailable
 from sensorday.settings import read_settings
 from tests.support.service import Server
@@ -130,9 +130,11 @@ async def test_store_fault_is_a_503_that_clients_retry(new_backend, monkeypatch)
     async def fail(*_):
         raise Unavailable("the store is throttled")
 
-    async with new_backend("embedded").open() as (table, objects), open_store(table, objects) as store:
-        transport = httpx.ASGITransport(await create_app(Service(read_settings(), store, "admin")))
-        monkeypatch.setattr(table, "put", fail)
+    backend = new_backend("embedded")
+    async with backend.open() as (table, objects), open_application(table, objects, backend.new_readings) as app:
+        app.access.set_admin_token("admin")
+        transport = httpx.ASGITransport(await create_app(Service(read_settings(), app)))
+        monkeypatch.setattr(app.readings, "append", fail)
         monkeypatch.setattr(table, "check", fail)
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:
             v1, v2 = [await client.post(route + "?p=admin", content="m v=1") for route in ROUTES]

@@ -3,10 +3,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from sensorday.app.application import open_store
+from sensorday.app.application import open_application
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import DAY, MINUTE, SECOND
+from sensorday.storage.dynamodb.readings import DynamoReadings
 from sensorday.storage.layout import problems_pk, read_all
 from sensorday.storage.records import problems as limits
 from tests.support.processes import wait_until
@@ -89,17 +90,14 @@ class Watched:
 
 
 @pytest.fixture
-def replicas(new_backend, monkeypatch):
-    # The tests take each round themselves. On a slow machine the timer would take one from them.
-    monkeypatch.setattr(limits, "_TICK_SECONDS", 3600)
-
+def replicas(new_backend):
     @asynccontextmanager
     async def open_two(kind="embedded"):
         async with new_backend(kind).open() as (table, objects):
             world = Watched(table)
             async with (
-                open_store(world, objects, clock=lambda: world.now_us) as one,
-                open_store(world, objects, clock=lambda: world.now_us) as other,
+                open_application(world, objects, DynamoReadings, system_clock=lambda: world.now_us) as one,
+                open_application(world, objects, DynamoReadings, system_clock=lambda: world.now_us) as other,
             ):
                 await one.catalog.patch("a", DevicePatch())
                 yield world, one.problems, other.problems
@@ -151,7 +149,7 @@ async def test_size_is_bounded_warnings_leave_room_for_rejections_and_old_ones_e
         for number in range(100):
             world.now_us += DAY // 10
             one.note("a", "warning", f"key{number} " + "x" * 10_000)
-            await one.close()
+            await one.write_all()
         reasons = list(await counts(other))
         assert (len(reasons), reasons[0][:5], reasons[-1]) == (limits.MAX_OF_A_KIND + 1, "key99", "kept")
         assert max(map(len, reasons)) == limits.MAX_REASON_CHARS

@@ -12,7 +12,7 @@ from PIL import Image
 
 from sensorday.api.app import create_app
 from sensorday.api.service import Service
-from sensorday.app.application import open_store
+from sensorday.app.application import open_application
 from sensorday.domain.times import now_us
 from sensorday.settings import Settings
 from tests.support.processes import wait_until
@@ -116,13 +116,15 @@ def keys(backend):
 
 @asynccontextmanager
 async def in_process(backend, clock=now_us):
-    """The store and an admin's client, in the test's own process."""
-    async with backend.open() as (table, objects), open_store(table, objects, clock=clock) as store:
-        settings = Settings.model_construct(data_dir=backend.folder)
-        transport = httpx.ASGITransport(await create_app(Service(settings, store, ADMIN_TOKEN)))
+    """The application and an admin's client, in the test's own process."""
+    async with backend.open() as ports, open_application(*ports, backend.new_readings, system_clock=clock) as app:
+        app.access.set_admin_token(ADMIN_TOKEN)
+        transport = httpx.ASGITransport(
+            await create_app(Service(Settings.model_construct(data_dir=backend.folder), app))
+        )
         headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1", headers=headers) as http:
-            yield store, http
+            yield app, http
 
 
 def assert_refused(done, *words):

@@ -165,7 +165,7 @@ async def test_memory_does_not_grow_with_the_store(new_backend, tmp_path):
             yield ReadingRecord("a", f"20240301T000000.{n:06}Z_{n:016}", item, image)
 
     file = io.BytesIO()
-    with writing(file, 0) as write:
+    with writing(file, 0, "store") as write:
         for record in records():
             write(record)
     async with in_process(new_backend("embedded")) as (store, _):

@@ -23,7 +23,7 @@ RECORDS = [
 
 def packed(records=RECORDS):
     file = io.BytesIO()
-    with writing(file, 0) as write:
+    with writing(file, 0, "store") as write:
         for record in records:
             write(record)
     return file.getvalue()
@@ -98,7 +98,7 @@ def test_a_backup_that_was_unpacked_says_so_and_is_read_once_packed_again():
 
 def test_a_backup_that_failed_has_no_checksum():
     file = io.BytesIO()
-    with pytest.raises(ConnectionError), writing(file, 0) as write:
+    with pytest.raises(ConnectionError), writing(file, 0, "store") as write:
         write(RECORDS[0])
         raise ConnectionError
     with pytest.raises(Invalid, match="cut off"):

@@ -76,7 +76,7 @@ class Simulation:
                     self.now_us += 5 * SECOND
                     sent = await http.post(f"/v1/devices/{device}/images", content=picture(0), headers=headers)
                     sent.raise_for_status()
-                await store.settle()
+                await store.finish_background_work()
         return store.table.stats.read_units, store.table.stats.write_units
 
     def start_counting(self, store):
@@ -111,7 +111,7 @@ async def test_units_are_within_5_percent_of_dynalites(
         simulation.start_counting(store)
         for device in simulation.devices:
             (await http.get(f"/v1/devices/{device}/series?date=2026-03-01")).raise_for_status()
-        await store.settle()
+        await store.finish_background_work()
         stats = store.table.stats
         # DynamoDB bills half a unit for each of a chart's two Queries that find no block. dynalite reports none.
         assert usage.chart_reads == pytest.approx(stats.read_units + devices, rel=0.05)

@@ -1,6 +1,8 @@
 import pytest
 
 from sensorday.domain.times import DAY, HOUR
+from sensorday.server.stores import reading_store_for
+from sensorday.storage.dynamodb.readings import DynamoReadings
 from tests.storage.replicas import MARCH_1, Clock, Replica
 
 
@@ -12,17 +14,25 @@ async def ports(request, new_backend):
 
 
 @pytest.fixture
+def new_readings(request):
+    """The engine that the service uses with `ports`. Tests marked `item_engine` get DynamoDB's on any table."""
+    if request.node.get_closest_marker("item_engine"):
+        return DynamoReadings
+    return reading_store_for(is_embedded=request.node.callspec.params["ports"] == "embedded")
+
+
+@pytest.fixture
 def clock():
     """Noon on the day after MARCH_1."""
     return Clock(MARCH_1 + DAY + 12 * HOUR)
 
 
 @pytest.fixture
-async def new_replica(ports, clock):
+async def new_replica(ports, clock, new_readings):
     replicas = []
 
     def make(own_clock=clock):
-        replicas.append(Replica(ports, own_clock))
+        replicas.append(Replica(ports, own_clock, new_readings))
         return replicas[-1]
 
     yield make

@@ -3,22 +3,25 @@
 import asyncio
 import io
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 
 from PIL import Image as Pillow
 
-from sensorday.app.application import Store
-from sensorday.app.ingest import Sender
+from sensorday.app.application import Application
+from sensorday.app.sender import Sender
+from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.buckets import bucket_starts
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.images import read_image
 from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Draft
+from sensorday.domain.selection import Selection
 from sensorday.domain.series import STATS, BucketSeries, RawSeries
 from sensorday.domain.times import DAY, to_us
-from sensorday.storage.dynamodb.pages import Selection, read_stream
+from sensorday.storage.records.identity import Identity
 
 MARCH_1 = to_us(datetime(2026, 3, 1, tzinfo=UTC))
 WRITES = ("put", "update", "delete", "delete_if")
@@ -81,31 +84,49 @@ class _Port:
 
 
 class Replica:
-    def __init__(self, ports, clock):
+    def __init__(self, ports, clock, new_readings):
         self.wire = Wire()
-        self.store = Store(*map(self.wire.connect, ports), b"secret", None, clock)
+        self.app = Application(*map(self.wire.connect, ports), new_readings, Identity(b"secret", 0), None, clock)
 
     async def crash(self):
+        """Closes the replica with its stores cut off, so that it finishes nothing."""
         self.wire.is_dead = True
-        self.store.recorder.close()
-        await self.store.background.cancel()
+        await self.app.background.cancel()
+        with suppress(TimeoutError, Unavailable):
+            await asyncio.wait_for(self.app.readings.close(), 0.01)
+
+    async def post(self, *drafts):
+        return await self.app.ingest.write(drafts, Sender(WHOLE_FLEET))
 
     async def write(self, *drafts):
-        verdict = await self.store.ingest.write(drafts, Sender())
+        verdict = await self.post(*drafts)
         assert not verdict.rejected
         return verdict.data_ids
 
+    async def view(self, device_id):
+        return await self.app.queries.device(WHOLE_FLEET, device_id)
+
+    async def latest(self, device_id):
+        return await (await self.view(device_id)).latest()
+
     async def readings(self, device_id, span, **options):
-        metrics = await self.store.catalog.metrics(device_id)
-        pages = read_stream(self.store.table, Selection(device_id, span, metrics=metrics, **options))
-        return [reading async for page in pages for reading in page]
+        selection = Selection(device_id, span, metrics=await self.app.catalog.metrics(device_id), **options)
+        return await read_all_pages(self.app.readings, selection)
 
     async def series(self, device_id, span, interval_us=None, names=()):
         """Times and columns; raw without an interval."""
         series = BucketSeries(names, bucket_starts(span, interval_us), STATS) if interval_us else RawSeries(names)
-        async for frame in self.store.packer.frames(device_id, span, set(names) or None):
+        async for frame in self.app.readings.frames(device_id, span, set(names) or None):
             series.add(frame)
         return series.times_us().tolist(), dict(series.metrics())
+
+
+async def read_all_pages(store, selection, limit=1000):
+    found, after = await store.page(selection, limit)
+    while after is not None:
+        page, after = await store.page(selection, limit, after)
+        found += page
+    return found
 
 
 def draft(device_id, time_us, image=None, **values):

@@ -17,7 +17,7 @@ from sensorday.storage.layout import packed_pk, read_all, reading_item
 from tests.storage.replicas import MARCH_1, Clock, as_decimal, days_from, draft
 from tests.support import ROOT
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]
 
 DAY_1 = days_from(MARCH_1)
 on_embedded = pytest.mark.parametrize("ports", ["embedded"], indirect=True)
@@ -51,7 +51,7 @@ def test_a_block_keeps_every_digit(by_time):
 
 
 def test_any_damaged_byte_or_cut_voids_a_block():
-    data = pack_block(rows_frame(0, [("19700101T000001.000000Z_0", {"2:t": 2137})]), {0: "v"}).data
+    data = pack_block(rows_frame(0, [("19700101T000001.000000Z_0", {"2:t": 2137, "receivedAt": 1})]), {0: "v"}).data
     assert open_block(data).versions == {0: "v"}
     for place in range(len(data)):
         assert open_block(data[:place]) is None
@@ -74,7 +74,7 @@ async def test_a_large_block_is_split_and_counts_only_when_whole(ports, new_repl
     await first.write(*(draft("d", MARCH_1 + place * MINUTE, **values) for place, values in enumerate(wide)))
     expected = await first.series("d", DAY_1)
     assert list(map(as_decimal, expected[1]["m7"]["value"])) == [values["m7"] for values in wide]
-    await first.store.settle()
+    await first.app.finish_background_work()
     parts = await read_all(ports[0], packed_pk("d"))
     assert len(parts) == 2
 
@@ -92,7 +92,7 @@ async def test_a_dense_hour_gets_its_own_block(ports, new_replica):
     await first.write(draft("d", MARCH_1, t=1), draft("d", MARCH_1 + 2 * HOUR, t=2))
     expected = await first.series("d", DAY_1)
     assert expected[1]["t"]["value"] == [1, *range(30_000), 2]
-    await first.store.settle()
+    await first.app.finish_background_work()
     assert [key for key, _ in await read_all(ports[0], packed_pk("d"))] == [
         "day#2026-03-01#000",
         "hour#2026-03-01#01#000",
@@ -110,7 +110,7 @@ async def test_a_store_that_refuses_the_block_still_answers_the_read(ports, new_
         if name in ("put", "update"):
             raise Unavailable("full")
 
-    await replica.store.settle()
+    await replica.app.finish_background_work()
     replica.wire.before = refuse_writes
     assert await counts(replica) == 1
     assert await read_all(ports[0], packed_pk("d")) == []
@@ -132,7 +132,7 @@ async def test_a_cold_range_that_takes_too_long_keeps_what_it_packed(ports, new_
         patch.setattr(packer, "COLD_SECONDS", 0.5)
         await counts(replica, week)
     go_on.set()
-    await replica.store.settle()
+    await replica.app.finish_background_work()
     replica.wire.calls.clear()
     assert await counts(replica, week) == 7
     assert replica.wire.calls.total() == 1
@@ -159,17 +159,17 @@ async def test_a_put_that_lands_after_its_hour_was_packed_is_not_hidden(ports, c
 async def test_a_packer_that_a_late_write_overtakes_leaves_no_stale_block(ports, new_replica):
     writer, reader = new_replica(), new_replica()
     await writer.write(draft("d", MARCH_1, t=1))
-    await writer.store.settle()
+    await writer.app.finish_background_work()
 
     async def write_before_the_block_is_saved(name, *_):
         if name == "put":
             reader.wire.before = None
             await writer.write(draft("d", MARCH_1 + MINUTE, t=2))
-            await writer.store.settle()
+            await writer.app.finish_background_work()
 
     reader.wire.before = write_before_the_block_is_saved
     assert await counts(reader) == 1
-    await reader.store.settle()
+    await reader.app.finish_background_work()
     assert (await counts(reader), await counts(new_replica())) == (2, 2)
 
 

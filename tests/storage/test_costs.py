@@ -10,13 +10,12 @@ from sensorday.domain.devices import DevicePatch
 from sensorday.domain.filters import parse_filter
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Draft
+from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.dynamodb.calendar import local_days
-from sensorday.storage.dynamodb.pages import Selection, read_page
 from sensorday.storage.layout import DEVICES
 from tests.storage.replicas import MARCH_1, days_from, draft
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]
 
 on_dynalite = pytest.mark.parametrize("ports", ["dynalite"], indirect=True)
 on_embedded = pytest.mark.parametrize("ports", ["embedded"], indirect=True)
@@ -39,11 +38,11 @@ async def test_the_second_chart_of_a_1_hz_day_costs_at_most_50_read_units(ports,
     cold = await first.series("d", span, 5 * MINUTE)
     assert cold[1]["co2"]["count"] == [300] * 288
     assert stats.read_units - before > 2000
-    await first.store.settle()
+    await first.app.finish_background_work()
 
     for replica, most in ((new_replica(), 50), (first, 2)):
         before = stats.read_units
-        await replica.store.fleet.device("d")
+        await replica.view("d")
         assert await replica.series("d", span, 5 * MINUTE) == cold
         assert stats.read_units - before <= most
 
@@ -51,8 +50,9 @@ async def test_the_second_chart_of_a_1_hz_day_costs_at_most_50_read_units(ports,
 @on_dynalite
 @pytest.mark.parametrize("delay_us", [0, SECOND // 2], ids=["at once", "just after each hour ends"])
 async def test_a_steady_device_costs_at_most_1_15_write_units_a_reading(ports, clock, new_replica, delay_us):
+    clock.now_us = MARCH_1
     stats, replica = ports[0].stats, new_replica()
-    await replica.store.catalog.patch("d", DevicePatch({"group": "greenhouses"}))
+    await replica.app.catalog.patch("d", DevicePatch({"group": "greenhouses"}))
     index_units = 0
 
     async def count_index_writes(name, *arguments):
@@ -65,7 +65,7 @@ async def test_a_steady_device_costs_at_most_1_15_write_units_a_reading(ports, c
     for reading in random_walks(MARCH_1 + MINUTE - SECOND // 4, 1440, MINUTE):
         clock.now_us = reading.time + delay_us
         await replica.write(reading)
-        await replica.store.settle()
+        await replica.app.finish_background_work()
     per_reading = (stats.write_units - before + index_units) / 1440
     assert index_units >= 4 * 24
     assert 1 < per_reading <= 1.15
@@ -86,15 +86,12 @@ async def test_a_packed_year_is_a_few_queries_and_no_reading_item(ports, new_rep
     first, second = new_replica(), new_replica()
     await first.write(*random_walks(year.start_us, 365 * 24, HOUR))
     cold = await first.series("d", year, DAY)
-    await first.store.settle()
+    await first.app.finish_background_work()
     assert await second.series("d", year, DAY) == cold
     assert second.wire.calls.total() <= 13
     assert second.wire.items_read == 2 * 365
     second.wire.calls.clear()
-    assert (
-        len(await local_days(second.store.table, "d", days_from(year.start_us, 365, timezone(timedelta(hours=2)))))
-        == 366
-    )
+    assert len(await second.app.readings.days("d", days_from(year.start_us, 365, timezone(timedelta(hours=2))))) == 366
     assert second.wire.calls.total() <= 3
 
 
@@ -104,7 +101,7 @@ async def test_today_is_read_as_items_only_for_the_open_hour(ports, clock, new_r
     clock.now_us = today.start_us + 12 * HOUR + 30 * MINUTE
     await replica.write(*random_walks(today.start_us, 12 * 60 + 30, MINUTE))
     await replica.series("d", today, HOUR)
-    await replica.store.settle()
+    await replica.app.finish_background_work()
     for wait_us, items in ((0, 30), (HOUR, 30), (0, 0)):
         clock.now_us += wait_us
         replica.wire.items_read = 0
@@ -158,9 +155,9 @@ async def test_latest_finds_a_rare_metric_without_reading_the_days_between(ports
     replica = new_replica()
     await replica.write(draft("d", MARCH_1 - 7 * DAY, battery=81, note="swapped"))
     await replica.write(*random_walks(MARCH_1 - 7 * DAY + MINUTE, 8 * 1440, MINUTE))
-    await replica.store.fleet.latest("d")
+    await replica.latest("d")
     replica.wire.items_read = 0
-    latest = await replica.store.fleet.latest("d")
+    latest = await replica.latest("d")
     assert (str(latest["battery"].values["battery"]), latest["note"].values["note"]) == ("81", "swapped")
     assert latest["co2"].time_us == MARCH_1 + DAY
     assert replica.wire.items_read < 200
@@ -170,12 +167,12 @@ async def test_latest_finds_a_rare_metric_without_reading_the_days_between(ports
 async def test_a_filter_that_matches_nothing_does_bounded_work_and_moves_on(ports, new_replica):
     replica = new_replica()
     await replica.write(*random_walks(MARCH_1, 70_000, SECOND), draft("d", MARCH_1 + 70_000 * SECOND, co2=-1))
-    metrics = await replica.store.catalog.metrics("d")
+    metrics = await replica.app.catalog.metrics("d")
     selection = Selection("d", days_from(MARCH_1), filters=[parse_filter("co2:lt:0")], metrics=metrics)
     found, positions = [], [None]
     while len(positions) == 1 or positions[-1]:
         replica.wire.items_read = 0
-        readings, after = await read_page(replica.store.table, selection, 100, positions[-1])
+        readings, after = await replica.app.readings.page(selection, 100, positions[-1])
         assert replica.wire.items_read <= 33_000
         found += readings
         positions.append(after)

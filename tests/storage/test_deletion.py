@@ -2,61 +2,58 @@
 
 import pytest
 
-from sensorday.app.ingest import Sender
-from sensorday.domain.access import Grant
+from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import NotFound
 from sensorday.domain.times import DAY, SECOND
 from sensorday.storage.layout import days_pk, packed_pk, read_all, time_key
 from tests.storage.replicas import MARCH_1, days_from, draft, picture
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]
 
 BOTH_DAYS = days_from(MARCH_1, 2)
 
 
 async def listed(replica, *, by_seen):
-    views, _ = await replica.store.fleet.page(
-        None, by_seen=by_seen, descending=False, limit=9, after=None, with_latest=False
-    )
+    views, _ = await replica.app.queries.fleet(WHOLE_FLEET, by_seen=by_seen, limit=9)
     return [view.device.device_id for view in views]
 
 
 async def test_pictures_blocks_days_settings_and_tokens_follow_the_device(ports, new_replica):
     replica = new_replica()
-    store = replica.store
+    app = replica.app
     await replica.write(draft("d", MARCH_1, picture(1), t=1), draft("other", MARCH_1, picture(1), t=1))
-    await store.catalog.patch("d", DevicePatch({"name": "Shed"}, {"t": {"unit": "°C"}}))
-    _, secret = await store.tokens.create(Grant("write", "d"))
+    await app.catalog.patch("d", DevicePatch({"name": "Shed"}, {"t": {"unit": "°C"}}))
+    _, secret = await app.tokens.create(Grant("write", Scope(device_id="d")))
     await replica.series("d", BOTH_DAYS)
-    await store.settle()
+    await app.finish_background_work()
     gone, kept = [(await replica.readings(one, BOTH_DAYS))[0].image.key for one in ("d", "other")]
-    assert await read_all(store.table, packed_pk("d")) and await store.tokens.grant(secret)
+    assert await read_all(app.table, packed_pk("d")) and await app.tokens.grant(secret)
 
-    assert await store.deletion.device("d") == (1, True)
-    assert (await store.objects.exists(gone), await store.objects.exists(kept)) == (False, True)
-    assert await read_all(store.table, packed_pk("d")) == await read_all(store.table, days_pk("d")) == []
-    assert await store.tokens.grant(secret) is None
+    assert await app.deletion.device("d") == (1, True)
+    assert (await app.objects.exists(gone), await app.objects.exists(kept)) == (False, True)
+    assert await read_all(app.table, packed_pk("d")) == await read_all(app.table, days_pk("d")) == []
+    assert await app.tokens.grant(secret) is None
     assert await listed(replica, by_seen=False) == await listed(replica, by_seen=True) == ["other"]
     with pytest.raises(NotFound):
-        await store.fleet.device("d")
+        await replica.view("d")
 
     await replica.write(draft("d", MARCH_1, h=2))
-    view = await store.fleet.overview(await store.fleet.device("d"), with_metrics=True)
+    view = await (await replica.view("d")).overview(with_metrics=True)
     assert (view.device.name, list(view.metrics)) == (None, ["h"])
 
 
 async def test_a_replica_that_missed_the_delete_is_not_hidden(ports, clock, new_replica):
     writer, deleter = new_replica(), new_replica()
     await writer.write(draft("d", clock(), t=1, old=1))
-    await deleter.store.deletion.device("d")
+    await deleter.app.deletion.device("d")
     # The writer's memory is as it was: it has not yet looked at the change counter.
-    writer.store.changes._checked = float("inf")
+    writer.app.changes._checked = float("inf")
     writer.wire.calls.clear()
     await writer.write(draft("d", clock() + SECOND, t=2))
     assert writer.wire.calls == {"put": 1}
 
-    view = await deleter.store.fleet.overview(await deleter.store.fleet.device("d"), with_latest=True)
+    view = await (await deleter.view("d")).overview(with_latest=True)
     assert (list(view.metrics), list(view.latest), view.last_seen_us) == (["t"], ["t"], clock() + SECOND)
     assert await listed(deleter, by_seen=False) == await listed(deleter, by_seen=True) == ["d"]
     assert (await deleter.series("d", BOTH_DAYS))[1] == {"t": {"value": [2]}}
@@ -69,7 +66,7 @@ async def test_a_resend_that_races_its_own_delete_keeps_its_picture(ports, new_r
 
     async def delete_between_picture_and_item(name, first, *_):
         if name == "put" and isinstance(first, list):
-            assert await deleter.store.deletion.reading("d", data_id)
+            assert await deleter.app.deletion.readings("d", [data_id])
 
     writer.wire.before = delete_between_picture_and_item
     await writer.write(reading)
@@ -84,10 +81,10 @@ async def test_a_day_that_is_written_to_while_it_is_dropped_stays(ports, new_rep
     async def write_just_before_the_drop(name, *_):
         if name == "delete_if":
             await writer.write(draft("d", MARCH_1 + DAY - 1, t=2))
-            await writer.store.settle()
+            await writer.app.finish_background_work()
 
     deleter.wire.before = write_just_before_the_drop
-    assert await deleter.store.deletion.range("d", days_from(MARCH_1)) == (1, True)
+    assert await deleter.app.deletion.range("d", days_from(MARCH_1)) == (1, True)
     assert (await deleter.series("d", BOTH_DAYS))[1] == {"t": {"value": [2]}}
 
 
@@ -97,11 +94,11 @@ async def test_a_block_that_is_saved_after_its_readings_were_deleted_is_removed(
 
     async def delete_before_the_block_is_saved(name, *_):
         if name == "put":
-            await deleter.store.deletion.range("d", BOTH_DAYS)
+            await deleter.app.deletion.range("d", BOTH_DAYS)
 
     reader.wire.before = delete_before_the_block_is_saved
     await reader.series("d", BOTH_DAYS)
-    await reader.store.settle()
+    await reader.app.finish_background_work()
     assert reader.wire.calls["put"] == 2
     assert await read_all(ports[0], packed_pk("d")) == []
 
@@ -111,8 +108,8 @@ async def test_only_metrics_without_values_give_up_their_place_under_the_limit(p
     replica, full = new_replica(), {f"m{n}": n for n in range(1000)}
     ids = await replica.write(draft("d", MARCH_1, **full), draft("d", MARCH_1 + 1, **full))
     for data_id, accepted in zip(ids, (0, 1), strict=True):
-        await replica.store.deletion.reading("d", data_id)
-        assert (await replica.store.ingest.write([draft("d", MARCH_1, new=1)], Sender())).accepted == accepted
+        await replica.app.deletion.readings("d", [data_id])
+        assert (await replica.post(draft("d", MARCH_1, new=1))).accepted == accepted
 
 
 @pytest.mark.parametrize("ports", ["embedded"], indirect=True)
@@ -122,8 +119,8 @@ async def test_latest_falls_back_within_the_day_when_its_find_is_deleted(ports, 
     ids = await deleter.write(*rare, *(draft("d", MARCH_1 + n * SECOND, a=n) for n in range(2, 200)))
 
     async def delete_before_the_fetch(name, *arguments):
-        if name == "query" and arguments[1] == time_key(MARCH_1 + SECOND):
-            await deleter.store.deletion.reading("d", ids[2])
+        if name == "query" and arguments[2] == time_key(MARCH_1 + SECOND + 1):
+            await deleter.app.deletion.readings("d", [ids[2]])
 
     reader.wire.before = delete_before_the_fetch
-    assert (await reader.store.fleet.latest("d"))["b"].data_id == ids[1]
+    assert (await reader.latest("d"))["b"].data_id == ids[1]

@@ -10,7 +10,7 @@ from sensorday.storage.dynamodb.days import LEASES, list_days
 from sensorday.storage.layout import DEVICES
 from tests.storage.replicas import MARCH_1, days_from, draft
 
-pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("ports", ["embedded"], indirect=True)]
+pytestmark = [pytest.mark.anyio, pytest.mark.item_engine, pytest.mark.parametrize("ports", ["embedded"], indirect=True)]
 
 
 async def test_equal_readings_without_a_time_stay_apart_in_a_slow_batch(ports, clock, new_replica):
@@ -31,8 +31,8 @@ async def test_every_device_of_a_large_request_moves_in_the_fleet_index(ports, c
     for _ in range(2):
         clock.now_us += HOUR
         await replica.write(*(draft(name, clock(), t=1) for name in names))
-        await replica.store.settle()
-    assert {(await replica.store.catalog.device(name)).indexed_us for name in names} == {clock()}
+        await replica.app.finish_background_work()
+    assert {(await replica.app.catalog.device(name)).indexed_us for name in names} == {clock()}
 
 
 async def test_a_backfill_moves_its_device_once(ports, new_replica):
@@ -44,11 +44,12 @@ async def test_a_backfill_moves_its_device_once(ports, new_replica):
 
     replica.wire.before = count_moves
     await replica.write(*(draft("d", MARCH_1 - days * DAY, t=1) for days in range(300, -1, -1)))
-    await replica.store.settle()
-    assert (sum(moves), (await replica.store.catalog.device("d")).indexed_us) == (1, MARCH_1)
+    await replica.app.finish_background_work()
+    assert (sum(moves), (await replica.app.catalog.device("d")).indexed_us) == (1, MARCH_1)
 
 
 async def test_a_lease_in_constant_use_lets_go_of_earlier_hours(ports, clock, new_replica):
+    clock.now_us = MARCH_1 + HOUR
     replica = new_replica()
     for minutes in range(0, 20 * 60, 3):
         clock.now_us = MARCH_1 + HOUR + minutes * MINUTE
@@ -67,19 +68,18 @@ async def test_one_failed_release_leaves_one_day_leased(ports, clock, new_replic
 
     replica.wire.before = fail_one_release
     await replica.write(*(draft("d", MARCH_1 - days * DAY, t=1) for days in range(50)))
-    await replica.store.settle()
+    await replica.app.finish_background_work()
     assert sum(bool(day.leased_hours(clock())) for day in await list_days(ports[0], "d", 0, MARCH_1 // DAY)) == 1
 
 
-async def test_known_metrics_that_arrive_one_by_one_are_looked_up_once_a_day(ports, clock, new_replica):
+async def test_known_metrics_that_arrive_one_by_one_are_looked_up_once(ports, clock, new_replica):
     replica, names = new_replica(), [f"m{n}" for n in range(50)]
-    await replica.write(draft("d", clock(), **dict.fromkeys(names, 1)))
+    await new_replica().write(draft("d", clock(), **dict.fromkeys(names, 1)))
     clock.now_us += DAY
-    replica.wire.items_read = 0
     for name in names:
         await replica.write(draft("d", clock(), **{name: 2}))
     assert replica.wire.items_read == len(names)
-    assert {reading.time_us for reading in (await replica.store.fleet.latest("d")).values()} == {clock()}
+    assert {reading.time_us for reading in (await replica.latest("d")).values()} == {clock()}
 
 
 async def test_charts_of_overlapping_hours_read_each_cold_hour_once(ports, new_replica):

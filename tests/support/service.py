@@ -59,6 +59,8 @@ class Server:
         self.url = re.search(r"listening on (\S+)", self.log)[1]
         if printed := re.search(r"Admin token +(sd_\w+)", self.log):
             self.token = printed[1]
+        elif not self.environment["SENSORDAY_ADMIN_TOKEN"]:
+            self.token = Path(re.search(r"Admin token +in '?(.*?)'?\n", self.log)[1]).read_text().strip()
         self.http = self.client(self.token)
         return self
 

@@ -12,6 +12,7 @@ import boto3
 from botocore.config import Config
 
 from sensorday.server.ports import open_aws, open_embedded
+from sensorday.server.stores import reading_store_for
 from sensorday.storage.aws.setup import set_up
 from tests.support import ROOT
 from tests.support.processes import free_port, listening
@@ -73,6 +74,11 @@ class Backend:
             return open_embedded(self.folder)
         os.environ.update(AWS_ENDPOINT_URL_DYNAMODB=self.dynamodb_url, AWS_ENDPOINT_URL_S3=self.s3_url)
         return open_aws(self.name, self.name)
+
+    @property
+    def new_readings(self):
+        """Makes the readings store that the service would use here."""
+        return reading_store_for(is_embedded=not self.name)
 
     def boto3_client(self, service):
         url = self.s3_url if service == "s3" else self.dynamodb_url

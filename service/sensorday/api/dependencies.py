@@ -1,9 +1,9 @@
 """What the reading and admin routes share: the caller, the range, and the way they answer."""
 
 from collections import Counter
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
@@ -14,9 +14,9 @@ from sensorday.api.errors import validation_error
 from sensorday.api.models import Shape
 from sensorday.api.openapi import problems
 from sensorday.api.service import bearer_token, service_of
-from sensorday.app.application import Store
+from sensorday.app.application import Application
+from sensorday.app.device_view import DeviceView
 from sensorday.domain.access import Grant, Role
-from sensorday.domain.devices import Device, Metric
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import DEFAULT_PAGE, MAX_PAGE
 from sensorday.domain.names import check_device_id, check_metric_name
@@ -36,10 +36,10 @@ class Caller:
 
     request: Request
     grant: Grant
-    store: Store
+    app: Application
 
-    def zone(self, device: Device, tz: str | None) -> tzinfo:
-        return parse_zone(tz) if tz is not None else device.zone or self.store.default_zone or UTC
+    async def device(self, device_id: str) -> DeviceView:
+        return await self.app.queries.device(self.grant.scope, device_id)
 
     async def json(self, model: type[M]) -> M:
         headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget
@@ -49,17 +49,11 @@ class Caller:
         except ValidationError as error:
             raise validation_error(error.errors(), "field") from None
 
-    async def unknown_metrics(self, device_id: str, names: Sequence[str], items: dict[str, Metric]) -> list[str]:
-        """A warning for each name that the device has no values of."""
-        known = await self.store.fleet.confirmed(device_id, [items[name] for name in names if name in items])
-        unknown = [name for name in dict.fromkeys(names) if name not in known or not known[name].kinds]
-        return [f"the device has no metric {shown(name)}; names are case-sensitive" for name in unknown]
-
 
 def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller]]:
     async def check(request: Request) -> Caller:
         service = service_of(request)
-        grant = await service.authenticate(bearer_token(request.headers.get("authorization")))
+        grant = await service.app.access.authenticate(bearer_token(request.headers.get("authorization")))
         device_id = request.path_params.get("deviceId")
         grant.require(role or grant.role, device_id)
         if device_id is not None:
@@ -67,7 +61,7 @@ def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller
         for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
             if count > 1 and name not in _REPEATABLE:
                 raise Invalid(f"the parameter {shown(name)} is given {count} times; give it once")
-        return Caller(request, grant, service.store)
+        return Caller(request, grant, service.app)
 
     return check
 
@@ -91,11 +85,14 @@ class RangeParameters(Shape):
     tz: str | None = Field(None, description="The zone of the calendar. Default: the device's, else UTC.")
 
     @property
-    def asked(self) -> RangeRequest:
+    def range(self) -> RangeRequest:
         return RangeRequest(self.date, self.month, self.start, self.to)
 
-    def resolve(self, caller: Caller, device: Device) -> TimeRange:
-        return self.asked.resolve(caller.zone(device, self.tz), caller.store.clock())
+    def zone(self, default: tzinfo) -> tzinfo:
+        return default if self.tz is None else parse_zone(self.tz)
+
+    def resolve(self, caller: Caller, default_zone: tzinfo) -> TimeRange:
+        return self.range.resolve(self.zone(default_zone), caller.app.clock())
 
 
 class MetricParameters(RangeParameters):

@@ -8,20 +8,22 @@ from starlette.responses import StreamingResponse
 
 from sensorday.api.dependencies import Caller
 from sensorday.api.links import Links
+from sensorday.app.device_view import DeviceView
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
+from sensorday.domain.selection import Selection
 from sensorday.domain.times import to_datetime
 from sensorday.formats.export import INCOMPLETE, csv_header, csv_lines, csv_row, encode_json
-from sensorday.storage.dynamodb.days import metric_tag, read_days
-from sensorday.storage.dynamodb.pages import Selection, read_stream
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 _MAX_WARNING_HEADER = 2000
 
 
-async def download_readings(caller: Caller, selection: Selection, kind: str, warnings: list[str]) -> StreamingResponse:
+async def download_readings(
+    caller: Caller, view: DeviceView, selection: Selection, kind: str, warnings: list[str]
+) -> StreamingResponse:
     links = Links(caller.request)
-    names = (selection.names or await _metrics_in_range(caller, selection)) if kind == "csv" else []
+    names = (selection.names or await view.metric_names_in(selection.span)) if kind == "csv" else []
     columns = set(names)
 
     async def lines(readings: list[Reading]) -> bytes:
@@ -31,7 +33,7 @@ async def download_readings(caller: Caller, selection: Selection, kind: str, war
         whole = (reading for reading in readings if reading.values.keys() <= columns)
         return csv_lines(csv_row(reading, names, selection.span.zone, links.href(reading)) for reading in whole)
 
-    pages = read_stream(caller.store.table, selection)
+    pages = view.stream(selection)
     # Before the status goes out, so that a bad filter or a store that is down gets a proper error.
     head = (csv_header(names) if kind == "csv" else b"") + await lines(await anext(pages))
 
@@ -56,15 +58,3 @@ def file_headers(device_id: str, span: TimeRange, extension: str, warnings: list
     if warnings:
         headers["Sensorday-Warnings"] = quote(" | ".join(warnings), safe=' ";|')[:_MAX_WARNING_HEADER].strip()
     return headers
-
-
-async def _metrics_in_range(caller: Caller, selection: Selection) -> list[str]:
-    store, device_id, span = caller.store, selection.device_id, selection.span
-    tags: set[str] = set()
-    async for days in read_days(store.table, device_id, span.first_day, span.last_day):
-        tags.update(*(day.tags for day in days))
-    items = await store.catalog.metrics(device_id)
-    confirmed = await store.fleet.confirmed(
-        device_id, [item for item in items.values() if metric_tag(item.name) in tags]
-    )
-    return [name for name, metric in confirmed.items() if metric.kinds]

@@ -9,7 +9,7 @@ from starlette.requests import Request
 
 from sensorday.api.service import service_of
 from sensorday.api.signing import signature
-from sensorday.app.application import Store
+from sensorday.app.application import Application
 from sensorday.domain.images import StoredImage
 from sensorday.domain.names import device_path
 from sensorday.domain.readings import Reading
@@ -24,7 +24,7 @@ _LINK_STEP_SECONDS = 600
 class Links:
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._store = service_of(request).store
+        self._app = service_of(request).app
 
     @cached_property
     def _base(self) -> str:
@@ -37,12 +37,12 @@ class Links:
 
     async def url(self, image: StoredImage) -> tuple[str, int]:
         """A link that needs no token, and the second at which it ends."""
-        now = self._store.clock() // SECOND
-        if link := await self._store.objects.link(image.key):
+        now = self._app.clock() // SECOND
+        if link := await self._app.pictures.direct_link(image.key):
             await asyncio.sleep(0)  # Signing for S3 takes half a millisecond, and a page may hold thousands.
             return link[0], now + link[1]
         expires = now - now % _LINK_STEP_SECONDS + _LINK_SECONDS
-        signed = _sign(self._store, image.key, str(expires))
+        signed = _sign(self._app, image.key, str(expires))
         return f"{self._base}/{image.key}?expires={expires}&signature={signed}", expires
 
     async def image(self, reading: Reading) -> dict[str, Any] | None:
@@ -61,10 +61,10 @@ class Links:
         return [json_reading(reading, await self.image(reading) if reading.image else None) for reading in readings]
 
 
-def is_good_link(store: Store, key: str, expires: str, signed: str) -> bool:
-    is_ours = hmac.compare_digest(_sign(store, key, expires).encode(), signed.encode())
-    return is_ours and int(expires) * SECOND > store.clock()
+def is_good_link(app: Application, key: str, expires: str, signed: str) -> bool:
+    is_ours = hmac.compare_digest(_sign(app, key, expires).encode(), signed.encode())
+    return is_ours and int(expires) * SECOND > app.clock()
 
 
-def _sign(store: Store, key: str, expires: str) -> str:
-    return signature(store.secret, "image", key, expires).hex()
+def _sign(app: Application, key: str, expires: str) -> str:
+    return signature(app.identity.secret, "image", key, expires).hex()

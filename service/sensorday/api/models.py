@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from sensorday.domain.access import Role
 from sensorday.domain.limits import MAX_DEVICE_ID_CHARS, MAX_DIGITS, MAX_LABEL_CHARS, MAX_UNIT_CHARS
@@ -146,6 +146,7 @@ class Days(Shape):
 class MetricSettings(Shape):
     unit: Unit | None = Field(None, examples=["°C"])
     decimals: Annotated[StrictInt, Field(ge=0, le=MAX_DIGITS)] | None = Field(None, description="For display alone.")
+    text: StrictBool | None = Field(None, description="Quoted values stay text, however much they look like numbers.")
 
 
 class Metric(MetricSettings):

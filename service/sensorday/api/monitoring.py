@@ -7,10 +7,10 @@ from functools import cache
 from time import monotonic
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from sensorday.app.application import Store
+from sensorday.app.application import Application
 from sensorday.runtime.time_budget import current_budget
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -20,11 +20,11 @@ _READY_FOR_SECONDS = 1
 
 
 class Monitor(Collector):
-    def __init__(self, store: Store) -> None:
-        self.accepted = self.rejected = self.in_flight = self.connections = 0
+    def __init__(self, app: Application) -> None:
+        self.in_flight = self.connections = 0
         self.registry = CollectorRegistry()
         """All that `/metrics` shows."""
-        self._store = store
+        self._app = app
         self._check: asyncio.Task[None] | None = None
         self._checked_at = 0.0
         disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -46,7 +46,7 @@ class Monitor(Collector):
     async def check_stores(self) -> None:
         """Raises unless the stores answer. The route needs no token, so one check serves all callers for a second."""
         if self._check is None or (self._check.done() and monotonic() - self._checked_at > _READY_FOR_SECONDS):
-            self._check, self._checked_at = self._store.background.start(self._store.check()), monotonic()
+            self._check, self._checked_at = self._app.background.start(self._app.check()), monotonic()
         with current_budget():
             await asyncio.shield(self._check)
 
@@ -54,8 +54,6 @@ class Monitor(Collector):
         return generate_latest(self.registry)
 
     def collect(self) -> Iterator[Metric]:
-        yield CounterMetricFamily("sensorday_readings_accepted", "Readings stored and acknowledged.", self.accepted)
-        yield CounterMetricFamily("sensorday_readings_rejected", "Readings rejected with a reason.", self.rejected)
         yield GaugeMetricFamily("sensorday_requests_in_flight", "Requests being served.", self.in_flight)
         yield GaugeMetricFamily("sensorday_connections", "Open connections of clients.", self.connections)
 

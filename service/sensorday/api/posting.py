@@ -1,8 +1,6 @@
 """The steps that every posting route shares: token, body, ingest and the verdict."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
 from typing import Self
 from urllib.parse import parse_qsl
 
@@ -11,17 +9,17 @@ from starlette.responses import Response
 
 from sensorday.api.bodies import read_body
 from sensorday.api.service import bearer_token, service_of
-from sensorday.app.ingest import Sender
+from sensorday.app.sender import Sender
+from sensorday.domain.access import Scope
 from sensorday.domain.errors import Forbidden, Invalid, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
 from sensorday.domain.times import parse_zone
 from sensorday.formats.export import encode_json
-from sensorday.runtime.deadline import Deadline
-from sensorday.storage.records.problems import Kind
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _REJECTIONS_IN_WORDS = 5
+_NO_DEVICE = Scope()
 
 
 class Post:
@@ -30,40 +28,37 @@ class Post:
     Inside `with`, a request that cannot be read counts among the problems of its device, where that is known.
     """
 
-    __slots__ = ("_deadline", "_headers", "query", "request", "sender", "service")
+    __slots__ = ("_headers", "query", "request", "sender", "service")
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.service = service_of(request)
         raw_query = request.scope["query_string"]
         self.query = dict(parse_qsl(raw_query.decode("latin-1"), keep_blank_values=True)) if raw_query else {}
-        self.sender = Sender()
+        self.sender = Sender(_NO_DEVICE)
         self._headers: dict[bytes, bytes] = dict(request.scope["headers"])
-        # One allowance for all the store's part in the request. The time that the body takes is the client's.
-        self._deadline = Deadline()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, Invalid) and self.device_id:
-            self.service.store.problems.note(self.device_id, "rejected", str(error))
+        if isinstance(error, Invalid):
+            self.service.app.ingest.note_unreadable(self.sender, error)
 
     @property
     def device_id(self) -> str | None:
         """The one device that the path or the token allows, once the token has passed."""
-        return self.sender.device_id or self.sender.only_device
+        return self.sender.own_device
 
     def header(self, name: bytes) -> str:
         return self._headers.get(name, b"").decode("latin-1")
 
     async def authorize(self, secret: str | None = None) -> None:
         """Checks `secret`, by default the bearer token, for writing to the device that the path names, if any."""
-        with self._deadline:
-            grant = await self.service.authenticate(secret or bearer_token(self.header(b"authorization")))
+        grant = await self.service.app.access.authenticate(secret or bearer_token(self.header(b"authorization")))
         device_id = self.request.scope["path_params"].get("deviceId")
         grant.require("write", device_id)
-        self.sender.only_device = grant.device_id
+        self.sender.scope = grant.scope
         if device_id is not None:
             self.sender.device_id, self.sender.is_device_route = check_device_id(device_id), True
 
@@ -82,24 +77,10 @@ class Post:
         return await read_body(self.request, self._headers, self.service.budget)
 
     async def ingest(self, entries: Iterable[Draft | Rejection]) -> Verdict:
-        verdict = await self.service.store.ingest.write(entries, self.sender, self._deadline)
-        self.service.monitor.accepted += verdict.accepted
-        self.service.monitor.rejected += len(verdict.rejected)
-        if verdict.rejected:
-            self._note("rejected", verdict.rejected)
-        if verdict.warnings:
-            self._note("warning", verdict.warnings)
+        verdict = await self.service.app.ingest.write(entries, self.sender)
         if verdict.forbidden and verdict.forbidden == len(verdict.data_ids):
             raise Forbidden(verdict.rejected[0].reason)
         return verdict
-
-    def _note(self, kind: Kind, notes: list[Note]) -> None:
-        """A sender that is limited to one device leaves its problems there, whichever device its readings name."""
-        own = self.device_id
-        for (device_id, reason), count in Counter((own or note.device_id, note.reason) for note in notes).items():
-            if device_id:
-                with suppress(Invalid):
-                    self.service.store.problems.note(check_device_id(device_id), kind, reason, count)
 
 
 def verdict_response(verdict: Verdict, status: int | None = None) -> Response:

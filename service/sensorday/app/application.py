@@ -1,95 +1,109 @@
-"""The parts of the store, wired together over one table and one object store."""
+"""The use cases, wired together over one store."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import tzinfo
 from functools import partial
 
+from sensorday.app.access import Access
+from sensorday.app.clock import ServiceClock
 from sensorday.app.deletion import Deletion
-from sensorday.app.fleet import Fleet
 from sensorday.app.ingest import Ingest
+from sensorday.app.pictures import Pictures
+from sensorday.app.queries import Queries
+from sensorday.app.writer import Writer
 from sensorday.domain.errors import Misconfigured, Unavailable
 from sensorday.domain.times import now_us
 from sensorday.runtime.tasks import Background, each
-from sensorday.storage.dynamodb.block_store import BlockStore
-from sensorday.storage.dynamodb.newest import Newest
-from sensorday.storage.dynamodb.packer import Packer
-from sensorday.storage.dynamodb.recorder import Recorder
-from sensorday.storage.layout import FORMAT_VERSION, STORE
-from sensorday.storage.ports import STORE_SECONDS, Change, Objects, Table
+from sensorday.runtime.time_budget import STORE_SECONDS
+from sensorday.storage.layout import STORE
+from sensorday.storage.ports import NewReadingStore, Objects, Table
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes
+from sensorday.storage.records.fleet_index import FleetIndex
+from sensorday.storage.records.identity import Identity, open_identity
 from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.tokens import Tokens
 
 
-class Store:
-    """One replica's view. Several may share a table, with clocks up to ten minutes apart."""
+class Application:
+    """One replica. Several may share a DynamoDB table, with clocks up to ten minutes apart."""
 
     def __init__(
-        self, table: Table, objects: Objects, secret: bytes, default_zone: tzinfo | None, clock: Callable[[], int]
+        self,
+        table: Table,
+        objects: Objects,
+        new_readings: NewReadingStore,
+        identity: Identity,
+        default_zone: tzinfo | None,
+        system_clock: Callable[[], int],
     ) -> None:
         self.table = table
         self.objects = objects
-        self.secret = secret
-        """Signs cursors and links, and is the same on every replica."""
+        self.identity = identity
         self.default_zone = default_zone
-        self.clock = clock
         self.background = Background()
+        self.clock = ServiceClock(table, system_clock)
+        self.readings = new_readings(table, objects, self.clock)
+
         self.changes = Changes(table, self.background)
-        self.tokens = Tokens(table, self.changes, clock)
-        self.catalog = Catalog(table, self.changes, self.background)
-        self.recorder = Recorder(table, self.catalog, self.background, clock)
-        self.ingest = Ingest(table, objects, self.catalog, self.recorder, clock, default_zone)
-        blocks = BlockStore(table)
-        self.packer = Packer(table, blocks, self.recorder, self.background, clock)
-        newest = Newest(table, self.packer)
-        self.fleet = Fleet(table, self.catalog, newest, clock)
-        self.problems = Problems(table, self.background, clock)
+        self.tokens = Tokens(table, self.changes, self.clock)
+        self.catalog = Catalog(table, self.changes)
+        self.fleet_index = FleetIndex(table, self.background)
+        self.problems = Problems(table, self.clock)
+
+        self.access = Access(self.tokens)
+        self.pictures = Pictures(objects)
+        writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
+        self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone)
+        self.queries = Queries(self.readings, self.catalog, self.fleet_index, self.problems, default_zone)
         self.deletion = Deletion(
-            table, objects, self.catalog, self.tokens, self.recorder, blocks, newest, self.problems, clock
+            self.readings, self.queries, self.catalog, self.fleet_index, self.tokens, self.problems
         )
 
     async def check(self) -> None:
-        """Raises unless both stores answer."""
+        """Raises unless both stores answer and the clock can be believed."""
         checks: list[Callable[[], Awaitable[object]]] = [self.table.check, self.objects.check]
         checks.append(partial(self.table.get, STORE, "format"))
         await each(checks, lambda check: check())
+        self.clock.check()
 
-    async def settle(self) -> None:
+    async def finish_background_work(self) -> None:
         """Finishes what acknowledged requests left for later. Nothing is lost if this never runs."""
-        await self.recorder.release()
+        while await self.readings.maintain():
+            pass
         await self.background.finish()
+
+    async def close(self) -> None:
+        """Writes what is held in memory, as far as the store allows within a few seconds."""
+
+        async def attempt(step: Callable[[], Awaitable[object]]) -> None:
+            with suppress(TimeoutError, Unavailable, Misconfigured):
+                await asyncio.wait_for(step(), STORE_SECONDS)
+
+        await each([self.readings.close, self.background.finish, self.problems.write_all], attempt)
+        await self.background.cancel()
 
 
 @asynccontextmanager
-async def open_store(
-    table: Table, objects: Objects, default_zone: tzinfo | None = None, clock: Callable[[], int] = now_us
-) -> AsyncIterator[Store]:
+async def open_application(
+    table: Table,
+    objects: Objects,
+    new_readings: NewReadingStore,
+    default_zone: tzinfo | None = None,
+    system_clock: Callable[[], int] = now_us,
+    *,
+    trust_clock: bool = False,
+) -> AsyncIterator[Application]:
     """Raises `Misconfigured` for stores that are not set up, or that hold a newer format."""
     await table.check()
     await objects.check()
-    store = Store(table, objects, await _open_format(table), default_zone, clock)
+    identity = await open_identity(table, system_clock())
+    app = Application(table, objects, new_readings, identity, default_zone, system_clock)
     try:
-        yield store
+        newest, _ = await app.fleet_index.page(None, by_seen=True, descending=True, count=1, after=None)
+        await app.clock.load(newest[0].indexed_us if newest else None, trust=trust_clock)
+        yield app
     finally:
-        store.recorder.close()
-        with suppress(TimeoutError, Unavailable):
-            async with asyncio.timeout(STORE_SECONDS):
-                await store.settle()
-        with suppress(TimeoutError, Unavailable, Misconfigured):
-            async with asyncio.timeout(STORE_SECONDS):
-                await store.problems.close()
-        await store.background.cancel()
-
-
-async def _open_format(table: Table) -> bytes:
-    first_use = Change(default={"version": FORMAT_VERSION, "secret": secrets.token_hex(32)})
-    item = await table.get(STORE, "format") or await table.update(STORE, "format", first_use) or {}
-    if item["version"] > FORMAT_VERSION:
-        raise Misconfigured(
-            f"the store holds format {item['version']} and this release reads up to {FORMAT_VERSION}; upgrade Sensorday"
-        )
-    return bytes.fromhex(item["secret"])
+        await app.close()

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from time import monotonic
@@ -14,9 +14,10 @@ from rich.console import Console
 from rich.progress import Progress
 
 from sensorday.app.backup.dump import count_devices, dump
-from sensorday.app.backup.file import read_header, read_records, writing
+from sensorday.app.backup.file import Header, read_header, read_records, writing
+from sensorday.app.backup.lineage import may_predate_upgrade, may_replace, note_restored
 from sensorday.app.backup.load import Loader
-from sensorday.app.backup.records import Record, Tally, TokenRecord
+from sensorday.app.backup.records import Record, RecordCounts, TokenRecord
 from sensorday.cli.output import open_output
 from sensorday.domain.errors import Invalid, Misconfigured, Unavailable
 from sensorday.server.stores import open_configured
@@ -32,22 +33,29 @@ async def back_up(settings: Settings, path: Path | None) -> None:
         raise Misconfigured(
             f"there is no store in {settings.data_dir}; run as the service's user, with its SENSORDAY_* settings"
         )
-    _check_target(path)
-    tally = Tally()
+    old = _backup_at(path)
+    counts = RecordCounts()
     with _unfinished("the backup"):
-        async with open_configured(settings) as store:
-            devices = await count_devices(store.table)
+        async with open_configured(settings) as app:
+            if old and not await may_replace(app, old):
+                raise Invalid(
+                    f"{path} is a backup of another store than {_store_name(settings)}, and was left as it is; "
+                    "if the data was lost, restore that file first, and otherwise name another file"
+                )
+            devices = await count_devices(app.table)
             with (
                 open_output(path, 0o600) as file,
-                writing(file, store.clock()) as write,
-                _progress("Backing up", tally, lambda: max(tally.devices - 1, 0) / max(devices, 1)) as count,
+                writing(file, app.clock(), app.identity.store_id) as write,
+                _progress("Backing up", counts, lambda: max(counts.devices - 1, 0) / max(devices, 1)) as count,
             ):
-                async for record in dump(store):
+                async for record in dump(app):
                     write(record)
                     count(record)
-    _say(f"Backed up {tally} from {_store_name(settings)}.")
-    if tally.lost_images:
-        _say(f"Warning: the store has lost the image of {tally.lost_images:,} of them; their values are in the backup.")
+    _say(f"Backed up {counts} from {_store_name(settings)}.")
+    if counts.lost_images:
+        _say(
+            f"Warning: the store has lost the image of {counts.lost_images:,} of them; their values are in the backup."
+        )
 
 
 @contextmanager
@@ -65,39 +73,51 @@ def open_backup(path: Path | None) -> Iterator[BinaryIO]:
 
 
 def verify(file: BinaryIO, name: str) -> None:
-    tally = Tally()
-    for _ in _with_progress("Verifying", file, name, tally):
+    counts = RecordCounts()
+    for _ in _with_progress("Verifying", file, name, counts):
         pass
     header = read_header(file)
     assert header
-    _say(f"Verified the backup of {header.started_at[:19]}Z: {tally}.")
+    _say(f"Verified the backup of {header.started_at[:19]}Z: {counts}.")
 
 
-async def restore_from(file: BinaryIO, name: str, settings: Settings, *, tokens: bool, replace_settings: bool) -> None:
+async def restore_from(
+    file: BinaryIO, name: str, settings: Settings, *, tokens: bool | None, replace_settings: bool
+) -> None:
+    """`tokens=None` restores them unless the store cannot tell which of them it has revoked."""
     _check_owner(settings)
-    records = (
-        one for one in _with_progress("Restoring", file, name, Tally()) if tokens or type(one) is not TokenRecord
-    )
-    with _unfinished("the restore"), closing(records):
-        async with open_configured(settings) as store:
-            outcome = await Loader(store, replace_settings=replace_settings).load(records)
+    header = read_header(file)
+    assert header
+    with _unfinished("the restore"), closing(_with_progress("Restoring", file, name, RecordCounts())) as records:
+        async with open_configured(settings) as app:
+            are_tokens_in_doubt = tokens is None and may_predate_upgrade(app, header)
+            without_tokens = tokens is False or are_tokens_in_doubt
+            outcome = await Loader(app, replace_settings=replace_settings).load(
+                one for one in records if not (without_tokens and type(one) is TokenRecord)
+            )
+            if not outcome.refused:
+                await note_restored(app, header)
     _say(f"Added {outcome.added} to {_store_name(settings)}.")
+    if are_tokens_in_doubt:
+        _say("Tokens were left out, as release 0.1.0 kept no record of those that it revoked. --tokens restores them.")
     if outcome.added.tokens:
-        _say("Tokens revoked since the backup work again; see `sensorday token list`. The admin token is unchanged.")
+        _say("Check the restored tokens with `sensorday token list`. The admin token is unchanged.")
     if outcome.kept_settings:
         _say(f"Settings that differ and were kept: {outcome.kept_settings:,}. --replace-settings takes the backup's.")
     if outcome.refused:
         raise Invalid(f"all but {outcome.refused:,} of the records were restored; {outcome.first_refusal}")
 
 
-def _check_target(path: Path | None) -> None:
-    if path is None:
-        if sys.stdout.isatty():
-            raise Invalid("a backup is not text; name a file, or redirect the output")
-    elif os.path.isfile(path) and path.stat().st_size:
-        with open_backup(path) as old:
-            if read_header(old) is None:
-                raise Invalid(f"{path} exists and is not a backup; name another file, or remove it first")
+def _backup_at(path: Path | None) -> Header | None:
+    """The backup that would be replaced. Raises for a target that holds anything else."""
+    if path is None and sys.stdout.isatty():
+        raise Invalid("a backup is not text; name a file, or pipe the output")
+    if path is None or not os.path.isfile(path) or not path.stat().st_size:
+        return None
+    with open_backup(path) as old:
+        if header := read_header(old):
+            return header
+    raise Invalid(f"{path} exists and is not a backup; name another file, or remove it first")
 
 
 def _check_owner(settings: Settings) -> None:
@@ -120,16 +140,16 @@ def _unfinished(job: str) -> Iterator[None]:
         raise Unavailable(f"{job} did not finish: {error}") from None
 
 
-def _with_progress(verb: str, file: BinaryIO, name: str, tally: Tally) -> Iterator[Record]:
+def _with_progress(verb: str, file: BinaryIO, name: str, counts: RecordCounts) -> Generator[Record]:
     size_bytes = file.seek(0, os.SEEK_END)
-    with _progress(verb, tally, lambda: file.tell() / size_bytes) as count:
+    with _progress(verb, counts, lambda: file.tell() / size_bytes) as count:
         for record in read_records(file, name):
             count(record)
             yield record
 
 
 @contextmanager
-def _progress(verb: str, tally: Tally, share_done: Callable[[], float]) -> Iterator[Callable[[Record], None]]:
+def _progress(verb: str, counts: RecordCounts, share_done: Callable[[], float]) -> Iterator[Callable[[Record], None]]:
     """Counts records: on a bar in a terminal, and in a log as a line now and then."""
     console = Console(stderr=True)
     period = _REDRAW_SECONDS if console.is_terminal else _LOG_SECONDS
@@ -139,12 +159,12 @@ def _progress(verb: str, tally: Tally, share_done: Callable[[], float]) -> Itera
 
         def count(record: Record) -> None:
             nonlocal due
-            tally.count(record)
+            counts.count(record)
             if monotonic() >= due:
                 due = monotonic() + period
-                bar.update(task, description=f"{verb}: {tally}", completed=share_done())
+                bar.update(task, description=f"{verb}: {counts}", completed=share_done())
                 if not console.is_terminal:
-                    _say(f"{verb}: {tally} ({share_done():.0%})")
+                    _say(f"{verb}: {counts} ({share_done():.0%})")
 
         yield count
 

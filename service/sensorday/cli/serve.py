@@ -13,13 +13,16 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 lets other machines in.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     demo: Annotated[bool, typer.Option("--demo", help="Serve simulated devices from a throwaway store.")] = False,
+    trust_clock: Annotated[
+        bool, typer.Option("--trust-clock", help="Believe this machine's clock, though the store has seen later times.")
+    ] = False,
 ) -> None:
     """Run the service."""
     from sensorday.server.process import run  # The other commands start faster without the web stack.
 
     settings = read_settings()
     if not demo:
-        run(settings, host, port, is_demo=False)
+        run(settings, host, port, trust_clock=trust_clock)
         return
     with tempfile.TemporaryDirectory(prefix="sensorday-demo-") as folder:
         throwaway = Settings.model_construct(

@@ -3,12 +3,14 @@
 from datetime import UTC, datetime, tzinfo
 
 from sensorday.domain.devices import Device
-from sensorday.domain.errors import Invalid
+from sensorday.domain.errors import Invalid, Unavailable
 from sensorday.domain.local_times import Candidates, candidates, settle
 from sensorday.domain.readings import Draft, Note, Verdict
 from sensorday.domain.times import CLOCK_TOLERANCE, DAY, EARLIEST, SECOND, format_time, to_us
 
 _CLOCK_IS_SET = to_us(datetime(2001, 1, 1, tzinfo=UTC))
+# While the service does not know the time, a reading may be this far ahead of the last time that it knew.
+_MAX_DOWNTIME = 400 * DAY
 
 
 class Arrivals:
@@ -29,12 +31,18 @@ class Arrivals:
 class Timing:
     """The times of one request."""
 
-    __slots__ = ("_arrivals", "_base_us", "_historic", "_local", "_reserved", "_waiting", "_zones", "arrival_us")
-
     def __init__(
-        self, arrivals: Arrivals, now_us: int, zone: tzinfo | None, default_zone: tzinfo | None, historic: bool
+        self,
+        arrivals: Arrivals,
+        now_us: int,
+        zone: tzinfo | None,
+        default_zone: tzinfo | None,
+        historic: bool,
+        clock_fault: Unavailable | None = None,
     ) -> None:
+        """With a `clock_fault`, `now_us` is only the least that the time can be."""
         self.arrival_us = now_us
+        self._clock_fault = clock_fault
         self._arrivals = arrivals
         self._zones = zone, default_zone
         self._historic = historic
@@ -52,11 +60,17 @@ class Timing:
         self._base_us = first_us - self._reserved
         self._reserved = places
 
+    def received_us(self, index: int) -> int:
+        """The arrival of the reading at `index`. It rises with the index, so the later of two equal times can win."""
+        return self._base_us + index
+
     def instant(self, index: int, draft: Draft, device: Device, verdict: Verdict) -> int | None:
-        """None for a time in the repeated hour, which waits for `settle`. Raises `Invalid` to reject the reading."""
+        """None for a time in the repeated hour, which waits for `resolve_waiting`. `Invalid` rejects the reading."""
         time = draft.time
         # History keeps its own times even on the server's clock: an import must not turn a year into a second.
         if time is None or (device.clock == "server" and not self._historic):
+            if self._clock_fault:
+                raise self._clock_fault
             return self._base_us + index
         if isinstance(time, int):
             if _CLOCK_IS_SET <= time <= self.arrival_us:
@@ -76,7 +90,7 @@ class Timing:
         self._waiting[index] = draft, device
         return None
 
-    def settle(self, verdict: Verdict) -> list[tuple[int, Draft, Device, int]]:
+    def resolve_waiting(self, verdict: Verdict) -> list[tuple[int, Draft, Device, int]]:
         """The waiting readings that the order of the request or its arrival settles. Rejects the rest."""
         settled = []
         for times in self._local.values():
@@ -97,7 +111,9 @@ class Timing:
 
     def _checked(self, time_us: int, index: int, device: Device, verdict: Verdict) -> int:
         ahead = time_us - self.arrival_us
-        if ahead > DAY:
+        if self._clock_fault and ahead > _MAX_DOWNTIME:
+            raise self._clock_fault
+        if ahead > DAY and not self._clock_fault:
             raise Invalid(
                 f"the time {_shown(time_us)} is over 24 hours ahead; "
                 'set the device\'s clock, leave the time out, or set the device to clock: "server"'
@@ -109,7 +125,7 @@ class Timing:
                 f"the time {format_time(time_us)} is before 2001, so an unset clock or an uptime; leave it out, "
                 'set the device to clock: "server", or pass ?historic=true if it is real'
             )
-        if ahead > CLOCK_TOLERANCE:
+        if ahead > CLOCK_TOLERANCE and not self._clock_fault:
             reason = f"the time {format_time(time_us)} is over 10 minutes ahead; check the device's clock and zone"
             verdict.warnings.append(Note(index, reason, device.device_id))
         return time_us

@@ -30,9 +30,11 @@ def format_interval(interval_us: int) -> str:
     return next(f"{interval_us // size}{unit}" for unit, size in _UNITS.items() if interval_us % size == 0)
 
 
-def default_interval(span: TimeRange) -> int:
-    """The finest round interval that gives at most 1,000 buckets."""
-    finest = (span.end_us - span.start_us) / _DEFAULT_BUCKETS
+def default_interval(span: TimeRange, columns: int = 1) -> int:
+    """The finest round interval that gives at most 1,000 buckets, or as few as that many columns allow."""
+    # Buckets that follow the calendar can be a few more than the range divided by the interval.
+    buckets = min(_DEFAULT_BUCKETS, int(0.9 * MAX_SERIES_POINTS) // max(columns, 1))
+    finest = (span.end_us - span.start_us) / max(buckets, 1)
     fitting = (interval for interval in map(parse_interval, _ROUND_INTERVALS.split()) if interval >= finest)
     return next(fitting, (int(finest // DAY) + 1) * DAY)
 

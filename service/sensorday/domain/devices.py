@@ -6,6 +6,16 @@ from typing import Literal
 
 Clock = Literal["device", "server"]
 
+DEVICE_SETTINGS = ("name", "group", "timezone", "clock")
+METRIC_SETTINGS = ("unit", "decimals", "text")
+
+BOOLEAN = "b"
+TEXT = "t"
+"""The kinds of value that are not numbers. A number's kind is its scale."""
+
+IMAGE_METRIC = "\timage"
+"""Pictures are recorded like a metric, under a name that no real one can have."""
+
 
 @dataclass(slots=True)
 class Device:
@@ -31,6 +41,16 @@ class Metric:
     """A delete may have taken its last value."""
     gone: bool = False
     """Doubtful, and without values when a delete last looked. It does not count towards the device's limit."""
+    text: bool | None = None
+    """Quoted values stay text, however much they look like numbers."""
+
+    @property
+    def has_settings(self) -> bool:
+        return any(getattr(self, name) is not None for name in METRIC_SETTINGS)
+
+    @property
+    def has_numbers(self) -> bool:
+        return not self.kinds <= {BOOLEAN, TEXT}
 
 
 @dataclass(slots=True)

@@ -5,16 +5,18 @@ and describe the metrics in docs/reliability.md. The functions run on the event 
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from sensorday.app.application import Store
+from sensorday.app.application import Application
+from sensorday.jobs.scheduler import Scheduler
 
 
-def _table_metrics(store: Store) -> Iterator[Metric]:
-    stats = store.table.stats
+def _table_metrics(app: Application) -> Iterator[Metric]:
+    stats = app.table.stats
     yield GaugeMetricFamily("sensorday_write_queue_depth", "Items waiting for the table.", stats.queued)
     yield CounterMetricFamily("sensorday_store_retries", "Calls to DynamoDB or S3 sent again.", stats.retries)
     capacity = CounterMetricFamily("sensorday_capacity_units", "DynamoDB capacity consumed.", labels=["kind"])
@@ -23,7 +25,29 @@ def _table_metrics(store: Store) -> Iterator[Metric]:
     yield capacity
 
 
+def _ingest_metrics(app: Application) -> Iterator[Metric]:
+    yield CounterMetricFamily("sensorday_readings_accepted", "Readings stored and acknowledged.", app.ingest.accepted)
+    yield CounterMetricFamily("sensorday_readings_rejected", "Readings rejected with a reason.", app.ingest.rejected)
+    yield GaugeMetricFamily("sensorday_clock_behind", "1 while the clock is behind the store.", app.clock.is_behind)
+
+
+def _job_metrics(scheduler: Scheduler) -> Iterator[Metric]:
+    gauge, counter = partial(GaugeMetricFamily, labels=["job"]), partial(CounterMetricFamily, labels=["job"])
+    families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {
+        "is_running": gauge("sensorday_job_running", "1 on the replica that runs the job."),
+        "last_success": gauge("sensorday_job_last_success_seconds", "When a step last ended well."),
+        "steps": counter("sensorday_job_steps", "Steps that ended well."),
+        "failures": counter("sensorday_job_failures", "Steps that failed."),
+        "seconds": counter("sensorday_job_seconds", "Time spent in steps."),
+    }
+    for field, family in families.items():
+        for name, stats in scheduler.stats.items():
+            family.add_metric([name], getattr(stats, field))
+        yield family
+
+
 _SOURCES = [
+    _ingest_metrics,
     _table_metrics,
 ]
 
@@ -38,6 +62,7 @@ class FunctionCollector(Collector):
         return self._collect()
 
 
-def register_metrics(registry: CollectorRegistry, store: Store) -> None:
+def register_metrics(registry: CollectorRegistry, app: Application, scheduler: Scheduler) -> None:
     ProcessCollector(registry=registry)
-    registry.register(FunctionCollector(lambda: (metric for source in _SOURCES for metric in source(store))))
+    registry.register(FunctionCollector(lambda: (metric for source in _SOURCES for metric in source(app))))
+    registry.register(FunctionCollector(lambda: _job_metrics(scheduler)))

@@ -17,12 +17,15 @@ from sensorday.api.connection import Connection
 from sensorday.api.crowd import Crowd
 from sensorday.api.service import Service
 from sensorday.domain.errors import Misconfigured
+from sensorday.jobs.schedule import service_jobs
+from sensorday.jobs.scheduler import Scheduler
 from sensorday.server.log import set_up_logging
 from sensorday.server.metrics import register_metrics
 from sensorday.server.stores import open_configured
 from sensorday.server.welcome import welcome
 from sensorday.settings import Settings
 from sensorday.storage.objects.folder import write_durably
+from sensorday.storage.records.job_lease import JobLease
 from sensorday.storage.records.tokens import new_secret
 
 if sys.platform == "win32":
@@ -37,7 +40,7 @@ _ACCEPTS_A_TURN = 1 if sys.platform == "win32" else 32
 _UNSENT_BYTES = 128 * 2**10
 
 
-def run(settings: Settings, host: str, port: int, *, is_demo: bool) -> None:
+def run(settings: Settings, host: str, port: int, *, is_demo: bool = False, trust_clock: bool = False) -> None:
     if settings.table and not settings.admin_token:
         raise Misconfigured(
             "SENSORDAY_ADMIN_TOKEN is not set, and on DynamoDB every replica needs the same one; "
@@ -45,17 +48,20 @@ def run(settings: Settings, host: str, port: int, *, is_demo: bool) -> None:
         )
     set_up_logging(settings.log_level)
     with _listen(host, port) as listener, asyncio.Runner(loop_factory=new_event_loop) as runner:
-        runner.run(_serve(settings, listener, is_demo))
+        runner.run(_serve(settings, listener, is_demo, trust_clock))
 
 
-async def _serve(settings: Settings, listener: socket.socket, is_demo: bool) -> None:
+async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, trust_clock: bool) -> None:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    async with open_configured(settings) as store:
-        token, is_new = (settings.admin_token, False) if settings.admin_token else _own_admin_token(settings)
-        service = Service(settings, store, token)
-        register_metrics(service.monitor.registry, store)
+    async with open_configured(settings, trust_clock=trust_clock) as app:
+        token = settings.admin_token or _own_admin_token(settings)
+        app.access.set_admin_token(token)
+        service = Service(settings, app)
+        # The embedded store has one process, which needs no lease.
+        scheduler = Scheduler(service_jobs(app), JobLease(app.table) if settings.table else None)
+        register_metrics(service.monitor.registry, app, scheduler)
         config = uvicorn.Config(
             await create_app(service),
             http=cast(Any, partial(Connection, Crowd(service.monitor))),
@@ -81,20 +87,21 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool) -> 
         listeners = [listener, *(listener.dup() for _ in range(_ACCEPTS_A_TURN - 1))]
 
         def greet() -> None:
-            print(welcome(settings, url, token, is_first_start=is_new, is_demo=is_demo), flush=True)
+            print(welcome(settings, url, token, is_demo=is_demo), flush=True)
 
-        if not is_demo:
-            greet()
-            await server.serve(listeners)
-            return
-        from sensorday.server.demo.run import run_demo
+        async with scheduler.running():
+            if not is_demo:
+                greet()
+                await server.serve(listeners)
+                return
+            from sensorday.server.demo.run import run_demo
 
-        print("Simulating a week of readings...", flush=True)
-        demo = store.background.start(run_demo(url, token, greet))
-        try:
-            await server.serve(listeners)
-        finally:
-            demo.cancel()
+            print("Simulating a week of readings...", flush=True)
+            demo = app.background.start(run_demo(url, token, greet))
+            try:
+                await server.serve(listeners)
+            finally:
+                demo.cancel()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -114,11 +121,11 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _own_admin_token(settings: Settings) -> tuple[str, bool]:
-    """The token in the data folder, and whether it was made just now."""
+def _own_admin_token(settings: Settings) -> str:
+    """The token in the data folder, which the first start makes."""
     path = settings.admin_token_file
     try:
-        if is_new := not path.exists():
+        if not path.exists():
             write_durably(path, new_secret().encode() + b"\n", replace=False)
         token = path.read_text().strip()
     except OSError as error:
@@ -127,4 +134,4 @@ def _own_admin_token(settings: Settings) -> tuple[str, bool]:
         ) from None
     if not token:
         raise Misconfigured(f"{path} is empty; delete it to get a new admin token")
-    return token, is_new
+    return token

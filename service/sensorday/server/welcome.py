@@ -8,8 +8,8 @@ from sensorday import __version__
 from sensorday.settings import Settings
 
 
-def welcome(settings: Settings, url: str, token: str, *, is_first_start: bool, is_demo: bool) -> str:
-    """Output that is not a terminal is likely a log, so it gets the token on the first start alone."""
+def welcome(settings: Settings, url: str, token: str, *, is_demo: bool) -> str:
+    """Output that is not a terminal is likely a log, so it gets the token of no store but a throwaway one."""
     if is_demo:
         store = "simulated devices in a throwaway folder, deleted on exit"
     elif settings.table:
@@ -17,7 +17,7 @@ def welcome(settings: Settings, url: str, token: str, *, is_first_start: bool, i
     else:
         store = str(settings.data_dir)
     public = settings.public_url or url
-    if is_first_start or sys.stdout.isatty():
+    if is_demo or sys.stdout.isatty():
         link, source, header = (
             f"{public}/#token={quote(token, safe='')}",
             token,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
-from sensorday.domain.devices import Metric
+from sensorday.domain.devices import BOOLEAN, TEXT, Metric
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.filters import Filter
 from sensorday.domain.numbers import is_decimal, parse_number
@@ -21,7 +21,6 @@ from sensorday.storage.conditions import (
     negate,
     one_of,
 )
-from sensorday.storage.layout import BOOLEAN, TEXT
 
 _ORDERINGS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 _RANGED = (*_ORDERINGS, "between", "outside")

@@ -6,6 +6,7 @@ from hashlib import blake2b, sha256
 
 import msgspec
 
+from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT
 from sensorday.domain.errors import Invalid
 from sensorday.domain.images import EXTENSIONS, Image, StoredImage
 from sensorday.domain.limits import MAX_READING_BYTES
@@ -23,6 +24,7 @@ SORT_KEY = "dataId"
 STORE = "#store"
 DEVICES = "#devices"
 TOKENS = "#tokens"
+REVOKED = "#revoked"
 
 FLEET_BY_SEEN = Index("fleet-by-seen", "fleet", "seen")
 GROUP_BY_SEEN = Index("group-by-seen", "group", "seen")
@@ -32,12 +34,6 @@ INDEXES = (FLEET_BY_SEEN, GROUP_BY_SEEN, GROUP_BY_ID)
 RECEIVED = "receivedAt"
 SOURCE = "sourceId"
 IMAGE = "image"
-
-BOOLEAN = "b"
-TEXT = "t"
-
-IMAGE_METRIC = "\timage"
-"""Pictures are recorded like a metric, under a name that no real one can have."""
 
 _DATA_ID = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)(?:_[A-Za-z0-9._-]{1,64})?_[0-9a-f]{16}", re.ASCII)
 _CONTENT_TYPES = {extension: content_type for content_type, extension in EXTENSIONS.items()}
@@ -121,16 +117,21 @@ def metric_names(attributes: Iterable[str]) -> set[str]:
     return {split_attribute(attribute)[1] for attribute in attributes} - {""}
 
 
-def reading_item(
-    device_id: str, time_us: int, values: dict[str, Value], source_id: str | None, image: Image | None, received_us: int
-) -> Item:
-    """The item of a reading. Its key depends on all but `received_us`, so a resend lands on the same item."""
+def value_attributes(values: dict[str, Value]) -> Attributes:
     attributes: Attributes = {}
     for name, value in values.items():
         if type(value) is Scaled:
             attributes[f"{value.scale}:{name}"] = value.units
         else:
             attributes[f"{BOOLEAN if type(value) is bool else TEXT}:{name}"] = value
+    return attributes
+
+
+def reading_item(
+    device_id: str, time_us: int, values: dict[str, Value], source_id: str | None, image: Image | None, received_us: int
+) -> Item:
+    """The item of a reading. Its key depends on all but `received_us`, so a resend lands on the same item."""
+    attributes = value_attributes(values)
     content = _canonical(attributes)
     if len(content) > MAX_READING_BYTES:
         raise Invalid(f"the reading is over {MAX_READING_BYTES // 1024} KiB; split it into several")
@@ -158,16 +159,21 @@ def item_reading(device_id: str, data_id: str, attributes: Attributes) -> Readin
     return Reading(device_id, data_id, key_time(data_id), attributes[RECEIVED], values, attributes.get(SOURCE), image)
 
 
+def reading_attributes(reading: Reading) -> Attributes:
+    """The attributes of a stored reading's item: the reverse of `item_reading`."""
+    attributes = value_attributes(reading.values)
+    if reading.source_id is not None:
+        attributes[SOURCE] = reading.source_id
+    if reading.image:
+        attributes[IMAGE] = reading.image.key
+    attributes[RECEIVED] = reading.received_us
+    return attributes
+
+
 def stored_image(key: str) -> StoredImage:
     """The size and type that an object key ends in."""
     size, _, extension = key.rpartition("-")[2].partition(".")
     return StoredImage(key, _CONTENT_TYPES[extension], int(size))
-
-
-async def get_reading_item(table: Table, device_id: str, data_id: str) -> Attributes | None:
-    """`data_id` may be any text."""
-    time_us = data_id_time(data_id)
-    return None if time_us is None else await table.get(readings_pk(device_id, time_us // DAY), data_id)
 
 
 async def walk(

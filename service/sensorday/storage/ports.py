@@ -1,13 +1,18 @@
-"""What the item layout needs from a table and from an object store.
+"""What the use cases need from storage: a store of readings, a table of small records, and a store of pictures.
 
 Every call ends within `STORE_SECONDS` of its last progress, or raises `Unavailable`. A write that raised may
 still have landed.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, Protocol
 
+from sensorday.domain.frames import Frame
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.readings import Reading
+from sensorday.domain.selection import Selection
 from sensorday.storage.conditions import Condition
 
 STORE_SECONDS = 3.5
@@ -136,6 +141,80 @@ class Objects(Protocol):
 
     async def check(self) -> None:
         """As `Table.check`."""
+
+
+@dataclass(slots=True)
+class Batch:
+    """Readings of one device and UTC day, as `layout.reading_item` makes them, in the order of their request."""
+
+    device_id: str
+    day: int
+    items: list[Item] = field(default_factory=list)
+    times: list[int] = field(default_factory=list)
+    """The instant of each item."""
+    attributes: Attributes = field(default_factory=dict)
+    """Every attribute that some item has, in order of first use, with its value in the last such item."""
+
+    def add(self, item: Item, time_us: int) -> None:
+        self.items.append(item)
+        self.times.append(time_us)
+        self.attributes.update(item[2])
+
+
+class ReadingStore(Protocol):
+    """Keeps readings. It knows nothing of devices' settings, tokens or scopes, and every engine gives equal answers.
+
+    A reading's picture counts as a metric named `IMAGE_METRIC`.
+    """
+
+    async def append(self, batches: Sequence[Batch]) -> None:
+        """Returns when all are durable and every read finds them. The caller has stored their pictures.
+
+        A reading whose dataId is there already is kept once, with the `receivedAt` of this call.
+        """
+
+    async def get(self, device_id: str, data_id: str) -> Reading | None:
+        """`data_id` may be any text."""
+
+    async def page(
+        self, selection: Selection, limit: int, after: str | None = None
+    ) -> tuple[list[Reading], str | None]:
+        """Up to `limit` readings in order of dataId, and the position to go on from unless the range has ended.
+
+        The work of one call is bounded, so a page may be short or empty and still have a position. A position is a
+        dataId, or text that sorts between two and begins with a time key.
+        """
+
+    def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
+        """Every reading of the span, in order of time, then arrival, then dataId. None chooses all metrics."""
+
+    async def latest(self, device_id: str, span: TimeRange, names: Collection[str]) -> dict[str, Reading]:
+        """For each of these metrics that has one in the span, the reading with it that has the greatest `recency`."""
+
+    async def newest(self, device_id: str, span: TimeRange) -> Reading | None:
+        """The reading of the span that has the greatest `recency`."""
+
+    async def days(self, device_id: str, span: TimeRange) -> list[date]:
+        """The days of the span's zone on which the span has a reading, oldest first."""
+
+    async def metrics_in(self, device_id: str, span: TimeRange, names: Collection[str]) -> set[str]:
+        """Those of `names` that may have values in the span. None that has one is left out."""
+
+    async def delete(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
+        """Deletes readings with their pictures, in bounded work. Gives how many, and whether the span is now empty."""
+
+    async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
+        """Deletes up to a few thousand readings with their pictures, and gives how many of them were there."""
+
+    async def maintain(self) -> bool:
+        """Does one bounded step of housekeeping, on which no answer depends. True if more is waiting."""
+
+    async def close(self) -> None:
+        """Finishes what acknowledged calls left for later. Nothing is lost if this never runs."""
+
+
+NewReadingStore = Callable[[Table, Objects, Callable[[], int]], ReadingStore]
+"""Makes an engine over a table, an object store and the service's clock."""
 
 
 def transfer_seconds(size_bytes: int) -> float:

@@ -21,18 +21,14 @@ from sensorday.api.dependencies import (
 )
 from sensorday.api.links import Links
 from sensorday.api.openapi import BEARER, problems, ref, request_body
-from sensorday.api.signing import foreign_cursor, read_cursor, write_cursor
-from sensorday.app.fleet import Overview
-from sensorday.domain.devices import DevicePatch, Metric
-from sensorday.domain.errors import NotFound
+from sensorday.api.signing import read_cursor, write_cursor
+from sensorday.app.device_view import Overview
+from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, METRIC_SETTINGS, TEXT, DevicePatch, Metric
 from sensorday.domain.names import check_metric_name
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import format_time, parse_zone
 from sensorday.formats.export import json_value
-from sensorday.storage.dynamodb.calendar import local_days
-from sensorday.storage.layout import BOOLEAN, IMAGE_METRIC, TEXT
-from sensorday.storage.records.catalog import METRIC_SETTINGS
 
 router = token_router("devices")
 
@@ -50,30 +46,23 @@ class FleetParameters(models.Shape):
 
 
 @router.get("/v1/devices", response_model=models.DevicePage, openapi_extra=BEARER)
-async def list_devices(caller: Reader, asked: Annotated[FleetParameters, Query()]) -> Response:
+async def list_devices(caller: Reader, params: Annotated[FleetParameters, Query()]) -> Response:
     """The fleet, or one group of it. A token for one device sees that device alone."""
-    store, with_latest = caller.store, asked.include == "latest"
-    question = ("devices", asked.group, asked.sort, asked.order)
-    if caller.grant.device_id is None:
-        views, after = await store.fleet.page(
-            asked.group,
-            by_seen=asked.sort == "lastSeen",
-            descending=asked.order == "desc",
-            limit=asked.limit,
-            after=tuple(read_cursor(store.secret, question, asked.cursor)) if asked.cursor else None,
-            with_latest=with_latest,
-        )
-    elif asked.cursor:
-        raise foreign_cursor()
-    else:
-        try:
-            own = [await store.fleet.device(caller.grant.device_id)]
-        except NotFound:
-            own = []
-        chosen = [device for device in own if asked.group in (None, device.group)]
-        views, after = [await store.fleet.overview(device, with_latest=with_latest) for device in chosen], None
+    secret, question = (
+        caller.app.identity.secret,
+        ("devices", params.group, params.sort, params.order, caller.grant.scope),
+    )
+    views, after = await caller.app.queries.fleet(
+        caller.grant.scope,
+        params.group,
+        by_seen=params.sort == "lastSeen",
+        descending=params.order == "desc",
+        limit=params.limit,
+        after=tuple(read_cursor(secret, question, params.cursor)) if params.cursor else None,
+        with_latest=params.include == "latest",
+    )
     devices = [await _json_device(caller, view) for view in views]
-    return json_response({"devices": devices, "nextCursor": after and write_cursor(store.secret, question, after)})
+    return json_response({"devices": devices, "nextCursor": after and write_cursor(secret, question, after)})
 
 
 @router.get("/v1/devices/{deviceId}", response_model=models.Device, openapi_extra=BEARER)
@@ -97,44 +86,39 @@ async def patch_device(caller: Admin, device_id: DevicePath, _: NoParameters) ->
     patch = DevicePatch(settings, clear_metrics=metrics is None)
     for name, fields in (metrics or {}).items():
         patch.metrics[check_metric_name(name)] = dict.fromkeys(METRIC_SETTINGS) if fields is None else fields
-    await caller.store.catalog.patch(device_id, patch)
+    await caller.app.catalog.patch(device_id, patch)
     return await _device_response(caller, device_id)
 
 
 @router.delete("/v1/devices/{deviceId}", response_model=models.Deleted, openapi_extra=BEARER)
 async def delete_device(caller: Admin, device_id: DevicePath, _: NoParameters) -> Response:
     """Deletes the device with its tokens, readings, pictures and settings. Repeat the request until `done`."""
-    if not await caller.store.problems.recent(device_id):
-        await caller.store.fleet.device(device_id)
-    deleted, done = await caller.store.deletion.device(device_id)
+    deleted, done = await caller.app.deletion.device(device_id)
     return json_response({"deleted": deleted, "done": done})
 
 
 @router.get("/v1/devices/{deviceId}/latest", response_model=models.Latest, openapi_extra=BEARER)
 async def get_latest(caller: Reader, device_id: DevicePath, _: NoParameters) -> Response:
-    """Each metric's newest value by its own time, and the newest picture."""
-    await caller.store.fleet.device(device_id)
-    return json_response(await _json_latest(caller, await caller.store.fleet.latest(device_id)))
+    """Each metric's newest value, and the newest picture. A reading counts as no newer than its arrival."""
+    return json_response(await _json_latest(caller, await (await caller.device(device_id)).latest()))
 
 
 @router.get("/v1/devices/{deviceId}/days", response_model=models.Days, openapi_extra=BEARER)
-async def list_days(caller: Reader, device_id: DevicePath, asked: Annotated[RangeParameters, Query()]) -> Response:
+async def list_days(caller: Reader, device_id: DevicePath, params: Annotated[RangeParameters, Query()]) -> Response:
     """The local days that have data. With no range: all of them."""
-    device = await caller.store.fleet.device(device_id)
-    span = asked.resolve(caller, device) if asked.asked.is_given else all_time(caller.zone(device, asked.tz))
-    return json_response({"days": await local_days(caller.store.table, device_id, span), "range": json_range(span)})
+    view = await caller.device(device_id)
+    span = params.resolve(caller, view.zone) if params.range.is_given else all_time(params.zone(view.zone))
+    return json_response({"days": await view.days(span), "range": json_range(span)})
 
 
 async def _device_response(caller: Caller, device_id: str) -> Response:
-    fleet = caller.store.fleet
-    return json_response(
-        await _json_device(caller, await fleet.overview(await fleet.device(device_id), with_metrics=True))
-    )
+    view = await caller.device(device_id)
+    return json_response(await _json_device(caller, await view.overview(with_metrics=True)))
 
 
 async def _json_device(caller: Caller, view: Overview) -> dict[str, Any]:
     device = view.device
-    zone = device.zone or caller.store.default_zone
+    zone = device.zone or caller.app.default_zone
     shaped: dict[str, Any] = {
         "deviceId": device.device_id,
         "name": device.name,
@@ -153,7 +137,7 @@ async def _json_device(caller: Caller, view: Overview) -> dict[str, Any]:
 
 def _json_metric(metric: Metric) -> dict[str, Any]:
     types = sorted({_TYPES.get(kind, "number") for kind in metric.kinds})
-    return {"unit": metric.unit, "decimals": metric.decimals, "types": types}
+    return {"unit": metric.unit, "decimals": metric.decimals, "types": types} | ({"text": True} if metric.text else {})
 
 
 async def _json_latest(caller: Caller, latest: dict[str, Reading]) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from fastapi import APIRouter, Request, Response
 from sensorday.api.links import is_good_link
 from sensorday.api.openapi import problems
 from sensorday.api.service import service_of
-from sensorday.domain.errors import Forbidden, NotFound
+from sensorday.domain.errors import Forbidden
 from sensorday.domain.images import EXTENSIONS
-from sensorday.storage.layout import stored_image
 
 router = APIRouter(tags=["readings"])
 
@@ -21,11 +20,9 @@ _HEADERS = {"Cache-Control": "private, max-age=3600", "Content-Security-Policy":
 )
 async def get_image(request: Request, folder: str, name: str, expires: str = "", signature: str = "") -> Response:
     """Where `image.url` points on the embedded store. The signature stands in for a token."""
-    store, key = service_of(request).store, f"images/{folder}/{name}"
+    app, key = service_of(request).app, f"images/{folder}/{name}"
     # Only keys that the service made are ever signed, so no other path gets past this.
-    if not is_good_link(store, key, expires, signature):
+    if not is_good_link(app, key, expires, signature):
         raise Forbidden("the link is damaged or has expired; read the reading again for a fresh one")
-    data = await store.objects.get(key)
-    if data is None:
-        raise NotFound("the picture was deleted")
-    return Response(data, media_type=stored_image(key).content_type, headers=_HEADERS)
+    data, content_type = await app.pictures.read(key)
+    return Response(data, media_type=content_type, headers=_HEADERS)

@@ -154,7 +154,7 @@ async def _write(request: Request, error_response: Callable[[int, str], Response
             precision = post.query.get("precision") or "ns"
             bucket = bucket_name(post.query.get("bucket") or post.query.get("db", ""), post.query.get("rp", ""))
             body = await post.body()
-            numbers, entries = read_body(body, precision, _device_tags(post), post.sender.only_device, bucket)
+            numbers, entries = read_body(body, precision, _device_tags(post), post.sender.scope.device_id, bucket)
             verdict = await post.ingest(entries)
     except SensordayError as error:
         return _refusal(error, error_response)

@@ -22,7 +22,7 @@ async def health() -> Response:
 
 @router.get("/readyz", response_model=models.Health)
 async def readiness(request: Request) -> Response:
-    """The stores answer."""
+    """The stores answer, and the service's clock is not behind what they hold."""
     try:
         await service_of(request).monitor.check_stores()
     except Misconfigured:
@@ -36,7 +36,7 @@ async def readiness(request: Request) -> Response:
 @router.get("/metrics", response_class=PlainTextResponse, responses=problems(400, 401, 403), openapi_extra=BEARER)
 async def metrics(caller: Reader) -> Response:
     """Prometheus metrics."""
-    if caller.grant.device_id is not None:
+    if not caller.grant.scope.whole_fleet:
         raise Forbidden("these metrics cover every device; use a read token that is not limited to one")
     return Response(service_of(caller.request).monitor.exposition(), media_type="text/plain; version=0.0.4")
 
@@ -52,6 +52,6 @@ async def describe_service(caller: Anyone, _: NoParameters) -> Response:
             "timezone": settings.timezone and str(settings.timezone),
             "deviceTags": settings.device_tags or DEVICE_TAGS,
             "role": caller.grant.role,
-            "deviceId": caller.grant.device_id,
+            "deviceId": caller.grant.scope.device_id,
         }
     )

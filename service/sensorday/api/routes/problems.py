@@ -6,8 +6,8 @@ from pydantic import Field
 from sensorday.api import models
 from sensorday.api.dependencies import DevicePath, NoParameters, Reader, json_response, token_router
 from sensorday.api.openapi import BEARER
+from sensorday.domain.problems import Kind
 from sensorday.domain.times import format_time
-from sensorday.storage.records.problems import Kind
 
 router = token_router("devices")
 
@@ -27,9 +27,7 @@ class DeviceProblems(models.Shape):
 @router.get("/v1/devices/{deviceId}/problems", response_model=DeviceProblems, openapi_extra=BEARER)
 async def get_problems(caller: Reader, device_id: DevicePath, _: NoParameters) -> Response:
     """The device's recent rejections and warnings. It answers for a device whose every reading was rejected, too."""
-    recent = await caller.store.problems.recent(device_id)
-    if not recent:
-        await caller.store.fleet.device(device_id)
+    recent = await caller.app.queries.problems(caller.grant.scope, device_id)
     shaped = [
         {
             "kind": problem.kind,

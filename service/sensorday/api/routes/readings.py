@@ -26,13 +26,13 @@ from sensorday.api.downloads import download_readings
 from sensorday.api.links import Links
 from sensorday.api.openapi import BEARER
 from sensorday.api.signing import foreign_cursor, read_cursor, write_cursor
-from sensorday.domain.errors import Invalid, NotFound, shown
+from sensorday.app.device_view import no_reading
+from sensorday.domain.errors import Invalid, NotFound
 from sensorday.domain.filters import parse_filter
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
+from sensorday.domain.selection import Selection
 from sensorday.domain.times import parse_zone
-from sensorday.storage.dynamodb.pages import Selection, read_one, read_page
-from sensorday.storage.layout import key_time
 
 router = token_router("readings")
 
@@ -55,43 +55,43 @@ class ReadingParameters(MetricParameters):
     openapi_extra=BEARER,
 )
 async def list_readings(
-    caller: Reader, device_id: DevicePath, asked: Annotated[ReadingParameters, Query()]
+    caller: Reader, device_id: DevicePath, params: Annotated[ReadingParameters, Query()]
 ) -> Response:
     """The readings of a range. Repeat the request with `cursor` until `nextCursor` is null."""
-    store = caller.store
-    span = asked.resolve(caller, await store.fleet.device(device_id))
-    filters = [parse_filter(text) for text in asked.where]
-    named = [*asked.names, *(one.name for one in filters if not one.is_field)]
-    metrics = await store.catalog.metrics(device_id) if named else {}
-    warnings = await caller.unknown_metrics(device_id, named, metrics)
-    selection = Selection(device_id, span, asked.order == "desc", asked.names, filters, metrics)
-    if asked.format != "json":
-        if asked.cursor:
-            raise Invalid(f"format={asked.format} streams the whole range; leave out cursor")
-        return await download_readings(caller, selection, asked.format, warnings)
+    view, secret = await caller.device(device_id), caller.app.identity.secret
+    span = params.resolve(caller, view.zone)
+    filters = [parse_filter(text) for text in params.where]
+    warnings = await view.name_warnings([*params.names, *(one.name for one in filters if not one.is_field)])
+    selection = Selection(device_id, span, params.order == "desc", params.names, filters)
+    if params.format != "json":
+        if params.cursor:
+            raise Invalid(f"format={params.format} streams the whole range; leave out cursor")
+        return await download_readings(caller, view, selection, params.format, warnings)
 
-    question = ("readings", device_id, asked.order, sorted(asked.names), sorted(map(astuple, filters)))
+    question = ("readings", device_id, params.order, sorted(params.names), sorted(map(astuple, filters)))
     after = None
-    if asked.cursor:
-        start_us, end_us, zone, after = read_cursor(store.secret, question, asked.cursor)
+    if params.cursor:
+        start_us, end_us, zone, after = read_cursor(secret, question, params.cursor)
         # "Today" and "up to now" move between pages, so the cursor's range rules, unless it is plainly another's.
-        last_us = end_us if asked.start is not None and asked.to is None else span.end_us
-        if asked.asked.is_given and not span.start_us - 1 <= key_time(after) <= last_us:
+        last_us = end_us if params.start is not None and params.to is None else span.end_us
+        if params.range.is_given and not span.start_us - 1 <= view.position_time(after) <= last_us:
             raise foreign_cursor()
         span = TimeRange(start_us, end_us, parse_zone(zone))
-    readings, after = await read_page(store.table, replace(selection, span=span), asked.limit, after)
-    cursor = after and write_cursor(store.secret, question, (span.start_us, span.end_us, str(span.zone), after))
+    readings, after = await view.page(replace(selection, span=span), params.limit, after)
+    cursor = after and write_cursor(secret, question, (span.start_us, span.end_us, str(span.zone), after))
     shaped = await Links(caller.request).readings(readings)
     return json_response({"readings": shaped, "nextCursor": cursor, "range": json_range(span), "warnings": warnings})
 
 
 @router.delete("/v1/devices/{deviceId}/readings", response_model=models.Deleted, openapi_extra=BEARER)
-async def delete_readings(caller: Admin, device_id: DevicePath, asked: Annotated[RangeParameters, Query()]) -> Response:
+async def delete_readings(
+    caller: Admin, device_id: DevicePath, params: Annotated[RangeParameters, Query()]
+) -> Response:
     """Deletes the readings of a range, with their pictures. Repeat the request until `done`."""
-    device = await caller.store.fleet.device(device_id)
-    if not asked.asked.is_given:
+    view = await caller.device(device_id)
+    if not params.range.is_given:
         raise Invalid("a delete needs an explicit range; give date=, month=, or from= and to=")
-    deleted, done = await caller.store.deletion.range(device_id, asked.resolve(caller, device))
+    deleted, done = await caller.app.deletion.range(device_id, params.resolve(caller, view.zone))
     return json_response({"deleted": deleted, "done": done})
 
 
@@ -104,8 +104,8 @@ async def get_reading(caller: Reader, device_id: DevicePath, data_id: DataIdPath
 @router.delete("/v1/devices/{deviceId}/readings/{dataId}", response_model=models.Deleted, openapi_extra=BEARER)
 async def delete_reading(caller: Admin, device_id: DevicePath, data_id: DataIdPath, _: NoParameters) -> Response:
     """Deletes one reading, with its picture."""
-    if not await caller.store.deletion.reading(device_id, data_id):
-        raise _no_reading(data_id)
+    if not await caller.app.deletion.readings(device_id, [data_id]):
+        raise no_reading(data_id)
     return json_response({"deleted": 1, "done": True})
 
 
@@ -122,10 +122,4 @@ async def get_reading_image(caller: Reader, device_id: DevicePath, data_id: Data
 
 
 async def _find(caller: Caller, device_id: str, data_id: str) -> Reading:
-    if reading := await read_one(caller.store.table, device_id, data_id):
-        return reading
-    raise _no_reading(data_id)
-
-
-def _no_reading(data_id: str) -> NotFound:
-    return NotFound(f"the device has no reading {shown(data_id)}; use the whole dataId that the service gave it")
+    return await (await caller.device(device_id)).reading(data_id)

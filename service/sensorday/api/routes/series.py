@@ -12,13 +12,13 @@ from sensorday.api import models
 from sensorday.api.dependencies import DevicePath, MetricParameters, Reader, json_range, json_response, token_router
 from sensorday.api.downloads import MEDIA_TYPES, file_headers
 from sensorday.api.openapi import BEARER
+from sensorday.app.device_view import DeviceView
 from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval
-from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, Series, parse_stats
 from sensorday.domain.times import format_time
 from sensorday.formats.export import csv_header, csv_lines, encode_json
-from sensorday.storage.layout import TEXT
 
 router = token_router("readings")
 
@@ -39,22 +39,17 @@ class SeriesParameters(MetricParameters):
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
     openapi_extra=BEARER,
 )
-async def get_series(caller: Reader, device_id: DevicePath, asked: Annotated[SeriesParameters, Query()]) -> Response:
+async def get_series(caller: Reader, device_id: DevicePath, params: Annotated[SeriesParameters, Query()]) -> Response:
     """Statistics for buckets that follow the local calendar, or the raw values. Booleans count as 0 and 1."""
-    store, names = caller.store, asked.names
-    span = asked.resolve(caller, await store.fleet.device(device_id))
-    series, interval = _empty_series(asked, span)
+    view, names = await caller.device(device_id), params.names
+    span = params.resolve(caller, view.zone)
+    series, interval = await _empty_series(params, view, span)
     unseen = set(names)
-    async for frame in store.packer.frames(device_id, span, set(names) or None):
+    async for frame in view.frames(span, set(names) or None):
         series.add(frame)
         unseen -= frame.columns.keys()
-    warnings = []
-    if unseen:
-        items = await store.catalog.metrics(device_id)
-        warnings = await caller.unknown_metrics(device_id, sorted(unseen), items)
-        texts = [name for name in sorted(unseen) if name in items and items[name].kinds == {TEXT}]
-        warnings += [f"{shown(name)} is text, which a series leaves out; ask readings for it" for name in texts]
-    if asked.format == "csv":
+    warnings = await view.name_warnings(sorted(unseen), for_series=True)
+    if params.format == "csv":
         headers = file_headers(device_id, span, "csv", warnings)
         return Response(await _csv(series, span), media_type=MEDIA_TYPES["csv"], headers=headers)
     # Each metric becomes text before the next becomes Python objects.
@@ -64,14 +59,17 @@ async def get_series(caller: Reader, device_id: DevicePath, asked: Annotated[Ser
     return json_response(body)
 
 
-def _empty_series(asked: SeriesParameters, span: TimeRange) -> tuple[Series, str]:
-    if asked.interval == "raw":
-        if asked.stats is not None:
+async def _empty_series(params: SeriesParameters, view: DeviceView, span: TimeRange) -> tuple[Series, str]:
+    if params.interval == "raw":
+        if params.stats is not None:
             raise Invalid("interval=raw has one value a reading and no statistics; leave out stats")
-        return RawSeries(asked.names), "raw"
-    interval_us = default_interval(span) if asked.interval is None else parse_interval(asked.interval)
-    stats = DEFAULT_STATS if asked.stats is None else parse_stats(asked.stats)
-    return BucketSeries(asked.names, bucket_starts(span, interval_us), stats), format_interval(interval_us)
+        return RawSeries(params.names), "raw"
+    stats = DEFAULT_STATS if params.stats is None else parse_stats(params.stats)
+    if params.interval is None:
+        interval_us = default_interval(span, len(stats) * (len(params.names) or await view.count_metrics()))
+    else:
+        interval_us = parse_interval(params.interval)
+    return BucketSeries(params.names, bucket_starts(span, interval_us), stats), format_interval(interval_us)
 
 
 async def _csv(series: Series, span: TimeRange) -> bytes:

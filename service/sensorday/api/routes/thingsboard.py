@@ -49,7 +49,7 @@ async def post_attributes(request: Request) -> Response:
 async def _post(request: Request, read: Callable[[bytes], Iterable[Draft | Rejection]]) -> Response:
     with Post(request) as post:
         await post.authorize(request.path_params["token"])
-        if post.sender.only_device is None:
+        if post.sender.scope.device_id is None:
             raise Forbidden("here the token names the device; make one with `sensorday token create --device ID`")
         post.read_options(post.query.keys() - {"historic"})
         verdict = await post.ingest(read(await post.body()))

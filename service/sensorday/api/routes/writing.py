@@ -60,7 +60,7 @@ async def post_readings(request: Request) -> Response:
             return verdict_response(await post.ingest(read_readings(body)))
         if "+json" not in content_type:
             raise Invalid("SenML is read as JSON alone; send it as application/senml+json")
-        return verdict_response(await post.ingest(read_pack(body, post.device_id, post.service.store.clock())))
+        return verdict_response(await post.ingest(read_pack(body, post.device_id, post.service.app.clock())))
 
 
 @router.post(

@@ -1,52 +1,62 @@
-"""A store as records, found by key: devices lead to days, and days to readings.
+"""A store as records, found by key: devices lead to their readings.
 
-A device and a day are recorded before their first reading, and neither record goes while a reading remains. So the
-walk meets every reading that was acknowledged before it began and not deleted since.
+A device is recorded before its first reading, and that record never goes. So the walk meets every reading that was
+acknowledged before it began and not deleted since.
 """
 
 from collections.abc import AsyncIterator, Iterator
-from datetime import date
+from datetime import UTC
 from functools import partial
 
-from sensorday.app.application import Store
+from sensorday.app.application import Application
 from sensorday.app.backup.patience import pages, patiently, rows
 from sensorday.app.backup.records import (
     DeviceRecord,
+    ItemRecord,
     ProblemRecord,
     ReadingRecord,
     Record,
+    RevocationRecord,
     TokenRecord,
 )
-from sensorday.domain.times import utc_day
+from sensorday.domain.devices import DEVICE_SETTINGS, METRIC_SETTINGS
+from sensorday.domain.ranges import all_time
+from sensorday.domain.readings import Reading
+from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import DEVICES, IMAGE, TOKENS, days_pk, metrics_pk, problems_pk, readings_pk
-from sensorday.storage.ports import Attributes, Row, Table
-from sensorday.storage.records.catalog import DEVICE_SETTINGS, METRIC_SETTINGS
+from sensorday.storage.layout import DEVICES, IMAGE, REVOKED, TOKENS, metrics_pk, problems_pk, reading_attributes
+from sensorday.storage.ports import Attributes, Table
+from sensorday.storage.records.partitions import DEVICE_PARTITIONS, SHARED_PARTITIONS
 
 _IMAGES_AT_ONCE = 4
+_PAGE_READINGS = 2000
 
 
 async def count_devices(table: Table) -> int:
     return sum([len(page) async for page in pages(table, DEVICES)])
 
 
-async def dump(store: Store) -> AsyncIterator[Record]:
-    table = store.table
+async def dump(app: Application) -> AsyncIterator[Record]:
+    table = app.table
+    # Revocations last: a token that is revoked in between is then in the backup with its revocation.
     async for hashed, item in rows(table, TOKENS):
         yield TokenRecord(hashed, item)
+    async for hashed, item in rows(table, REVOKED):
+        yield RevocationRecord(hashed, item)
+    for pk in SHARED_PARTITIONS:
+        async for key, item in rows(table, pk):
+            yield ItemRecord(pk, key, item)
     async for device_id, device in rows(table, DEVICES):
-        # Another replica may have stored readings since a device was deleted, so its days are walked all the same.
+        # Another replica may have stored readings since a device was deleted, so those are looked for all the same.
         if "deleted" not in device:
             yield await device_record(table, device_id, device)
         async for key, item in rows(table, problems_pk(device_id)):
             yield ProblemRecord(device_id, key, item)
-        # Newest first: a restore then files the device in the fleet index once, and recent charts work soonest.
-        async for day, _ in rows(table, days_pk(device_id), descending=True):
-            pk = readings_pk(device_id, utc_day(date.fromisoformat(day)))
-            async for page in pages(table, pk):
-                for run in _runs(page):
-                    for record in await _readings(store, device_id, pk, run):
-                        yield record
+        for suffix in DEVICE_PARTITIONS:
+            async for key, item in rows(table, device_id + suffix):
+                yield ItemRecord(device_id + suffix, key, item)
+        async for record in _device_readings(app, device_id):
+            yield record
 
 
 async def device_record(table: Table, device_id: str, item: Attributes) -> DeviceRecord:
@@ -58,23 +68,35 @@ def _only(names: tuple[str, ...], item: Attributes) -> Attributes:
     return {name: item[name] for name in names if name in item}
 
 
-def _runs(page: list[Row]) -> Iterator[list[Row]]:
+async def _device_readings(app: Application, device_id: str) -> AsyncIterator[ReadingRecord]:
+    # Newest first: a restore then moves the device in the fleet index once, and recent charts work soonest.
+    selection, after = Selection(device_id, all_time(UTC), descending=True), None
+    while True:
+        page, after = await patiently(partial(app.readings.page, selection, _PAGE_READINGS, after))
+        for run in _runs(page):
+            for record in await _with_pictures(app, run):
+                yield record
+        if after is None:
+            return
+
+
+def _runs(page: list[Reading]) -> Iterator[list[Reading]]:
     """The page in parts whose pictures fit in memory together."""
     start = images = 0
-    for end, (_, item) in enumerate(page, 1):
-        images += IMAGE in item
+    for end, reading in enumerate(page, 1):
+        images += reading.image is not None
         if images == _IMAGES_AT_ONCE or end == len(page):
             yield page[start:end]
             start, images = end, 0
 
 
-async def _readings(store: Store, device_id: str, pk: str, run: list[Row]) -> list[ReadingRecord]:
-    records = [ReadingRecord(device_id, *row) for row in run]
+async def _with_pictures(app: Application, run: list[Reading]) -> list[ReadingRecord]:
+    records = [ReadingRecord(reading.device_id, reading.data_id, reading_attributes(reading)) for reading in run]
     deleted = set()
 
     async def fetch(record: ReadingRecord) -> None:
-        record.image = await store.objects.get(record.item[IMAGE])
-        if record.image is None and await store.table.get(pk, record.data_id) is None:
+        record.image = await app.objects.get(record.item[IMAGE])
+        if record.image is None and await app.readings.get(record.device_id, record.data_id) is None:
             deleted.add(record.data_id)
 
     await each((partial(fetch, record) for record in records if IMAGE in record.item), patiently)

@@ -16,7 +16,7 @@ from sensorday.domain.limits import MAX_IMAGE_BYTES
 from sensorday.domain.times import format_time
 from sensorday.storage.layout import FORMAT_VERSION
 
-VERSION = 1
+VERSION = 2
 
 _MAX_LINE_BYTES = 2 * MAX_IMAGE_BYTES
 _REMEDY = "copy it again, or use another backup"
@@ -27,6 +27,8 @@ class Header(msgspec.Struct, rename="camel"):
     version: int
     store_format: int
     started_at: str
+    store: str | None = None
+    """The id of the store that it was made of. Version 1 has none."""
 
 
 _encode = msgspec.json.Encoder().encode
@@ -34,7 +36,7 @@ _decode = msgspec.json.Decoder(Record | EndRecord).decode
 
 
 @contextmanager
-def writing(file: BinaryIO, started_us: int) -> Iterator[Callable[[Record], None]]:
+def writing(file: BinaryIO, started_us: int, store_id: str) -> Iterator[Callable[[Record], None]]:
     """Gives the function that adds a record. The checksum is written only if the block ends well."""
     checksum = hashlib.sha256()
     # The lowest level: pictures do not shrink, and a small board should keep its processor for the service.
@@ -45,7 +47,7 @@ def writing(file: BinaryIO, started_us: int) -> Iterator[Callable[[Record], None
             checksum.update(line)
             lines.write(line)
 
-        write(Header("sensorday-backup", VERSION, FORMAT_VERSION, format_time(started_us)))
+        write(Header("sensorday-backup", VERSION, FORMAT_VERSION, format_time(started_us), store_id))
         yield write
         write(EndRecord(checksum.hexdigest()))
 

@@ -2,31 +2,41 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC
 from functools import partial
 
-from sensorday.app.application import Store
+from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
 from sensorday.app.backup.patience import patiently
-from sensorday.app.backup.records import DeviceRecord, ProblemRecord, ReadingRecord, Record, Tally, TokenRecord
+from sensorday.app.backup.records import (
+    DeviceRecord,
+    ItemRecord,
+    ProblemRecord,
+    ReadingRecord,
+    Record,
+    RecordCounts,
+    RevocationRecord,
+    TokenRecord,
+)
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
-from sensorday.storage.day_writes import DayWrite
-from sensorday.storage.layout import DEVICES, IMAGE, TOKENS, key_time, problems_pk, readings_pk, stored_image, walk
+from sensorday.storage.layout import DEVICES, IMAGE, key_time, problems_pk, readings_pk
 from sensorday.storage.ports import Attributes, Item
 
-# One batch is one commit on SQLite, which a running service's writes wait for.
+# A batch is at most one commit on SQLite, which a running service's writes wait for.
 _BATCH_CELLS = 12_000
 _BATCH_BYTES = 8 * 2**20
-_IMAGES_AT_ONCE = 4
-# A restore may run on a farm's uplink of 1 Mbit/s, which the pictures under way share.
-_UPLOAD_BYTES_PER_SECOND = 125_000 / _IMAGES_AT_ONCE
+_DEVICES_AT_ONCE = 4
+_PAGE_READINGS = 2000
 
 
 @dataclass(slots=True)
 class Outcome:
-    added: Tally = field(default_factory=Tally)
+    added: RecordCounts = field(default_factory=RecordCounts)
     kept_settings: int = 0
     """Settings on which the store and the backup differ, and the store's stayed."""
     refused: int = 0
@@ -38,25 +48,26 @@ class Outcome:
 
 
 class Loader:
-    def __init__(self, store: Store, *, replace_settings: bool = False) -> None:
-        self._store = store
+    def __init__(self, app: Application, *, replace_settings: bool = False) -> None:
+        self._app = app
         self._replace_settings = replace_settings
         self._outcome = Outcome()
 
     async def load(self, records: Iterable[Record]) -> Outcome:
         for batch in _batches(records):
-            await each(
-                (partial(self._device, record) for record in batch if isinstance(record, DeviceRecord)), patiently
-            )
+            await patiently(partial(self._tokens, batch))
+            await each((partial(self._device, one) for one in batch if isinstance(one, DeviceRecord)), patiently)
             await patiently(partial(self._plain_items, batch))
-            await patiently(partial(self._readings, [record for record in batch if isinstance(record, ReadingRecord)]))
-        # A running service may have cached that a token or a device does not exist.
-        await patiently(self._store.changes.announce)
-        await patiently(self._store.settle)
+            by_device: dict[str, list[ReadingRecord]] = {}
+            for record in batch:
+                if isinstance(record, ReadingRecord):
+                    by_device.setdefault(record.device_id, []).append(record)
+            await each((partial(self._readings, one) for one in by_device.values()), patiently, _DEVICES_AT_ONCE)
+        await patiently(self._app.background.finish)
         return self._outcome
 
     async def _device(self, record: DeviceRecord) -> None:
-        table, device_id = self._store.table, record.device_id
+        table, device_id = self._app.table, record.device_id
         item = await table.get(DEVICES, device_id)
         is_new = item is None or "deleted" in item
         current = await device_record(table, device_id, item or {})
@@ -66,10 +77,10 @@ class Loader:
                 patch.metrics[name] = wanted
         if is_new or patch.settings or patch.metrics:
             try:
-                await self._store.catalog.patch(device_id, patch)
+                await self._app.catalog.patch(device_id, patch)
             except Invalid as error:
                 self._outcome.refuse(device_id, str(error))
-                await self._store.catalog.patch(device_id, DevicePatch(patch.settings))
+                await self._app.catalog.patch(device_id, DevicePatch(patch.settings))
         self._outcome.added.devices += is_new
 
     def _settings_to_write(self, saved: Attributes, current: Attributes) -> Attributes:
@@ -79,59 +90,47 @@ class Loader:
         self._outcome.kept_settings += len(different.keys() & current.keys())
         return {name: value for name, value in different.items() if name not in current}
 
+    async def _tokens(self, batch: list[Record]) -> None:
+        await self._app.tokens.revoke_hashes({one.hash: one.item for one in batch if isinstance(one, RevocationRecord)})
+        tokens = {one.hash: one.item for one in batch if isinstance(one, TokenRecord)}
+        self._outcome.added.tokens += await self._app.tokens.restore(tokens)
+
     async def _plain_items(self, batch: list[Record]) -> None:
-        items: list[Item] = [(TOKENS, one.hash, one.item) for one in batch if isinstance(one, TokenRecord)]
-        items += [(problems_pk(one.device_id), one.key, one.item) for one in batch if isinstance(one, ProblemRecord)]
-        present = await self._store.table.get_many(item[:2] for item in items)
-        absent = [item for item in items if item[:2] not in present]
-        await self._store.table.put(absent)
-        self._outcome.added.tokens += sum(pk == TOKENS for pk, _, _ in absent)
+        listed: list[Item] = [(one.pk, one.key, one.item) for one in batch if isinstance(one, ItemRecord)]
+        problems = [(problems_pk(one.device_id), one.key, one.item) for one in batch if isinstance(one, ProblemRecord)]
+        present = await self._app.table.get_many(item[:2] for item in listed + problems)
+        await self._app.table.put([item for item in listed + problems if item[:2] not in present])
+        await self._app.changes.announce(key for item in listed for key in item[:2])
 
     async def _readings(self, records: list[ReadingRecord]) -> None:
-        """In the order of any other write: what leads readers to a reading, its picture, then the reading."""
-        store = self._store
-        writes = await self._lacking(records)
-        failed = False
-        try:
-            refused = await store.recorder.begin(writes, None)
-            pictured = [record for place, record in enumerate(records) if record.image and place not in refused]
-            await each(pictured, self._image, _IMAGES_AT_ONCE)
-            failed = True
-            await store.table.put([item for write in writes for item in write.items.values()])
-            failed = False
-            await store.recorder.confirm(writes)
-        finally:
-            store.recorder.end(writes, failed=failed)
-        await store.recorder.release()
-        self._outcome.added.readings += sum(len(write.items) for write in writes)
-        for place, reason in refused.items():
-            self._outcome.refuse(records[place].device_id, reason)
+        """Restores readings of one device."""
+        device_id = records[0].device_id
+        stored = await self._stored_ids(records)
+        items = [
+            (readings_pk(device_id, key_time(one.data_id) // DAY), one.data_id, one.item)
+            for one in records
+            if one.data_id not in stored
+        ]
+        # Also for a reading that is there, which brings back a picture that the store has lost.
+        pictures = {record.item[IMAGE]: record.image for record in records if record.image}
+        present = await each(pictures, self._app.objects.exists)
+        lacking = {key: data for (key, data), is_there in zip(pictures.items(), present, strict=True) if not is_there}
+        refused = await self._app.ingest.restore(device_id, items, lacking)
+        self._outcome.added.readings += len(items) - len(refused)
+        self._outcome.added.images += len(lacking)
+        for reason in refused.values():
+            self._outcome.refuse(device_id, reason)
 
-    async def _lacking(self, records: list[ReadingRecord]) -> list[DayWrite]:
-        """Looking costs far less than writing, keeps a later `receivedAt`, and leaves packed blocks standing."""
-        by_day: dict[tuple[str, int], dict[str, int]] = {}
-        for place, record in enumerate(records):
-            by_day.setdefault((record.device_id, key_time(record.data_id) // DAY), {})[record.data_id] = place
-        devices = await self._store.catalog.look_up({device_id for device_id, _ in by_day})
-
-        async def lacking(key: tuple[str, int]) -> DayWrite:
-            pk, places = readings_pk(*key), by_day[key]
-            async for rows in walk(self._store.table, pk, min(places), max(places)):
-                for data_id, _ in rows:
-                    places.pop(data_id, None)
-            write = DayWrite(devices[key[0]], key[1])
-            for data_id, place in places.items():
-                write.add(place, (pk, data_id, records[place].item), key_time(data_id))
-            return write
-
-        return [write for write in await each(by_day, lacking) if write.items]
-
-    async def _image(self, record: ReadingRecord) -> None:
-        """Also for a reading that is there, which brings back a picture that the store has lost."""
-        image, data = stored_image(record.item[IMAGE]), record.image or b""
-        if not await self._store.objects.exists(image.key):
-            await self._store.objects.put(image.key, data, image.content_type, len(data) / _UPLOAD_BYTES_PER_SECOND)
-            self._outcome.added.images += 1
+    async def _stored_ids(self, records: list[ReadingRecord]) -> set[str]:
+        """Looking costs far less than writing, keeps a later `receivedAt`, and leaves packed days as they are."""
+        wanted = {record.data_id for record in records}
+        span = TimeRange(key_time(min(wanted)), key_time(max(wanted)) + 1, UTC)
+        selection, after, found = Selection(records[0].device_id, span), None, set[str]()
+        while True:
+            page, after = await self._app.readings.page(selection, _PAGE_READINGS, after)
+            found |= wanted.intersection(reading.data_id for reading in page)
+            if after is None:
+                return found
 
 
 def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:

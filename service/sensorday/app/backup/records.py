@@ -7,12 +7,13 @@ from typing import Annotated
 import msgspec
 
 from sensorday.domain.amounts import amount
+from sensorday.domain.devices import BOOLEAN, DEVICE_SETTINGS, METRIC_SETTINGS, TEXT
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.times import parse_zone
-from sensorday.storage.layout import BOOLEAN, IMAGE, RECEIVED, SOURCE, TEXT, data_id_time, split_attribute
+from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, data_id_time, split_attribute
 from sensorday.storage.ports import Attributes
-from sensorday.storage.records.catalog import DEVICE_SETTINGS, METRIC_SETTINGS
+from sensorday.storage.records.partitions import is_backed_up
 
 # A restore writes to this key, which on the embedded store is a path.
 _IMAGE_KEY = re.compile(r"images/[0-9a-f]{2}/[0-9a-f]{38}-[0-9]+\.(?:jpg|png|webp)")
@@ -34,10 +35,27 @@ class TokenRecord(_Line, tag="token"):
             raise Invalid("a token lacks its role or its time")
 
 
+class RevocationRecord(_Line, tag="revocation"):
+    hash: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+    item: Attributes
+
+
+class ItemRecord(_Line, tag="item"):
+    """An item of one of the partitions that a backup copies as they are."""
+
+    pk: str
+    key: str
+    item: Attributes
+
+    def check(self) -> None:
+        if not is_backed_up(self.pk):
+            raise Invalid(f"{shown(self.pk)} is not a kind of record that a backup holds")
+
+
 class DeviceRecord(_Line, tag="device"):
     device_id: str
     settings: dict[str, str]
-    metrics: dict[str, dict[str, str | int]]
+    metrics: dict[str, dict[str, str | int | bool]]
 
     def check(self) -> None:
         check_device_id(self.device_id)
@@ -81,11 +99,11 @@ class EndRecord(_Line, tag="end"):
     """Of all the lines before this one."""
 
 
-Record = TokenRecord | DeviceRecord | ProblemRecord | ReadingRecord
+Record = TokenRecord | RevocationRecord | ItemRecord | DeviceRecord | ProblemRecord | ReadingRecord
 
 
 @dataclass(slots=True)
-class Tally:
+class RecordCounts:
     devices: int = 0
     readings: int = 0
     images: int = 0

@@ -20,7 +20,7 @@ def hour_block(day: int, hour: int) -> str:
 
 
 class BlockStore:
-    """Says nothing about whether a block is still true: its versions do."""
+    """A cached block may be stale. Callers compare its hour versions with the day item's."""
 
     def __init__(self, table: Table) -> None:
         self._table = table

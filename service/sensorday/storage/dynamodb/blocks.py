@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 from pcodec import ChunkConfig, standalone
 
+from sensorday.domain.devices import BOOLEAN, TEXT
 from sensorday.domain.frames import INT64_LIMIT, Column, Frame, Integers, integers, join_columns, largest
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.layout import BOOLEAN, TEXT, split_attribute
+from sensorday.storage.layout import RECEIVED, split_attribute
 from sensorday.storage.ports import Row
 
 _MAGIC = b"SDB\x01"
@@ -119,9 +120,11 @@ def open_block(data: bytes) -> Block | None:
 
 
 def rows_frame(day: int, rows: list[Row]) -> Frame:
-    """Reading items of one UTC day, in ascending order, as columns."""
+    """Reading items of one UTC day, in ascending order, as columns. Those of one instant go in order of arrival."""
     clock_digits = np.frombuffer("".join([key[9:22] for key, _ in rows]).encode(), np.uint8).reshape(-1, 13)
     times = (clock_digits - ord("0")).astype(np.int64) @ _DIGIT_VALUES + day * DAY
+    if (times[1:] == times[:-1]).any():
+        rows = [rows[place] for place in np.lexsort(([item[RECEIVED] for _, item in rows], times))]
     # Place and value in turn, in one list, which costs half of keeping two.
     found: dict[str, list[int]] = {}
     for place, (_, attributes) in enumerate(rows):

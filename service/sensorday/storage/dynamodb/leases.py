@@ -1,4 +1,4 @@
-"""Leases, which keep packed blocks true while readings land in, or leave, hours that are over.
+"""Leases, which keep packed blocks from going stale while readings land in, or leave, hours that are over.
 
 Taking a lease raises the hours' versions, which voids their blocks, and no reader packs a leased hour. So a write
 under a lease can be answered as soon as it lands, and a writer that dies leaves no stale block behind.

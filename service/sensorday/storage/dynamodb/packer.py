@@ -1,4 +1,4 @@
-"""A range as frames: from packed blocks where they are true, else from items, which it then packs.
+"""A range as frames: from packed blocks where they are up to date, else from items, which it then packs.
 
 A day has one block, which grows as its hours end. An hour with very many values gets a block of its own.
 """
@@ -73,16 +73,16 @@ class Packer:
     async def _find(self, device_id: str, days: list[Day], span: TimeRange, now_us: int) -> list[_Sources]:
         plans = [(day.day, hours_of(day.day, span.start_us, span.end_us), day.versions(now_us)) for day in days]
         blocks = {day: self._blocks.cached(device_id, day_block(day)) for day, _, _ in plans}
-        lacking = [day for day, hours, now in plans if (now.keys() & hours) - _true_hours(blocks[day], now)]
+        lacking = [day for day, hours, now in plans if (now.keys() & hours) - _current_hours(blocks[day], now)]
         stored = await self._blocks.fetch(device_id, day_block(lacking[0]), day_block(lacking[-1])) if lacking else {}
 
         async def find_day(plan: tuple[int, range, dict[int, str]]) -> _Sources:
             day, hours, versions = plan
             block = self._blocks.cached(device_id, day_block(day)) or blocks[day]
             other = stored.get(day_block(day))
-            if other and len(_true_hours(other, versions)) > len(_true_hours(block, versions)):
+            if other and len(_current_hours(other, versions)) > len(_current_hours(block, versions)):
                 self._blocks.keep(device_id, day_block(day), block := other)
-            sources: _Sources = dict.fromkeys(_true_hours(block, versions), block) if block else {}
+            sources: _Sources = dict.fromkeys(_current_hours(block, versions), block) if block else {}
             if missing := [hour for hour in hours if hour in versions and hour not in sources]:
                 sources |= await self._shared(device_id, day, missing, versions, block)
             if unsteady := [hour for hour in hours if hour not in versions]:
@@ -94,7 +94,7 @@ class Packer:
     async def _shared(
         self, device_id: str, day: int, hours: list[int], versions: dict[int, str], old: Block | None
     ) -> _Sources:
-        """Packs a day for one caller at a time, and carries on if it leaves. The others use what is true for them."""
+        """Packs a day for one caller at a time, and carries on if it leaves. The others share its result."""
         key = (device_id, day)
         sources: _Sources = {}
         while missing := [hour for hour in hours if hour not in sources]:
@@ -105,7 +105,7 @@ class Packer:
                 self._cold[key] = self._background.start(self._pack(device_id, day, missing, versions, old))
                 self._cold[key].add_done_callback(lambda task: self._cold.get(key) is task and self._cold.pop(key))
             for block in {id(block): block for block in (await asyncio.shield(self._cold[key])).values()}.values():
-                sources |= dict.fromkeys(_true_hours(block, versions), block)
+                sources |= dict.fromkeys(_current_hours(block, versions), block)
         return sources
 
     async def _pack(
@@ -125,9 +125,9 @@ class Packer:
                 await self._items.read(device_id, day, cold, take)
         if sparse:
             fresh = list(sparse)
-            if old and (still_true := _true_hours(old, versions)):
+            if old and (unchanged := _current_hours(old, versions)):
                 whole = old.unpack()
-                sparse |= {hour: whole.between(*hour_instants(day, hour, hour)) for hour in still_true - sparse.keys()}
+                sparse |= {hour: whole.between(*hour_instants(day, hour, hour)) for hour in unchanged - sparse.keys()}
             frame = join_frames([sparse[hour] for hour in sorted(sparse)])
             block = await self._save(device_id, day, day_block(day), frame, {hour: versions[hour] for hour in sparse})
             sources |= dict.fromkeys(fresh, block)
@@ -136,12 +136,12 @@ class Packer:
     async def _hour_blocks(self, device_id: str, day: int, hours: list[int], versions: dict[int, str]) -> _Blocks:
         found: _Blocks = {}
         for hour in hours:
-            if (block := self._blocks.cached(device_id, hour_block(day, hour))) and _true_hours(block, versions):
+            if (block := self._blocks.cached(device_id, hour_block(day, hour))) and _current_hours(block, versions):
                 found[hour] = block
         if rest := [hour for hour in hours if hour not in found]:
             stored = await self._blocks.fetch(device_id, hour_block(day, rest[0]), hour_block(day, rest[-1]))
             for hour in rest:
-                if (block := stored.get(hour_block(day, hour))) and _true_hours(block, versions):
+                if (block := stored.get(hour_block(day, hour))) and _current_hours(block, versions):
                     self._blocks.keep(device_id, hour_block(day, hour), block)
                     found[hour] = block
         return found
@@ -157,11 +157,11 @@ class Packer:
         await self._blocks.save(device_id, name, block)
         # A delete that ran meanwhile has voided the block, but could not remove its bytes.
         item = await self._table.get(days_pk(device_id), date_key(day))
-        if _true_hours(block, Day(day, item or {}).versions(self._clock())) != block.versions.keys():
+        if _current_hours(block, Day(day, item or {}).versions(self._clock())) != block.versions.keys():
             await self._blocks.drop(device_id, day)
 
 
-def _true_hours(block: Block | None, versions: dict[int, str]) -> set[int]:
+def _current_hours(block: Block | None, versions: dict[int, str]) -> set[int]:
     return {hour for hour, version in block.versions.items() if versions.get(hour) == version} if block else set()
 
 

@@ -1,48 +1,24 @@
 """A range of readings, a page at a time."""
 
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, field
-from time import monotonic
-
-from sensorday.domain.devices import Metric
-from sensorday.domain.filters import Filter
-from sensorday.domain.ranges import TimeRange
+from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.readings import Reading
+from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
 from sensorday.storage.conditions import Condition
 from sensorday.storage.dynamodb.days import Day, metric_tag, read_days
 from sensorday.storage.filtering import filter_condition
-from sensorday.storage.layout import IMAGE_METRIC, get_reading_item, item_reading, key_time, readings_pk, time_key
+from sensorday.storage.layout import item_reading, key_time, readings_pk, time_key
 from sensorday.storage.ports import Page, Table
 
-# The work of one page. Whichever runs out first ends it, and the cursor carries on from there.
+# The work of one page. Whichever runs out first ends it, and the cursor carries on from there. Time is not
+# among them, so that a busy machine gives the same pages as an idle one.
 _MAX_EXAMINED = 30_000
 _MAX_QUERIES = 1_000
 _MAX_BYTES = 8 * 2**20
-_MAX_SECONDS = 2.0
 
 _QUERY_ITEMS = 2_500
 _DAYS_AT_ONCE = 16
-
-
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """Which readings of a device, in which order."""
-
-    device_id: str
-    span: TimeRange
-    descending: bool = False
-    names: Sequence[str] = ()
-    """Only these metrics, and only the readings that have one of them."""
-    filters: Sequence[Filter] = ()
-    metrics: dict[str, Metric] = field(default_factory=dict)
-    """The device's metric items; needed for filters."""
-
-
-async def read_one(table: Table, device_id: str, data_id: str) -> Reading | None:
-    item = await get_reading_item(table, device_id, data_id)
-    return item_reading(device_id, data_id, item) if item else None
 
 
 async def read_page(
@@ -56,16 +32,6 @@ async def read_page(
     return pager.readings, await pager.fill()
 
 
-async def read_stream(table: Table, selection: Selection) -> AsyncIterator[list[Reading]]:
-    """The whole range, in constant memory."""
-    after = None
-    while True:
-        readings, after = await read_page(table, selection, 1000, after)
-        yield readings
-        if after is None:
-            return
-
-
 class _Pager:
     def __init__(self, table: Table, selection: Selection, where: Condition | None, limit: int, after: str | None):
         self.readings: list[Reading] = []
@@ -76,7 +42,6 @@ class _Pager:
         self._after = after
         self._names = set(selection.names)
         self._examined = self._queries = self._bytes = 0
-        self._stop_at = monotonic() + _MAX_SECONDS
         self._chosen_tags = {metric_tag(name) for name in selection.names}
         self._needed_tags = {
             metric_tag(IMAGE_METRIC if one.is_field else one.name)
@@ -133,12 +98,7 @@ class _Pager:
         return min(max(wanted, self._examined - len(self.readings)), _QUERY_ITEMS)
 
     def _is_spent(self) -> bool:
-        return (
-            self._examined >= _MAX_EXAMINED
-            or self._queries >= _MAX_QUERIES
-            or self._bytes >= _MAX_BYTES
-            or monotonic() >= self._stop_at
-        )
+        return self._examined >= _MAX_EXAMINED or self._queries >= _MAX_QUERIES or self._bytes >= _MAX_BYTES
 
     async def _query(self, day: Day, after: str | None = None) -> Page:
         selection = self._selection

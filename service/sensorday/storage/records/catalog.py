@@ -1,22 +1,58 @@
 """Device and metric items. Neither is ever removed, since another replica may remember having written it."""
 
-import zlib
 from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import lru_cache
 
-from sensorday.domain.devices import Device, DevicePatch, Metric
-from sensorday.domain.errors import Invalid, Unavailable
+from sensorday.domain.devices import DEVICE_SETTINGS, IMAGE_METRIC, METRIC_SETTINGS, Device, DevicePatch, Metric
+from sensorday.domain.errors import Invalid
 from sensorday.domain.limits import MAX_METRICS
-from sensorday.domain.times import MINUTE, parse_zone
-from sensorday.runtime.tasks import Background, each
-from sensorday.storage.conditions import Test, exists
-from sensorday.storage.layout import DEVICES, IMAGE_METRIC, key_time, metrics_pk, read_all, time_key
+from sensorday.domain.times import parse_zone
+from sensorday.runtime.tasks import each
+from sensorday.storage.conditions import exists
+from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, SOURCE, key_time, metrics_pk, read_all, time_key
 from sensorday.storage.ports import Attributes, Change, Table
-from sensorday.storage.records.changes import Changes, remember
+from sensorday.storage.records.changes import Changes, RecordCache
 
 FLEET = "all"
-DEVICE_SETTINGS = ("name", "group", "timezone", "clock")
-METRIC_SETTINGS = ("unit", "decimals")
-_MAX_REFRESHERS = 4
+# In metrics, each device counting as ten more.
+_MAX_CACHED = 1_000_000
+
+
+class Profile:
+    """A device with its metric items, as a replica caches them for writes. Another replica may have added metrics."""
+
+    __slots__ = ("device", "kept_as_text", "metrics", "recorded", "stray_text")
+
+    def __init__(self, device: Device, metrics: dict[str, Metric]) -> None:
+        self.device = device
+        self.take_metrics(metrics)
+
+    def take_metrics(self, metrics: dict[str, Metric]) -> None:
+        self.metrics = metrics
+        self.recorded, self.kept_as_text, self.stray_text = _attribute_sets(tuple(metrics.values()))
+
+
+@lru_cache(256)
+def _attribute_sets(metrics: tuple[Metric, ...]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
+    """The attributes that the metric items cover, the metrics that are set to stay text, and the attributes that
+    would put text into a metric of numbers. A fleet's devices mostly have the same metrics, and share these sets."""
+    recorded = (
+        IMAGE if metric.name == IMAGE_METRIC else f"{kind}:{metric.name}"
+        for metric in metrics
+        if not metric.doubtful
+        for kind in metric.kinds
+    )
+    return (
+        frozenset([RECEIVED, SOURCE, *recorded]),
+        frozenset(metric.name for metric in metrics if metric.text),
+        frozenset(f"t:{metric.name}" for metric in metrics if metric.has_numbers and not metric.text),
+    )
+
+
+@lru_cache(4096)
+def _interned(metric: Metric) -> Metric:
+    return metric
 
 
 def item_device(device_id: str, item: Attributes | None) -> Device:
@@ -33,12 +69,27 @@ def item_device(device_id: str, item: Attributes | None) -> Device:
     )
 
 
-def counted(metrics: dict[str, Metric]) -> set[str]:
-    """The names that count towards a device's limit."""
-    return {name for name, metric in metrics.items() if not metric.gone and name != IMAGE_METRIC}
+def item_metric(name: str, item: Attributes) -> Metric:
+    return _interned(
+        Metric(
+            name,
+            frozenset(item.get("kinds", ())),
+            item.get("unit"),
+            item.get("decimals"),
+            doubtful="doubtful" in item,
+            gone="gone" in item,
+            text=item.get("text"),
+        )
+    )
 
 
-def _seen(device_id: str, time_us: int | None) -> str:
+def counted(metrics: Iterable[Metric]) -> set[str]:
+    """The names that count towards a device's limit: those with values or settings."""
+    return {one.name for one in metrics if (one.kinds and not one.gone) or one.has_settings} - {IMAGE_METRIC}
+
+
+def seen_key(device_id: str, time_us: int | None) -> str:
+    """The device's sort key in the indexes that order devices by their newest reading."""
     return f"{'' if time_us is None else time_key(time_us)}#{device_id}"
 
 
@@ -48,120 +99,83 @@ def _merge_patch(fields: dict[str, str | None] | dict[str, str | int | None]) ->
 
 
 class Catalog:
-    def __init__(self, table: Table, changes: Changes, background: Background) -> None:
+    def __init__(self, table: Table, changes: Changes) -> None:
         self._table = table
         self._changes = changes
-        self._background = background
-        self._lagging: dict[str, tuple[Device, int]] = {}
-        self._refreshers = 0
+        self.profiles = RecordCache(changes, self._load_profiles, _MAX_CACHED, lambda one: len(one.metrics) + 10)
+        """By device id, with a blank for a device that does not exist."""
 
     async def device(self, device_id: str) -> Device | None:
         """The device item as it is now, that of a deleted device included."""
         item = await self._table.get(DEVICES, device_id)
         return None if item is None else item_device(device_id, item)
 
-    async def cached(self) -> dict[str, Device]:
-        """The devices that writers have looked up lately."""
-        return await self._changes.cache("devices")
-
-    async def look_up(self, device_ids: Collection[str]) -> dict[str, Device]:
-        """Reads devices into the cache, with a blank for each that does not exist."""
-        cache = await self.cached()
-        items = await self._table.get_many((DEVICES, device_id) for device_id in device_ids)
-        return {one: remember(cache, one, item_device(one, items.get((DEVICES, one)))) for one in device_ids}
+    async def metrics(self, device_id: str) -> dict[str, Metric]:
+        """Every metric item as it is now, the doubtful and the pictures' included."""
+        return {name: item_metric(name, item) for name, item in await read_all(self._table, metrics_pk(device_id))}
 
     async def register(self, device: Device, newest_us: int | None, name: str | None = None) -> None:
         """Makes the device exist, and gives it `name` if it has none."""
-        defaults = {"fleet": FLEET, "seen": _seen(device.device_id, newest_us)} | ({"name": name} if name else {})
+        defaults = {"fleet": FLEET, "seen": seen_key(device.device_id, newest_us)} | ({"name": name} if name else {})
         item = await self._table.update(DEVICES, device.device_id, Change(default=defaults, remove=["deleted"]))
         stored = item_device(device.device_id, item)
         device.exists, device.name, device.indexed_us = True, stored.name, stored.indexed_us
-
-    def saw(self, device: Device, time_us: int) -> None:
-        """Moves the device in the fleet index if it lags by most of an hour. Never waits and never fails."""
-        lag = time_us - (device.indexed_us or 0)
-        if device.indexed_us is not None and lag < 50 * MINUTE:
-            return
-        # Each device has its own period, so that a fleet switched on together does not refresh together.
-        due = device.indexed_us is None or lag >= 50 * MINUTE + zlib.crc32(device.device_id.encode()) % (10 * MINUTE)
-        if due:
-            self._lagging[device.device_id] = device, max(time_us, self._lagging.get(device.device_id, (0, time_us))[1])
-            if self._refreshers < _MAX_REFRESHERS:
-                self._refreshers += 1
-                self._background.start(self._refresh())
-
-    async def _refresh(self) -> None:
-        try:
-            while self._lagging:
-                device, time_us = self._lagging.pop(next(iter(self._lagging)))
-                previous_us, device.indexed_us = device.indexed_us, time_us
-                seen = _seen(device.device_id, time_us)
-                try:
-                    await self._table.update(
-                        DEVICES, device.device_id, Change({"seen": seen}), Test("seen", "<", (seen,))
-                    )
-                except Unavailable:
-                    device.indexed_us = previous_us  # Its next reading tries again.
-        finally:
-            self._refreshers -= 1
-
-    async def refile(self, device_id: str, newest_us: int | None) -> None:
-        """Moves the device back in the fleet index, after its newest readings were deleted."""
-        seen = _seen(device_id, newest_us)
-        # Or equal, so that a retry whose first attempt landed still announces it.
-        if await self._table.update(DEVICES, device_id, Change({"seen": seen}), Test("seen", ">=", (seen,))):
-            await self._changes.announce()
 
     async def patch(self, device_id: str, patch: DevicePatch) -> None:
         metrics = await self.metrics(device_id)
         wanted: dict[str, dict[str, str | int | None]] = {}
         if patch.clear_metrics:
-            wanted = {name: dict.fromkeys(METRIC_SETTINGS) for name in metrics}
+            wanted = {name: dict.fromkeys(METRIC_SETTINGS) for name, metric in metrics.items() if metric.has_settings}
         for name, fields in patch.metrics.items():
             if fields and (name in metrics or any(value is not None for value in fields.values())):
                 wanted[name] = fields
-        if wanted.keys() - metrics.keys() and len(counted(metrics) | (wanted.keys() - metrics.keys())) > MAX_METRICS:
+        before = counted(metrics.values())
+        patched = {name: replace(metrics.get(name, Metric(name)), **fields) for name, fields in wanted.items()}  # type: ignore[arg-type]
+        after = counted((metrics | patched).values())
+        if after - before and len(after) > MAX_METRICS:
             raise Invalid(f"a device has at most {MAX_METRICS:,} metrics; spread them over several devices")
         change = _merge_patch(patch.settings)
-        change.default = {"fleet": FLEET, "seen": _seen(device_id, None)}
+        change.default = {"fleet": FLEET, "seen": seen_key(device_id, None)}
         change.remove = [*change.remove, "deleted"]
         await self._table.update(DEVICES, device_id, change)
         await each(wanted, lambda name: self._table.update(metrics_pk(device_id), name, _merge_patch(wanted[name])))
-        await self._changes.announce()
+        await self._changes.announce([device_id])
 
     async def mark_deleted(self, device_id: str) -> None:
         """Drops the device's settings, and has readers confirm that it and its metrics are still gone."""
         blank = Change({"doubtful": True, "gone": True}, remove=METRIC_SETTINGS)
         await each(await self.metrics(device_id), lambda name: self._table.update(metrics_pk(device_id), name, blank))
-        change = Change({"deleted": True, "seen": _seen(device_id, None)}, remove=DEVICE_SETTINGS)
+        change = Change({"deleted": True, "seen": seen_key(device_id, None)}, remove=DEVICE_SETTINGS)
         await self._table.update(DEVICES, device_id, change, exists("fleet"))
-        await self._changes.announce()
+        await self._changes.announce([device_id])
 
-    async def metrics(self, device_id: str) -> dict[str, Metric]:
-        """Every metric item, the doubtful and the pictures' included."""
-        return {
-            name: Metric(
-                name,
-                frozenset(item.get("kinds", ())),
-                item.get("unit"),
-                item.get("decimals"),
-                doubtful="doubtful" in item,
-                gone="gone" in item,
-            )
-            for name, item in await read_all(self._table, metrics_pk(device_id))
-        }
-
-    async def record_metric(self, device_id: str, name: str, kinds: Iterable[str], unit: str | None) -> None:
+    async def record_metric(self, device_id: str, name: str, kinds: Iterable[str], unit: str | None) -> Metric:
         change = Change(
             add={"kinds": sorted(kinds)}, default={"unit": unit} if unit else {}, remove=["doubtful", "gone"]
         )
-        await self._table.update(metrics_pk(device_id), name, change)
+        return item_metric(name, await self._table.update(metrics_pk(device_id), name, change) or {})
 
     async def doubt_metrics(self, device_id: str, names: Iterable[str]) -> None:
+        """Before a delete that may take the last value of these metrics."""
         change = Change({"doubtful": True}, remove=["gone"])
         await each(names, lambda name: self._table.update(metrics_pk(device_id), name, change))
 
-    async def settle_metric(self, device_id: str, name: str, *, has_values: bool) -> None:
-        """One without values stays doubtful, since a replica that remembers it may write it again unannounced."""
-        change = Change(remove=["doubtful"]) if has_values else Change({"gone": True})
-        await self._table.update(metrics_pk(device_id), name, change, exists("doubtful"))
+    async def resolve_doubts(self, device_id: str, has_values: dict[str, bool]) -> None:
+        """After a delete. A metric without values stays doubtful, since a replica that has yet to learn of the delete
+        may write it again without touching its item."""
+
+        async def resolve(name: str) -> None:
+            change = Change(remove=["doubtful"]) if has_values[name] else Change({"gone": True})
+            await self._table.update(metrics_pk(device_id), name, change, exists("doubtful"))
+
+        await each(has_values, resolve)
+        await self._changes.announce([device_id])
+
+    async def _load_profiles(self, device_ids: Collection[str]) -> dict[str, Profile]:
+        items = await self._table.get_many((DEVICES, device_id) for device_id in device_ids)
+
+        async def load(device_id: str) -> Profile:
+            item = items.get((DEVICES, device_id))
+            return Profile(item_device(device_id, item), await self.metrics(device_id) if item else {})
+
+        return dict(zip(device_ids, await each(device_ids, load), strict=True))

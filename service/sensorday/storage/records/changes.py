@@ -1,68 +1,125 @@
-"""Caches of tokens and settings that every replica drops within moments of a change."""
+"""Caches of records, which every replica drops within moments of a change to them."""
 
 import asyncio
+import random
+import zlib
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
-from sensorday.runtime.allowance import allowance
+from cachetools import LRUCache
+
 from sensorday.runtime.tasks import Background
+from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.layout import STORE
-from sensorday.storage.ports import Change, Table
+from sensorday.storage.ports import Attributes, Change, Table
 
 V = TypeVar("V")
 
+LIFETIME_SECONDS = (45 * 60, 75 * 60)
+"""Expiry covers a replica that died between a change and its announcement. Each entry draws its own lifetime, so
+that a fleet which was cached together is not read again together."""
+
+# Keys are hashed to this many counters, so one change costs a fleet of 5,000 some twenty cached devices.
+_COUNTERS = 256
+# DynamoDB limits an update expression to 4 KB and 300 operators.
+_COUNTERS_AN_UPDATE = 64
 _FRESH_SECONDS = 1
 _USABLE_SECONDS = 2
 # A revoked token must stop working within 30 s, so an older check is not trusted even when the store is slow.
 _TRUSTED_SECONDS = 20
 _SLOW_CHECK_SECONDS = 0.5
-# Covers a replica that died between a change and its announcement.
-_LIFETIME_SECONDS = 3600
+
+
+def _counter(key: str) -> int:
+    return zlib.crc32(key.encode(errors="replace")) % _COUNTERS
+
+
+def _attribute(counter: int) -> str:
+    return f"c{counter:02x}"
 
 
 class Changes:
-    """Watches one counter item. A busy replica reads it once a second instead of a token and a device per request."""
+    """Watches one item of counters. A busy replica reads it once a second instead of a token and a device a request."""
 
     def __init__(self, table: Table, background: Background) -> None:
         self._table = table
         self._background = background
-        self._count: int | None = None
-        self._checked = self._cleared = float("-inf")
+        self._item: Attributes = {}
+        self._generations = [0] * _COUNTERS
+        self._checked = float("-inf")
         self._check: asyncio.Task[None] | None = None
-        self._caches: dict[str, dict[str, Any]] = {}
 
-    async def cache(self, name: str) -> dict[str, Any]:
-        """The current cache of that name. A change replaces it, so what is put in after a slow read is harmless."""
+    async def catch_up(self) -> None:
+        """Learns of other replicas' changes, unless that was done a moment ago."""
         age = monotonic() - self._checked
         if age > _FRESH_SECONDS:
             if self._check is None or self._check.done():
                 self._check = self._background.start(self._read())
             if age > _TRUSTED_SECONDS:
-                with allowance():
+                with current_budget():
                     await asyncio.shield(self._check)
             elif age > _USABLE_SECONDS:
-                with allowance():
+                with current_budget():
                     await asyncio.wait([self._check], timeout=_SLOW_CHECK_SECONDS)
-        return self._caches.setdefault(name, {})
 
-    async def announce(self) -> None:
-        """Call after changing what a cache may hold."""
-        self._caches = {}
-        item = await self._table.update(STORE, "changes", Change(increment=["count"]))
-        if item and item["count"] == (self._count or 0) + 1:  # No other replica's change lies between.
-            self._count = item["count"]
+    def generation(self, key: str) -> int:
+        """Rises whenever this replica learns that the key may have changed."""
+        return self._generations[_counter(key)]
+
+    async def announce(self, keys: Iterable[str]) -> None:
+        """Call after changing what a cache may hold under these keys."""
+        counters = sorted({_counter(key) for key in keys})
+        for counter in counters:
+            self._generations[counter] += 1
+        for start in range(0, len(counters), _COUNTERS_AN_UPDATE):
+            names = [_attribute(counter) for counter in counters[start : start + _COUNTERS_AN_UPDATE]]
+            item = await self._table.update(STORE, "changes", Change(increment=["count", *names])) or {}
+            # Where no other replica's change lies between, there is nothing more to drop.
+            self._item |= {name: item[name] for name in names if item[name] == self._item.get(name, 0) + 1}
 
     async def _read(self) -> None:
         started = monotonic()
-        count = (await self._table.get(STORE, "changes") or {}).get("count")
-        if count != self._count or started - self._cleared > _LIFETIME_SECONDS:
-            self._count, self._caches, self._cleared = count, {}, started
-        self._checked = started
+        item = await self._table.get(STORE, "changes") or {}
+        if item != self._item:
+            for counter in range(_COUNTERS):
+                self._generations[counter] += item.get(name := _attribute(counter)) != self._item.get(name)
+        self._item, self._checked = item, started
 
 
-def remember(cache: dict[str, V], key: str, value: V, size: int = 200_000) -> V:
-    """Adds to a cache, emptying it first if it is full."""
-    if len(cache) >= size and key not in cache:
-        cache.clear()
-    cache[key] = value
-    return value
+class RecordCache(Generic[V]):
+    """Values by key, read through `load`, and kept until their key is announced or their lifetime ends."""
+
+    def __init__(
+        self,
+        changes: Changes,
+        load: Callable[[Collection[str]], Awaitable[dict[str, V]]],
+        max_size: int = 100_000,
+        size_of: Callable[[V], int] = lambda _: 1,
+    ) -> None:
+        """`load` gives a value for every key that it is asked for."""
+        self._changes = changes
+        self._load = load
+        self._entries: LRUCache[str, tuple[V, int, float]] = LRUCache(max_size, lambda entry: size_of(entry[0]))
+
+    async def get(self, key: str) -> V:
+        return (await self.get_many((key,)))[key]
+
+    async def get_many(self, keys: Iterable[str]) -> dict[str, V]:
+        await self._changes.catch_up()
+        found, missing, now = {}, [], monotonic()
+        for key in keys:
+            entry = self._entries.get(key)
+            if entry and entry[1] == self._changes.generation(key) and entry[2] > now:
+                found[key] = entry[0]
+            else:
+                missing.append(key)
+        return found | await self.reload(missing) if missing else found
+
+    async def reload(self, keys: Collection[str]) -> dict[str, V]:
+        # Taken before the read, so that a change during it voids what it gives.
+        generations = {key: self._changes.generation(key) for key in keys}
+        loaded = await self._load(keys)
+        for key, value in loaded.items():
+            self._entries[key] = value, generations[key], monotonic() + random.uniform(*LIFETIME_SECONDS)
+        return loaded

@@ -1,28 +1,18 @@
-"""Tokens, of which only the hash is stored."""
+"""Tokens, of which only the hash is stored, and the hashes of those that were revoked."""
 
 import hashlib
 import re
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
 
-from sensorday.domain.access import Grant
+from sensorday.domain.access import WHOLE_FLEET, Grant, Scope, Token
 from sensorday.domain.errors import Invalid, NotFound, shown
-from sensorday.storage.layout import TOKENS, read_all
+from sensorday.storage.layout import REVOKED, TOKENS, read_all
 from sensorday.storage.ports import Attributes, Table
-from sensorday.storage.records.changes import Changes, remember
+from sensorday.storage.records.changes import Changes, RecordCache
 
 _SECRET = re.compile(r"sd_[0-9a-f]{40}")
 _ID = re.compile(r"[0-9a-f]{16}")
-
-
-@dataclass(frozen=True, slots=True)
-class Token:
-    id: str
-    """The first 16 digits of the hash."""
-    grant: Grant
-    name: str | None
-    created_us: int
 
 
 def new_secret() -> str:
@@ -35,7 +25,8 @@ def _hash(secret: str) -> str:
 
 
 def _token(hashed: str, item: Attributes) -> Token:
-    return Token(hashed[:16], Grant(item["role"], item.get("deviceId")), item.get("name"), item["createdAt"])
+    scope = Scope(device_id=item["deviceId"]) if "deviceId" in item else WHOLE_FLEET
+    return Token(hashed[:16], Grant(item["role"], scope), item.get("name"), item["createdAt"])
 
 
 class Tokens:
@@ -43,43 +34,54 @@ class Tokens:
         self._table = table
         self._changes = changes
         self._clock = clock
+        self._grants = RecordCache(changes, self._load_grants)
 
     async def create(self, grant: Grant, name: str | None = None) -> tuple[Token, str]:
         """The token and its secret, which cannot be had again."""
-        if grant.role == "admin" and grant.device_id is not None:
+        if grant.role == "admin" and not grant.scope.whole_fleet:
             raise Invalid("an admin token reaches every device; leave out deviceId, or use the role read or write")
+        assert grant.scope.whole_fleet or grant.scope.device_id, "an item without deviceId reaches the whole fleet"
         secret = new_secret()
-        fields = {"role": grant.role, "deviceId": grant.device_id, "name": name, "createdAt": self._clock()}
+        fields = {"role": grant.role, "deviceId": grant.scope.device_id, "name": name, "createdAt": self._clock()}
         item = {key: value for key, value in fields.items() if value is not None}
         await self._table.put([(TOKENS, _hash(secret), item)])
         return _token(_hash(secret), item), secret
 
     async def grant(self, secret: str) -> Grant | None:
-        if not _SECRET.fullmatch(secret):
-            return None
-        hashed = _hash(secret)
-        cache: dict[str, Grant | None] = await self._changes.cache("tokens")
-        if hashed in cache:
-            return cache[hashed]
-        item = await self._table.get(TOKENS, hashed)
-        return remember(cache, hashed, _token(hashed, item).grant if item else None)
+        return await self._grants.get(_hash(secret)) if _SECRET.fullmatch(secret) else None
 
     async def all(self, device_id: str | None = None) -> list[Token]:
         tokens = [_token(*row) for row in await read_all(self._table, TOKENS)]
-        chosen = [token for token in tokens if device_id in (None, token.grant.device_id)]
+        chosen = [token for token in tokens if device_id in (None, token.grant.scope.device_id)]
         return sorted(chosen, key=lambda token: token.created_us)
 
     async def revoke(self, token_id: str) -> None:
         rows = await read_all(self._table, TOKENS, token_id, token_id + "g") if _ID.fullmatch(token_id) else []
-        await self._delete([hashed for hashed, _ in rows])
         if not rows:
             raise NotFound(f"there is no token {shown(token_id)}; GET /v1/tokens lists their ids")
+        await self.revoke_hashes({hashed: {"revokedAt": self._clock()} for hashed, _ in rows})
 
-    async def revoke_device(self, device_id: str) -> None:
-        rows = await read_all(self._table, TOKENS)
-        await self._delete([hashed for hashed, item in rows if item.get("deviceId") == device_id])
+    async def revoke_device(self, device_id: str) -> int:
+        """Gives how many tokens the device had."""
+        hashes = [hashed for hashed, item in await read_all(self._table, TOKENS) if item.get("deviceId") == device_id]
+        await self.revoke_hashes({hashed: {"revokedAt": self._clock()} for hashed in hashes})
+        return len(hashes)
 
-    async def _delete(self, hashes: list[str]) -> None:
-        await self._table.delete([(TOKENS, hashed) for hashed in hashes])
-        # Also when none was found: this may be the retry of a revocation that failed before it was announced.
-        await self._changes.announce()
+    async def revoke_hashes(self, revocations: dict[str, Attributes]) -> None:
+        """The revocation is stored first and counts by itself, so a call that failed at any step can be repeated."""
+        await self._table.put([(REVOKED, hashed, item) for hashed, item in revocations.items()])
+        await self._changes.announce(revocations)
+        await self._table.delete([(TOKENS, hashed) for hashed in revocations])
+
+    async def restore(self, tokens: dict[str, Attributes]) -> int:
+        """Adds the tokens that the store lacks and has not revoked, and gives how many those are."""
+        known = await self._table.get_many((pk, hashed) for hashed in tokens for pk in (TOKENS, REVOKED))
+        absent = tokens.keys() - {hashed for _, hashed in known}
+        await self._table.put([(TOKENS, hashed, tokens[hashed]) for hashed in absent])
+        await self._changes.announce(tokens)  # A running service may have cached that they do not exist.
+        return len(absent)
+
+    async def _load_grants(self, hashes: Collection[str]) -> dict[str, Grant | None]:
+        items = await self._table.get_many((pk, hashed) for hashed in hashes for pk in (TOKENS, REVOKED))
+        valid = {hashed for pk, hashed in items if pk == TOKENS and (REVOKED, hashed) not in items}
+        return {hashed: _token(hashed, items[TOKENS, hashed]).grant if hashed in valid else None for hashed in hashes}

@@ -6,13 +6,14 @@ from statistics import fmean
 
 from sensorday.domain.readings import Draft
 from sensorday.storage.dynamodb.cost.sizes import Sizes
+from sensorday.storage.records.changes import LIFETIME_SECONDS
 
 DAY_SECONDS = 86_400
 
 _WRITE_UNIT_BYTES = 1024
 _READ_UNIT_BYTES = 4096
 _ITEM_OVERHEAD_BYTES = 100
-# `Catalog.saw` refiles a device after a period of its own within these.
+# `FleetIndex.update_last_seen` moves a device after a period of its own within these.
 _REFRESH_SECONDS = range(50 * 60, 60 * 60, 5)
 # A packer reads up to this many readings in one Query, and a fuller day hour by hour.
 _ONE_QUERY_READINGS = 2000
@@ -64,14 +65,13 @@ def daily_usage(load: Workload) -> Usage:
     requests = readings + images
     day_bytes = readings * sizes.reading + images * sizes.image_reading
 
-    # Each day, every replica reads a device's metrics, and writes its day item for the first reading and picture.
-    first_requests = min(load.replicas, requests)
+    # Each day, every replica writes a device's day item for the first reading and picture.
     records = min(load.replicas, readings) + min(load.replicas, images)
-    refreshes = _refreshes(max(readings, images), load.replicas)
-    # While requests come, a replica looks for changes once a second. The first look after an hour empties its caches.
+    refreshes = _periodic(max(readings, images), load.replicas, _REFRESH_SECONDS)
+    # While requests come, a replica looks for changes once a second.
     polls = min(load.replicas * DAY_SECONDS, load.devices * requests)
-    cached_seconds = 3600 + load.replicas * DAY_SECONDS / polls / 2
-    lookups = 2 * min(load.replicas * DAY_SECONDS / cached_seconds, requests)  # The device and its token.
+    # When its cache entries expire, it reads the token, any revocation of it, the device and the device's metrics.
+    lookups = _periodic(requests, load.replicas, range(*LIFETIME_SECONDS, 5)) * (3 + _read_units(sizes.metrics))
 
     # A day's first chart reads its readings and packs them. Later ones read the block, unless it is in memory.
     packed, block_bytes = min(load.charts_per_day, 1, requests), sizes.block(readings, images)
@@ -79,7 +79,7 @@ def daily_usage(load: Workload) -> Usage:
     # It first looks for day and hour blocks, and last checks that no delete came between.
     packing = 2 * 0.5 + queries * _read_units(day_bytes / queries) + _read_units(sizes.day)
     repeats = (load.charts_per_day - packed) * 0.5 * _read_units(block_bytes)
-    charting = load.charts_per_day * (1 + _read_units(sizes.day))
+    charting = load.charts_per_day * (1 + _read_units(sizes.metrics) + _read_units(sizes.day))
 
     each = load.devices
     return Usage(
@@ -90,7 +90,7 @@ def daily_usage(load: Workload) -> Usage:
         block_writes=each * packed * _write_units(block_bytes),
         # A changed sort key is a delete and a put, in the fleet's index and in the group's.
         index_writes=each * refreshes * (4 if load.grouped else 2),
-        service_reads=polls + each * (lookups + first_requests * _read_units(sizes.metrics)),
+        service_reads=polls + each * lookups,
         chart_reads=each * (packed * packing + repeats + charting),
         table_bytes=each
         * (day_bytes + sizes.day + packed * block_bytes + (requests + 1 + packed) * _ITEM_OVERHEAD_BYTES),
@@ -99,10 +99,11 @@ def daily_usage(load: Workload) -> Usage:
     )
 
 
-def _refreshes(requests: float, replicas: int) -> float:
-    """A refresh waits for the first request after it is due, on each replica that the device's requests reach."""
+def _periodic(requests: float, replicas: int, periods: range) -> float:
+    """How often a day work is done that falls due after one of `periods` and then waits for the device's next request,
+    on each replica that its requests reach."""
     gap_seconds = replicas * DAY_SECONDS / requests
-    return replicas * fmean(DAY_SECONDS / (math.ceil(due / gap_seconds) * gap_seconds) for due in _REFRESH_SECONDS)
+    return replicas * DAY_SECONDS / fmean(math.ceil(due / gap_seconds) * gap_seconds for due in periods)
 
 
 def _write_units(size_bytes: float) -> int:

@@ -1,21 +1,23 @@
-"""Two replicas with clocks apart, crashing after every step, against a plain dict."""
+"""The contract of `ReadingStore`, through the port alone: two replicas with clocks apart, crashing after every step,
+against a plain dict."""
 
 import asyncio
 import random
 from bisect import bisect_right
-from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.domain.errors import NotFound, Unavailable
-from sensorday.domain.ranges import TimeRange
-from sensorday.domain.times import CLOCK_TOLERANCE, DAY, HOUR, MINUTE, SECOND, to_datetime
-from sensorday.storage.dynamodb.calendar import local_days
-from sensorday.storage.layout import IMAGE_METRIC, reading_item
-from tests.storage.replicas import MARCH_1, as_decimal, draft, picture
+from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.domain.errors import Unavailable
+from sensorday.domain.ranges import TimeRange, all_time
+from sensorday.domain.selection import Selection
+from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, to_datetime
+from sensorday.storage.layout import IMAGE, reading_item
+from sensorday.storage.ports import Batch
+from tests.storage.replicas import MARCH_1, as_decimal, draft, picture, read_all_pages
 
 pytestmark = pytest.mark.anyio
 
@@ -30,6 +32,17 @@ def data_id(one):
     return reading_item(DEVICE, one.time, one.values, None, one.image, 0)[1]
 
 
+async def append(replica, drafts, received_us):
+    """As the port asks of its caller: the pictures first."""
+    batches = {}
+    for place, one in enumerate(drafts):
+        item = reading_item(DEVICE, one.time, one.values, None, one.image, received_us + place)
+        batches.setdefault(one.time // DAY, Batch(DEVICE, one.time // DAY)).add(item, one.time)
+        if one.image:
+            await replica.app.objects.put(item[2][IMAGE], one.image.data, one.image.content_type)
+    await replica.app.readings.append(list(batches.values()))
+
+
 class World:
     def __init__(self, seed, clock, new_replica):
         self.random = random.Random(seed)
@@ -38,6 +51,7 @@ class World:
         self.replicas = [self.start(0), self.start(1)]
         self.model = {}
         self.sent = []
+        self.arrivals, self.arrivals_under_way = {}, {}
 
     def start(self, which):
         replica = self.new_replica(lambda: self.clock() + SKEWS[which])
@@ -64,20 +78,23 @@ class World:
 
     def new_operation(self):
         """What to do on a replica, the readings that it adds, and the dataIds that it removes."""
-        kind = self.random.choices(["write", "resend", "one", "range", "device"], [12, 3, 2, 2, 1])[0]
+        kind = self.random.choices(["write", "resend", "one", "range", "all"], [12, 3, 2, 2, 1])[0]
         if kind == "one" and self.model:
             gone = self.random.choice(sorted(self.model))
-            return lambda replica: replica.store.deletion.reading(DEVICE, gone), {}, {gone}
+            return lambda replica: replica.app.readings.delete_ids(DEVICE, [gone]), {}, {gone}
         if kind == "range":
             span = self.new_span()
             gone = {key for key, one in self.model.items() if span.start_us <= one.time < span.end_us}
-            return lambda replica: until_done(replica.store.deletion.range, DEVICE, span), {}, gone
-        if kind == "device":
-            return lambda replica: until_done(replica.store.deletion.device, DEVICE), {}, set(self.model)
+            return lambda replica: until_done(replica.app.readings.delete, DEVICE, span), {}, gone
+        if kind == "all":
+            return lambda replica: until_done(replica.app.readings.delete, DEVICE, all_time(ZONE)), {}, set(self.model)
         drafts = [self.new_draft() for _ in range(self.random.randint(1, 4))]
         if kind == "resend":
             drafts = self.random.choices(self.sent, k=3)
-        return lambda replica: replica.write(*drafts), {data_id(one): one for one in drafts}, set()
+        received_us = self.clock()
+        added = {data_id(one): one for one in drafts}
+        self.arrivals_under_way = {data_id(one): received_us + place for place, one in enumerate(drafts)}
+        return lambda replica: append(replica, drafts, received_us), added, set()
 
     async def step(self):
         self.clock.now_us += self.random.choice([0, SECOND, MINUTE, 7 * MINUTE, 20 * MINUTE, HOUR, 5 * HOUR])
@@ -103,27 +120,37 @@ class World:
             self.clock.now_us += self.random.choice([0, 0, 25 * MINUTE])
             await self.check(self.model.keys() - removed, self.model | added)
         self.model = {key: one for key, one in (self.model | added).items() if key not in removed}
+        self.arrivals, self.arrivals_under_way = self.arrivals | self.arrivals_under_way, {}
         if self.random.random() < 0.5:
-            await self.replicas[which].store.settle()
+            await self.replicas[which].app.readings.maintain()
         await self.check(self.model.keys(), self.model)
 
     async def check(self, certain, possible):
         """What was acknowledged is there, nothing unasked for is, and every way of reading tells the same."""
         replica = self.random.choice(self.replicas)
-        readings = await replica.readings(DEVICE, EVERYTHING)
+        readings = await read_all_pages(store := replica.app.readings, Selection(DEVICE, EVERYTHING))
+        backwards = await read_all_pages(store, Selection(DEVICE, EVERYTHING, descending=True), limit=40)
+        assert backwards == readings[::-1]
         keys = [reading.data_id for reading in readings]
         assert keys == sorted(set(keys))
         assert set(certain) <= set(keys) <= possible.keys()
         for reading in readings:
             sent = possible[reading.data_id]
             assert (reading.time_us, reading.values) == (sent.time, sent.values)
+            assert reading.received_us in (
+                self.arrivals.get(reading.data_id),
+                self.arrivals_under_way.get(reading.data_id),
+            )
             if sent.image and reading.data_id in certain:
-                assert await replica.store.objects.get(reading.image.key) == sent.image.data
+                assert await replica.app.objects.get(reading.image.key) == sent.image.data
+        if readings:
+            one = self.random.choice(readings)
+            assert await store.get(DEVICE, one.data_id) == one
         for span in (self.new_span(), EVERYTHING):
-            await check_series(replica, span, [r for r in readings if span.start_us <= r.time_us < span.end_us])
-        await check_latest(replica, readings)
-        days = sorted({to_datetime(reading.time_us, ZONE).date() for reading in readings})
-        assert await local_days(replica.store.table, DEVICE, EVERYTHING) == days
+            within = [reading for reading in readings if span.start_us <= reading.time_us < span.end_us]
+            await check_series(replica, span, sorted(within, key=lambda r: (r.time_us, r.received_us, r.data_id)))
+            await check_latest(store, span, within)
+            assert await store.days(DEVICE, span) == sorted({to_datetime(r.time_us, ZONE).date() for r in within})
 
 
 async def until_done(delete, *arguments):
@@ -150,18 +177,13 @@ async def check_series(replica, span, readings):
             assert list(map(as_decimal, buckets[name][stat])) == [pick(one) if one else None for one in expected]
 
 
-async def check_latest(replica, readings):
-    fleet = replica.store.fleet
-    due = [reading for reading in readings if reading.time_us <= replica.store.clock() + CLOCK_TOLERANCE]
-    expected = {name: r.data_id for r in due for name in [*r.values, *[IMAGE_METRIC] * bool(r.image)]}
-    assert {name: reading.data_id for name, reading in (await fleet.latest(DEVICE)).items()} == expected
-    device = None
-    with suppress(NotFound):
-        device = await fleet.device(DEVICE)
-    if readings:
-        view = await fleet.overview(device, with_metrics=True)
-        assert view.last_seen_us == (due[-1].time_us if due else None)
-        assert view.metrics.keys() >= {name for reading in readings for name in reading.values}
+async def check_latest(store, span, readings):
+    by_recency = sorted(readings, key=lambda r: (min(r.time_us, r.received_us), r.received_us, r.data_id))
+    expected = {name: r for r in by_recency for name in [*r.values, *[IMAGE_METRIC] * bool(r.image)]}
+    names = ["a", "b", "rare", "never", IMAGE_METRIC]
+    assert await store.latest(DEVICE, span, names) == expected
+    assert await store.newest(DEVICE, span) == (by_recency[-1] if readings else None)
+    assert expected.keys() <= await store.metrics_in(DEVICE, span, names) <= set(names) - {"never"}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,134 @@
+"""One device as a token may read it. Every read of readings goes through here."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, tzinfo
+
+from sensorday.domain.devices import IMAGE_METRIC, TEXT, Device, Metric
+from sensorday.domain.errors import NotFound, shown
+from sensorday.domain.frames import Frame
+from sensorday.domain.ranges import TimeRange, all_time
+from sensorday.domain.readings import Reading
+from sensorday.domain.selection import Selection, recency
+from sensorday.domain.times import CLOCK_TOLERANCE
+from sensorday.storage.layout import key_time
+from sensorday.storage.ports import ReadingStore
+from sensorday.storage.records.catalog import Catalog
+
+_STREAM_PAGE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    device: Device
+    last_seen_us: int | None
+    metrics: dict[str, Metric] | None = None
+    latest: dict[str, Reading] | None = None
+    """By metric; the newest picture is under `IMAGE_METRIC`."""
+
+
+class DeviceView:
+    """Made by `Queries` for one request, once the scope has been checked."""
+
+    def __init__(self, device: Device, readings: ReadingStore, catalog: Catalog, default_zone: tzinfo | None) -> None:
+        self.device = device
+        self.zone = device.zone or default_zone or UTC
+        self._id = device.device_id
+        self._readings = readings
+        self._catalog = catalog
+        self._visible = all_time(self.zone)
+        self._metric_records: dict[str, Metric] | None = None
+
+    async def reading(self, data_id: str) -> Reading:
+        if reading := await self._readings.get(self._id, data_id):
+            return reading
+        raise no_reading(data_id)
+
+    async def page(
+        self, selection: Selection, limit: int, after: str | None = None
+    ) -> tuple[list[Reading], str | None]:
+        """Up to `limit` readings that follow the position `after`, and the next position unless the range has ended."""
+        metrics = await self._records() if selection.filters else {}
+        chosen = replace(selection, device_id=self._id, span=self._clip(selection.span), metrics=metrics)
+        return await self._readings.page(chosen, limit, after)
+
+    @staticmethod
+    def position_time(position: str) -> int:
+        """The instant at which a position from `page` lies."""
+        return key_time(position)
+
+    async def stream(self, selection: Selection) -> AsyncIterator[list[Reading]]:
+        """The whole range, in constant memory."""
+        after = None
+        while True:
+            readings, after = await self.page(selection, _STREAM_PAGE, after)
+            yield readings
+            if after is None:
+                return
+
+    def frames(self, span: TimeRange, names: Collection[str] | None = None) -> AsyncIterator[Frame]:
+        """The span as columns, oldest first. None chooses all metrics."""
+        return self._readings.frames(self._id, self._clip(span), names)
+
+    async def latest(self) -> dict[str, Reading]:
+        """Each metric's most recent reading, and under `IMAGE_METRIC` the most recent picture."""
+        names = [name for name, metric in (await self._records()).items() if metric.kinds]
+        return await self._readings.latest(self._id, self._visible, names)
+
+    async def days(self, span: TimeRange) -> list[date]:
+        return await self._readings.days(self._id, self._clip(span))
+
+    async def metrics(self, names: Collection[str] | None = None) -> dict[str, Metric]:
+        """The metrics that have values or settings. One that a delete left in doubt is checked for a value."""
+        records = await self._records()
+        chosen = [one for one in records.values() if one.name != IMAGE_METRIC and (names is None or one.name in names)]
+        present = await self._readings.latest(self._id, self._visible, [one.name for one in chosen if one.doubtful])
+        checked = (replace(m, kinds=frozenset()) if m.doubtful and m.name not in present else m for m in chosen)
+        return {metric.name: metric for metric in checked if metric.kinds or metric.has_settings}
+
+    async def count_metrics(self) -> int:
+        """At least as many as have values."""
+        return sum(bool(metric.kinds) for metric in (await self._records()).values())
+
+    async def metric_names_in(self, span: TimeRange) -> list[str]:
+        """The metrics that may have values in the span. None that has one is left out."""
+        names = await self._readings.metrics_in(self._id, self._clip(span), (await self._records()).keys())
+        return [name for name, metric in (await self.metrics(names)).items() if metric.kinds]
+
+    async def name_warnings(self, names: Sequence[str], *, for_series: bool = False) -> list[str]:
+        """A warning for each name that the device has no values of, or for a series no numbers."""
+        if not names:
+            return []
+        kinds = {name: metric.kinds for name, metric in (await self.metrics(names)).items()}
+        unknown = [name for name in dict.fromkeys(names) if not kinds.get(name)]
+        texts = [name for name in names if for_series and kinds.get(name) == frozenset(TEXT)]
+        return [f"the device has no metric {shown(name)}; names are case-sensitive" for name in unknown] + [
+            f"{shown(name)} is text, which a series leaves out; ask readings for it" for name in texts
+        ]
+
+    async def overview(self, *, with_metrics: bool = False, with_latest: bool = False) -> Overview:
+        metrics = await self.metrics() if with_metrics or with_latest else None
+        if not with_latest:
+            return Overview(self.device, _seen_at(await self._readings.newest(self._id, self._visible)), metrics)
+        latest = await self.latest()
+        return Overview(self.device, _seen_at(max(latest.values(), key=recency, default=None)), metrics, latest)
+
+    def _clip(self, span: TimeRange) -> TimeRange:
+        start_us = max(span.start_us, self._visible.start_us)
+        return span if start_us == span.start_us else replace(span, start_us=min(start_us, span.end_us))
+
+    async def _records(self) -> dict[str, Metric]:
+        if self._metric_records is None:
+            self._metric_records = await self._catalog.metrics(self._id)
+        return self._metric_records
+
+
+def no_reading(data_id: str) -> NotFound:
+    return NotFound(f"the device has no reading {shown(data_id)}; use the whole dataId that the service gave it")
+
+
+def _seen_at(newest: Reading | None) -> int | None:
+    """The reading's time, or its arrival if the device's clock was far ahead."""
+    if newest is None:
+        return None
+    return newest.time_us if newest.time_us <= newest.received_us + CLOCK_TOLERANCE else newest.received_us

@@ -1,0 +1,87 @@
+"""The one way out: finds the devices that a scope reaches, and gives a view of each."""
+
+from datetime import UTC, tzinfo
+
+from sensorday.app.device_view import DeviceView, Overview
+from sensorday.domain.access import Scope
+from sensorday.domain.devices import Device
+from sensorday.domain.errors import NotFound, shown
+from sensorday.domain.problems import Problem
+from sensorday.domain.ranges import all_time
+from sensorday.runtime.tasks import each
+from sensorday.storage.ports import ReadingStore
+from sensorday.storage.records.catalog import Catalog
+from sensorday.storage.records.fleet_index import FleetIndex, Position
+from sensorday.storage.records.problems import Problems
+
+_DEVICES_AT_ONCE = 100
+
+
+class Queries:
+    def __init__(
+        self,
+        readings: ReadingStore,
+        catalog: Catalog,
+        index: FleetIndex,
+        problems: Problems,
+        default_zone: tzinfo | None,
+    ) -> None:
+        self._readings = readings
+        self._catalog = catalog
+        self._index = index
+        self._problems = problems
+        self._default_zone = default_zone
+
+    async def device(self, scope: Scope, device_id: str) -> DeviceView:
+        """Raises `Forbidden` outside the scope, and `NotFound` for a device that is not there."""
+        scope.require(device_id)
+        if view := await self._view(await self._catalog.device(device_id)):
+            return view
+        raise NotFound(f"there is no device {shown(device_id)}; ids are case-sensitive, and GET /v1/devices lists them")
+
+    async def problems(self, scope: Scope, device_id: str) -> list[Problem]:
+        """Newest first. It answers for a device whose every reading was rejected, too."""
+        scope.require(device_id)
+        if not (recent := await self._problems.recent(device_id)):
+            await self.device(scope, device_id)
+        return recent
+
+    async def fleet(
+        self,
+        scope: Scope,
+        group: str | None = None,
+        *,
+        by_seen: bool = False,
+        descending: bool = False,
+        limit: int,
+        after: Position | None = None,
+        with_latest: bool = False,
+    ) -> tuple[list[Overview], Position | None]:
+        """`limit` devices, fewer only at the end, and the position to go on from."""
+
+        async def overview(device: Device | None) -> Overview | None:
+            view = await self._view(device) if device and group in (None, device.group) else None
+            return await view.overview(with_latest=with_latest) if view else None
+
+        if not scope.whole_fleet:
+            own = await overview(await self._catalog.device(scope.device_id)) if scope.device_id else None
+            return [own] if own else [], None
+        found: list[Overview] = []
+        while True:
+            count = min(limit - len(found), _DEVICES_AT_ONCE)
+            devices, after = await self._index.page(
+                group, by_seen=by_seen, descending=descending, count=count, after=after
+            )
+            found += filter(None, await each(devices, overview))
+            if after is None or len(found) == limit:
+                break
+        if by_seen:
+            # The index is only good to the hour, but within a page the exact times are at hand.
+            found.sort(key=lambda one: (one.last_seen_us is not None, one.last_seen_us or 0), reverse=descending)
+        return found, after
+
+    async def _view(self, device: Device | None) -> DeviceView | None:
+        """A deleted device is there again if a replica that had not learnt of the delete has stored a reading."""
+        if device and (device.exists or await self._readings.newest(device.device_id, all_time(UTC))):
+            return DeviceView(device, self._readings, self._catalog, self._default_zone)
+        return None

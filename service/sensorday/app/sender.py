@@ -1,0 +1,39 @@
+"""Who sends a request's readings, and for which devices."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from sensorday.domain.access import Scope
+from sensorday.domain.errors import Invalid, shown
+
+
+@dataclass(slots=True)
+class Sender:
+    """What the route and the token say about a request's readings."""
+
+    scope: Scope
+    device_id: str | None = None
+    """The device of readings that name none."""
+    is_device_route: bool = False
+    """The path names `device_id`, so a reading that names another is a mistake."""
+    zone: tzinfo | None = None
+    historic: bool = False
+    import_id: str | None = None
+    """Set for the readings of an import, which tell nothing of how the device is doing now."""
+
+    @property
+    def own_device(self) -> str | None:
+        """The one device that the path or the token allows."""
+        return self.device_id or self.scope.device_id
+
+    def device_of(self, named: str | None) -> str:
+        """The device of a reading that names this one, or none. Raises `Invalid`, or `Forbidden` outside the scope."""
+        device_id = named if named is not None else self.own_device
+        if device_id is None:
+            raise Invalid('the reading names no device; add "deviceId", or post it to /v1/devices/{deviceId}/readings')
+        if self.is_device_route and device_id != self.device_id:
+            raise Invalid(
+                f"the reading names the device {shown(device_id)} and the path another; post it to /v1/readings"
+            )
+        self.scope.require(device_id)
+        return device_id

@@ -1,0 +1,180 @@
+"""One request on its way through ingest: its drafts get a device, a time and an item, and each gets its verdict."""
+
+from collections.abc import Collection
+from operator import attrgetter
+
+import msgspec
+
+from sensorday.app.sender import Sender
+from sensorday.app.writer import DeviceWrite
+from sensorday.domain.arrival import Timing
+from sensorday.domain.errors import Forbidden, Invalid, shown
+from sensorday.domain.limits import MAX_LABEL_CHARS, MAX_UNIT_CHARS
+from sensorday.domain.names import check_device_id, is_label
+from sensorday.domain.readings import Draft, Note, Verdict
+from sensorday.storage.layout import IMAGE, reading_item, split_attribute
+from sensorday.storage.ports import Item
+from sensorday.storage.records.catalog import Profile
+
+_MAX_WARNINGS = 40_000
+
+
+class _Placed(msgspec.Struct, gc=False):
+    """A draft that has its device and its times."""
+
+    place: int
+    draft: Draft
+    profile: Profile
+    time_us: int
+    received_us: int
+
+
+class Submission:
+    """For each slice of the request: `find_devices`, `place`, `build_writes` and, once stored, `acknowledge`."""
+
+    def __init__(self, sender: Sender, timing: Timing) -> None:
+        self.sender = sender
+        self.timing = timing
+        self.verdict = Verdict()
+        self.device_ids: dict[str | None, str] = {}
+        """By what drafts name as their device."""
+        self.profiles: dict[str, Profile] = {}
+        """By device id. The caller fills it for the ids that `find_devices` gives."""
+        self._refusals: dict[str | None, Invalid | Forbidden] = {}
+        self._placed: list[_Placed] = []
+        self._items: list[tuple[_Placed, Item]] = []
+        self._first_places: dict[str, dict[str, int]] = {}
+
+    def reject(self, index: int, reason: str, device_id: str | None) -> None:
+        self.verdict.rejected.append(Note(index, reason, device_id))
+
+    def warn(self, index: int, reason: str, device_id: str) -> None:
+        if len(self.verdict.warnings) < _MAX_WARNINGS:
+            self.verdict.warnings.append(Note(index, reason, device_id))
+
+    def find_devices(self, part: list[tuple[int, Draft]]) -> set[str]:
+        """The ids of the devices that these drafts may be stored under."""
+        found = set()
+        for named in {draft.device_id for _, draft in part}:
+            try:
+                found.add(self.device_ids.setdefault(named, check_device_id(self.sender.device_of(named))))
+            except (Invalid, Forbidden) as error:
+                self._refusals[named] = error.with_traceback(None)
+        return found
+
+    def place(self, part: list[tuple[int, Draft]]) -> None:
+        """Gives each draft its device and instant, and rejects those that have none."""
+        timing, self._placed = self.timing, []
+        for index, draft in part:
+            if (device_id := self.device_ids.get(draft.device_id)) is None:
+                self.reject(index, str(refusal := self._refusals[draft.device_id]), None)
+                self.verdict.forbidden += isinstance(refusal, Forbidden)
+                continue
+            profile = self.profiles[device_id]
+            if draft.quoted and profile.kept_as_text:
+                kept = {name: text for name, text in draft.quoted.items() if name in profile.kept_as_text}
+                draft.values = draft.values | kept
+            for warning in draft.warnings:
+                self.warn(index, warning, device_id)
+            try:
+                if not draft.values and not draft.image:
+                    raise Invalid('the reading has no value to store; send at least one, such as "temperature": 21.5')
+                if (time_us := timing.instant(index, draft, profile.device, self.verdict)) is not None:
+                    self._placed.append(_Placed(index, draft, profile, time_us, timing.received_us(index)))
+            except Invalid as error:
+                self.reject(index, str(error), device_id)
+        if len(self._placed) > 1:
+            self._order_arrivals()
+
+    def place_waiting(self) -> None:
+        """Places the drafts in a repeated hour, which had to wait for the rest of the request."""
+        self._placed = [
+            _Placed(index, draft, self.profiles[device.device_id], time_us, self.timing.received_us(index))
+            for index, draft, device, time_us in self.timing.resolve_waiting(self.verdict)
+        ]
+
+    def build_writes(self) -> tuple[Collection[DeviceWrite], dict[str, bytes]]:
+        """The placed drafts as items by device, and their pictures by object key."""
+        writes: dict[str, DeviceWrite] = {}
+        pictures: dict[str, bytes] = {}
+        self._items = []
+        for one in self._placed:
+            draft, device_id = one.draft, one.profile.device.device_id
+            try:
+                item = reading_item(device_id, one.time_us, draft.values, draft.source_id, draft.image, one.received_us)
+            except (Invalid, UnicodeError) as error:
+                reason = str(error) if isinstance(error, Invalid) else "the reading has broken text; send it as UTF-8"
+                self.reject(one.place, reason, device_id)
+                continue
+            self._items.append((one, item))
+            write = writes.get(device_id) or writes.setdefault(device_id, DeviceWrite(one.profile))
+            write.add(item, one.time_us)
+            if draft.image:
+                pictures[item[2][IMAGE]] = draft.image.data
+            if draft.units or draft.device_name:
+                _take_labels(write, draft)
+        return writes.values(), pictures
+
+    def drop_values(self, refused: dict[str, dict[str, str]]) -> None:
+        """Leaves out the values under refused names, given with their reasons by device. Build the writes again."""
+        self._placed = []
+        for one, _ in self._items:
+            draft, device_id = one.draft, one.profile.device.device_id
+            reasons = refused.get(device_id, {})
+            if names := [name for name in draft.values if name in reasons]:
+                draft.values = {name: value for name, value in draft.values.items() if name not in reasons}
+                if not draft.values and not draft.image:
+                    self.reject(one.place, f"{shown(names[0])} cannot be stored: {reasons[names[0]]}", device_id)
+                    continue
+                others = f" and {len(names) - 1} more were" if len(names) > 1 else " was"
+                self.warn(one.place, f"{shown(names[0])}{others} left out: {reasons[names[0]]}", device_id)
+            self._placed.append(one)
+
+    def acknowledge(self, writes: Collection[DeviceWrite]) -> None:
+        """Gives each stored reading its dataId, and warns of what was stored otherwise than its sender may think."""
+        data_ids = self.verdict.data_ids
+        for one, (pk, data_id, _) in self._items:
+            data_ids[one.place] = data_id
+            firsts = self._first_places.get(pk) or self._first_places.setdefault(pk, {})
+            if (first := firsts.setdefault(data_id, one.place)) != one.place:
+                reason = (
+                    f"the reading is identical to the one at index {first}, and is stored once; "
+                    "to keep both, give each its own time or dataId"
+                )
+                self.warn(one.place, reason, one.profile.device.device_id)
+        for write in writes:
+            for batch in write.batches.values():
+                if not write.profile.stray_text.isdisjoint(batch.attributes):
+                    self._warn_of_stray_text()
+                    return
+
+    def finish(self) -> Verdict:
+        if len(self.verdict.data_ids) > 1:
+            self.verdict.rejected.sort(key=attrgetter("index"))
+            self.verdict.warnings.sort(key=attrgetter("index"))
+        return self.verdict
+
+    def _order_arrivals(self) -> None:
+        """Readings from the future count as of their arrival, so among them the arrivals must rise with the times."""
+        if ahead := [one for one in self._placed if one.time_us > one.received_us]:
+            arrivals = [one.received_us for one in ahead]
+            for one, received_us in zip(sorted(ahead, key=attrgetter("time_us")), arrivals, strict=True):
+                one.received_us = received_us
+
+    def _warn_of_stray_text(self) -> None:
+        for one, (_, _, attributes) in self._items:
+            for attribute in sorted(one.profile.stray_text.intersection(attributes)):
+                reason = (
+                    f"{shown(split_attribute(attribute)[1])} holds numbers, and {shown(attributes[attribute])} was "
+                    "stored as text, which charts and limits leave out; "
+                    'send a number, or set the metric to "text": true'
+                )
+                self.warn(one.place, reason, one.profile.device.device_id)
+
+
+def _take_labels(write: DeviceWrite, draft: Draft) -> None:
+    for name, unit in (draft.units or {}).items():
+        if name in draft.values and is_label(unit, MAX_UNIT_CHARS):
+            write.units[name] = unit
+    if is_label(draft.device_name, MAX_LABEL_CHARS):
+        write.device_name = draft.device_name

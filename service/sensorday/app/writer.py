@@ -1,0 +1,143 @@
+"""The order in which readings are written, whether they were posted or restored.
+
+A crash at any step leaves something spare, never a reading that cannot be found or a link that is dead.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.domain.errors import Invalid
+from sensorday.domain.limits import MAX_METRICS
+from sensorday.domain.names import check_metric_name
+from sensorday.domain.times import DAY
+from sensorday.runtime.tasks import each
+from sensorday.storage.layout import split_attribute, stored_image
+from sensorday.storage.ports import Batch, Item, Objects, ReadingStore
+from sensorday.storage.records.catalog import Catalog, Profile, counted
+from sensorday.storage.records.fleet_index import FleetIndex
+
+_TOO_MANY_METRICS = (
+    f"the device would have over {MAX_METRICS:,} metrics; "
+    "keep ids and times out of metric names, or use several devices"
+)
+
+
+@dataclass(slots=True)
+class DeviceWrite:
+    """The readings that one request has for one device."""
+
+    profile: Profile
+    batches: dict[int, Batch] = field(default_factory=dict)
+    """By UTC day."""
+    units: dict[str, str] = field(default_factory=dict)
+    """For metrics that have none yet."""
+    device_name: str | None = None
+    """For a device that has none yet."""
+
+    @property
+    def newest_us(self) -> int:
+        return max(self.batches[max(self.batches)].times)
+
+    def add(self, item: Item, time_us: int) -> None:
+        day = time_us // DAY
+        batch = self.batches.get(day) or self.batches.setdefault(day, Batch(self.profile.device.device_id, day))
+        batch.add(item, time_us)
+
+    def is_recorded(self) -> bool:
+        """Whether the device's cached records already say all that these readings tell."""
+        profile = self.profile
+        if not profile.device.exists or (self.device_name and not profile.device.name):
+            return False
+        for batch in self.batches.values():
+            if not profile.recorded.issuperset(batch.attributes):
+                return False
+        return not self.units or all(name in profile.metrics and profile.metrics[name].unit for name in self.units)
+
+
+class Writer:
+    def __init__(
+        self, readings: ReadingStore, objects: Objects, catalog: Catalog, index: FleetIndex, clock: Callable[[], int]
+    ) -> None:
+        self._readings = readings
+        self._objects = objects
+        self._catalog = catalog
+        self._index = index
+        self._clock = clock
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def record(self, writes: Collection[DeviceWrite]) -> dict[str, dict[str, str]]:
+        """The first step: the device and metric items. Gives, by device, the metric names that it refused and why.
+
+        Values under those names must not go on to `store`.
+        """
+        unrecorded = [write for write in writes if not write.is_recorded()]
+        if not unrecorded:
+            return {}
+        refusals = await each(unrecorded, self._record)
+        return {write.profile.device.device_id: one for write, one in zip(unrecorded, refusals, strict=True) if one}
+
+    async def store(self, writes: Collection[DeviceWrite], pictures: dict[str, bytes]) -> None:
+        """The second step: the pictures by object key, then the readings."""
+
+        async def save(key: str) -> None:
+            await self._objects.put(key, pictures[key], stored_image(key).content_type)
+
+        async def save_if_missing(key: str) -> None:
+            if not await self._objects.exists(key):
+                await save(key)
+
+        if pictures:
+            await each(pictures, save)
+        await self._readings.append([batch for write in writes for batch in write.batches.values()])
+        if pictures:  # A delete of the same reading may have taken a picture between its save and the append.
+            await each(pictures, save_if_missing)
+        now_us = self._clock()
+        for write in writes:
+            self._index.update_last_seen(write.profile.device, min(write.newest_us, now_us))
+
+    async def _record(self, write: DeviceWrite) -> dict[str, str]:
+        profile, device = write.profile, write.profile.device
+        async with self._locks.setdefault(device.device_id, asyncio.Lock()):
+            if write.is_recorded():
+                return {}
+            metrics = await self._catalog.metrics(device.device_id)
+            kinds = _kinds_by_metric(list(write.batches.values()))
+            refused = _refusals(kinds, counted(metrics.values()))
+            if len(refused) < len(kinds) and (not device.exists or (write.device_name and not device.name)):
+                await self._catalog.register(device, min(write.newest_us, self._clock()), write.device_name)
+
+            async def record_metric(name: str) -> None:
+                old, unit = metrics.get(name), write.units.get(name)
+                if old is None or old.doubtful or not kinds[name] <= old.kinds or (unit and not old.unit):
+                    metrics[name] = await self._catalog.record_metric(device.device_id, name, kinds[name], unit)
+
+            await each([name for name in kinds if name not in refused], record_metric)
+            profile.take_metrics(metrics)
+            return refused
+
+
+def _kinds_by_metric(batches: Sequence[Batch]) -> dict[str, set[str]]:
+    kinds: dict[str, set[str]] = {}
+    for attribute in dict.fromkeys(attribute for batch in batches for attribute in batch.attributes):
+        kind, name = split_attribute(attribute)
+        if name:
+            kinds.setdefault(name, set()).add(kind)
+    return kinds
+
+
+def _refusals(names: Collection[str], known: set[str]) -> dict[str, str]:
+    """The new names that are not valid, and those that come after the device's last free place."""
+    refused, room = {}, MAX_METRICS - len(known)
+    for name in names:
+        if name not in known and name != IMAGE_METRIC:
+            try:
+                check_metric_name(name)
+            except Invalid as error:
+                refused[name] = str(error)
+                continue
+            if (room := room - 1) < 0:
+                refused[name] = _TOO_MANY_METRICS
+    return refused

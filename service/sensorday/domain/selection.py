@@ -1,0 +1,28 @@
+"""Which readings a read asks for, and which of two readings is the more recent."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sensorday.domain.devices import Metric
+from sensorday.domain.filters import Filter
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.readings import Reading
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which readings of a device, in which order."""
+
+    device_id: str
+    span: TimeRange
+    descending: bool = False
+    names: Sequence[str] = ()
+    """Only these metrics, and only the readings that have one of them."""
+    filters: Sequence[Filter] = ()
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    """The device's metric records, which a store needs for filters. The query service fills it in."""
+
+
+def recency(reading: Reading) -> tuple[int, int, str]:
+    """Sorts readings for `latest`. A reading is no newer than its arrival, and of equals the last to arrive wins."""
+    return min(reading.time_us, reading.received_us), reading.received_us, reading.data_id

@@ -1,0 +1,12 @@
+"""The service's jobs."""
+
+from sensorday.app.application import Application
+from sensorday.jobs.scheduler import Job
+
+
+def service_jobs(app: Application) -> list[Job]:
+    return [
+        Job("problems", 1, app.problems.write_due, on_every_replica=True),
+        Job("clock", 10, app.clock.keep_record, on_every_replica=True),
+        Job("maintenance", 30, app.readings.maintain, on_every_replica=True),
+    ]

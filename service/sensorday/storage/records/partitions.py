@@ -1,0 +1,15 @@
+"""The partitions that a backup copies item by item, and whose missing items a restore puts back.
+
+A new kind of record is in backups once its partition is listed here. A restore announces each item's partition key
+and sort key as changed.
+"""
+
+SHARED_PARTITIONS: tuple[str, ...] = ()
+"""Whole partition keys, such as `#rules`."""
+
+DEVICE_PARTITIONS: tuple[str, ...] = ()
+"""What follows a device's id in the partition key, such as `#alerts`."""
+
+
+def is_backed_up(pk: str) -> bool:
+    return pk in SHARED_PARTITIONS or pk.endswith(DEVICE_PARTITIONS)
