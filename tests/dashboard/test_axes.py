@@ -33,7 +33,7 @@ def test_ticks_stand_on_round_local_times(page, site):
         for start, end in expected
     ]
     page.goto(site.url)
-    ticks = call(page, "charts/axes", "timeTicks", [[view, 5] for view in views])
+    ticks = call(page, "charts/time-axis", "timeTicks", [[view, 5] for view in views])
     assert [[tick["label"] for tick in axis] for axis in ticks] == list(expected.values())
 
 
@@ -46,4 +46,6 @@ def test_value_labels_are_short_and_never_rounded(page, site):
         ([[1e19, 1.5e19], 5e18], ["1e+19", "1.5e+19"]),
     ]
     page.goto(site.url)
-    assert call(page, "charts/axes", "valueLabels", [case for case, _ in expected]) == [text for _, text in expected]
+    assert call(page, "charts/value-axis", "valueLabels", [case for case, _ in expected]) == [
+        text for _, text in expected
+    ]

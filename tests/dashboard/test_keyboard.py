@@ -27,18 +27,18 @@ def test_presses_add_up_while_the_chart_is_loading(page, visit):
     expect(page.locator(".caption strong")).to_have_text("10:40 – 13:20")
 
 
-def test_a_control_that_goes_away_leaves_the_keyboard_in_its_section(page, visit):
+def test_the_keyboard_pans_through_an_outage_and_stays_in_its_section_when_a_control_goes(page, visit):
     visit(device="house", date="2024-05-02", where="temperature:gt:1", zoom="2024-05-01T18:00Z_2024-05-01T21:00Z")
     timeline = page.get_by_role("region", name="Timeline")
     chart(page, "temperature").get_by_role("application").focus()
     page.keyboard.press("Shift+ArrowRight")
     page.keyboard.press("Shift+ArrowRight")
-    expect(page.get_by_text("No values in this range")).to_be_visible()
-    expect(timeline).to_be_focused()
+    expect(chart(page, "temperature").locator(".readout")).to_have_text("No values in this range")
+    expect(chart(page, "temperature").get_by_role("application")).to_be_focused()
+    page.keyboard.press("Shift+ArrowLeft")
+    expect(figures(page, "temperature")).to_have_text(["20.0", "20.0", "20.0"])
 
-    page.keyboard.press("Tab")
-    expect(page.get_by_role("button", name="Reset zoom")).to_be_focused()
-    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Reset zoom").press("Enter")
     expect(timeline).to_be_focused()
     page.locator(".chip").press("Enter")
     expect(page.get_by_role("region", name="Readings", exact=True)).to_be_focused()

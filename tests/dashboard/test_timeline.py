@@ -163,6 +163,8 @@ def test_of_many_metrics_twelve_are_charted_and_any_can_be_chosen(page, visit, s
     visit(device="wide", date="2024-05-01")
     expect(page.locator(".chart h3")).to_have_text([f"cell {n}" for n in range(1, 13)])
     press(page, "12 of 40 metrics")
+    expect(page.get_by_role("checkbox", checked=True)).to_have_count(12)
+    press(page, "Untick all")
     page.get_by_label("Find").fill("37")
     page.get_by_role("checkbox").check()
     press(page, "Show these")

@@ -1,19 +1,20 @@
-// One metric's chart: a line through the means, a band from min to max, and a cursor shared with the others.
+// A chart of one metric, with a line for each device in it and a cursor that is shared with the other charts.
 
 import uPlot from "../../vendor/uplot/uPlot.esm.js";
-import { fill, h } from "../core/dom.js";
-import { resetZoom, zoomTo } from "../device/view.js";
-import { timeTicks, valueLabels, valueRange } from "./axes.js";
-import { addKeys, addTouch, cursorTime, pointAt } from "./gestures.js";
-import { isSwitch, pointReadout, summaryReadout } from "./readout.js";
+import { fill, h, refill } from "../core/dom.js";
+import { panBy, resetZoom, zoomTo } from "../device/view.js";
+import { drawTrack } from "./draw.js";
+import { addKeys, addPanning, addTouch, cursorTime, pointAt } from "./gestures.js";
+import { bandLabels, drawBands, drawLimits } from "./overlays.js";
+import { plotData, plotOptions } from "./plot-options.js";
+import { pointNear, pointReadout, summaryReadout } from "./readout.js";
+import { isBoolean } from "./states.js";
+import { stateAxis, valueAxis } from "./value-axis.js";
 
-const HUES = 6;
-const TICK_SPACING_PX = 64;
-const DOT_SPACING_PX = 8;
 const CURSOR_REACH_PX = 10;
 const LEAST_DRAG_PX = 8;
-const LEAST_BAND_PX = 4;
-const BAND_ALPHA = "38";
+// A dot on the edge of the plot reaches this far beyond it.
+const OVERHANG_PX = 4;
 const KEY_HELP = "Arrow keys read the values, plus and minus zoom, Shift with an arrow pans, Escape resets.";
 
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
@@ -22,8 +23,10 @@ const darkMode = matchMedia("(prefers-color-scheme: dark)");
 export function metricChart(name, margin, wantedView) {
   const title = h("h3");
   const readout = h("p.readout");
+  const legend = h("ul.chart-legend.optional");
+  const cursorDots = h("div.cursor-dots");
   const canvas = h("div.plot", { tabindex: 0, role: "application", "aria-label": `Chart of ${name}. ${KEY_HELP}` });
-  const element = h("figure.chart", { "aria-label": name }, h("figcaption", title, readout), canvas);
+  const element = h("figure.chart", { "aria-label": name }, h("figcaption", title, readout), canvas, legend);
   const style = (property) => getComputedStyle(element).getPropertyValue(property).trim();
   const size = () => ({ width: canvas.clientWidth, height: canvas.clientHeight });
   const resizes = new ResizeObserver(() => canvas.clientWidth && plot.setSize(size()));
@@ -31,62 +34,95 @@ export function metricChart(name, margin, wantedView) {
   let plot;
   let shown;
 
-  /** `next` is `{track, view, metric, hue}`. The element must be in the page by now. */
-  function show(next) {
-    const { track, metric, hue } = next;
-    shown = { ...next, rows: rowsOf(track), summary: summaryReadout(track, metric) };
-    element.dataset.hue = hue % HUES;
-    element.classList.toggle("switch", isSwitch(metric));
-    fill(title, h("bdi", name), metric.unit && h("span.unit", ` ${metric.unit}`));
-    fill(readout, shown.summary);
-    const columns = ["time", "max", "min", "mean"].map((key) =>
-      shown.rows.map((row) => (row[key] === undefined ? null : Number(row[key]))),
-    );
-    if (plot) return replaceData(columns);
-    plot = new uPlot(
-      {
-        ...size(),
-        ...plotOptions(() => shown, style, margin),
-        hooks: { drawAxes: [drawLoneBands], setCursor: [readCursor], setSelect: [() => zoom(plot.select)] },
-      },
-      columns,
-      canvas,
-    );
-    addKeys(plot, canvas, () => shown, wantedView);
+  /**
+   * Each of `lines` is `{track, metric, colour, label}`, with a CSS colour. `label()` builds its name in a legend, if any.
+   * `limits` and `bands` are those of overlays.js. The element must be in the page by now.
+   */
+  function show({ view, lines, unit, limits = [], bands = [] }) {
+    const isState = lines.every(({ track }) => track.spans) && lines.length > 0;
+    shown = { view, lines, limits, bands, axis: axisOf(lines, limits, isState) };
+    element.classList.toggle("state-chart", isState);
+    element.style.setProperty("--hue", lines.length === 1 ? lines[0].colour : "var(--muted)");
+    refill(title, h("bdi", name), unit && h("span.unit", ` ${unit}`));
+    if (plot) replaceData();
+    else createPlot();
+    readCursor(plot);
+  }
+
+  function createPlot() {
+    const hooks = { draw: [draw], setCursor: [readCursor], setSelect: [() => zoom(plot.select)] };
+    plot = new uPlot({ ...size(), ...plotOptions(() => shown, style, margin), hooks }, plotData(shown.view), canvas);
+    plot.over.append(cursorDots);
+    addKeys(plot, canvas, () => shown.lines.flatMap(({ track }) => track.points.map(({ time }) => time)), wantedView);
     addTouch(plot, zoom);
+    addPanning(plot, canvas, previewPan, (share) => panBy(wantedView(), share));
     plot.over.addEventListener("dblclick", () => resetZoom(wantedView()));
     resizes.observe(canvas);
     darkMode.addEventListener("change", repaint);
   }
 
   /** A cursor that the keys placed stays on its moment, so that zooming again closes in on the same reading. */
-  function replaceData(columns) {
+  function replaceData() {
     const time = canvas.matches(":focus-visible") ? cursorTime(plot) : null;
-    plot.batch(() => plot.setData(columns));
+    plot.batch(() => plot.setData(plotData(shown.view)));
     // Later, when the other charts have their new data too.
     if (time !== null) queueMicrotask(() => pointAt(plot, time));
   }
 
-  /** uPlot fills the band between neighbours, so a bucket that has none would hide its spike. */
-  function drawLoneBands({ ctx }) {
-    ctx.save();
-    ctx.fillStyle = style("--hue") + BAND_ALPHA;
-    for (const place of loneRows(shown.rows)) {
-      const { start, end, min, max } = shown.rows[place];
-      const [left, right] = [start, end].map((time) => plot.valToPos(time, "x", true));
-      const [top, bottom] = [max, min].map((value) => plot.valToPos(Number(value), "y", true));
-      const width = Math.max(right - left, LEAST_BAND_PX * uPlot.pxRatio);
-      ctx.fillRect((left + right - width) / 2, top, width, bottom - top);
-    }
-    ctx.restore();
+  /** Moves what is drawn by `share` of the view, until the data of the new view has come. */
+  function previewPan(share) {
+    const { start, end } = wantedView();
+    const shift = Math.round(share * (end - start));
+    shown.view = { ...shown.view, start: start + shift, end: end + shift };
+    replaceData();
   }
 
-  function readCursor({ cursor }) {
-    const point = shown.rows[cursor.idxs[3]];
+  function draw({ ctx: context, bbox }) {
+    const [left, top, width, height] = ["left", "top", "width", "height"].map((side) => bbox[side] / uPlot.pxRatio);
+    const { view, axis, lines, limits, bands } = shown;
+    const x = (time) => left + (width * (time - view.start)) / (view.end - view.start);
+    const y = (value) => top + height * (1 - axis.position(value));
+    const surface = { context, x, y, left, top, width, height };
+    const within = (overhang, paint) => {
+      context.save();
+      context.scale(uPlot.pxRatio, uPlot.pxRatio);
+      context.beginPath();
+      context.rect(left - overhang, 0, width + 2 * overhang, top + height + OVERHANG_PX);
+      context.clip();
+      paint();
+      context.restore();
+    };
+    within(0, () => drawBands(surface, bands, style));
+    for (const { track, colour } of lines) within(OVERHANG_PX, () => drawTrack(surface, track, resolved(colour)));
+    within(0, () => drawLimits(surface, limits, style));
+  }
+
+  /** A canvas does not know CSS variables. */
+  function resolved(colour) {
+    cursorDots.style.color = colour;
+    return getComputedStyle(cursorDots).color;
+  }
+
+  function readCursor({ over }) {
+    const { view, lines, bands } = shown;
+    const time = plot && cursorTime(plot);
+    const isPointing = Number.isFinite(time);
+    const reach = isPointing && (CURSOR_REACH_PX * (view.end - view.start)) / over.clientWidth;
+    const points = lines.map(({ track }) => isPointing && pointNear(track, time, reach));
+    const figures = lines.map(({ track, metric }, place) => {
+      if (!isPointing) return summaryReadout(track, metric);
+      return points[place] ? pointReadout(points[place], metric, view, track) : "No data here";
+    });
+    const notes = isPointing ? bandLabels(bands, time, reach / 2).map((label) => h("span.band-label", label)) : [];
+    const hasLegend = lines.some(({ label }) => label);
     // Only the chart that has the keyboard is read aloud.
     readout.ariaLive = document.activeElement === canvas ? "polite" : null;
-    if (!(cursor.left >= 0)) fill(readout, shown.summary);
-    else fill(readout, point ? pointReadout(point, shown.metric, shown.view) : "No data here");
+    refill(readout, notes, !hasLegend && figures);
+    refill(legend, hasLegend && lines.map((line, place) => legendItem(line, figures[place])));
+    fill(
+      cursorDots,
+      points.map((point, place) => point && cursorDot(point, lines[place].colour, shown)),
+    );
   }
 
   function zoom({ left, width }) {
@@ -106,106 +142,27 @@ export function metricChart(name, margin, wantedView) {
   return { element, show, destroy };
 }
 
-/** The points, with a row that has only a time in each gap: uPlot breaks the line there. */
-function rowsOf(track) {
-  return track.flatMap((point, place) =>
-    point.afterGap ? [{ time: (track[place - 1].time + point.time) / 2 }, point] : point,
+function axisOf(lines, limits, isState) {
+  if (isState) return stateAxis(isBoolean(lines[0].metric) ? ["false", "true"] : ["0", "1"]);
+  const values = lines.flatMap(({ track }) =>
+    track.spans ? [0, 1] : track.points.flatMap(({ min, max }) => [min, max]),
+  );
+  return valueAxis(
+    values,
+    limits.map(({ value }) => value),
   );
 }
 
-function plotOptions(shown, style, margin) {
-  const onOff = () => isSwitch(shown().metric);
-  const colour =
-    (alpha = "") =>
-    () =>
-      style("--hue") + alpha;
-  const [linear, stepped] = [uPlot.paths.linear(), uPlot.paths.stepped({ align: 1 })];
-  const paths = (...args) => (onOff() ? stepped : linear)(...args);
-  // Snapping to pixels would shift the line against its band.
-  const shape = { paths, pxAlign: false };
-  const edge = { ...shape, width: 0, points: { show: false } };
-  const axis = {
-    stroke: () => style("--muted"),
-    font: `11px ${style("--font")}`,
-    ticks: { show: false },
-    grid: { stroke: () => style("--grid"), width: 1 },
-  };
-  let ticks;
-  return {
-    legend: { show: false },
-    padding: [8, () => Number.parseInt(style("--plot-right")), 0, 0],
-    cursor: {
-      y: false,
-      // Only moves are shared. A shared drag would zoom once for each chart.
-      sync: { key: "timeline", filters: { pub: (type) => type !== "mousedown" && type !== "mouseup" } },
-      drag: { setScale: false },
-      bind: { dblclick: () => null },
-      points: { size: 7, fill: colour() },
-      dataIdx: (plot, series, closest, time) =>
-        series === 0 ? closest : series === 3 ? rowAt(plot, shown().rows, closest, time) : null,
-    },
-    scales: {
-      x: { time: false, range: () => [shown().view.start, shown().view.end] },
-      y: { range: (plot, low, high) => (onOff() ? [0, 1.05] : valueRange(low, high)) },
-    },
-    series: [
-      {},
-      edge,
-      edge,
-      {
-        ...shape,
-        width: 1.5,
-        stroke: colour(),
-        fill: () => (onOff() ? colour("30")() : null),
-        points: {
-          size: 4,
-          width: 0,
-          fill: colour(),
-          show: (plot) => hasRoomForDots(plot, shown().track),
-          filter: (plot, all) => (all ? null : loneRows(shown().rows)),
-        },
-      },
-    ],
-    bands: [{ series: [1, 2], fill: colour(BAND_ALPHA) }],
-    axes: [
-      {
-        ...axis,
-        size: 32,
-        gap: 6,
-        lineGap: 1.1,
-        splits: (plot) =>
-          (ticks = timeTicks(shown().view, plot.bbox.width / uPlot.pxRatio / TICK_SPACING_PX)).map(({ time }) => time),
-        values: () => ticks.map(({ label }) => label),
-      },
-      {
-        ...axis,
-        size: (plot, labels) => margin.fit(plot, labels ?? [], axis.font),
-        gap: 6,
-        space: 24,
-        ...(onOff() && { splits: () => [0, 1] }),
-        values: (plot, values, index, space, step) => (onOff() ? ["false", "true"] : valueLabels(values, step)),
-      },
-    ],
-  };
+function legendItem({ label, colour }, figures) {
+  const item = h("li", label(), h("p.readout", figures));
+  item.style.setProperty("--hue", colour);
+  return item;
 }
 
-/** The row to read out at `time`; null in a gap, or far beyond the first or last point. */
-function rowAt(plot, rows, closest, time) {
-  const isPoint = (place) => rows[place]?.count > 0;
-  const toward = (place) => place + (time < rows[place].time ? -1 : 1);
-  if (!rows[closest]) return null;
-  const place = isPoint(closest) ? closest : toward(closest);
-  const { start, end } = rows[place];
-  const isNear = Math.abs(plot.valToPos(rows[place].time, "x") - plot.valToPos(time, "x")) <= CURSOR_REACH_PX;
-  return isNear || (start <= time && time < end) || isPoint(toward(place)) ? place : null;
-}
-
-function hasRoomForDots(plot, track) {
-  const width = plot.valToPos(track.at(-1).time, "x") - plot.valToPos(track[0].time, "x");
-  return width >= DOT_SPACING_PX * (track.length - 1);
-}
-
-/** A point with a gap on both sides has no line, so it needs a dot. */
-function loneRows(rows) {
-  return rows.flatMap((row, place) => (row.count && !rows[place - 1]?.count && !rows[place + 1]?.count ? place : []));
+function cursorDot({ time, min, mean, max }, colour, { view, axis }) {
+  const dot = h("span");
+  const height = Math.min(Math.max(axis.position(mean), axis.position(min)), axis.position(max));
+  const left = (time - view.start) / (view.end - view.start);
+  Object.assign(dot.style, { left: `${100 * left}%`, bottom: `${100 * height}%`, background: colour });
+  return dot;
 }

@@ -1,24 +1,26 @@
-// Keyboard and touch for a chart; uPlot itself listens only to the mouse.
+// Keys, touch and panning for a chart; uPlot itself knows only the mouse's cursor and selection.
 
-import { resetZoom, zoomBy, zoomTo } from "../device/view.js";
+import { panBy, resetZoom, zoomBy } from "../device/view.js";
 
-/** `shown()` gives the chart's `{track}`. `wantedView()` is ahead of it during a load, so that quick presses add up. */
-export function addKeys(plot, element, shown, wantedView) {
+const LEAST_PAN_PX = 4;
+const WHEEL_PAUSE_MS = 200;
+
+/** `times()` gives those of the points. `wantedView()` is ahead of them during a load, so that quick presses add up. */
+export function addKeys(plot, element, times, wantedView) {
   element.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const { track } = shown();
+    const stops = times().sort((a, b) => a - b);
     const view = wantedView();
     const at = cursorTime(plot);
     const slack = (view.end - view.start) / 1e6;
-    const point = (found) => found && pointAt(plot, found.time);
-    const pan = (by) =>
-      zoomTo(view, ...[view.start, view.end].map((time) => time + (by * (view.end - view.start)) / 2));
+    const point = (time) => time !== undefined && pointAt(plot, time);
     const action = {
-      ArrowRight: () => (event.shiftKey ? pan(1) : point(track.find(({ time }) => at === null || time > at + slack))),
+      ArrowRight: () =>
+        event.shiftKey ? panBy(view, 1 / 2) : point(stops.find((time) => at === null || time > at + slack)),
       ArrowLeft: () =>
-        event.shiftKey ? pan(-1) : point(track.findLast(({ time }) => at === null || time < at - slack)),
-      Home: () => point(track[0]),
-      End: () => point(track.at(-1)),
+        event.shiftKey ? panBy(view, -1 / 2) : point(stops.findLast((time) => at === null || time < at - slack)),
+      Home: () => point(stops[0]),
+      End: () => point(stops.at(-1)),
       "+": () => zoomBy(view, 1 / 3, at),
       "=": () => zoomBy(view, 1 / 3, at),
       "-": () => zoomBy(view, 3, at),
@@ -38,14 +40,60 @@ export function addTouch(plot, onSelect) {
     Math.min(Math.max(event.clientX - plot.over.getBoundingClientRect().left, 0), plot.over.clientWidth);
   const selection = (event) => ({ left: Math.min(from, position(event)), width: Math.abs(position(event) - from) });
   const on = (type, listener) =>
-    plot.over.addEventListener(type, (event) => event.pointerType === "touch" && listener(event));
-  on("pointerdown", (event) => {
+    plot.over.addEventListener(type, (event) => event.pointerType === "touch" && from !== null && listener(event));
+  const cancel = () => {
+    from = null;
+    onSelect({ left: 0, width: 0 });
+  };
+  plot.over.addEventListener("pointerdown", (event) => {
+    if (event.pointerType !== "touch") return;
+    // A second finger makes it a pan.
+    if (!event.isPrimary) return cancel();
     from = position(event);
     moveCursor(plot, from);
   });
   on("pointermove", (event) => plot.setSelect({ ...selection(event), top: 0, height: plot.over.clientHeight }, false));
   on("pointerup", (event) => onSelect(selection(event)));
-  on("pointercancel", () => onSelect({ left: 0, width: 0 }));
+  on("pointercancel", cancel);
+}
+
+/**
+ * Pans by a drag on the time axis, with Shift or with two fingers, and by sideways scrolling. Both callbacks get the
+ * share of the view to move by: `onPreview` while the gesture lasts, and `onPan` at its end.
+ */
+export function addPanning(plot, element, onPreview, onPan) {
+  let drag = null;
+  let moved = 0;
+  let wheelTimer;
+  const preview = (pixels) => onPreview((moved = pixels) / plot.over.clientWidth);
+  const finish = () => {
+    if (Math.abs(moved) >= LEAST_PAN_PX) onPan(moved / plot.over.clientWidth);
+    else preview(0);
+    [drag, moved] = [null, 0];
+  };
+  const on = (type, listener) =>
+    element.addEventListener(type, (event) => event.pointerId === drag?.pointerId && listener(event));
+
+  element.addEventListener("pointerdown", (event) => {
+    const isOnAxis = event.clientY > plot.over.getBoundingClientRect().bottom;
+    if (drag || event.button !== 0 || !(isOnAxis || event.shiftKey || !event.isPrimary)) return;
+    drag = event;
+    element.setPointerCapture(event.pointerId);
+  });
+  on("pointermove", (event) => preview(drag.clientX - event.clientX));
+  on("pointerup", finish);
+  on("pointercancel", () => {
+    moved = 0;
+    finish();
+  });
+  element.addEventListener("wheel", (event) => {
+    const [sideways, upright] = event.shiftKey ? [event.deltaX || event.deltaY, 0] : [event.deltaX, event.deltaY];
+    if (event.ctrlKey || Math.abs(sideways) <= Math.abs(upright)) return;
+    event.preventDefault();
+    preview(moved + sideways);
+    clearTimeout(wheelTimer);
+    wheelTimer = setTimeout(() => element.isConnected && finish(), WHEEL_PAUSE_MS);
+  });
 }
 
 export function cursorTime(plot) {

@@ -3,7 +3,7 @@
 
 const LABEL_PADDING_PX = 10;
 
-const ruler = document.createElement("canvas").getContext("2d");
+const measuring = document.createElement("canvas").getContext("2d");
 
 export function sharedMargin(element) {
   const needs = new Map();
@@ -11,17 +11,17 @@ export function sharedMargin(element) {
 
   /** Makes room for the `labels` of `plot`, and gives the margin in pixels. */
   function fit(plot, labels, font) {
-    ruler.font = font;
-    needs.set(plot, Math.max(0, ...labels.map((label) => ruler.measureText(label).width)) + LABEL_PADDING_PX);
-    return settle();
+    measuring.font = font;
+    needs.set(plot, Math.max(0, ...labels.map((label) => measuring.measureText(label).width)) + LABEL_PADDING_PX);
+    return resize();
   }
 
   function forget(plot) {
     needs.delete(plot);
-    settle();
+    resize();
   }
 
-  function settle() {
+  function resize() {
     const least = Number.parseInt(getComputedStyle(element).getPropertyValue("--least-plot-left")) || 0;
     const wanted = Math.ceil(Math.max(least, ...needs.values()));
     if (wanted === width) return width;

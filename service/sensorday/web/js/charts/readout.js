@@ -3,31 +3,68 @@
 import { h } from "../core/dom.js";
 import { digits } from "../core/metrics.js";
 import { counted, isLess, meanText, valueText } from "../core/numbers.js";
-import { clockText } from "../core/time-text.js";
+import { clockText, durationText } from "../core/time-text.js";
 import { DAY, MINUTE, SECOND } from "../core/zones.js";
 import { dayText } from "../device/view.js";
+import { readingCount } from "./series.js";
+import { isBoolean } from "./states.js";
 
-export function isSwitch(metric) {
-  return String(metric.types) === "boolean";
-}
-
-export function summaryReadout(track, metric) {
-  const count = track.reduce((sum, point) => sum + point.count, 0);
-  const mean = track.reduce((sum, point) => sum + Number(point.mean) * point.count, 0) / count;
-  if (isSwitch(metric)) return [figure("true in", `${shareText(mean)} of ${counted(count, "reading")}`)];
-  const min = track.map((point) => point.min).reduce((least, value) => (isLess(value, least) ? value : least));
-  const max = track.map((point) => point.max).reduce((most, value) => (isLess(most, value) ? value : most));
+export function summaryReadout({ points, spans }, metric) {
+  if (!points.length && !spans?.length) return "No values in this range";
+  const count = readingCount(points);
+  const mean = points.reduce((sum, point) => sum + Number(point.mean) * point.count, 0) / count;
+  if (spans) return stateSummary(spans, mean, count, stateText(1, metric));
+  const min = points.map((point) => point.min).reduce((least, value) => (isLess(value, least) ? value : least));
+  const max = points.map((point) => point.max).reduce((most, value) => (isLess(most, value) ? value : most));
   return spread({ min, mean, max }, metric);
 }
 
-export function pointReadout(point, metric, view) {
-  const when = h("span.when", timeText(point, view));
-  if (isSwitch(metric)) {
+/** By time, unless buckets that hold both values leave that unknown. */
+function stateSummary(spans, mean, count, on) {
+  const length = (some) => some.reduce((sum, { start, end }) => sum + end - start, 0);
+  const [onFor, knownFor] = [length(spans.filter(({ value }) => value === 1)), length(spans)];
+  if (spans.some(({ value }) => value === null) || (!knownFor && count)) {
+    return figure(`${on} in`, `${shareText(mean)} of ${counted(count, "reading")}`);
+  }
+  return figure(`${on} for`, `${durationText(onFor)} of ${durationText(knownFor)}`);
+}
+
+/**
+ * The point to read out at `time`: the nearest, unless `time` is in a gap or more than `reach` ms beyond an end.
+ * Between the readings of a state it is the value held, over the whole stretch that it is held for.
+ */
+export function pointNear({ points, spans }, time, reach) {
+  const place = points.findIndex((point) => point.time >= time);
+  const [before, after] = place < 0 ? [points.at(-1)] : [points[place - 1], points[place]];
+  const nearest = !before || (after && after.time - time < time - before.time) ? after : before;
+  if (nearest && (Math.abs(nearest.time - time) <= reach || (nearest.start <= time && time < nearest.end))) {
+    return nearest;
+  }
+  if (!spans) return before && after && !after.afterGap ? nearest : null;
+  const held = spans.find(({ start, end, value }) => start <= time && time <= end && value !== null);
+  return held && { ...held, time, isHeld: true, min: held.value, mean: held.value, max: held.value };
+}
+
+export function pointReadout(point, metric, view, { spans }) {
+  const when = h("span.when", point.isHeld ? heldText(point, view) : timeText(point, view));
+  if (spans) {
     const share = Number(point.mean);
-    return [when, share % 1 ? figure("true in", shareText(share)) : figure(null, String(share === 1))];
+    const on = stateText(1, metric);
+    return [when, share % 1 ? figure(`${on} in`, shareText(share)) : figure(null, stateText(share, metric))];
   }
   if (point.count === 1) return [when, figure(null, valueText(point.min, metric), metric.unit)];
   return [when, ...spread(point, metric)];
+}
+
+function stateText(value, metric) {
+  return String(isBoolean(metric) ? value === 1 : value);
+}
+
+function heldText({ start, end }, view) {
+  return [start, end]
+    .map((time) => Math.floor(time / SECOND) * SECOND)
+    .map((time) => timeText({ start: time, end: time }, view))
+    .join(" – ");
 }
 
 function spread(point, metric) {

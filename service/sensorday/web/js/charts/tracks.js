@@ -1,85 +1,89 @@
-// Fetches what the charts draw: buckets while there are many readings in view, the readings themselves once few.
+// Fetches what the charts draw of a device: buckets where a metric has many readings in view, else the readings.
 
-import { devicePath, get } from "../core/api.js";
-import { entry } from "../core/metrics.js";
-import { DAY, HOUR, MINUTE, SECOND } from "../core/zones.js";
+import { isSilent, lastHeard } from "../core/status.js";
+import { DAY, MINUTE } from "../core/zones.js";
+import { longestWait, markGaps, rhythmOf, usualSpacing } from "./gaps.js";
+import { durationOf, getBuckets, getRawPoints, readingCount } from "./series.js";
+import { isBinary, isBoolean, isPeriodic, stateSpans } from "./states.js";
 
-const MOST_BUCKETS = 400;
 const MOST_RAW_POINTS = 600;
+const MOST_RAW_STATES = 3000;
 // No bucket is finer than a second, so a short view of a fast sensor has to take more.
 const MOST_RAW_POINTS_IN_SECONDS = 20_000;
-const GAP_FACTOR = 2.5;
-const NEIGHBOURS = 5;
-
-const UNITS = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
-const INTERVALS = "1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d".split(" ");
+const READINGS_FOR_A_RHYTHM = 20;
+const STATE_LOOKBACK = 31 * DAY;
 
 /**
- * `tracks` maps each metric that has values in view to its points, oldest first:
- * `{time, start, end, count, mean, min, max, afterGap}`. `interval` is in ms, or 0 for single readings.
+ * `tracks` maps each of `names` that has something to draw to `{points, spans}`. The points are those of series.js,
+ * with `afterGap`; a state also has the `spans` of states.js. `interval` is the buckets' length in ms, or 0 if every
+ * point is a single reading.
  */
-export async function getTracks(deviceId, names, view, signal) {
+export async function getTracks(device, names, view, signal) {
   if (!names.length) return { tracks: new Map(), interval: 0, warnings: [] };
-  const span = view.end - view.start;
-  const fetchSeries = (query) =>
-    get(devicePath(deviceId, "series"), { ...view.range, metric: names, ...query }, signal);
-  const name =
-    INTERVALS.find((text) => span / lengthOf(text) <= MOST_BUCKETS) ?? `${Math.ceil(span / DAY / MOST_BUCKETS)}d`;
-  const buckets = await fetchSeries({ interval: name, stats: "count,min,mean,max" });
-  const most = Math.max(
-    0,
-    ...Object.values(buckets.metrics).map(({ count }) => count.reduce((sum, each) => sum + each, 0)),
-  );
-  const isRaw = most > 0 && most <= (span <= MINUTE ? MOST_RAW_POINTS_IN_SECONDS : MOST_RAW_POINTS);
-  const series = isRaw ? await fetchSeries({ interval: "raw" }) : buckets;
+  const { deviceId, metrics } = device;
+  const { points: buckets, interval, warnings } = await getBuckets(deviceId, names, view, signal);
+  const counts = new Map(names.map((name) => [name, readingCount(buckets.get(name))]));
+  const present = names.filter((name) => counts.get(name) > 0);
+  const sparse = present.filter((name) => counts.get(name) <= mostRawPoints(metrics[name], view));
+  const raw = await getRawPoints(deviceId, sparse, view, signal);
+  const inView = new Map([...buckets, ...raw]);
+
+  const mayBeState = (name, points) => isBoolean(metrics[name]) || (raw.has(name) && isBinary(points));
+  const isOnChange = (name, points) => mayBeState(name, points) && !isPeriodic(points);
+  const needsContext = (name) =>
+    isOnChange(name, inView.get(name)) || (counts.get(name) > 0 && counts.get(name) < READINGS_FOR_A_RHYTHM);
+  const around = await getContext(deviceId, names.filter(needsContext), inView, isOnChange, view, signal);
+  const known = new Map([...inView, ...around]);
+
+  const spacings = new Map(names.map((name) => [name, usualSpacing(known.get(name))]));
+  const fastest = Math.min(...names.map((name) => spacings.get(name) ?? Infinity));
+  const reportsEvery = setRhythm(device);
   const tracks = new Map();
-  for (const metric of names) {
-    const columns = entry(series.metrics, metric);
-    const points = !columns ? [] : isRaw ? rawPoints(series.time, columns) : bucketPoints(series.time, columns, view);
-    if (points.length) tracks.set(metric, markGaps(points));
+  for (const name of names) {
+    const points = inView.get(name);
+    const holds = isOnChange(name, known.get(name));
+    const rhythm = holds ? null : rhythmOf(spacings.get(name), fastest, reportsEvery);
+    const withPrevious = [known.get(name).findLast(({ time }) => time < view.start) ?? [], points].flat();
+    markGaps(withPrevious, rhythm, rhythm === reportsEvery);
+    const end = Math.min(view.end, Math.max(knownUntil(device), points.at(-1)?.end ?? 0));
+    const isState = holds || isBoolean(metrics[name]);
+    const spans = isState ? stateSpans(withPrevious, view.start, end, longestWait(rhythm)) : null;
+    if (points.length || spans?.length) tracks.set(name, { points, spans });
   }
-  return { tracks, interval: isRaw ? 0 : lengthOf(name), warnings: series.warnings };
+  return { tracks, interval: sparse.length < present.length ? interval : 0, warnings };
 }
 
-function lengthOf(interval) {
-  return Number.parseInt(interval) * UNITS[interval.at(-1)];
+function mostRawPoints(metric, view) {
+  if (view.end - view.start <= MINUTE) return MOST_RAW_POINTS_IN_SECONDS;
+  return isBoolean(metric) ? MOST_RAW_STATES : MOST_RAW_POINTS;
 }
 
-function rawPoints(times, { value: values }) {
-  return values.flatMap((value, place) => {
-    if (value === null || typeof value === "string") return [];
-    const time = Number(times[place]);
-    return { time, start: time, end: time, count: 1, mean: value, min: value, max: value };
-  });
+/** A learnt rhythm is that of arrivals, which says little about readings that come in batches or by import. */
+function setRhythm(device) {
+  return device.reportsEvery ? durationOf(device.reportsEvery) : null;
 }
 
-function bucketPoints(times, { count, min, mean, max }, view) {
-  return times.flatMap((time, place) => {
-    if (mean[place] === null) return [];
-    const [start, end] = [Math.max(time, view.start), times[place + 1] ?? view.end];
-    return {
-      time: (start + end) / 2,
-      start,
-      end,
-      count: count[place],
-      mean: mean[place],
-      min: min[place],
-      max: max[place],
-    };
-  });
+/** Up to when a state that was not sent again can be taken as unchanged. */
+function knownUntil(device) {
+  return isSilent(device) ? Date.parse(lastHeard(device)) : Date.now();
 }
 
 /**
- * Nobody says how often a device should report, and that may change. So a silence is a gap when it is well over the
- * usual spacing of the readings both before and after it.
+ * Maps each name to its points in view with those before and after. A few readings cannot tell their own rhythm, and
+ * a state begins the view with the value that it had before.
  */
-function markGaps(points) {
-  const spacings = points.slice(1).map((point, place) => (point.time - points[place].time) / point.count);
-  const upperQuartile = (values) => values.sort((a, b) => a - b)[Math.floor((values.length - 1) * 0.75)] ?? 0;
-  const near = (from, to) => upperQuartile(spacings.slice(Math.max(0, from), to).filter(Boolean));
-  spacings.forEach((_, place) => {
-    const usual = Math.max(near(place - NEIGHBOURS, place), near(place + 1, place + 1 + NEIGHBOURS));
-    points[place + 1].afterGap = usual > 0 && points[place + 1].start - points[place].end > GAP_FACTOR * usual;
-  });
-  return points;
+async function getContext(deviceId, names, inView, isOnChange, { start, end, zone }, signal) {
+  const fetchPoints = async (wanted, from, to) =>
+    wanted.length && from > 0 && from < Date.now()
+      ? (await getBuckets(deviceId, wanted, { start: from, end: to, zone }, signal)).points
+      : new Map();
+  const reach = Math.min(Math.max(end - start, DAY), STATE_LOOKBACK);
+  const [before, after] = await Promise.all([
+    fetchPoints(names, start - reach, start),
+    fetchPoints(names, end, end + reach),
+  ]);
+  const unset = names.filter((name) => !before.get(name)?.length && isOnChange(name, inView.get(name)));
+  const earlier = await fetchPoints(unset, start - STATE_LOOKBACK, start);
+  const pointsOf = (name) => [earlier, before, inView, after].flatMap((part) => part.get(name) ?? []);
+  return new Map(names.map((name) => [name, pointsOf(name)]));
 }

@@ -40,10 +40,23 @@ export function rounded(value, decimals, leastDecimals = decimals) {
   return formats.get(key).format(String(value));
 }
 
+function scaled(value) {
+  return BigInt(rounded(value, MOST_DECIMALS).replace(".", ""));
+}
+
 export function isLess(a, b) {
   if (Number(a) !== Number(b) || String(a) === String(b)) return Number(a) < Number(b);
-  const units = (value) => BigInt(rounded(value, MOST_DECIMALS).replace(".", ""));
-  return units(a) < units(b);
+  return scaled(a) < scaled(b);
+}
+
+/** `a - b` as a double, rounded only after the subtraction. */
+export function difference(a, b) {
+  return Number(`${scaled(a) - scaled(b)}e-${MOST_DECIMALS}`);
+}
+
+/** `a + b` as text, with every digit. */
+export function sum(a, b) {
+  return rounded(`${scaled(a) + scaled(b)}e-${MOST_DECIMALS}`, MOST_DECIMALS, 0);
 }
 
 /** A value with its metric's decimals, or with every digit where none are set. */

@@ -1,9 +1,9 @@
 // The top of a device's page: who it is, and its newest value of each metric.
 
 import { addressOf } from "../core/address.js";
-import { button, h, icon } from "../core/dom.js";
+import { button, h, icon, refill } from "../core/dom.js";
 import { latestEntries } from "../core/metrics.js";
-import { lastSeenBadge, latestItem } from "../core/status.js";
+import { isOld, lastSeenBadge, latestItem } from "../core/status.js";
 
 const TILES_SHOWN = 12;
 
@@ -28,10 +28,39 @@ export function deviceHeading(device, zone, onSettings) {
   ];
 }
 
-export function latestTiles(device, latest, chosen) {
-  const all = latestEntries(latest, device.metrics);
-  const shown = chosen.length ? all.filter(([name]) => chosen.includes(name)) : all.slice(0, TILES_SHOWN);
-  if (!shown.length) return null;
-  const tiles = shown.map((newest) => latestItem(device, newest));
-  return h("section.card.latest-values", { "aria-label": "Latest values" }, h("h2", "Latest"), h("dl.tiles", tiles));
+/** Of many metrics, those that are still sent come first, and a button shows the rest. */
+export function latestTiles() {
+  const element = h("div.optional");
+  let isExpanded = false;
+
+  function show(device, latest, chosen) {
+    const all = latestEntries(latest, device.metrics).filter(([name]) => !chosen.length || chosen.includes(name));
+    const isLong = !chosen.length && all.length > TILES_SHOWN;
+    if (isLong) all.sort(([, a], [, b]) => isOld(device, a.timestamp) - isOld(device, b.timestamp));
+    const shown = isLong && !isExpanded ? all.slice(0, TILES_SHOWN) : all;
+    const toggle = () => {
+      isExpanded = !isExpanded;
+      show(device, latest, chosen);
+    };
+    const more =
+      isLong &&
+      button(isExpanded ? "Show fewer" : `Show all ${all.length}`, toggle, {
+        class: "bare",
+        "aria-expanded": String(isExpanded),
+        "data-key": "all values",
+      });
+    const tiles = shown.map((newest) => latestItem(device, newest));
+    refill(
+      element,
+      shown.length > 0 &&
+        h(
+          "section.card.latest-values",
+          { "aria-label": "Latest values" },
+          h("header", h("h2", "Latest"), more),
+          h("dl.tiles", tiles),
+        ),
+    );
+  }
+
+  return { element, show };
 }

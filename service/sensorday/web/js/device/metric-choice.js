@@ -1,5 +1,6 @@
 // Which metrics to chart and list. A device may have a thousand.
 
+import { getChartableNames } from "../charts/series.js";
 import { change } from "../core/address.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h } from "../core/dom.js";
@@ -13,11 +14,16 @@ export function chartable(metrics) {
   return metricNames(metrics).filter((name) => metrics[name].types.some((type) => type !== "text"));
 }
 
-export function chartedMetrics(metrics, chosen) {
-  const names = chartable(metrics);
-  return chosen.length ? names.filter((name) => chosen.includes(name)) : names.slice(0, CHARTED_BY_DEFAULT);
+/** The chosen metrics. With none chosen, the first few of those that have values in view: others may be retired. */
+export async function getChartedMetrics(device, view, signal) {
+  const names = chartable(device.metrics);
+  if (view.metrics.length) return names.filter((name) => view.metrics.includes(name));
+  if (names.length <= CHARTED_BY_DEFAULT) return names;
+  const present = new Set(await getChartableNames(device.deviceId, view, signal));
+  return (present.size ? names.filter((name) => present.has(name)) : names).slice(0, CHARTED_BY_DEFAULT);
 }
 
+/** `chosen` are ticked at first. */
 export function openMetricChoice(metrics, chosen) {
   const dialog = openDialog("Metrics to show");
   const boxes = metricNames(metrics).map((value) =>
@@ -35,13 +41,14 @@ export function openMetricChoice(metrics, chosen) {
   };
   const form = actionForm(
     "form.stack",
-    () => choose(boxes.filter((box) => box.checked).map((box) => box.value)),
+    () => choose(boxes.every((box) => box.checked) ? [] : boxes.filter((box) => box.checked).map((box) => box.value)),
     boxes.length > CHARTED_BY_DEFAULT && field("Find", h("input", { type: "search", oninput: narrow })),
     h("div.checks", labels),
     h(
       "div.row",
       h("button.primary", "Show these"),
       button(boxes.length > CHARTED_BY_DEFAULT ? "Show the default" : "Show all", () => choose([])),
+      button("Untick all", () => boxes.forEach((box) => (box.checked = false)), { class: "quiet" }),
     ),
   );
   fill(dialog.body, h("p.muted", "The charts, the table and the download follow this choice."), form);

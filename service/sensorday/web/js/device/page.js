@@ -1,4 +1,4 @@
-// One device: keeps its parts in step with the address, and with the clock while today is in view.
+// One device: keeps its parts in step with the address, and with what arrives.
 
 import { openSettings } from "../admin/settings.js";
 import { addressOf } from "../core/address.js";
@@ -15,22 +15,25 @@ import { toolbarControls } from "./toolbar.js";
 import { isLive, readView } from "./view.js";
 
 const REFRESH_MS = 15_000;
+// An import or a deletion changes past days without the device being heard from.
+const PAST_REFRESH_MS = 120_000;
 
 export function devicePage(deviceId, service, pageSignal) {
   const part = loadingPart(pageSignal);
   const heading = h("div.page-head");
-  const tiles = h("div.optional");
+  const tiles = latestTiles();
   const toolbar = h("div.toolbar");
   const problems = problemsPanel();
   const problemsPlace = h("div.optional");
   const timeline = timelineSection(pageSignal);
   const readings = readingsSection(pageSignal);
   const viewer = pictureViewer(pageSignal);
-  const layout = h("div.stack", heading, problemsPlace, tiles, toolbar, timeline.element, readings.element);
+  const layout = h("div.stack", heading, problemsPlace, tiles.element, toolbar, timeline.element, readings.element);
   const unknownCard = h("div.card");
   const unknown = h("div.stack");
   let params;
   let known = null;
+  let refreshedAt = Date.now();
 
   async function load(signal) {
     const [device, latest, recent] = await Promise.all([
@@ -41,7 +44,8 @@ export function devicePage(deviceId, service, pageSignal) {
     const before = known;
     known = { device: latest && device, latest, recent: recent ?? [], at: Date.now() };
     const view = draw();
-    if (view && before && mayHaveChanged(view, before, known)) {
+    if (view && before && (mayHaveChanged(view, before, known) || known.at - refreshedAt >= PAST_REFRESH_MS)) {
+      refreshedAt = known.at;
       timeline.refresh();
       readings.refresh();
     }
@@ -66,7 +70,7 @@ export function devicePage(deviceId, service, pageSignal) {
     const edit = service.role === "admin" && (() => openSettings(known.device, service, () => part.load(load)));
     refill(heading, deviceHeading(device, view.zone, edit));
     problems.show(recent, view.zone);
-    refill(tiles, latestTiles(device, latest, view.metrics));
+    tiles.show(device, latest, view.metrics);
     refill(toolbar, toolbarControls(device, view));
     timeline.show(device, view, latest.image);
     readings.show(device, view);
@@ -104,7 +108,6 @@ export function devicePage(deviceId, service, pageSignal) {
 
 /** `before` may be hours old if the tab was hidden, and a device that was offline sends its readings late. */
 function mayHaveChanged(view, before, now) {
-  const seenBefore = before.device?.lastSeen ?? null;
-  const wasBehind = seenBefore === null || Date.parse(seenBefore) < view.end;
-  return isLive(view, before.at) || (wasBehind && seenBefore !== now.device.lastSeen);
+  const signsOfLife = ({ device, latest }) => [device?.lastArrival, device?.lastSeen, latest?.image?.dataId].join();
+  return isLive(view, before.at) || signsOfLife(before) !== signsOfLife(now);
 }

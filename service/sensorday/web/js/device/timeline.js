@@ -1,16 +1,20 @@
 // The pictures and a chart for each metric, stacked on one time axis.
 
 import { metricChart } from "../charts/chart.js";
+import { themeColour } from "../charts/colours.js";
 import { sharedMargin } from "../charts/margin.js";
+import { isBoolean } from "../charts/states.js";
 import { getTracks } from "../charts/tracks.js";
-import { button, fill, h, iconButton, keepingFocus, refill } from "../core/dom.js";
+import { button, fill, h, keepingFocus, refill } from "../core/dom.js";
 import { emptyState, loadingPart, sentence } from "../core/loading.js";
 import { isSilent, lastHeard, presentStatus } from "../core/status.js";
-import { clockText, dateText, durationText } from "../core/time-text.js";
-import { MINUTE, SECOND, dateAt } from "../core/zones.js";
+import { dateText } from "../core/time-text.js";
+import { dateAt } from "../core/zones.js";
 import { pictureStrip } from "../pictures/strip.js";
-import { chartable, chartedMetrics, openMetricChoice } from "./metric-choice.js";
-import { dayText, daysPeriod, isLive, periodAddress, resetZoom, zoomBy } from "./view.js";
+import { chartable, getChartedMetrics, openMetricChoice } from "./metric-choice.js";
+import { getOverlays } from "./overlays.js";
+import { captionParts, zoomControls } from "./timeline-controls.js";
+import { daysPeriod, isLive, periodAddress } from "./view.js";
 
 export function timelineSection(pageSignal) {
   const part = loadingPart(pageSignal);
@@ -30,51 +34,72 @@ export function timelineSection(pageSignal) {
   const charts = new Map();
   let current;
   let shownKey;
+  let names = null;
+  let interval = null;
 
   async function load(signal) {
-    const { device, view, names } = current;
-    const { tracks, interval, warnings } = await getTracks(device.deviceId, names, view, signal);
+    const { device, view } = current;
+    const wanted = await getChartedMetrics(device, view, signal);
+    const [found, overlaysOf] = await Promise.all([
+      getTracks(device, wanted, view, signal),
+      getOverlays(device, wanted, view, signal),
+    ]);
+    const { tracks, warnings } = found;
+    // Panning into an outage keeps the charts, and with them the keyboard and the means to pan on.
+    const kept = view.zoom ? (charts.size ? [...charts.keys()] : tracks.size ? [] : wanted) : [];
+    const order = chartable(device.metrics);
+    const isCharted = (name) => tracks.has(name) || (kept.includes(name) && (wanted.includes(name) || !tracks.size));
+    const charted = order.filter(isCharted);
     if (!chartList.isConnected) fill(part.body, notes, chartList);
     part.body.hidden = false;
+    placeCharts(charted);
+    for (const name of charted) {
+      const metric = device.metrics[name];
+      const track = tracks.get(name) ?? { points: [], spans: isBoolean(metric) ? [] : null };
+      const lines = [{ track, metric, colour: themeColour(order.indexOf(name)) }];
+      charts.get(name).show({ view, lines, unit: metric.unit, ...overlaysOf(name) });
+    }
+    refill(
+      notes,
+      warnings.map((warning) => h("p.note", sentence(warning))),
+      !charted.length && nothingToChart(current, wanted),
+    );
+    [names, interval] = [wanted, tracks.size ? found.interval : null];
+    drawHeader(view);
+  }
+
+  function placeCharts(charted) {
     for (const [name, chart] of charts) {
-      if (tracks.has(name)) continue;
+      if (charted.includes(name)) continue;
       keepingFocus(chartList, chart.destroy);
       charts.delete(name);
     }
-    const order = chartable(device.metrics);
-    [...tracks].forEach(([name, track], place) => {
+    charted.forEach((name, place) => {
       if (!charts.has(name))
         charts.set(
           name,
           metricChart(name, margin, () => current.view),
         );
-      const chart = charts.get(name);
+      const [wanted, present] = [charts.get(name).element, chartList.children[place] ?? null];
       // Moving a chart that is already in place would take the keyboard off it.
-      if (chartList.children[place] !== chart.element)
-        chartList.insertBefore(chart.element, chartList.children[place] ?? null);
-      chart.show({ track, view, metric: device.metrics[name], hue: order.indexOf(name) });
+      if (wanted !== present) chartList.insertBefore(wanted, present);
     });
-    refill(
-      notes,
-      warnings.map((warning) => h("p.note", sentence(warning))),
-      !tracks.size && nothingToChart(current),
-    );
-    refill(
-      caption,
-      isLive(view) && lastHeard(device) !== null && !isSilent(device) && presentStatus("live", "Live", "Not live"),
-      view.zoom && h("strong", zoomText(view)),
-      tracks.size > 0 &&
-        h("span", interval ? `Means of ${durationText(interval)}, with min–max band` : "Every reading"),
-      tracks.size > 0 && !view.zoom && h("span.hint", "Drag across a chart to zoom"),
-    );
+  }
+
+  /** The caption describes what is drawn, so it waits for `loadedView`. The buttons follow the address at once. */
+  function drawHeader(loadedView) {
+    const { device, view } = current;
+    refill(actions, zoomControls(view, names && metricsButton(device, view, names)));
+    if (!loadedView) return;
+    const isReporting = isLive(loadedView) && lastHeard(device) !== null && !isSilent(device);
+    refill(caption, isReporting && presentStatus("live", "Live", "Not live"), captionParts(loadedView, interval));
   }
 
   function show(device, view, newestPicture) {
-    const names = chartedMetrics(device.metrics, view.metrics);
-    current = { device, view, names, hasPictures: newestPicture !== null };
+    current = { device, view, hasPictures: newestPicture !== null };
     strip.show(device.deviceId, view, newestPicture);
-    refill(actions, chartActions(current));
-    const key = JSON.stringify([view.range, view.period, view.zoom, names.map((name) => [name, device.metrics[name]])]);
+    drawHeader();
+    const key = JSON.stringify([view.range, view.period, view.zoom, view.metrics, device.metrics]);
     if (key !== shownKey) part.load(load);
     shownKey = key;
   }
@@ -84,38 +109,28 @@ export function timelineSection(pageSignal) {
     strip.refresh();
   }
 
+  function reload() {
+    part.load(load);
+    strip.reload();
+  }
+
   pageSignal.addEventListener("abort", () => charts.forEach((chart) => chart.destroy()));
-  return { element, show, refresh };
+  return { element, show, refresh, reload };
 }
 
-function chartActions({ device, view, names }) {
+function metricsButton(device, view, names) {
   const total = Object.keys(device.metrics).length;
   const isPart = view.metrics.length > 0 || names.length < chartable(device.metrics).length;
-  const label = isPart ? `${view.metrics.length || names.length} of ${total} metrics` : "Metrics";
-  return [
-    view.zoom && button("Reset zoom", () => resetZoom(view), { "data-key": "reset" }),
-    (total > 1 || isPart) &&
-      button(label, () => openMetricChoice(device.metrics, view.metrics), { "data-key": "metrics" }),
-    h(
-      "div.joined",
-      iconButton("zoomOut", "Zoom out", () => zoomBy(view, 3)),
-      iconButton("zoomIn", "Zoom in", () => zoomBy(view, 1 / 3)),
-    ),
-  ];
+  if (total <= 1 && !isPart) return null;
+  const shown = view.metrics.length ? view.metrics : isPart ? names : Object.keys(device.metrics);
+  const label = isPart ? `${shown.length} of ${total} metrics` : "Metrics";
+  return button(label, () => openMetricChoice(device.metrics, shown), { "data-key": "metrics" });
 }
 
-function zoomText(view) {
-  const { start, end, zone, period } = view;
-  const step = end - start >= 30 * MINUTE ? MINUTE : end - start >= 30 * SECOND ? SECOND : 1;
-  return [start, end]
-    .map((time) => `${period.days > 1 ? `${dayText(time, view)}, ` : ""}${clockText(time, zone, step)}`)
-    .join(" – ");
-}
-
-function nothingToChart({ device, view, names, hasPictures }) {
-  if (device.lastSeen === null)
+function nothingToChart({ device, view, hasPictures }, names) {
+  if (lastHeard(device) === null)
     return emptyState("No readings yet", h("p", "They appear here by themselves once the device sends one."));
-  const lastSeen = Date.parse(device.lastSeen);
+  const lastSeen = Date.parse(device.lastSeen ?? device.lastArrival);
   const lastDay = dateAt(lastSeen, view.zone);
   const isElsewhere = lastSeen < view.start || lastSeen >= view.end;
   const href = periodAddress(view, daysPeriod(lastDay));

@@ -50,7 +50,7 @@ function openZoneChoice(device, zone) {
   const dialog = openDialog("Time zone in view");
   const choose = (tz) => {
     dialog.close();
-    change({ tz: tz === zoneOf(device) ? null : tz, zoom: null });
+    change({ tz: tz === zoneOf(device) ? null : tz });
   };
   const [input, suggestions] = zoneInput({ required: true, placeholder: zone });
   const submit = async () => {

@@ -135,11 +135,20 @@ export function zoomTo(view, start, end) {
   const [low, high] = boundsOf(view.period, view.zone);
   const span = Math.max(NARROWEST_ZOOM_MS, end - start);
   if (span >= high - low) return resetZoom(view);
-  // Round ends make a tidy address and a tidy export.
-  const grain = [300_000, 60_000, 1000].find((size) => span >= 30 * size) ?? 1;
   const from = Math.min(Math.max(start, low), high - span);
-  const ends = [from, from + span].map((time) => iso(Math.round(time / grain) * grain).replace(".000", ""));
-  go(viewAddress(view, { zoom: ends.join("_") }));
+  go(viewAddress(view, { zoom: zoomParameter(from, span) }));
+}
+
+/** Moves the view later by `share` of its length, into other days if need be. */
+export function panBy(view, share) {
+  const span = view.end - view.start;
+  go(viewAddress(view, { zoom: zoomParameter(view.start + share * span, span) }));
+}
+
+/** Round ends make a tidy address and a tidy export. */
+function zoomParameter(start, span) {
+  const grain = [300_000, 60_000, 1000].find((size) => span >= 30 * size) ?? 1;
+  return [start, start + span].map((time) => iso(Math.round(time / grain) * grain).replace(".000", "")).join("_");
 }
 
 export function resetZoom(view) {

@@ -30,13 +30,12 @@ export function pictureStrip(pageSignal) {
 
   async function load(signal) {
     const { deviceId, view, newest } = current;
-    // The camera's progress settles a slot, not the clock: one that was offline sends its pictures late.
-    const wanted = slots.filter((slot) => !slot.isSettled && slot.start <= newest && slot.searchedTo !== newest);
+    // A camera that was offline sends its pictures late and in any order, so an empty slot is searched again.
+    const wanted = slots.filter((slot) => slot.start <= Math.max(newest, Date.now()) && !slot.isFinal);
     await Promise.all(
       wanted.map(async (slot) => {
         const reading = await pictureNear(deviceId, slot, signal);
-        slot.searchedTo = newest;
-        slot.isSettled = newest >= slot.end || Date.parse(reading?.timestamp) >= slot.aim;
+        slot.isFinal = Boolean(reading) && (newest >= slot.end || Date.parse(reading.timestamp) >= slot.aim);
         if (reading && reading.dataId !== slot.dataId) {
           keepingFocus(slot.element, () => fill(slot.element, thumbnail(deviceId, reading, slot, view)));
         }
@@ -71,10 +70,15 @@ export function pictureStrip(pageSignal) {
     layOut();
   }
 
+  function reload() {
+    shownKey = null;
+    layOut();
+  }
+
   const resizes = new ResizeObserver(() => requestAnimationFrame(layOut));
   resizes.observe(element);
   pageSignal.addEventListener("abort", () => resizes.disconnect());
-  return { element, show, refresh: () => element.hidden || part.refresh(load) };
+  return { element, show, reload, refresh: () => element.hidden || part.refresh(load) };
 }
 
 /** A slot aims at its middle; one that holds a noon aims at that, or a month would be half night. */

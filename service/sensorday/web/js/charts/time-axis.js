@@ -1,6 +1,5 @@
-// The axes. uPlot's own time axis goes through the browser's zone, which is wrong around clock changes.
+// The ticks of the time axis. uPlot's own go through the browser's zone, which is wrong around clock changes.
 
-import { rounded } from "../core/numbers.js";
 import { clockText, monthText, shortDateText } from "../core/time-text.js";
 import { DAY, HOUR, MINUTE, SECOND, addDays, dateAt, dayStart, instantsOf, offsetAt } from "../core/zones.js";
 
@@ -51,26 +50,4 @@ function calendarTicks(start, end, zone, leastDays) {
     add(`${month}-01`, number % 12 ? monthText(month).slice(0, 3) : month.slice(0, 4));
   }
   return ticks;
-}
-
-/** The values' span with a margin; around a constant, enough room for a double to tell the ticks apart. */
-export function valueRange(low, high) {
-  const size = Math.max(Math.abs(low), Math.abs(high));
-  const margin = high - low > size * 1e-9 ? (high - low) * 0.12 : size * 0.05 || 1;
-  return [low >= 0 ? Math.max(0, low - margin) : low - margin, high + margin];
-}
-
-export function valueLabels(ticks, step) {
-  const power = Math.floor(Math.log10(step) + 1e-9);
-  const size = Math.max(...ticks.map(Math.abs));
-  if (size >= 1e12 || size < 1e-4)
-    return ticks.map((tick) => (tick ? Number(tick.toPrecision(12)).toExponential() : "0"));
-  const [exponent, suffix] = [
-    [9, "G"],
-    [6, "M"],
-    [3, "k"],
-  ].find(([at]) => power >= at - 1 && size >= 10 ** (at + 1)) ?? [0, ""];
-  // A step of 2.5 needs one more decimal than its size says.
-  const decimals = Math.max(0, exponent - power + (Math.round((step / 10 ** power) * 10) % 10 ? 1 : 0));
-  return ticks.map((tick) => (tick ? rounded(tick / 10 ** exponent, decimals) + suffix : "0"));
 }

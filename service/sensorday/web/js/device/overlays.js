@@ -1,0 +1,17 @@
+// Where the limits and bands on a device's charts come from.
+
+/**
+ * Each source is `async (device, names, view, signal)`, and gives a list of `{metric, limits, bands}`, as
+ * charts/overlays.js describes them. An entry without `metric` goes on every chart. Sources are asked each time that
+ * the charts load or refresh.
+ */
+const SOURCES = [];
+
+/** A function that gives the `{limits, bands}` of a metric. */
+export async function getOverlays(device, names, view, signal) {
+  const entries = (await Promise.all(SOURCES.map((source) => source(device, names, view, signal)))).flat();
+  return (name) => {
+    const own = entries.filter(({ metric }) => (metric ?? name) === name);
+    return { limits: own.flatMap(({ limits }) => limits ?? []), bands: own.flatMap(({ bands }) => bands ?? []) };
+  };
+}
