@@ -1,0 +1,85 @@
+"""A device's metrics as InfluxDB's measurements, tags and fields."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sensorday.domain.origins import Origin
+from sensorday.influxql.syntax import Ref
+
+READINGS = "readings"
+"""The measurement of the metrics that have no origin."""
+
+FieldType = Literal["float", "string", "boolean"]
+FIELD_TYPES: tuple[FieldType, ...] = ("float", "string", "boolean")
+"""A field whose values have several types counts as the first of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredField:
+    metric: str
+    type: FieldType
+
+
+@dataclass(slots=True, eq=False)
+class Series:
+    device_id: str
+    measurement: str
+    tags: dict[str, str]
+    bucket: str | None = None
+    """The database that it was written to, with `/` and the retention policy unless that was the default."""
+    fields: dict[str, StoredField] = field(default_factory=dict)
+    overwrites: bool = False
+    """Readings of one instant are one point, with the last value of each field, as line protocol has it."""
+    device_tags: Collection[str] = ()
+    """The keys that stand for the device, where the series has no such tag of its own."""
+
+    def tag(self, key: str) -> str:
+        """Empty if the series has no such tag."""
+        return self.tags.get(key, self.device_id if key in self.device_tags else "")
+
+    def has_field(self, ref: Ref) -> bool:
+        return ref.cast != "tag" and ref.name in self.fields
+
+    def constant(self, ref: Ref, measurement_fields: Collection[str]) -> str | None:
+        """What a name that is none of this series' fields stands for: a tag's value, or None for a missing field."""
+        if ref.cast == "tag" or (ref.cast is None and (ref.name in self.tags or ref.name not in measurement_fields)):
+            return self.tag(ref.name)
+        return None
+
+    def sort_key(self) -> tuple[str, list[tuple[str, str]], str]:
+        return self.measurement, sorted(self.tags.items()), self.device_id
+
+
+def device_series(
+    device_id: str,
+    group: str | None,
+    metrics: Iterable[tuple[StoredField, Origin | None]],
+    device_tags: Collection[str],
+) -> list[Series]:
+    """A line's own `device` or `group` tag wins over ours, so that queries written for InfluxDB keep their meaning."""
+    found: dict[object, Series] = {}
+    for stored, origin in metrics:
+        place = origin or Origin(READINGS, stored.metric)
+        # The same series may have named its device by one tag at first and by another later.
+        own = tuple((key, value) for key, value in place.tags if key not in device_tags or value != device_id)
+        key = (place.measurement, own, place.database, origin is None)
+        if key not in found:
+            tags = {"device": device_id, "group": group or ""}
+            found[key] = Series(device_id, place.measurement, tags, place.database, {}, origin is not None, device_tags)
+        found[key].tags.update(place.tags)
+        found[key].fields[place.field] = stored
+    return list(found.values())
+
+
+def field_types(series: Iterable[Series]) -> dict[str, FieldType]:
+    pairs = {(name, stored.type) for one in series for name, stored in one.fields.items()}
+    return dict(sorted(pairs, key=lambda pair: -FIELD_TYPES.index(pair[1])))
+
+
+def by_measurement(series: Iterable[Series]) -> dict[str, list[Series]]:
+    """In order of name."""
+    found: dict[str, list[Series]] = {}
+    for one in series:
+        found.setdefault(one.measurement, []).append(one)
+    return dict(sorted(found.items()))

@@ -1,0 +1,84 @@
+"""The SHOW statements."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from sensorday.domain.errors import Invalid
+from sensorday.influxql.budget import Budget
+from sensorday.influxql.conditions import for_series
+from sensorday.influxql.databases import ALL_DATABASES, DEFAULT_POLICY, split_bucket
+from sensorday.influxql.patterns import Pattern
+from sensorday.influxql.series import Series, by_measurement, field_types
+from sensorday.influxql.syntax import Expression, KeyChoice, Show, kept_by
+from sensorday.influxql.tables import Table
+
+_POLICY_COLUMNS = ["name", "duration", "shardGroupDuration", "replicaN", "default"]
+_MEASUREMENT_ESCAPES, _TAG_ESCAPES = ({ord(mark): "\\" + mark for mark in marks} for marks in (", ", ", ="))
+
+
+def matching(series: Sequence[Series], condition: Expression | None, budget: Budget) -> list[Series]:
+    """The series whose tags pass."""
+    found = []
+    for one in series:
+        budget.check_time()
+        passes = for_series(condition, one, ())
+        if not isinstance(passes, bool):
+            raise Invalid("a test of fields is not supported in SHOW; test tags and time alone")
+        if passes:
+            found.append(one)
+    return found
+
+
+def show(statement: Show, series: Sequence[Series], budget: Budget) -> Iterator[Table]:
+    """`series` are those that the statement's FROM and WHERE have chosen."""
+    for name, column_names, rows in _listings(statement, series):
+        # Grafana offers the first policy, so that is the default one.
+        ordered = sorted(set(rows), key=lambda row: (row[-1] is not True, row))
+        if kept := ordered[kept_by(statement.offset, statement.limit)]:
+            budget.answer(len(kept) * len(column_names))
+            yield Table(name, {}, column_names, [np.array(column, object) for column in zip(*kept, strict=True)])
+
+
+def _listings(
+    statement: Show, series: Sequence[Series]
+) -> Iterator[tuple[str | None, list[str], Iterable[tuple[str | int, ...]]]]:
+    match statement.subject:
+        case "DATABASES":
+            yield (
+                "databases",
+                ["name"],
+                [(ALL_DATABASES,), *((split_bucket(one.bucket)[0],) for one in series if one.bucket)],
+            )
+        case "RETENTION POLICIES":
+            policies = {DEFAULT_POLICY, *(split_bucket(one.bucket)[1] for one in series if one.bucket)}
+            yield None, _POLICY_COLUMNS, [(name, "0s", "168h0m0s", 1, name == DEFAULT_POLICY) for name in policies]
+        case "MEASUREMENTS":
+            yield "measurements", ["name"], ((one.measurement,) for one in series)
+        case "SERIES":
+            yield None, ["key"], ((_series_key(one),) for one in series)
+        case subject:
+            for name, members in by_measurement(series).items():
+                if subject == "FIELD KEYS":
+                    yield name, ["fieldKey", "fieldType"], field_types(members).items()
+                elif statement.key is None:
+                    yield name, ["tagKey"], ((key,) for one in members for key in one.tags)
+                else:
+                    pairs = ((key, one.tag(key)) for one in members for key in _chosen_keys(statement.key, one))
+                    yield name, ["key", "value"], (pair for pair in pairs if pair[1])
+
+
+def _chosen_keys(choice: KeyChoice, series: Series) -> Iterable[str]:
+    keys = choice.keys
+    if isinstance(keys, Pattern):
+        return [key for key in series.tags if keys.matches(key) != choice.negated]
+    return series.tags.keys() - keys if choice.negated else keys
+
+
+def _series_key(series: Series) -> str:
+    tags = (
+        f"{key.translate(_TAG_ESCAPES)}={value.translate(_TAG_ESCAPES)}"
+        for key, value in sorted(series.tags.items())
+        if value
+    )
+    return ",".join([series.measurement.translate(_MEASUREMENT_ESCAPES), *tags])
