@@ -26,6 +26,10 @@ def test_each_operator_picks_its_readings_across_scales_and_types(server, device
         "t:gt:20.05": [1],
         "t:gte:-18.15": [0, 1, 2],
         "t:between:20,20.1": [0, 1],
+        "t:between:20.1,-18.15": [0, 1, 2],
+        't:gt:"20 "': [1],
+        "t:gt:d": [3],
+        "t:outside:20,-18.15": [1],
         "t:outside:-18.15,20": [1],
         "t:in:20.10,-18.15,error": [1, 2, 3],
         "t:exists": [0, 1, 2, 3],
@@ -45,6 +49,12 @@ def test_each_operator_picks_its_readings_across_scales_and_types(server, device
         ("t:gte:20", "s:begins:ok"): [0],
     }
     assert {where: column(server.readings(device, where=where, **DAY), "n") for where in cases} == cases
+
+
+def test_a_mistyped_number_is_refused_also_where_the_metric_has_held_text(server, device):
+    server.post(device, [at("10:00:00", t=9), at("11:00:00", t="ERR")])
+    for where in ("t:gt:8,5", "t:lt:8 °C", "t:gte:\N{MINUS SIGN}18", "t:between:1,x"):
+        assert "give a number such as 21.5" in server.get(device, "readings", 400, where=where, **DAY)["detail"]
 
 
 def test_filter_may_test_a_metric_that_is_not_returned(server, device):

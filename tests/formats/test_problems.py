@@ -59,7 +59,32 @@ def test_nothing_is_recorded_beyond_the_tokens_reach(embedded, device):
             client.post("/v1/readings", json=[{"deviceId": other, "t": 1e99}, {"deviceId": other, "t": 1}])
             client.post("/write", content=f"m,device={other} t=junk")
     embedded.get(other, "problems", 404)
-    assert len(listed(embedded, device)) == 3
+    reasons = [reason for _, _, reason in listed(embedded, device)]
+    assert len(reasons) == 4
+    assert f'was used to post to "{other}"; correct the id in the address to "{device}"' in reasons[-1]
+
+
+def test_broken_bodies_are_told_apart_by_their_fault_and_not_by_their_numbers(embedded, device):
+    for body in ('{"t": 1, "h": 4 "p": 1}', '{"t": 1, "h": 4;"p": 1}', '{"t": 1, "h": 4]', '{"t": 1, "h": 4'):
+        embedded.post(device, body, 400)
+    for value in ("7", "21.5", "1013.25"):
+        embedded.post(device, f'{{"temperature": {value}, "air": {value} "battery": {value}, "rssi": 1}}', 400)
+    found = listed(embedded, device)
+    assert [count for _, count, _ in found] == [3, 1, 1, 1, 1]
+    assert '"h": 4▸;"p"' in found[3][2]
+
+
+def test_dismissed_problems_are_gone_until_they_happen_again(server, device):
+    path = device_path(device) + "/problems"
+    assert server.http.delete(path).status_code == 404
+    server.post(device, [{"t": 1}, {"ts": 5, "t": 1}, {"ts": 6, "t": 1}], 207)
+    with server.client(server.new_token("read")) as reader:
+        assert reader.delete(path).status_code == 403
+    assert server.http.delete(path).status_code == 204
+    assert listed(server, device) == []
+    server.post(device, {"ts": 7, "t": 1}, 422)
+    [(_, count, reason)] = listed(server, device)
+    assert count == 1 and '"Time of a reading" to "The time of arrival"' in reason
 
 
 def test_problems_reach_another_replica_and_outlive_a_restart(new_backend):

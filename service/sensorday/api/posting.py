@@ -57,8 +57,13 @@ class Post:
         """Checks `secret`, by default the bearer token, for writing to the device that the path names, if any."""
         grant = await self.service.app.access.authenticate(secret or bearer_token(self.header(b"authorization")))
         device_id = self.request.scope["path_params"].get("deviceId")
-        grant.require("write", device_id)
+        grant.require("write")
         self.sender.scope = grant.scope
+        try:
+            grant.require("write", device_id)
+        except Forbidden:
+            self.service.app.ingest.note_wrong_device(self.sender, device_id)
+            raise
         if device_id is not None:
             self.sender.device_id, self.sender.is_device_route = check_device_id(device_id), True
 

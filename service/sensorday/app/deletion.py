@@ -62,6 +62,11 @@ class Deletion:
             await self._catalog.mark_deleted(device_id)
         return deleted, done
 
+    async def problems(self, device_id: str) -> None:
+        """Dismisses the device's problems. Raises `NotFound` if there is neither such a device nor a problem."""
+        await self._queries.problems(WHOLE_FLEET, device_id)
+        await self._problems.clear(device_id)
+
     async def _doubt_metrics(self, device_id: str, span: TimeRange) -> bool:
         """Marks the metrics that may lose their last value, and tells whether the span may have any."""
         metrics = await self._catalog.metrics(device_id)

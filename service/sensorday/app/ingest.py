@@ -13,7 +13,7 @@ from sensorday.app.sender import Sender
 from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
 from sensorday.domain.arrival import Arrivals, Timing
-from sensorday.domain.errors import Invalid
+from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.images import check_whole
 from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Kind
@@ -94,6 +94,12 @@ class Ingest:
     def note_unreadable(self, sender: Sender, error: Invalid) -> None:
         """Counts a whole request that could not be read among the problems of its device, where that is known."""
         self._note(sender, "rejected", [Note(0, str(error), None)])
+
+    def note_wrong_device(self, sender: Sender, named: str) -> None:
+        """Counts a post to another device's address among the problems of the token's own device, if it has one."""
+        own = shown(sender.own_device)
+        reason = f"this device's token was used to post to {shown(named)}; correct the id in the address to {own}"
+        self._note(sender, "rejected", [Note(0, reason, None)])
 
     async def restore(self, device_id: str, items: Sequence[Item], pictures: dict[str, bytes]) -> dict[str, str]:
         """Stores readings as they were in a backup. Gives the reason, by dataId, for each that is refused."""

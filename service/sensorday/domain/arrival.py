@@ -12,6 +12,9 @@ _CLOCK_IS_SET = to_us(datetime(2001, 1, 1, tzinfo=UTC))
 # While the service does not know the time, a reading may be this far ahead of the last time that it knew.
 _MAX_DOWNTIME = 400 * DAY
 
+USE_ARRIVAL_TIME = 'set "Time of a reading" to "The time of arrival" in the device\'s Settings (clock: "server")'
+"""Advice in the words of the dashboard, then of the API."""
+
 
 class Arrivals:
     """Hands out arrival times that never repeat, so that two equal readings without a time stay two."""
@@ -82,7 +85,7 @@ class Timing:
         if zone is None:
             raise Invalid(
                 f"the time {time.isoformat()} has no offset; add one, or pass ?tz=Europe/Berlin, "
-                "or set the device's timezone or SENSORDAY_TIMEZONE"
+                'or set "Time zone" in the device\'s Settings (timezone) or SENSORDAY_TIMEZONE'
             )
         first, second = self._local.setdefault(device.device_id, {})[index] = candidates(time, zone)
         if first == second:
@@ -116,14 +119,14 @@ class Timing:
         if ahead > DAY and not self._clock_fault:
             raise Invalid(
                 f"the time {_shown(time_us)} is over 24 hours ahead; "
-                'set the device\'s clock, leave the time out, or set the device to clock: "server"'
+                f"set the device's clock, leave the time out, or {USE_ARRIVAL_TIME}"
             )
         if time_us < EARLIEST:
             raise Invalid("the time is before the year 1; check its unit")
         if time_us < _CLOCK_IS_SET and not self._historic:
             raise Invalid(
                 f"the time {format_time(time_us)} is before 2001, so an unset clock or an uptime; leave it out, "
-                'set the device to clock: "server", or pass ?historic=true if it is real'
+                f"{USE_ARRIVAL_TIME}, or pass ?historic=true if it is real"
             )
         if ahead > CLOCK_TOLERANCE and not self._clock_fault:
             reason = f"the time {format_time(time_us)} is over 10 minutes ahead; check the device's clock and zone"

@@ -2,6 +2,7 @@
 
 from cachetools import LRUCache
 
+from sensorday.domain.arrival import USE_ARRIVAL_TIME
 from sensorday.domain.times import HOUR, MINUTE, SECOND
 
 MIN_LAG = 50 * MINUTE
@@ -28,5 +29,5 @@ class SlowClocks:
             return None
         return (
             f"the device's clock is {(arrival_us - newest_us) / HOUR:.1f} h behind, so its readings are charted at the "
-            'wrong times; check its clock and zone, or set the device to clock: "server"'
+            f"wrong times; check its clock and zone, or {USE_ARRIVAL_TIME}"
         )

@@ -1,7 +1,9 @@
 """Filters as conditions on items: one test for each scale or type that the metric has had."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 from sensorday.domain.devices import BOOLEAN, TEXT, Metric
@@ -25,6 +27,8 @@ from sensorday.storage.conditions import (
 _ORDERINGS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 _RANGED = (*_ORDERINGS, "between", "outside")
 _BOOLEANS = {"true": True, "false": False}
+_LIKE_A_NUMBER = re.compile(r"\W*+\d[\d\s,.']*+\D*")
+"""Such as `8,5`, `1 000` and `8 °C`."""
 
 
 def filter_condition(filters: Sequence[Filter], metrics: dict[str, Metric]) -> Condition | bool:
@@ -45,21 +49,23 @@ def _condition(where: Filter, metric: Metric | None) -> Condition | bool:
     else:
         attributes = {f"{kind}:{where.name}": kind for kind in sorted(metric.kinds if metric else ())}
         if attributes and where.operator in _RANGED:
-            _check_bounds(where, has_text=TEXT in attributes.values())
+            where = _with_checked_bounds(where, attributes.values())
     if where.operator in ("exists", "missing"):
         present = any_of(map(exists, attributes))
         return present if where.operator == "exists" else negate(present)
     return any_of([_test(attribute, kind, where) for attribute, kind in attributes.items()])
 
 
-def _check_bounds(where: Filter, *, has_text: bool) -> None:
-    for argument in where.arguments:
-        if not has_text and not is_decimal(argument):
-            raise Invalid(f"{shown(where.name)} is compared with {shown(argument)}; give a number such as 21.5")
-    if len(where.arguments) == 2 and all(map(is_decimal, where.arguments)):
-        low, high = (parse_number(argument).as_decimal() for argument in where.arguments)
-        if low > high:
-            raise Invalid(f"{where.operator}:{low},{high} is back to front; give the smaller number first")
+def _with_checked_bounds(where: Filter, kinds: Collection[str]) -> Filter:
+    """Numbers come back trimmed and in order. A mistyped one is refused, since as text it would match nothing."""
+    trimmed = [argument.strip() for argument in where.arguments]
+    if all(map(is_decimal, trimmed)):
+        return replace(where, arguments=tuple(sorted(trimmed, key=lambda text: parse_number(text).as_decimal())))
+    has_numbers = any(kind not in (TEXT, BOOLEAN) for kind in kinds)
+    if TEXT not in kinds or (has_numbers and any(map(_LIKE_A_NUMBER.fullmatch, trimmed))):
+        wrong = next(argument for argument in trimmed if not is_decimal(argument))
+        raise Invalid(f"{shown(where.name)} is compared with {shown(wrong)}; give a number such as 21.5")
+    return where
 
 
 def _test(attribute: str, kind: str, where: Filter) -> Condition | bool:

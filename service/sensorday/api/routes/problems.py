@@ -4,7 +4,7 @@ from fastapi import Response
 from pydantic import Field
 
 from sensorday.api import models
-from sensorday.api.dependencies import DevicePath, NoParameters, Reader, json_response, token_router
+from sensorday.api.dependencies import Admin, DevicePath, NoParameters, Reader, json_response, token_router
 from sensorday.api.openapi import BEARER
 from sensorday.domain.problems import Kind
 from sensorday.domain.times import format_time
@@ -39,3 +39,10 @@ async def get_problems(caller: Reader, device_id: DevicePath, _: NoParameters) -
         for problem in recent
     ]
     return json_response({"problems": shaped})
+
+
+@router.delete("/v1/devices/{deviceId}/problems", status_code=204, openapi_extra=BEARER)
+async def dismiss_problems(caller: Admin, device_id: DevicePath, _: NoParameters) -> Response:
+    """Dismisses the device's problems. One that happens again is listed anew."""
+    await caller.app.deletion.problems(device_id)
+    return Response(status_code=204)

@@ -34,15 +34,18 @@ _SORT_KEY = "recent"
 _NEW_PATTERN_WAIT = HOUR
 _REPEAT_WAIT = 6 * HOUR
 _NUMBER = re.compile(r"(?<![\w.])[0-9][\w:.+-]*+")
-
+_EXCERPT = re.compile(r"`.*?(.{0,8}▸.{0,8}).*`")
 
 _decode = msgspec.json.Decoder(list[Problem]).decode
 
 
 @lru_cache(4096)
 def _pattern(reason: str) -> int:
-    """Equal for reasons that differ only in their numbers and times."""
-    return hash(_NUMBER.sub("#", reason))
+    """Equal for reasons that differ only in their numbers and times.
+
+    Of an excerpt, only the part next to the fault counts: a longer number shifts where the excerpt begins and ends.
+    """
+    return hash(_EXCERPT.sub(r"\1", _NUMBER.sub("#", reason)))
 
 
 class _ProblemCounts:
