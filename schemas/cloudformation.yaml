@@ -69,7 +69,7 @@ Resources:
               - !Sub ${Bucket.Arn}
               - !Sub ${Bucket.Arn}/*
             Condition:
-              Bool: {aws:SecureTransport: "false"}
+              Bool: {"aws:SecureTransport": "false"}
 
   ServicePolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -91,16 +91,16 @@ Resources:
             Resource: !Sub ${Table.Arn}
           - Sid: Indexes
             Effect: Allow
-            Action: [dynamodb:Query]
+            Action: ["dynamodb:Query"]
             Resource: !Sub ${Table.Arn}/index/*
           - Sid: Images
             Effect: Allow
-            Action: [s3:DeleteObject, s3:GetObject, s3:PutObject]
+            Action: ["s3:DeleteObject", "s3:GetObject", "s3:PutObject"]
             Resource: !Sub ${Bucket.Arn}/images/*
           # HeadBucket needs this, and without it S3 answers 403 instead of 404 for an absent image.
           - Sid: Bucket
             Effect: Allow
-            Action: [s3:ListBucket]
+            Action: ["s3:ListBucket"]
             Resource: !Sub ${Bucket.Arn}
 
 Outputs:

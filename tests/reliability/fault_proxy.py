@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 import threading
+import time
 import zlib
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
@@ -22,6 +23,8 @@ class Answer:
     status: int
     body: bytes = b""
     headers: dict = field(default_factory=dict)
+    stalls_after: int | None = None
+    """The number of the body's bytes after which nothing more comes."""
 
     @classmethod
     def of_json(cls, value, status=200):
@@ -55,6 +58,8 @@ class FaultProxy:
     def __init__(self, upstream_url):
         self.upstream = urlsplit(upstream_url).netloc
         self.fault = Call.forward
+        self.bytes_per_second = None
+        """The pace of each body, in both directions."""
         self.calls = Counter()
         self.mended = threading.Event()
         self._port = free_port()
@@ -72,7 +77,7 @@ class FaultProxy:
 
     def mend(self):
         """Ends every fault, hangs and an outage included."""
-        self.fault = Call.forward
+        self.fault, self.bytes_per_second = Call.forward, None
         self.mended.set()
         self.mended = threading.Event()
         if self._server is None:
@@ -123,7 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         proxy, length = self.server.proxy, int(self.headers.get("Content-Length", 0))
-        call = Call(proxy, self.command, self.path, _end_to_end(self.headers), self.rfile.read(length))
+        body = b"".join(self.rfile.read(end - start) for start, end in self._paced(length))
+        call = Call(proxy, self.command, self.path, _end_to_end(self.headers), body)
         proxy.calls[call.operation] += 1
         answer = proxy.fault(call) if len(call.body) == length else None
         if answer is None:
@@ -134,7 +140,20 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(answer.body)
+            for start, end in self._paced(answer.stalls_after or len(answer.body)):
+                self.wfile.write(answer.body[start:end])
+        if answer.stalls_after:
+            proxy.mended.wait(60)
+            self.close_connection = True
+
+    def _paced(self, length):
+        """The start and end of each piece of a body, when it is due."""
+        pace = self.server.proxy.bytes_per_second
+        step = pace // 10 if pace else length + 1
+        for start in range(0, length, step):
+            if start:
+                time.sleep(0.1)
+            yield start, min(start + step, length)
 
     do_POST = do_PUT = do_HEAD = do_DELETE = do_GET
 

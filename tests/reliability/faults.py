@@ -7,13 +7,14 @@ from collections import Counter
 from tests.reliability.fault_proxy import Answer
 
 
-def error(status, code):
+def error(status, code, message=None):
     """An error in the format of whichever service is called."""
 
     def fault(call):
         if "x-amz-target" in call.headers:
-            return Answer.of_json({"__type": f"com.amazonaws.dynamodb.v20120810#{code}", "message": code}, status)
-        return Answer(status, f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode())
+            body = {"__type": f"com.amazonaws.dynamodb.v20120810#{code}", "message": message or code}
+            return Answer.of_json(body, status)
+        return Answer(status, f"<Error><Code>{code}</Code><Message>{message or code}</Message></Error>".encode())
 
     return fault
 
@@ -31,6 +32,12 @@ def cut(call):
 
 def lose_answer(call):
     call.forward()
+
+
+def stall_halfway(call):
+    answer = call.forward()
+    answer.stalls_after = len(answer.body) // 2
+    return answer
 
 
 def gateway_page(call):

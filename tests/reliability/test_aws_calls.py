@@ -9,6 +9,7 @@ import pytest
 from botocore.validate import validate_parameters
 
 from sensorday.domain.errors import Invalid, Misconfigured
+from sensorday.storage.aws.clients import is_aws_endpoint
 from sensorday.storage.conditions import exists
 from sensorday.storage.ports import Change
 from tests.reliability import faults
@@ -47,6 +48,22 @@ def test_every_dynamodb_call_fits_the_service_model(faulty, device):
     made = {call.operation for call in sent}
     assert made >= {"GetItem", "BatchGetItem", "Query", "BatchWriteItem", "UpdateItem"}
     assert "Scan" not in made
+
+
+@pytest.mark.parametrize(
+    ("url", "is_aws"),
+    [
+        ("https://s3.eu-central-1.amazonaws.com", True),
+        ("https://s3.eu-central-1.amazonaws.com:443/", True),
+        ("https://s3.eusc-de-east-1.amazonaws.eu", True),
+        ("https://s3.cn-north-1.amazonaws.com.cn", True),
+        ("https://dynamodb.eu-west-1.api.aws", True),
+        ("https://s3.example.com/s3.amazonaws.com", False),
+        ("http://127.0.0.1:8333", False),
+    ],
+)
+def test_aws_is_told_from_other_servers_in_every_partition(url, is_aws):
+    assert is_aws_endpoint(url) == is_aws
 
 
 @pytest.mark.anyio

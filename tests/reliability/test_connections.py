@@ -198,6 +198,38 @@ def test_what_is_not_http_gets_a_problem(service):
         assert "http://" in json.loads(body)["detail"]
 
 
+def test_stock_uvicorn_still_lacks_what_the_connection_adds(new_backend):
+    """When one of these fails, a newer uvicorn has made a part of api/connection.py needless."""
+    stock = command_with("server.process", partial="lambda *_: 'httptools'")
+    with Server(new_backend("embedded"), command=stock) as server:
+
+        def answers_to(request, half_close=False):
+            with connect(server) as connection:
+                connection.sendall(request)
+                if half_close:
+                    connection.shutdown(socket.SHUT_WR)
+                return read_until_closed(connection)
+
+        last = partial(head, "GET", "/healthz", Connection="close")
+        assert answers_to(last(Padding="a" * MIB)).startswith(b"HTTP/1.1 200")
+        assert answers_to(head("GET", "/healthz") * 199 + last()).count(b"HTTP/1.1 200") == 200
+        wait_until(lambda: not answers_to(posting(server.token, "a", readings(1)), True), "a lost answer")
+        offer = posting(server.token, "a", readings(1), Connection="Upgrade, close", Upgrade="h2c")
+        assert answers_to(offer).startswith(b"HTTP/1.1 400")
+        with pytest.raises(ConnectionError):
+            answers_to(head("POST", PATH, server.token, Content_Length=30 * MIB, Connection="close") + bytes(30 * MIB))
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/ping"], ids=["with a body", "without"])
+def test_a_short_answer_arrives_in_one_piece(service, path):
+    with connect(service) as connection:
+        for _ in range(20):
+            connection.sendall(head("GET", path))
+            headers, _, body = connection.recv(MIB).partition(b"\r\n\r\n")
+            assert headers.startswith(b"HTTP/1.1 20")
+            assert body == (b'{"status":"ok"}' if path == "/healthz" else b"")
+
+
 def test_stalled_clients_are_closed_and_slow_ones_are_served(service, device):
     """One test, so that the timeouts run side by side."""
     service.post(device, readings(10_000, text="a" * 600))
@@ -297,13 +329,13 @@ def test_idle_connections_make_way_and_busy_ones_shed_newcomers(new_backend):
                 connection.sendall(head("POST", PATH, server.token, Content_Length=8) + b'{"n": 1}')
                 return answer_on(connection)[0]
 
-        with ExitStack() as crowd:
+        with ExitStack() as stack:
             for _ in range(600):
-                crowd.enter_context(connect(server))
+                stack.enter_context(connect(server))
             assert promptly(ask) == 201
-        with ExitStack() as crowd:
+        with ExitStack() as stack:
             for _ in range(200):
-                busy = crowd.enter_context(connect(server))
+                busy = stack.enter_context(connect(server))
                 busy.sendall(head("POST", PATH, server.token, Content_Length=8, Expect="100-continue"))
                 busy.recv(100)
             assert promptly(ask) == 503

@@ -6,6 +6,7 @@ from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
+import pytest
 
 from tests.reliability import faults
 from tests.reliability.kit import DATE, MIDNIGHT, assert_unavailable, connect, lines_of, metric, picture, readings
@@ -92,6 +93,18 @@ def test_a_503_is_logged_with_its_request_id_and_cause(faulty, device):
     assert {"level": "warning", "method": "POST", "route": ROUTE, "status": 503, "deviceId": device}.items() <= (
         line.items()
     )
+
+
+@pytest.mark.parametrize("code", ["AccessDeniedException", "ValidationException", "InvalidSignatureException"])
+def test_what_aws_says_goes_to_the_log_and_not_to_the_client(faulty, device, code):
+    words = f"role/{device} may not do that"
+    faulty.dynamodb.fault = faults.error(400, code, f"{words}\n\nx-amz-security-token:quoted-token")
+    responses = [faulty.http.post(f"/v1/devices/{device}/readings", json=readings(1)) for _ in range(20)]
+    assert_unavailable(responses[0], code)
+    assert ("permissions" in responses[0].text) == (code == "AccessDeniedException")
+    assert words not in responses[0].text
+    assert 1 <= faulty.log.count(words) < 10
+    assert "quoted-token" not in faulty.log
 
 
 def test_the_log_is_json_with_a_line_a_request_and_no_secret(new_backend):

@@ -165,6 +165,7 @@ def test_readyz_follows_each_store(faulty, store, fault):
     wait_until_ready(faulty)
     getattr(faulty, store).fault = fault
     with faulty.client() as anyone:
-        wait_until(lambda: (answer := promptly(lambda: anyone.get("/readyz"))).is_error and answer, "a 503", 10)
+        ask = partial(promptly, lambda: anyone.get("/readyz"))
+        assert_unavailable(wait_until(lambda: (answer := ask()).is_error and answer, "a 503", 10))
         getattr(faulty, store).mend()
         wait_until_ready(faulty)

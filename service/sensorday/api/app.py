@@ -16,7 +16,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 from sensorday import __version__
 from sensorday.api.dashboard import add_dashboard
 from sensorday.api.errors import problem, validation_error
-from sensorday.api.middleware import ANSWER_AT_ONCE, Front
+from sensorday.api.middleware import RequestMiddleware
 from sensorday.api.openapi import build_document
 from sensorday.api.routes import (
     devices,
@@ -33,7 +33,7 @@ from sensorday.api.routes import (
 )
 from sensorday.api.service import Service
 
-# The endpoints of these take the request and nothing else, so that `Front` can call them directly.
+# The endpoints of these take the request and nothing else, so that `RequestMiddleware` can call them directly.
 _POSTING_ROUTERS = (writing.router, influx.router, thingsboard.router, webhooks.router)
 _OTHER_ROUTERS = (
     readings.router,
@@ -60,7 +60,7 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     api.exception_handlers.update(dict.fromkeys((HTTPException, RequestValidationError), _framework_error))
-    api.exception_handlers[Exception] = _leave_to_front
+    api.exception_handlers[Exception] = _reraise
     for router in (*_POSTING_ROUTERS, *_OTHER_ROUTERS):
         api.include_router(router)
     api.openapi = cache(lambda: build_document(api))  # type: ignore[method-assign]
@@ -74,10 +74,10 @@ async def create_app(service: Service) -> ASGIApp:
     add_dashboard(api, f"{images_at.scheme}://{images_at.netloc}" if images_at.netloc else None)
     routes = [route for router in _POSTING_ROUTERS for route in router.routes if isinstance(route, APIRoute)]
     # Links are made of the request's own address, whose scheme a proxy on this machine may tell.
-    proxied = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, api), ["127.0.0.1", "::1"]))
-    front = Front(proxied, [route for route in routes if "POST" in (route.methods or ())], service)
+    proxied = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, api), ["127.0.0.1", "::1", "::ffff:127.0.0.1"]))
+    middleware = RequestMiddleware(proxied, [route for route in routes if "POST" in (route.methods or ())], service)
     with_cors = CORSMiddleware(
-        front,
+        middleware,
         allow_origins=service.settings.cors_origins,
         allow_methods=["*"],
         allow_headers=["*"],
@@ -87,15 +87,14 @@ async def create_app(service: Service) -> ASGIApp:
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         # A device names no origin, and nothing caches the answer to a POST.
         if scope["method"] == "POST" and b"origin" not in dict(scope["headers"]):
-            return front(scope, receive, send)
-        scope.pop(ANSWER_AT_ONCE, None)  # It would go round the middleware.
+            return middleware(scope, receive, send)
         return with_cors(scope, receive, send)
 
     return app
 
 
-async def _leave_to_front(_: Request, error: Exception) -> Response:
-    """Starlette would answer any fault with a bare 500 before `Front` could give it its status."""
+async def _reraise(_: Request, error: Exception) -> Response:
+    """Starlette would answer any fault with a bare 500 before `RequestMiddleware` could give it its status."""
     raise error
 
 

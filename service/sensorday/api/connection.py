@@ -1,21 +1,22 @@
-"""One client's connection: uvicorn's HTTP/1.1 with the limits that it lacks.
+"""One client's connection: uvicorn's HTTP/1.1 protocol, with what it lacks for devices on the open internet.
 
-A request costs no timer here. `Crowd` looks at every connection once a second instead.
+uvicorn has no limit on the size of headers, the time that they take, or an answer that is not read. It drops a request
+whose sender closes its half of the connection, the body of one that offers HTTP/2, and an answer that is sent before
+the body has ended. tests/reliability/test_connections.py shows each of these on the stock protocol.
+
+A request costs no timer here: `ConnectionLimits` calls `check_timeouts` once a second.
 """
 
 import asyncio
-from typing import TYPE_CHECKING, Any, cast
+from http import HTTPStatus
+from typing import Any, cast
 
 import httptools
-from starlette.responses import Response
-from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from sensorday.api.client_transport import ClientTransport
+from sensorday.api.connection_limits import ConnectionLimits
 from sensorday.api.errors import problem
-from sensorday.api.middleware import ANSWER_AT_ONCE
-
-if TYPE_CHECKING:
-    from sensorday.api.crowd import Crowd
 
 # A cellular modem opens the connection some seconds before it sends.
 _HEAD_SECONDS = 20
@@ -26,7 +27,6 @@ _LONG_HEAD_BYTES = 4 * 2**10
 _MAX_HEADERS = 100
 _MAX_PIPELINED = 32
 _UNREAD_SECONDS = 30
-# Most clients read the answer only once they have sent everything, and closing on unread bytes destroys it.
 _LINGER_SECONDS = 20
 _LINGER_BYTES = 64 * 2**20
 
@@ -39,50 +39,46 @@ class _Refusal(Exception):
 
 
 class Connection(HttpToolsProtocol):
-    def __init__(self, crowd: "Crowd", **arguments: Any) -> None:
+    def __init__(self, limits: ConnectionLimits, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.heard_at = crowd.seconds
+        self.active_at = limits.seconds
         """When the client connected, or last began a request."""
-        self._crowd = crowd
-        self._has_head_due = True
+        self._limits = limits
+        self._awaits_head = True
         self._answered_at: int | None = None
         """Set while the connection is kept alive between requests."""
-        self._is_in_body = False
         self._framing_bytes = 0
         """Received since the last end of headers or byte of a body."""
-        self._earlier: list[RequestResponseCycle] = []
-        """Empty unless the client has ever sent a request before the last was answered."""
         self._keep_alive: bool | None = None
         """What the request asked for, held back while its body is arriving."""
-        self._is_deaf = False
-        self._close_at: int | None = None
-        self._unsent = self._unread_seconds = 0
+        self._sent_bytes = self._unread_seconds = self._linger_seconds = 0
 
     @property
     def is_idle(self) -> bool:
-        is_answered = self.cycle is None or self.cycle.response_complete
-        return is_answered and not self.transport.is_closing() and not self.transport.get_write_buffer_size()
+        return not (self._owes_answer or self.socket.is_closing() or self.socket.get_write_buffer_size())
+
+    @property
+    def _owes_answer(self) -> bool:
+        return self.cycle is not None and not self.cycle.response_complete
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        if not self._crowd.admit(self):
+        self.socket = ClientTransport(transport)
+        super().connection_made(cast(asyncio.Transport, self.socket))
+        if not self._limits.admit(self):
             self._refuse(503, _OVERLOADED)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._crowd.leave(self)
-        for cycle in self._earlier:  # uvicorn tells only the last of pipelined requests.
-            cycle.disconnected = True
-            cycle.message_event.set()
+        self._limits.remove(self)
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._framing_bytes += len(data)
-        if self._is_deaf:
+        if self.socket.is_discarding:
             if self._framing_bytes > _LINGER_BYTES:
-                self.transport.abort()
+                self.socket.abort()
             return
         if self._answered_at is not None:
-            self._answered_at, self._has_head_due, self.heard_at = None, True, self._crowd.seconds
+            self._answered_at, self._awaits_head, self.active_at = None, True, self._limits.seconds
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
@@ -94,17 +90,15 @@ class Connection(HttpToolsProtocol):
         else:
             if self._framing_bytes:
                 self._check_unfinished_head()
-            if self._is_in_body and self._keep_alive is None:
-                # An answer that comes before the body's end closes the connection, lingering.
+            if self.socket.is_in_body and self._keep_alive is None:
+                # An answer that comes before the body's end closes the connection.
                 self._keep_alive, self.cycle.keep_alive = self.cycle.keep_alive, False
-                self.cycle.transport = cast(asyncio.Transport, _Lingering(self))
 
     def eof_received(self) -> bool:  # type: ignore[override]
         """Stays open for an answer that is due. A device may close its half, or all, once it has sent."""
-        cycle = self.cycle
-        if cycle is None or cycle.response_complete or self._is_in_body or self._is_deaf:
+        if not self._owes_answer or self.socket.is_in_body or self.socket.is_discarding:
             return False
-        cycle.keep_alive = False
+        self.cycle.keep_alive = False
         return True
 
     def on_headers_complete(self) -> None:
@@ -113,102 +107,68 @@ class Connection(HttpToolsProtocol):
             and len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > _MAX_HEAD_BYTES
         ):
             raise _Refusal(431, _LONG_HEAD)
+        if len(self.pipeline) >= _MAX_PIPELINED:
+            raise _Refusal(503, _OVERLOADED)
         self._framing_bytes = 0
-        if self.parser.should_upgrade():
-            return
-        previous = self.cycle
-        if previous is not None and not previous.response_complete:
-            self._earlier = [*(cycle for cycle in self._earlier if not cycle.response_complete), previous]
-            if len(self._earlier) > _MAX_PIPELINED:
-                raise _Refusal(503, _OVERLOADED)
-        HttpToolsProtocol.on_headers_complete(self)
-        self.scope[ANSWER_AT_ONCE] = self._answer_at_once  # type: ignore[literal-required]
-        self._has_head_due, self._is_in_body, self.heard_at = False, True, self._crowd.seconds
+        if not self.parser.should_upgrade():
+            HttpToolsProtocol.on_headers_complete(self)
+            self._awaits_head, self.socket.is_in_body, self.active_at = False, True, self._limits.seconds
 
     def on_body(self, body: bytes) -> None:
         self._framing_bytes = 0
-        cycle = self.cycle
-        cycle.body += body
-        if len(cycle.body) > HIGH_WATER_LIMIT:
-            self.flow.pause_reading()
-        cycle.message_event.set()
+        HttpToolsProtocol.on_body(self, body)
 
     def on_message_complete(self) -> None:
-        if self._is_in_body:
-            cycle, self._is_in_body = self.cycle, False
+        if self.socket.is_in_body:
+            self.socket.is_in_body = False
             if self._keep_alive is not None:
-                cycle.keep_alive, self._keep_alive = self._keep_alive and not cycle.response_started, None
-            cycle.more_body = False
-            cycle.message_event.set()
+                self.cycle.keep_alive, self._keep_alive = self._keep_alive and not self.cycle.response_started, None
+            HttpToolsProtocol.on_message_complete(self)
 
     def on_response_complete(self) -> None:
+        self.socket.flush()
         if self.pipeline:
             super().on_response_complete()
-        elif not self.transport.is_closing():
+        else:
             self.flow.resume_reading()
-            self._answered_at = self._crowd.seconds
-
-    def resume_writing(self) -> None:
-        self._unread_seconds = 0
-        super().resume_writing()
+            self._answered_at = self._limits.seconds
 
     def shutdown(self) -> None:
-        self._keep_alive = self._keep_alive and False
-        super().shutdown()
+        if self._owes_answer:
+            self.cycle.keep_alive, self._keep_alive = False, self._keep_alive and False
+        else:
+            self.socket.close_now()
 
-    def inspect(self) -> None:
+    def check_timeouts(self) -> None:
         """Ends the connection if its client has run out of time. Called once a second."""
-        unsent, now = self.transport.get_write_buffer_size(), self._crowd.seconds
-        self._unread_seconds = self._unread_seconds + 1 if unsent and unsent == self._unsent else 0
-        self._unsent = unsent
+        socket, now = self.socket, self._limits.seconds
+        sent_before, self._sent_bytes = self._sent_bytes, socket.sent_bytes
+        is_unread = self._sent_bytes == sent_before and socket.get_write_buffer_size()
+        self._unread_seconds = self._unread_seconds + 1 if is_unread else 0
         if self._unread_seconds >= _UNREAD_SECONDS:
-            self.transport.abort()
-        elif self._close_at is not None:
-            if now > self._close_at:
-                self.transport.close()
+            socket.abort()
+        elif socket.is_lingering:
+            self._linger_seconds += 1
+            if self._linger_seconds > _LINGER_SECONDS:
+                socket.close_now()
         elif self._answered_at is not None:
             if now - self._answered_at > _KEEP_ALIVE_SECONDS:
-                self.transport.close()
-        elif self._has_head_due and now - self.heard_at > _HEAD_SECONDS:
+                socket.close_now()
+        elif self._awaits_head and now - self.active_at > _HEAD_SECONDS:
             if self._framing_bytes:
                 self._refuse(408, "the headers stopped arriving; end them with an empty line and send them again")
-            self.transport.close()
-        if self._framing_bytes <= _LONG_HEAD_BYTES or self._is_deaf:
-            self._crowd.long_heads.discard(self)
-
-    def close_after_answer(self) -> None:
-        """Closes at once if the request has ended. Else drops what still comes, for a while, so the answer is read."""
-        if not (self._is_in_body or self._is_deaf):
-            self.transport.close()
-        elif self._close_at is None and not self.transport.is_closing():
-            self._is_deaf, self._close_at = True, self._crowd.seconds + _LINGER_SECONDS
-            if self.cycle is not None:
-                self.cycle.body = bytearray()
-            self.transport.write_eof()
-            self.flow.resume_reading()
-
-    def _answer_at_once(self, response: Response) -> bool:
-        """Sends a whole answer as one packet, where uvicorn takes two. False if anything is out of the ordinary."""
-        cycle = self.cycle
-        if self._earlier or cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
-            return False
-        self._write(response)
-        cycle.response_started = cycle.response_complete = True
-        self.on_response_complete()
-        return True
-
-    def _write(self, response: Response) -> None:
-        headers = [b"%s: %s\r\n" % header for header in (*self.server_state.default_headers, *response.raw_headers)]
-        self.transport.write(b"".join([STATUS_LINE[response.status_code], *headers, b"\r\n", response.body]))
+            socket.close_now()
+        if self._framing_bytes <= _LONG_HEAD_BYTES or socket.is_discarding:
+            self._limits.long_heads.discard(self)
 
     def _check_unfinished_head(self) -> None:
         if self._framing_bytes > _MAX_HEAD_BYTES or (self.headers and len(self.headers) > _MAX_HEADERS):
             self._refuse(431, _LONG_HEAD)
-        elif self._framing_bytes > _LONG_HEAD_BYTES and not self._crowd.admit_long_head(self):
+        elif self._framing_bytes > _LONG_HEAD_BYTES and not self._limits.admit_long_head(self):
             self._refuse(503, _OVERLOADED)
 
     def _decline_upgrade(self, rest: bytes) -> None:
-        """Java and `curl --http2` offer HTTP/2, and the parser then skips the body. It gets the request anew."""
+        """Java and `curl --http2` offer HTTP/2, and the parser then skips the body. A new one reads it without that."""
         headers = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
         if len(headers) == len(self.headers):
             self._refuse(400, "this is no proxy; send the request to one of the routes that /docs lists")
@@ -219,25 +179,17 @@ class Connection(HttpToolsProtocol):
         self.data_received(b"".join([line, *headers, b"\r\n", rest]))
 
     def _refuse(self, status: int, detail: str) -> None:
-        """Parses no more. Requests that came whole before this one are still answered, and then it is not."""
-        cycle, is_broken = self.cycle, self._is_in_body
-        self._is_deaf, self._has_head_due = True, False
+        """Parses no more. If earlier requests still wait for their answers, they get them and this one gets none."""
+        self.socket.is_discarding, self._awaits_head = True, False
         self.url, self.headers = b"", []
-        if cycle is not None and not cycle.response_complete:
-            if not is_broken or cycle.response_started or self.pipeline:
-                cycle.keep_alive, cycle.transport = False, cast(asyncio.Transport, _Lingering(self))
+        if self._owes_answer:
+            if not self.socket.is_in_body or self.cycle.response_started or self.pipeline:
+                self.cycle.keep_alive = False
                 return
-            cycle.disconnected = True
-            cycle.message_event.set()
-        self._write(problem(status, detail, {"Connection": "close"}))
-        self._crowd.refused(status)
-        self.close_after_answer()
-
-
-class _Lingering:
-    """Stands for the transport in one request, whose end calls `close`."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.write = connection.transport.write
-        self.is_closing = connection.transport.is_closing
-        self.close = connection.close_after_answer
+            self.cycle.disconnected = True
+            self.cycle.message_event.set()
+        answer = problem(status, detail, {"Connection": "close"})
+        lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", *map(": ".join, answer.headers.items()), "", ""]
+        self.socket.write("\r\n".join(lines).encode() + answer.body)
+        self._limits.count_refusal(status)
+        self.socket.close()

@@ -1,4 +1,4 @@
-"""The first stop of every request: id, errors, log and metrics, and the short way to the posting routes."""
+"""The outermost middleware: each request's id, time budget, error answer, log line and metrics."""
 
 import asyncio
 import itertools
@@ -22,17 +22,14 @@ from sensorday.runtime.time_budget import TimeBudget, request_budget
 
 log = logging.getLogger(__name__)
 
-ANSWER_AT_ONCE = "sensorday.answer"
-"""In the scope, where the server offers it: a function that tries to send a whole `Response` the short way."""
-
 _MAX_IN_FLIGHT = 2048
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 
 
-class Front:
-    """Posting routes take only the request, so they are called directly.
+class RequestMiddleware:
+    """Calls the posting routes directly, which works because they take only the request.
 
     They are ordinary routes of `app` as well. FastAPI's middleware and dependency solver would double their cost.
     """
@@ -51,7 +48,6 @@ class Front:
         this_id = f"{self._id_prefix}-{next(self._numbers):x}"
         request_id.set(this_id)
         request_budget.set(time_budget := TimeBudget())
-        answer_at_once = scope.pop(ANSWER_AT_ONCE, None)
         own_headers = [(b"x-request-id", this_id.encode()), _NO_SNIFFING]
 
         async def send_with_id(message: Message) -> None:
@@ -69,9 +65,7 @@ class Front:
                 answer: Response = await route.endpoint(Request(scope, receive))
                 answer.raw_headers += own_headers
                 status = answer.status_code
-                # An error's headers may quote the sender, and the long way checks them.
-                if status >= 300 or not (answer_at_once and answer_at_once(answer)):
-                    await answer(scope, receive, send)
+                await answer(scope, receive, send)
             else:
                 await (self._bulk_reads if is_bulk_read(scope) else self._app)(scope, receive, send_with_id)
         except ClientDisconnect:
@@ -85,7 +79,7 @@ class Front:
             else:
                 log.exception("unexpected failure")
                 response = problem(500, f"the service failed; its log has the cause under the request id {this_id}")
-            # Its frames hold the body or the answer, in cycles that the collector would be slow to find.
+            # The traceback holds the body or the answer, in cycles that the garbage collector would be slow to find.
             error.__traceback__ = error.__context__ = error.__cause__ = None
             if status:
                 # Mid-stream. Returning without the last chunk makes the server cut the connection.
@@ -96,7 +90,7 @@ class Front:
             time_budget.is_open = False
             service.monitor.in_flight -= 1
             service.budget.release(scope)
-            self._report(scope, status, perf_counter() - started, detail)
+            self._log_and_count(scope, status, perf_counter() - started, detail)
 
     def _posting_route(self, scope: Scope) -> APIRoute | None:
         if scope["method"] == "POST":
@@ -106,7 +100,7 @@ class Front:
                     return route
         return None
 
-    def _report(self, scope: Scope, status: int, seconds: float, detail: str | None) -> None:
+    def _log_and_count(self, scope: Scope, status: int, seconds: float, detail: str | None) -> None:
         # The route's pattern, never the path or the query: tokens and signatures travel in both.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"

@@ -1,21 +1,34 @@
 """The commands' way to a running service."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx
+import stamina
 
 from sensorday.domain.errors import Forbidden, Invalid, Misconfigured, NotFound, Unauthenticated, Unavailable
 from sensorday.settings import read_settings
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_PATIENCE_SECONDS = 120
+_RETRY_SECONDS = 120
 _TRY_AGAIN = (502, 503, 504)
 _FAULTS = {401: Unauthenticated, 403: Forbidden, 404: NotFound}
+
+# stamina would log each retry to standard error, in the middle of a command's output.
+stamina.instrumentation.set_on_retry_hooks([])
+
+
+class _Transient(Unavailable):
+    def __init__(self, cause: str, retry_after: str = "") -> None:
+        super().__init__(cause)
+        self.pause_seconds = min(int(retry_after), 30) if retry_after.isdecimal() else 1
+
+
+def _pause_after(error: BaseException) -> float | bool:
+    return float(error.pause_seconds) if isinstance(error, _Transient) else False
 
 
 class Client:
@@ -29,27 +42,22 @@ class Client:
 
     def request(self, method: str, path: str, *, stream: bool = False, **options: Any) -> httpx.Response:
         """A 2xx, or a 422 with its verdict. Waits out 503s and restarts; any other answer raises with its reason."""
-        give_up = time.monotonic() + _PATIENCE_SECONDS
-        while True:
-            pause = 1.0
-            try:
-                response = self._http.send(self._http.build_request(method, path, **options), stream=stream)
-                self._has_answered = True
-                if response.is_success or response.status_code == 422:
-                    return response
-                cause = _reason(response)
-            except httpx.TransportError as error:
-                cause = f"cannot reach Sensorday at {self.url} ({error}); start `sensorday serve`, or set SENSORDAY_URL"
-                if not self._has_answered:
-                    raise Unavailable(cause) from None
-            else:
-                if response.status_code not in _TRY_AGAIN:
-                    raise _FAULTS.get(response.status_code, Invalid)(cause)
-                with suppress(ValueError):
-                    pause = min(float(response.headers.get("Retry-After", "")), 30)
-            if time.monotonic() + pause > give_up:
-                raise Unavailable(cause)
-            time.sleep(pause)
+        send = stamina.retry(on=_pause_after, attempts=None, timeout=_RETRY_SECONDS)(self._send)
+        return send(method, path, stream, options)
+
+    def _send(self, method: str, path: str, stream: bool, options: dict[str, Any]) -> httpx.Response:
+        try:
+            response = self._http.send(self._http.build_request(method, path, **options), stream=stream)
+            self._has_answered = True
+            if response.is_success or response.status_code == 422:
+                return response
+            cause = _reason(response)
+        except httpx.TransportError as error:
+            cause = f"cannot reach Sensorday at {self.url} ({error}); start `sensorday serve`, or set SENSORDAY_URL"
+            raise (_Transient if self._has_answered else Unavailable)(cause) from None
+        if response.status_code in _TRY_AGAIN:
+            raise _Transient(cause, response.headers.get("Retry-After", ""))
+        raise _FAULTS.get(response.status_code, Invalid)(cause)
 
     def get(self, path: str, **parameters: Any) -> Any:
         """The JSON of a GET. Parameters that are None are left out."""

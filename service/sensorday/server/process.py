@@ -14,7 +14,7 @@ import uvicorn
 
 from sensorday.api.app import create_app
 from sensorday.api.connection import Connection
-from sensorday.api.crowd import Crowd
+from sensorday.api.connection_limits import ConnectionLimits
 from sensorday.api.service import Service
 from sensorday.domain.errors import Misconfigured
 from sensorday.jobs.schedule import service_jobs
@@ -34,9 +34,9 @@ else:
     from uvloop import new_event_loop
 
 _DRAIN_SECONDS = 25
-# uvloop accepts one connection a listening socket in each turn of the loop. Backfills make the turns long, and with
+# uvloop accepts one connection a listening socket in each iteration of the loop. Backfills make those long, and with
 # one socket the devices that connect for every reading would queue up behind them.
-_ACCEPTS_A_TURN = 1 if sys.platform == "win32" else 32
+_ACCEPTS_PER_ITERATION = 1 if sys.platform == "win32" else 32
 _UNSENT_BYTES = 128 * 2**10
 
 
@@ -64,7 +64,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         register_metrics(service.monitor.registry, app, scheduler)
         config = uvicorn.Config(
             await create_app(service),
-            http=cast(Any, partial(Connection, Crowd(service.monitor))),
+            http=cast(Any, partial(Connection, ConnectionLimits(service.monitor))),
             interface="asgi3",
             ws="none",
             proxy_headers=False,
@@ -84,7 +84,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
 
-        listeners = [listener, *(listener.dup() for _ in range(_ACCEPTS_A_TURN - 1))]
+        listeners = [listener, *(listener.dup() for _ in range(_ACCEPTS_PER_ITERATION - 1))]
 
         def greet() -> None:
             print(welcome(settings, url, token, is_demo=is_demo), flush=True)
@@ -106,9 +106,10 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        # Python's default for "::" is IPv6 alone, where people expect every address.
+        is_dual = host == "::" and socket.has_dualstack_ipv6()
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048, dualstack_ipv6=is_dual)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise Misconfigured(f"port {port} is taken; stop what uses it, or pass --port with another") from None
