@@ -22,6 +22,7 @@ from sensorday.api.routes import (
     devices,
     images,
     influx,
+    influx_query,
     operations,
     problems,
     readings,
@@ -38,6 +39,7 @@ _POSTING_ROUTERS = (writing.router, influx.router, thingsboard.router, webhooks.
 _OTHER_ROUTERS = (
     readings.router,
     series.router,
+    influx_query.router,
     devices.router,
     problems.router,
     tokens.router,

@@ -17,8 +17,9 @@ _BUSY = "the service is busy with other large answers; send the request again"
 
 def is_bulk_read(scope: Scope) -> bool:
     path: str = scope["path"]
-    return scope["method"] == "GET" and (
-        path.endswith(("/readings", "/series", "/v1/devices")) or path.startswith("/images/")
+    return path == "/query" or (
+        scope["method"] == "GET"
+        and (path.endswith(("/readings", "/series", "/v1/devices")) or path.startswith("/images/"))
     )
 
 

@@ -153,6 +153,17 @@ class Metric(MetricSettings):
     types: list[Literal["number", "boolean", "text"]] = Field(description="Empty until it is first sent.")
 
 
+class MetricOrigin(Shape):
+    measurement: Label
+    field: Label
+    tags: dict[Label, Label] = Field({}, max_length=100, description="The one that names the device may be among them.")
+    database: Label | None = None
+
+
+class MetricPatch(MetricSettings):
+    origin: MetricOrigin | None = Field(None, description="Its place in InfluxQL. Line protocol sets it. Set whole.")
+
+
 class DevicePatch(Shape):
     """JSON Merge Patch: null removes a setting."""
 
@@ -160,7 +171,7 @@ class DevicePatch(Shape):
     group: Label | None = Field(None, examples=["greenhouses"])
     timezone: str | None = Field(None, examples=["Asia/Tokyo"])
     clock: Literal["device", "server"] | None = Field(None, description="`server` ignores the device's own times.")
-    metrics: dict[str, MetricSettings | None] | None = Field(None, examples=[{"temperature": {"unit": "°C"}}])
+    metrics: dict[str, MetricPatch | None] | None = Field(None, examples=[{"temperature": {"unit": "°C"}}])
 
 
 class Device(Shape):

@@ -48,8 +48,10 @@ class Application:
         self.readings = new_readings(table, objects, self.clock)
 
         self.changes = Changes(table, self.background)
+        self.additions = Changes(table, self.background, "additions")
+        """Announces the devices that have a new metric. Only InfluxQL caches what that outdates."""
         self.tokens = Tokens(table, self.changes, self.clock)
-        self.catalog = Catalog(table, self.changes)
+        self.catalog = Catalog(table, self.changes, self.additions)
         self.fleet_index = FleetIndex(table, self.background)
         self.problems = Problems(table, self.clock)
 

@@ -80,6 +80,20 @@ class Queries:
             found.sort(key=lambda one: (one.last_seen_us is not None, one.last_seen_us or 0), reverse=descending)
         return found, after
 
+    async def views(self, scope: Scope) -> list[DeviceView]:
+        """Every device that the scope reaches."""
+        devices: list[Device | None] = []
+        if scope.whole_fleet:
+            after = None
+            while True:
+                page, after = await self._index.page(None, by_seen=False, descending=False, count=1000, after=after)
+                devices += page
+                if after is None:
+                    break
+        elif scope.device_id:
+            devices.append(await self._catalog.device(scope.device_id))
+        return [view for device in devices if (view := await self._view(device))]
+
     async def _view(self, device: Device | None) -> DeviceView | None:
         """A deleted device is there again if a replica that had not learnt of the delete has stored a reading."""
         if device and (device.exists or await self._readings.newest(device.device_id, all_time(UTC))):

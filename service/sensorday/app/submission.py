@@ -111,6 +111,8 @@ class Submission:
             write.add(item, one.time_us)
             if draft.image:
                 pictures[item[2][IMAGE]] = draft.image.data
+            if draft.origins:
+                write.origins[id(draft.origins)] = draft.origins
             if draft.units or draft.device_name:
                 _take_labels(write, draft)
         return writes.values(), pictures

@@ -4,7 +4,7 @@ A crash at any step leaves something spare, never a reading that cannot be found
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
@@ -12,6 +12,7 @@ from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.errors import Invalid
 from sensorday.domain.limits import MAX_METRICS
 from sensorday.domain.names import check_metric_name
+from sensorday.domain.origins import Origin, encode_origin
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import split_attribute, stored_image
@@ -36,6 +37,8 @@ class DeviceWrite:
     """For metrics that have none yet."""
     device_name: str | None = None
     """For a device that has none yet."""
+    origins: dict[int, Mapping[str, Origin]] = field(default_factory=dict)
+    """The drafts' `origins`, by the identity of each, since the lines of a series share one."""
 
     @property
     def newest_us(self) -> int:
@@ -53,6 +56,8 @@ class DeviceWrite:
             return False
         for batch in self.batches.values():
             if not profile.recorded.issuperset(batch.attributes):
+                return False
+            if self.origins and not profile.without_origin.isdisjoint(batch.attributes):
                 return False
         return not self.units or all(name in profile.metrics and profile.metrics[name].unit for name in self.units)
 
@@ -109,10 +114,14 @@ class Writer:
             if len(refused) < len(kinds) and (not device.exists or (write.device_name and not device.name)):
                 await self._catalog.register(device, min(write.newest_us, self._clock()), write.device_name)
 
+            origins = {name: origin for shared in write.origins.values() for name, origin in shared.items()}
+
             async def record_metric(name: str) -> None:
                 old, unit = metrics.get(name), write.units.get(name)
-                if old is None or old.doubtful or not kinds[name] <= old.kinds or (unit and not old.unit):
-                    metrics[name] = await self._catalog.record_metric(device.device_id, name, kinds[name], unit)
+                origin = encode_origin(origins[name], device.device_id) if name in origins else None
+                is_news = old is None or (unit and not old.unit) or (origin and not old.origin)
+                if is_news or (old and (old.doubtful or not kinds[name] <= old.kinds)):
+                    metrics[name] = await self._catalog.record_metric(device.device_id, name, kinds[name], unit, origin)
 
             await each([name for name in kinds if name not in refused], record_metric)
             profile.take_metrics(metrics)

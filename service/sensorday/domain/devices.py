@@ -8,6 +8,8 @@ Clock = Literal["device", "server"]
 
 DEVICE_SETTINGS = ("name", "group", "timezone", "clock")
 METRIC_SETTINGS = ("unit", "decimals", "text")
+METRIC_ATTRIBUTES = (*METRIC_SETTINGS, "origin")
+"""What a backup holds of a metric. Clearing the settings leaves the origin."""
 
 BOOLEAN = "b"
 TEXT = "t"
@@ -43,6 +45,8 @@ class Metric:
     """Doubtful, and without values when a delete last looked. It does not count towards the device's limit."""
     text: bool | None = None
     """Quoted values stay text, however much they look like numbers."""
+    origin: str | None = None
+    """From `encode_origin`, if it has come as line protocol."""
 
     @property
     def has_settings(self) -> bool:

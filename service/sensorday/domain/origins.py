@@ -13,11 +13,17 @@ class Origin(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     database: str | None = None
     """The database or bucket that the request named."""
 
-    def encode(self) -> str:
-        """The text that is stored with the metric."""
-        return msgspec.json.encode(self).decode()
+
+def encode_origin(origin: Origin, device_id: str) -> str:
+    """The text that is stored with the metric. The device's id is left empty, so a fleet shares its cached metrics."""
+    tags = tuple((key, "" if value == device_id else value) for key, value in origin.tags)
+    return msgspec.json.encode(msgspec.structs.replace(origin, tags=tags)).decode()
 
 
-def decode_origin(text: str) -> Origin:
-    """Raises `ValueError` for text that `Origin.encode` did not write."""
-    return msgspec.json.decode(text, type=Origin)
+def decode_origin(text: str, device_id: str) -> Origin:
+    """Raises `msgspec.MsgspecError` for text that `encode_origin` did not write."""
+    origin = _DECODER.decode(text)
+    return msgspec.structs.replace(origin, tags=tuple((key, value or device_id) for key, value in origin.tags))
+
+
+_DECODER = msgspec.json.Decoder(Origin)

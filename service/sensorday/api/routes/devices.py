@@ -25,6 +25,7 @@ from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.app.device_view import Overview
 from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, METRIC_SETTINGS, TEXT, DevicePatch, Metric
 from sensorday.domain.names import check_metric_name
+from sensorday.domain.origins import Origin, encode_origin
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import format_time, parse_zone
@@ -85,6 +86,9 @@ async def patch_device(caller: Admin, device_id: DevicePath, _: NoParameters) ->
         settings["timezone"] = str(parse_zone(settings["timezone"]))
     patch = DevicePatch(settings, clear_metrics=metrics is None)
     for name, fields in (metrics or {}).items():
+        if fields and (place := fields.get("origin")):
+            tags = tuple(sorted(place.pop("tags", {}).items()))
+            fields["origin"] = encode_origin(Origin(**place, tags=tags), device_id)
         patch.metrics[check_metric_name(name)] = dict.fromkeys(METRIC_SETTINGS) if fields is None else fields
     await caller.app.catalog.patch(device_id, patch)
     return await _device_response(caller, device_id)

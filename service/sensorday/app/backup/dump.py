@@ -19,7 +19,7 @@ from sensorday.app.backup.records import (
     RevocationRecord,
     TokenRecord,
 )
-from sensorday.domain.devices import DEVICE_SETTINGS, METRIC_SETTINGS
+from sensorday.domain.devices import DEVICE_SETTINGS, METRIC_ATTRIBUTES
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
@@ -60,7 +60,7 @@ async def dump(app: Application) -> AsyncIterator[Record]:
 
 
 async def device_record(table: Table, device_id: str, item: Attributes) -> DeviceRecord:
-    metrics = {name: _only(METRIC_SETTINGS, metric) async for name, metric in rows(table, metrics_pk(device_id))}
+    metrics = {name: _only(METRIC_ATTRIBUTES, metric) async for name, metric in rows(table, metrics_pk(device_id))}
     return DeviceRecord(device_id, _only(DEVICE_SETTINGS, item), {name: one for name, one in metrics.items() if one})
 
 

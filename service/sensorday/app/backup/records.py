@@ -7,9 +7,10 @@ from typing import Annotated
 import msgspec
 
 from sensorday.domain.amounts import amount
-from sensorday.domain.devices import BOOLEAN, DEVICE_SETTINGS, METRIC_SETTINGS, TEXT
+from sensorday.domain.devices import BOOLEAN, DEVICE_SETTINGS, METRIC_ATTRIBUTES, TEXT
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.names import check_device_id
+from sensorday.domain.origins import decode_origin
 from sensorday.domain.times import parse_zone
 from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, data_id_time, split_attribute
 from sensorday.storage.ports import Attributes
@@ -60,11 +61,17 @@ class DeviceRecord(_Line, tag="device"):
     def check(self) -> None:
         check_device_id(self.device_id)
         unknown = self.settings.keys() - DEVICE_SETTINGS
-        unknown |= {name for settings in self.metrics.values() for name in settings.keys() - METRIC_SETTINGS}
+        unknown |= {name for settings in self.metrics.values() for name in settings.keys() - METRIC_ATTRIBUTES}
         if unknown:
             raise Invalid(f"{shown(min(unknown))} is not a setting")
         if "timezone" in self.settings:
             parse_zone(self.settings["timezone"])
+        for name, attributes in self.metrics.items():
+            try:
+                if "origin" in attributes:
+                    decode_origin(str(attributes["origin"]), self.device_id)
+            except msgspec.MsgspecError:
+                raise Invalid(f"the origin of {shown(name)} cannot be read") from None
 
 
 class ProblemRecord(_Line, tag="problem"):

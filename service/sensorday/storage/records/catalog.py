@@ -4,7 +4,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 
-from sensorday.domain.devices import DEVICE_SETTINGS, IMAGE_METRIC, METRIC_SETTINGS, Device, DevicePatch, Metric
+from sensorday.domain.devices import (
+    DEVICE_SETTINGS,
+    IMAGE_METRIC,
+    METRIC_ATTRIBUTES,
+    METRIC_SETTINGS,
+    Device,
+    DevicePatch,
+    Metric,
+)
 from sensorday.domain.errors import Invalid
 from sensorday.domain.limits import MAX_METRICS
 from sensorday.domain.times import parse_zone
@@ -22,7 +30,7 @@ _MAX_CACHED = 1_000_000
 class Profile:
     """A device with its metric items, as a replica caches them for writes. Another replica may have added metrics."""
 
-    __slots__ = ("device", "kept_as_text", "metrics", "recorded", "stray_text")
+    __slots__ = ("device", "kept_as_text", "metrics", "recorded", "stray_text", "without_origin")
 
     def __init__(self, device: Device, metrics: dict[str, Metric]) -> None:
         self.device = device
@@ -30,13 +38,16 @@ class Profile:
 
     def take_metrics(self, metrics: dict[str, Metric]) -> None:
         self.metrics = metrics
-        self.recorded, self.kept_as_text, self.stray_text = _attribute_sets(tuple(metrics.values()))
+        self.recorded, self.kept_as_text, self.stray_text, self.without_origin = _attribute_sets(
+            tuple(metrics.values())
+        )
 
 
 @lru_cache(256)
-def _attribute_sets(metrics: tuple[Metric, ...]) -> tuple[frozenset[str], frozenset[str], frozenset[str]]:
-    """The attributes that the metric items cover, the metrics that are set to stay text, and the attributes that
-    would put text into a metric of numbers. A fleet's devices mostly have the same metrics, and share these sets."""
+def _attribute_sets(metrics: tuple[Metric, ...]) -> tuple[frozenset[str], ...]:
+    """The attributes that the metric items cover, the metrics that are set to stay text, the attributes that would
+    put text into a metric of numbers, and those of metrics without an origin. A fleet's devices mostly have the same
+    metrics, and share these sets."""
     recorded = (
         IMAGE if metric.name == IMAGE_METRIC else f"{kind}:{metric.name}"
         for metric in metrics
@@ -47,6 +58,7 @@ def _attribute_sets(metrics: tuple[Metric, ...]) -> tuple[frozenset[str], frozen
         frozenset([RECEIVED, SOURCE, *recorded]),
         frozenset(metric.name for metric in metrics if metric.text),
         frozenset(f"t:{metric.name}" for metric in metrics if metric.has_numbers and not metric.text),
+        frozenset(f"{kind}:{metric.name}" for metric in metrics if not metric.origin for kind in metric.kinds),
     )
 
 
@@ -79,6 +91,7 @@ def item_metric(name: str, item: Attributes) -> Metric:
             doubtful="doubtful" in item,
             gone="gone" in item,
             text=item.get("text"),
+            origin=item.get("origin"),
         )
     )
 
@@ -99,9 +112,10 @@ def _merge_patch(fields: dict[str, str | None] | dict[str, str | int | None]) ->
 
 
 class Catalog:
-    def __init__(self, table: Table, changes: Changes) -> None:
+    def __init__(self, table: Table, changes: Changes, additions: Changes) -> None:
         self._table = table
         self._changes = changes
+        self._additions = additions
         self.profiles = RecordCache(changes, self._load_profiles, _MAX_CACHED, lambda one: len(one.metrics) + 10)
         """By device id, with a blank for a device that does not exist."""
 
@@ -143,17 +157,22 @@ class Catalog:
 
     async def mark_deleted(self, device_id: str) -> None:
         """Drops the device's settings, and has readers confirm that it and its metrics are still gone."""
-        blank = Change({"doubtful": True, "gone": True}, remove=METRIC_SETTINGS)
+        blank = Change({"doubtful": True, "gone": True}, remove=METRIC_ATTRIBUTES)
         await each(await self.metrics(device_id), lambda name: self._table.update(metrics_pk(device_id), name, blank))
         change = Change({"deleted": True, "seen": seen_key(device_id, None)}, remove=DEVICE_SETTINGS)
         await self._table.update(DEVICES, device_id, change, exists("fleet"))
         await self._changes.announce([device_id])
 
-    async def record_metric(self, device_id: str, name: str, kinds: Iterable[str], unit: str | None) -> Metric:
-        change = Change(
-            add={"kinds": sorted(kinds)}, default={"unit": unit} if unit else {}, remove=["doubtful", "gone"]
-        )
-        return item_metric(name, await self._table.update(metrics_pk(device_id), name, change) or {})
+    async def record_metric(
+        self, device_id: str, name: str, kinds: Iterable[str], unit: str | None, origin: str | None
+    ) -> Metric:
+        """`unit` and `origin` are for a metric that has none yet."""
+        defaults = {key: value for key, value in (("unit", unit), ("origin", origin)) if value}
+        change = Change(add={"kinds": sorted(kinds)}, default=defaults, remove=["doubtful", "gone"])
+        try:
+            return item_metric(name, await self._table.update(metrics_pk(device_id), name, change) or {})
+        finally:  # A write that raised may have landed, and the sender's next try would then find nothing to add.
+            self._additions.announce_soon(device_id)
 
     async def doubt_metrics(self, device_id: str, names: Iterable[str]) -> None:
         """Before a delete that may take the last value of these metrics."""

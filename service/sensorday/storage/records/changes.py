@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from cachetools import LRUCache
 
+from sensorday.domain.errors import Unavailable
 from sensorday.runtime.tasks import Background
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.layout import STORE
@@ -42,8 +43,13 @@ def _attribute(counter: int) -> str:
 class Changes:
     """Watches one item of counters. A busy replica reads it once a second instead of a token and a device a request."""
 
-    def __init__(self, table: Table, background: Background) -> None:
+    def __init__(self, table: Table, background: Background, name: str = "changes") -> None:
+        self.version = 0
+        """Rises whenever any `generation` does."""
         self._table = table
+        self._name = name
+        self._unannounced: set[str] = set()
+        self._announcing: asyncio.Task[None] | None = None
         self._background = background
         self._item: Attributes = {}
         self._generations = [0] * _COUNTERS
@@ -70,20 +76,39 @@ class Changes:
     async def announce(self, keys: Iterable[str]) -> None:
         """Call after changing what a cache may hold under these keys."""
         counters = sorted({_counter(key) for key in keys})
-        for counter in counters:
-            self._generations[counter] += 1
+        self._advance(counters)
         for start in range(0, len(counters), _COUNTERS_AN_UPDATE):
             names = [_attribute(counter) for counter in counters[start : start + _COUNTERS_AN_UPDATE]]
-            item = await self._table.update(STORE, "changes", Change(increment=["count", *names])) or {}
+            item = await self._table.update(STORE, self._name, Change(increment=["count", *names])) or {}
             # Where no other replica's change lies between, there is nothing more to drop.
             self._item |= {name: item[name] for name in names if item[name] == self._item.get(name, 0) + 1}
 
+    def announce_soon(self, key: str) -> None:
+        """As `announce`, but only this replica knows at once. Keys that come close together share one write."""
+        self._advance([_counter(key)])
+        self._unannounced.add(key)
+        if self._announcing is None or self._announcing.done():
+            self._announcing = self._background.start(self._announce_waiting())
+
+    async def _announce_waiting(self) -> None:
+        while keys := self._unannounced:
+            self._unannounced = set()
+            try:
+                await self.announce(keys)
+            except Unavailable:
+                self._unannounced |= keys  # They go with the next.
+                raise
+
+    def _advance(self, counters: Iterable[int]) -> None:
+        for counter in counters:
+            self._generations[counter] += 1
+            self.version += 1
+
     async def _read(self) -> None:
         started = monotonic()
-        item = await self._table.get(STORE, "changes") or {}
+        item = await self._table.get(STORE, self._name) or {}
         if item != self._item:
-            for counter in range(_COUNTERS):
-                self._generations[counter] += item.get(name := _attribute(counter)) != self._item.get(name)
+            self._advance(n for n in range(_COUNTERS) if item.get(_attribute(n)) != self._item.get(_attribute(n)))
         self._item, self._checked = item, started
 
 
