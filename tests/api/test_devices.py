@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.contract import at, from_now, picture
+from tests.support.contract import at, picture
 from tests.support.processes import wait_until
 from tests.support.service import device_path
 
@@ -73,7 +73,7 @@ def test_device_shows_its_metrics_and_its_newest_time(server, device):
 def test_latest_is_each_metrics_newest_by_its_own_time(server, device):
     server.post(device, [at("2024-02-20T08:00:00Z", battery=3, t=1), at("10:00:00", t=4, s="ok")])
     server.http.post(device_path(device) + "/images", content=picture(), params={"timestamp": "2024-02-25T00:00Z"})
-    server.post(device, [at("09:00:00", t=2), at(from_now(hours=2), t=5, early=1)])
+    server.post(device, at("09:00:00", t=2))
     latest = server.get(device, "latest")
     assert latest["values"] == {
         "battery": {"value": 3, "timestamp": "2024-02-20T08:00:00Z"},

@@ -93,8 +93,9 @@ def test_signed_link_opens_its_own_picture_until_its_own_time(embedded, device):
 
 def test_signed_link_ends_at_its_time():
     signed = signature(b"secret", "image", "images/a/b.jpg", "100").hex()
-    stores = [SimpleNamespace(secret=b"secret", clock=lambda now=now: now) for now in (99_999_999, 100_000_000)]
-    assert [is_good_link(store, "images/a/b.jpg", "100", signed) for store in stores] == [True, False]
+    identity = SimpleNamespace(secret=b"secret")
+    apps = [SimpleNamespace(identity=identity, clock=lambda now=now: now) for now in (99_999_999, 100_000_000)]
+    assert [is_good_link(app, "images/a/b.jpg", "100", signed) for app in apps] == [True, False]
 
 
 @pytest.mark.parametrize("device_id", ["..", "..\\..\\x", "a b?c=%2e&d", "温室"])

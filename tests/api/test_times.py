@@ -81,4 +81,4 @@ def test_time_ahead_is_warned_of_then_rejected(server, device):
     verdict = server.post(device, batch, 207)
     assert [note["index"] for note in verdict["warnings"]] == [1, 2]
     assert [note["index"] for note in verdict["rejected"]] == [3]
-    assert server.get(device, "latest")["values"]["t"]["value"] == 9
+    assert server.get(device, "latest")["values"]["t"]["value"] == 24 * 60 - 1

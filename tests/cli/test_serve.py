@@ -26,7 +26,7 @@ def failure(*arguments, **environment):
     return line
 
 
-def test_first_start_shows_the_token_and_later_ones_keep_it_out_of_the_log(new_backend, tmp_path):
+def test_the_admin_token_is_shown_on_a_terminal_and_kept_out_of_logs(new_backend, tmp_path):
     folder = tmp_path / "Ada's $data"
     settings = {"SENSORDAY_ADMIN_TOKEN": None, "SENSORDAY_DATA_DIR": folder}
     with Server(new_backend("embedded"), **settings) as first:
@@ -39,7 +39,7 @@ def test_first_start_shows_the_token_and_later_ones_keep_it_out_of_the_log(new_b
         with second.client(first.token) as admin:
             assert len(admin.get("/v1/devices/my-sensor/readings?from=2024-01-01").json()["readings"]) == 2
         assert run_command("token", "list", SENSORDAY_DATA_DIR=folder).stdout.startswith("ID")
-    assert first.token not in second.log
+    assert first.token not in first.log + second.log
 
     with on_terminal("stdout", "serve", "--port", 0, **settings) as until:
         assert first.token in until("curl ")

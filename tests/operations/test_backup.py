@@ -55,7 +55,7 @@ def test_the_file_is_as_documented_and_holds_no_secret(source):
     text = gzip.decompress(source.file.read_bytes())
     *lines, end = text.splitlines(keepends=True)
     assert json.loads(end) == {"type": "end", "sha256": hashlib.sha256(b"".join(lines)).hexdigest()}
-    assert json.loads(lines[0]).items() >= {"type": "sensorday-backup", "version": 1, "storeFormat": 1}.items()
+    assert json.loads(lines[0]).items() >= {"type": "sensorday-backup", "version": 2, "storeFormat": 1}.items()
     assert source.token.encode() not in text and source.admin.encode() not in text
 
 
@@ -103,8 +103,8 @@ def test_a_restore_brings_back_a_deleted_device_and_a_lost_image(source, new_bac
         next(backend.folder.glob("images/*/*.png")).unlink()
         report = succeed(backend, "backup", tmp_path / "worse")
         assert "2 devices, 3 readings, 2 images" in report and "lost the image of 1" in report
-        assert "Added 1 device, 27 readings, 1 image, 1 token" in succeed(backend, "restore", source.file)
-        assert answers(server) == source.answers
+        assert "Added 1 device, 27 readings, 1 image, 0 tokens" in succeed(backend, "restore", source.file)
+        assert answers(server) == source.answers | {"tokens": []}
     assert "3 readings, 2 images" in succeed(new_backend("embedded"), "restore", tmp_path / "worse")
 
 

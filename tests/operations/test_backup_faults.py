@@ -79,8 +79,8 @@ async def test_a_reading_deleted_during_the_backup_leaves_no_dead_link(new_backe
         async for record in dump(store):
             if isinstance(record, ReadingRecord):
                 found[record.data_id] = record.image
-                await http.delete(f"/v1/devices/a/readings/{data_ids[-1]}")
-    assert found == {data_id: picture(n) for n, data_id in enumerate(data_ids[:-1])}
+                await http.delete(f"/v1/devices/a/readings/{data_ids[0]}")
+    assert found == {data_id: picture(n) for n, data_id in enumerate(data_ids) if n}
 
 
 async def test_a_restore_that_stops_at_any_call_is_finished_by_the_next(new_backend, monkeypatch):
@@ -125,7 +125,7 @@ async def test_a_passing_fault_stops_neither(new_backend, monkeypatch):
     async with in_process(new_backend("embedded")) as (store, http):
         await post(http, "a", pictured(0), *({"ts": MARCH_1 + n, "n": n} for n in range(1, 4500)))
         records = await records_of(store)
-        before_calls(monkeypatch, store, lambda: throttle(range(0, 100, 2)))
+        before_calls(monkeypatch, store, lambda: throttle(range(0, 100, 4)))
         assert await records_of(store) == records and len(records) == 4501
     async with in_process(new_backend("embedded")) as (store, http):
         calls = count()

@@ -4,18 +4,17 @@ A crash at any step leaves something spare, never a reading that cannot be found
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.errors import Invalid
 from sensorday.domain.limits import MAX_METRICS
 from sensorday.domain.names import check_metric_name
 from sensorday.domain.origins import Origin, encode_origin
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import split_attribute, stored_image
+from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, split_attribute, stored_image
 from sensorday.storage.ports import Batch, Item, Objects, ReadingStore
 from sensorday.storage.records.catalog import Catalog, Profile, counted
 from sensorday.storage.records.fleet_index import FleetIndex
@@ -109,9 +108,8 @@ class Writer:
             if write.is_recorded():
                 return {}
             metrics = await self._catalog.metrics(device.device_id)
-            kinds = _kinds_by_metric(list(write.batches.values()))
-            refused = _refusals(kinds, counted(metrics.values()))
-            if len(refused) < len(kinds) and (not device.exists or (write.device_name and not device.name)):
+            kinds, refused = _sort_out(write.batches.values(), counted(metrics.values()))
+            if kinds and (not device.exists or (write.device_name and not device.name)):
                 await self._catalog.register(device, min(write.newest_us, self._clock()), write.device_name)
 
             origins = {name: origin for shared in write.origins.values() for name, origin in shared.items()}
@@ -123,30 +121,27 @@ class Writer:
                 if is_news or (old and (old.doubtful or not kinds[name] <= old.kinds)):
                     metrics[name] = await self._catalog.record_metric(device.device_id, name, kinds[name], unit, origin)
 
-            await each([name for name in kinds if name not in refused], record_metric)
+            await each(kinds, record_metric)
             profile.take_metrics(metrics)
             return refused
 
 
-def _kinds_by_metric(batches: Sequence[Batch]) -> dict[str, set[str]]:
+def _sort_out(batches: Iterable[Batch], known: set[str]) -> tuple[dict[str, set[str]], dict[str, str]]:
+    """The kinds of each metric that the device can take, and the reason for each that it cannot: a name that is not
+    valid, or one that comes after its last free place."""
     kinds: dict[str, set[str]] = {}
+    refused: dict[str, str] = {}
     for attribute in dict.fromkeys(attribute for batch in batches for attribute in batch.attributes):
+        if attribute in (RECEIVED, SOURCE):
+            continue
         kind, name = split_attribute(attribute)
-        if name:
-            kinds.setdefault(name, set()).add(kind)
-    return kinds
-
-
-def _refusals(names: Collection[str], known: set[str]) -> dict[str, str]:
-    """The new names that are not valid, and those that come after the device's last free place."""
-    refused, room = {}, MAX_METRICS - len(known)
-    for name in names:
-        if name not in known and name != IMAGE_METRIC:
-            try:
+        try:
+            if attribute != IMAGE and name not in known:
                 check_metric_name(name)
-            except Invalid as error:
-                refused[name] = str(error)
-                continue
-            if (room := room - 1) < 0:
-                refused[name] = _TOO_MANY_METRICS
-    return refused
+                if len(known) >= MAX_METRICS:
+                    raise Invalid(_TOO_MANY_METRICS)
+                known.add(name)
+            kinds.setdefault(name, set()).add(kind)
+        except Invalid as error:
+            refused[name] = str(error)
+    return kinds, refused

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
@@ -112,6 +113,9 @@ def _backup_at(path: Path | None) -> Header | None:
     """The backup that would be replaced. Raises for a target that holds anything else."""
     if path is None and sys.stdout.isatty():
         raise Invalid("a backup is not text; name a file, or pipe the output")
+    if path is None and os.name == "posix" and stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+        with suppress(PermissionError):  # The shell has made the file, readable by all under the usual umask.
+            os.fchmod(sys.stdout.fileno(), 0o600)
     if path is None or not os.path.isfile(path) or not path.stat().st_size:
         return None
     with open_backup(path) as old:
