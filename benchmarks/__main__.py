@@ -20,7 +20,17 @@ def idle(plan: Plan) -> None:
     table("Memory when idle", "MB", samples, [])
 
 
-STEPS = (writing.single, writing.batch, writing.dynamodb, reading.packed, reading.cold, reading.scale, idle, soak.soak)
+STEPS = (
+    writing.single,
+    writing.batch,
+    writing.dynamodb,
+    reading.packed,
+    reading.influxql,
+    reading.cold,
+    reading.scale,
+    idle,
+    soak.soak,
+)
 BY_NAME = {step.__name__: step for step in STEPS}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Sensorday beside InfluxDB and VictoriaMetrics.")

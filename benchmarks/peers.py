@@ -1,33 +1,17 @@
 """The peers, as Debian packages them."""
 
 import json
-import os
 import time
 from typing import ClassVar
 from urllib.parse import urlencode
 
 from benchmarks import data
-from benchmarks.systems import DAY_MS, System
-from tests.support.processes import free_port
+from benchmarks.systems import DAY_MS, Sensorday, System
+from tests.support.influxd import influxd_command
 
 
-class InfluxDB(System):
-    name = "InfluxDB"
-    program = "influxd"
-    write_paths: ClassVar = {"lines": "/write?db=bench&precision=ms"}
-
-    def launch(self):
-        settings = {f"INFLUXDB_{part}_DIR": self.folder / part for part in ("META", "DATA", "DATA_WAL")}
-        settings |= {"INFLUXDB_BIND_ADDRESS": f"127.0.0.1:{free_port()}", "INFLUXDB_REPORTING_DISABLED": "true"}
-        settings |= {"INFLUXDB_HTTP_BIND_ADDRESS": f"127.0.0.1:{self.port}", "INFLUXDB_HTTP_LOG_ENABLED": "false"}
-        return [self.program, "-config", os.devnull], settings
-
-    def prepare(self) -> None:
-        self.request("/query?q=CREATE+DATABASE+bench", "")
-
-    def count(self) -> int:
-        counts = self._columns(self.request(self._path("SELECT count(co2) FROM env WHERE time < now() + 1d")))
-        return sum(counts.get("count", ()))
+class InfluxQLReads:
+    """For a system that answers /query."""
 
     def stats_path(self, device: str, start_ms: int) -> str:
         return self._path(f"SELECT min(*), mean(*), max(*) FROM env {self._where(device, start_ms)} GROUP BY time(5m)")
@@ -53,6 +37,26 @@ class InfluxDB(System):
         for series in json.loads(answer)["results"][0].get("series", ()):
             return dict(zip(series["columns"], zip(*series["values"], strict=True), strict=True))
         return {}
+
+
+class InfluxDB(InfluxQLReads, System):
+    name = "InfluxDB"
+    program = "influxd"
+    write_paths: ClassVar = {"lines": "/write?db=bench&precision=ms"}
+
+    def launch(self):
+        return influxd_command(self.folder, self.port)
+
+    def prepare(self) -> None:
+        self.request("/query?q=CREATE+DATABASE+bench", "")
+
+    def count(self) -> int:
+        counts = self._columns(self.request(self._path("SELECT count(co2) FROM env WHERE time < now() + 1d")))
+        return sum(counts.get("count", ()))
+
+
+class SensordayByInfluxQL(InfluxQLReads, Sensorday):
+    write_paths: ClassVar = InfluxDB.write_paths
 
 
 class VictoriaMetrics(System):

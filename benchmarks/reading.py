@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from itertools import islice
 
 from benchmarks import data
+from benchmarks.peers import InfluxDB, SensordayByInfluxQL
 from benchmarks.plan import Plan
 from benchmarks.report import table
 from benchmarks.systems import DAY_MS, Baseline, Sensorday, System
@@ -20,6 +21,17 @@ _PEERS = ["InfluxDB", "VictoriaMetrics"]
 
 def packed(plan: Plan) -> None:
     systems = [Sensorday(), *([Sensorday(plan.new_table())] if plan.has_dynalite else []), *(p() for p in plan.peers)]
+    _compare_day(plan, systems, "A packed 1 Hz day as 5-minute min, mean and max", "That day as raw columns")
+
+
+def influxql(plan: Plan) -> None:
+    """The same lines and the same statements for all."""
+    systems = [SensordayByInfluxQL(), *([SensordayByInfluxQL(plan.new_table())] if plan.has_dynalite else [])]
+    systems += [InfluxDB()] if InfluxDB in plan.peers else []
+    _compare_day(plan, systems, "A 1 Hz day as 5-minute min, mean and max, on /query", "That day as rows, on /query")
+
+
+def _compare_day(plan: Plan, systems: list[System], stats_title: str, raw_title: str) -> None:
     raw = {name: {"value": [float(values[n]) for values in _DAY]} for n, name in enumerate(data.METRICS)}
     with ExitStack() as stack:
         for system in systems:
@@ -29,9 +41,9 @@ def packed(plan: Plan) -> None:
             )
             _check(system, system.raw(system.request(system.raw_path(DEVICE, START_MS))), raw)
         stats = _in_turn({one.name: (one, one.stats_path(DEVICE, START_MS)) for one in systems}, 10 * plan.rounds)
-        table("A packed 1 Hz day as 5-minute min, mean and max", "ms", stats, _PEERS)
+        table(stats_title, "ms", stats, _PEERS)
         columns = _in_turn({one.name: (one, one.raw_path(DEVICE, START_MS)) for one in systems}, 5 * plan.rounds)
-        table("That day as raw columns", "ms", columns, _PEERS)
+        table(raw_title, "ms", columns, _PEERS)
         for system in systems:
             plan.note_memory(system)
 
