@@ -1,4 +1,5 @@
 import httpx
+import pytest
 
 from tests.support.contract import at, column, picture
 from tests.support.service import device_path
@@ -50,12 +51,13 @@ def test_range_delete_needs_a_range_and_takes_no_filter(server, device):
     assert len(server.readings(device, **ALL)) == 1
 
 
-def test_large_delete_is_done_in_bounded_steps(embedded, device):
+@pytest.mark.parametrize("server", ["dynalite"], indirect=True)
+def test_large_delete_is_done_in_bounded_steps(server, device):
     for start in (0, 11_000):
-        embedded.post(device, [{"ts": 1709251200 + start + n, "t": 1} for n in range(11_000)])
-    steps = [delete(embedded, device)]
+        server.post(device, [{"ts": 1709251200 + start + n, "t": 1} for n in range(11_000)])
+    steps = [delete(server, device)]
     while not steps[-1]["done"]:
-        steps.append(delete(embedded, device))
+        steps.append(delete(server, device))
     assert len(steps) > 1
     assert sum(step["deleted"] for step in steps) == 22_000
 

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import subprocess
 from types import SimpleNamespace
 
@@ -19,6 +20,10 @@ def succeed(backend, *arguments):
     done = run_command(*arguments, **backend.environment)
     assert done.returncode == 0, done.stderr
     return done.stderr
+
+
+_OF_READINGS = re.compile(r"#(days|\d{4}-\d\d-\d\d)$")
+"""Partitions that DynamoDB alone has."""
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +46,7 @@ def test_a_store_moves_to_aws_and_back_unchanged(source, new_backend, tmp_path, 
             assert server.client(source.token).get(device_path(GREENHOUSE)).status_code == 401
             assert "Added 3 devices, 30 readings, 3 images, 1 token" in succeed(backend, "restore", file)
             # Whatever kind of item a store comes to hold, a backup must bring it along or derive it.
-            assert keys(backend) == {key for key in keys(source.backend) if not key[0].endswith("#packed")}
+            assert {key for key in keys(backend) if not _OF_READINGS.search(key[0])} == keys(source.backend)
             assert answers(server) == source.answers
             assert "yesterday" in str(server.get(GREENHOUSE, "problems"))
             wait_until(lambda: server.client(source.token).get(device_path(GREENHOUSE)).is_success, "the token")
@@ -55,7 +60,7 @@ def test_the_file_is_as_documented_and_holds_no_secret(source):
     text = gzip.decompress(source.file.read_bytes())
     *lines, end = text.splitlines(keepends=True)
     assert json.loads(end) == {"type": "end", "sha256": hashlib.sha256(b"".join(lines)).hexdigest()}
-    assert json.loads(lines[0]).items() >= {"type": "sensorday-backup", "version": 2, "storeFormat": 1}.items()
+    assert json.loads(lines[0]).items() >= {"type": "sensorday-backup", "version": 2, "storeFormat": 2}.items()
     assert source.token.encode() not in text and source.admin.encode() not in text
 
 
@@ -79,7 +84,6 @@ def test_a_restore_into_a_store_in_use_adds_and_takes_nothing_away(source, new_b
             return server.get(GREENHOUSE, "series", interval="1d", stats="count", **SPAN)["metrics"]["temperature"]
 
         assert counts() == {"count": [2, 0, 0]}
-        assert any(pk.endswith("#packed") for pk, _ in keys(backend))
         report = succeed(backend, "restore", source.file, "--no-tokens")
         assert "2 devices, 29 readings, 3 images, 0 tokens" in report and "kept: 2." in report
         assert counts() == {"count": [9, 8, 8]}

@@ -81,9 +81,8 @@ def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, version, kin
             assert [reading["dataId"] for reading in server.readings(device, **SPAN)] == stored
 
 
-@pytest.mark.parametrize("kind", ["embedded", "dynamodb"])
-def test_frozen_blocks_are_read_rather_than_packed_anew(new_backend, kind):
-    backend, expected = thaw(new_backend, FORMAT_VERSION, kind)
+def test_frozen_blocks_are_read_rather_than_packed_anew(new_backend):
+    backend, expected = thaw(new_backend, FORMAT_VERSION, "dynamodb")
     readings = [key for key in keys(backend) if key[0].startswith(f"{GREENHOUSE}#2024")]
     tamper(backend, lambda table: table.delete(readings))
     with Server(backend) as server:

@@ -24,7 +24,7 @@ from sensorday.domain.times import DAY, to_us
 from sensorday.storage.records.identity import Identity
 
 MARCH_1 = to_us(datetime(2026, 3, 1, tzinfo=UTC))
-WRITES = ("put", "update", "delete", "delete_if")
+WRITES = ("put", "update", "delete", "delete_if", "append", "run")
 
 
 class Clock:
@@ -55,6 +55,11 @@ class _Port:
         self._wire = wire
         self._port = port
         self.stats = getattr(port, "stats", None)
+        # The embedded readings store goes past the table's methods, to its database.
+        for name in ("database", "writer"):
+            if hasattr(port, name):
+                setattr(self, name, _Port(wire, getattr(port, name)))
+        self.damage, self.path = getattr(port, "damage", None), getattr(port, "path", None)
 
     def __getattr__(self, name):
         wire = self._wire

@@ -107,3 +107,16 @@ def join_frames(frames: Sequence[Frame]) -> Frame:
         {name: join_columns(parts) for name, parts in columns.items()},
         {name: np.concatenate(parts) for name, parts in marks.items()},
     )
+
+
+def smallest_scales(column: Column) -> tuple[Integers, Integers]:
+    """Each number's units and scale as `Scaled` has them: without trailing zeros among the decimals."""
+    units, scales = column.units.copy(), np.full(len(column.units), column.scale)
+    places = np.arange(len(units))
+    for _ in range(column.scale):
+        places = places[units[places] % 10 == 0]
+        if not len(places):
+            break
+        units[places] //= 10
+        scales[places] -= 1
+    return units, scales

@@ -43,6 +43,10 @@ def _find_keys(keys: tuple[str, ...]) -> _Keys:
 _keys = Memo(_find_keys, size=512, keep=lambda keys: len(keys) <= 64 and sum(map(len, keys)) <= 2048)
 
 
+def time_and_device_keys(document: dict[str, Any]) -> tuple[str | None, str | None]:
+    return _keys[tuple(document)][:2]
+
+
 def read_readings(body: bytes) -> Iterator[Draft | Rejection]:
     """One entry for each reading of the body. Raises `Invalid` at once if the body as a whole is unreadable."""
     return read_each(read_documents(body), read_reading)

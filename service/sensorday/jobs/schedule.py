@@ -8,5 +8,5 @@ def service_jobs(app: Application) -> list[Job]:
     return [
         Job("problems", 1, app.problems.write_due, on_every_replica=True),
         Job("clock", 10, app.clock.keep_record, on_every_replica=True),
-        Job("maintenance", 30, app.readings.maintain, on_every_replica=True),
+        Job("maintenance", 10, app.readings.maintain, on_every_replica=True),
     ]

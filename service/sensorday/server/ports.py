@@ -11,7 +11,7 @@ from sensorday.storage.ports import Objects, Table, TableStats
 
 @asynccontextmanager
 async def open_embedded(folder: Path) -> AsyncIterator[tuple[Table, Objects]]:
-    from sensorday.storage.sqlite.table import open_sqlite
+    from sensorday.storage.sqlite.opening import open_sqlite
 
     make_data_folder(folder)
     async with open_sqlite(folder / "sensorday.db") as table:

@@ -7,13 +7,19 @@ from sensorday.app.application import Application, open_application
 from sensorday.domain.errors import Unavailable
 from sensorday.server.ports import open_aws, open_embedded
 from sensorday.settings import Settings
-from sensorday.storage.dynamodb.readings import DynamoReadings
 from sensorday.storage.ports import NewReadingStore
 
 _RESEND = "send the request again"
 
 
 def reading_store_for(*, is_embedded: bool) -> NewReadingStore:
+    """Only the engine in use is imported, which keeps the other out of memory."""
+    if is_embedded:
+        from sensorday.storage.sqlite.readings import SqliteReadings
+
+        return SqliteReadings
+    from sensorday.storage.dynamodb.readings import DynamoReadings
+
     return DynamoReadings
 
 

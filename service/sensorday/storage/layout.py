@@ -16,7 +16,7 @@ from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, parse_time, utc_date
 from sensorday.storage.ports import Attributes, Index, Item, Row, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 PARTITION_KEY = "pk"
 SORT_KEY = "dataId"

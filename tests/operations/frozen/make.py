@@ -12,8 +12,9 @@ from pathlib import Path
 
 from sensorday.domain.times import now_us
 from sensorday.storage.layout import FORMAT_VERSION
-from tests.operations.stores import answers, bodies, fill, typed_items
-from tests.support.processes import clean_environment
+from tests.operations.stores import CAMERA, answers, bodies, fill, typed_items
+from tests.support.embedded import count_rows
+from tests.support.processes import clean_environment, wait_until
 from tests.support.service import Server
 from tests.support.stand_ins import Backend, run_dynalite, run_moto
 
@@ -24,26 +25,31 @@ def write_json(path, value):
     path.write_text(text + "\n", encoding="utf-8")
 
 
-def record(server, folder):
-    """Fills the store, and keeps what went in and what the service then said."""
-    token = fill(server)
+def record(server, token, folder):
+    """Keeps what went into the store and what the service then said."""
     expected = {"token": token, "sent": bodies(), "answers": answers(server), "frozenAt": now_us()}
     write_json(folder / "expected.json", expected)
 
 
 def freeze_embedded(scratch, folder):
-    with Server(Backend("embedded", scratch)) as server:
-        record(server, folder)
+    backend = Backend("embedded", scratch)
+    with Server(backend) as server:
+        token = fill(server)
+    with Server(backend) as server:
+        wait_until(lambda: not count_rows(backend, "log"), "the days to be sealed")
+        server.post(CAMERA, bodies()[CAMERA])  # So that the log is frozen too.
+        record(server, token, folder)
         server.run("backup", folder / "backup.ndjson.gz").check_returncode()
+    assert count_rows(backend, "log") and count_rows(backend, "chunks")
     assert not (scratch / "sensorday.db-wal").exists()
-    shutil.copytree(scratch, folder / "data", ignore=shutil.ignore_patterns("address"))
+    shutil.copytree(scratch, folder / "data", ignore=shutil.ignore_patterns("address", "*.lock"))
 
 
 def freeze_dynamodb(scratch, folder):
     with run_dynalite(scratch) as dynamodb_url, run_moto() as s3_url:
         backend = Backend.on_aws("dynalite", scratch, dynamodb_url, s3_url)
         with Server(backend) as server:
-            record(server, folder)
+            record(server, fill(server), folder)
         write_json(folder / "items.json", typed_items(backend))
         s3, objects = backend.boto3_client("s3"), []
         for entry in s3.list_objects_v2(Bucket=backend.name)["Contents"]:

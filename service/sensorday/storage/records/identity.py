@@ -5,6 +5,7 @@ import secrets
 from dataclasses import dataclass
 
 from sensorday.domain.errors import Misconfigured
+from sensorday.storage.conditions import Test
 from sensorday.storage.layout import FORMAT_VERSION, STORE
 from sensorday.storage.ports import Change, Table
 
@@ -24,11 +25,16 @@ class Identity:
 
 
 async def open_identity(table: Table, now_us: int) -> Identity:
-    """Writes the item on a store's first use. Raises `Misconfigured` for a format that is too new."""
+    """Writes the item on a store's first use, and raises an older version, so that older releases no longer start.
+
+    Raises `Misconfigured` for a format that is too new.
+    """
     first_use = Change(default={"version": FORMAT_VERSION, "secret": secrets.token_hex(32), "createdAt": now_us})
     item = await table.get(*_KEY) or await table.update(*_KEY, first_use) or {}
     if item["version"] > FORMAT_VERSION:
         raise Misconfigured(
             f"the store holds format {item['version']} and this release reads up to {FORMAT_VERSION}; upgrade Sensorday"
         )
+    if item["version"] < FORMAT_VERSION:
+        await table.update(*_KEY, Change({"version": FORMAT_VERSION}), Test("version", "<", (FORMAT_VERSION,)))
     return Identity(bytes.fromhex(item["secret"]), item.get("createdAt"))

@@ -1,56 +1,34 @@
-"""The table on SQLite: reads on a pool of threads, writes through one thread that commits them in groups."""
+"""The table of small records on SQLite."""
 
-import asyncio
 import sqlite3
-import threading
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from sensorday.domain.errors import Misconfigured
-from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.conditions import Condition, holds
-from sensorday.storage.layout import DEVICES, INDEXES, SORT_KEY
+from sensorday.storage.layout import DEVICES
 from sensorday.storage.ports import BINARY, Attributes, Change, Index, Item, Key, Page, Progress, Row, TableStats
-from sensorday.storage.sqlite.writer import Writer, connect, unavailable
+from sensorday.storage.sqlite.damage import damaged_file
+from sensorday.storage.sqlite.database import Database
+from sensorday.storage.sqlite.schema import index_column
+from sensorday.storage.sqlite.writer import Writer
 
 T = TypeVar("T")
 
 _PAGE_BYTES = 4 * 2**20
-# Enough that a look-up of one item seldom waits behind pages.
-_READ_THREADS = 4
 
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder(list[Row]).decode
 _decode_item = msgspec.json.Decoder(Attributes).decode
 
 
-def _column(attribute: str) -> str:
-    return "sk" if attribute == SORT_KEY else f"json_extract(body, '$.{attribute}')"
-
-
-# Bytes live apart, since large rows in the items tree would slow every search that passes them.
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS items (pk TEXT, sk TEXT, body TEXT NOT NULL, PRIMARY KEY (pk, sk)) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS blobs (pk TEXT, sk TEXT, data BLOB NOT NULL, PRIMARY KEY (pk, sk));
-""" + "".join(
-    f'CREATE INDEX IF NOT EXISTS "{index.name}" ON items ({_column(index.partition)}, {_column(index.sort)}) '
-    f"WHERE pk = '{DEVICES}';"
-    for index in INDEXES
-)
-
-
 class SqliteTable:
     def __init__(self, path: Path) -> None:
         self.stats = TableStats()
-        self._path = path
-        self._writer = Writer(path, self.stats)
-        self._readers = ThreadPoolExecutor(_READ_THREADS, "sqlite-read")
-        self._connections: dict[int, sqlite3.Connection] = {}
+        self.database = Database(path, self.stats)
+        self._writer = self.database.writer
 
     async def get(self, pk: str, sk: str) -> Attributes | None:
         return await self._read(1, lambda db: _get(db, pk, sk))
@@ -84,17 +62,24 @@ class SqliteTable:
         )
 
         def fetch(db: sqlite3.Connection) -> tuple[bytes, int]:
-            count = limit
-            while True:
-                try:
-                    return db.execute(sql, (pk, *given.values(), count)).fetchone()[0] or b"[]", count
-                except sqlite3.DataError:  # Past _PAGE_BYTES.
-                    if count == 1:
-                        raise
-                    count = max(1, count // 8)
+            count, usual_limit = limit, db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _PAGE_BYTES)
+            try:
+                while True:
+                    try:
+                        return db.execute(sql, (pk, *given.values(), count)).fetchone()[0] or b"[]", count
+                    except sqlite3.DataError:  # Past _PAGE_BYTES.
+                        if count == 1:
+                            raise
+                        count = max(1, count // 8)
+            finally:
+                db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual_limit)
 
         text, count = await self._read(limit, fetch)
-        rows = _decode_rows(text)
+        with self.database.damage.noting():
+            try:
+                rows = _decode_rows(text)
+            except msgspec.DecodeError as error:
+                raise damaged_file(error) from error
         rows.sort(key=_row_key, reverse=descending)  # group_concat promises no order.
         page = Page(rows, rows[-1][0] if len(rows) == count else None, len(rows), len(text))
         if b'"data":null' in text:
@@ -108,10 +93,10 @@ class SqliteTable:
     async def query_index(
         self, index: Index, partition: str, *, limit: int, after: tuple[str, str] | None, descending: bool
     ) -> tuple[list[tuple[str, str]], bool]:
-        sort = _column(index.sort)
+        sort = index_column(index.sort)
         sql = (
             f'SELECT {sort}, sk FROM items INDEXED BY "{index.name}" '
-            f"WHERE pk = '{DEVICES}' AND {_column(index.partition)} = ?"
+            f"WHERE pk = '{DEVICES}' AND {index_column(index.partition)} = ?"
             + (f" AND {sort} {'<' if descending else '>'} ?" if after else "")
             + f" ORDER BY {sort} {'DESC' if descending else 'ASC'} LIMIT ?"
         )
@@ -159,49 +144,11 @@ class SqliteTable:
 
     async def check(self) -> None:
         await self.get("", "")
+        self.database.damage.check()
         await self._writer.check()
 
-    async def close(self) -> None:
-        await asyncio.to_thread(self._readers.shutdown)
-        for connection in self._connections.values():
-            connection.close()
-        await self._writer.close()
-
     async def _read(self, items: int, read: Callable[[sqlite3.Connection], T]) -> T:
-        """Never on the event loop, however small the read: a stalled disk would stall the whole process."""
-
-        def run() -> T:
-            thread = threading.get_ident()
-            if thread not in self._connections:
-                self._connections[thread] = connect(self._path)
-                self._connections[thread].setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _PAGE_BYTES)
-            return read(self._connections[thread])
-
-        try:
-            with current_budget() as budget:
-                result = await asyncio.get_running_loop().run_in_executor(self._readers, run)
-        except sqlite3.DatabaseError as error:
-            raise unavailable(error) from error
-        budget.note_progress(items)
-        return result
-
-
-@asynccontextmanager
-async def open_sqlite(path: Path) -> AsyncIterator[SqliteTable]:
-    try:
-        _create_private(path)
-        with closing(connect(path)) as db:
-            db.execute("PRAGMA journal_mode = WAL")
-            db.executescript(_SCHEMA)
-    except (OSError, sqlite3.DatabaseError) as error:
-        raise Misconfigured(
-            f"cannot open {path} ({error}); check its permissions and the free space, or set SENSORDAY_DATA_DIR"
-        ) from error
-    table = SqliteTable(path)
-    try:
-        yield table
-    finally:
-        await table.close()
+        return await self.database.read(read, items)
 
 
 def _row_key(row: tuple[str, Any]) -> str:
@@ -224,9 +171,3 @@ def _delete(db: sqlite3.Connection, keys: Sequence[Key]) -> None:
     listed = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)"
     for table in ("items", "blobs"):
         db.execute(f"DELETE FROM {table} WHERE (pk, sk) IN ({listed})", (_encode(keys).decode(),))
-
-
-def _create_private(path: Path) -> None:
-    # Closing any descriptor of a database drops this process's locks on it, so an existing one is left alone.
-    if not path.exists():
-        path.touch(0o600)

@@ -6,22 +6,23 @@ import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from sensorday.domain.errors import Unavailable
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.backlog import SMALL_ITEMS, admit
-from sensorday.storage.objects.folder import DISK_FULL
 from sensorday.storage.ports import TableStats
+from sensorday.storage.sqlite import log
+from sensorday.storage.sqlite.checkpoints import Checkpoints
+from sensorday.storage.sqlite.connections import connect, error_code, unavailable
+from sensorday.storage.sqlite.damage import Damaged, KnownDamage
 
 T = TypeVar("T")
 
 # A live reading waits for the commit under way and then its own, so backfills join a commit only up to this size.
 _GROUP_ITEMS = 6_000
-# Another process, such as `sensorday restore`, may hold the write lock. A write may wait this long twice.
-_BUSY_SECONDS = 1.7
 
 _STORE_FAULTS = (
     sqlite3.SQLITE_BUSY,
@@ -40,38 +41,27 @@ _INSERT = (
 )
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-    db.execute("PRAGMA synchronous = FULL")
-    db.execute("PRAGMA fullfsync = ON")  # On macOS a plain sync stops at the drive's cache.
-    return db
-
-
-def unavailable(error: Exception) -> Unavailable:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_FULL:
-        return Unavailable(DISK_FULL)
-    if code == sqlite3.SQLITE_BUSY:
-        return Unavailable("another process holds the database's write lock; send the request again")
-    return Unavailable(f"the database failed ({error}); check the disk and its free space, then send the request again")
+_Work = bytes | list[log.NewEntry] | Callable[[sqlite3.Connection], Any] | str
+"""A JSON array of items to put, entries for the log, a function to run, or SQL that is a transaction of its own."""
 
 
 @dataclass(slots=True)
 class _Write:
-    work: bytes | Callable[[sqlite3.Connection], Any]
-    """A JSON array of items to put, or a function to run."""
+    work: _Work
     items: int
     done: asyncio.Future[Any]
 
 
 class Writer:
-    def __init__(self, path: Path, stats: TableStats) -> None:
+    def __init__(self, path: Path, stats: TableStats, damage: KnownDamage) -> None:
+        self._damage = damage
         self._stats = stats
         self._loop = asyncio.get_running_loop()
         self._db = connect(path)
-        self._db.execute("PRAGMA cache_size = -16000")
-        self._db.execute("PRAGMA wal_autocheckpoint = 4000")
+        self._db.execute("PRAGMA cache_size = -8000")
+        self._db.execute("PRAGMA wal_autocheckpoint = 16000")
         self._db.execute("PRAGMA journal_size_limit = 33554432")
+        self._checkpoints = Checkpoints(self._db)
         self._small: list[_Write] = []
         self._large: deque[_Write] = deque()
         self._is_busy = False
@@ -86,6 +76,13 @@ class Writer:
 
     def put(self, items_json: bytes, items: int) -> Awaitable[None]:
         return self._submit(items_json, items)
+
+    def append(self, entries: list[log.NewEntry], readings: int) -> Awaitable[None]:
+        return self._submit(entries, readings)
+
+    def run_alone(self, sql: str) -> Awaitable[None]:
+        """For a pragma that Python's `execute` would stop after its first step."""
+        return self._submit(sql, 1)
 
     def run(self, work: Callable[[sqlite3.Connection], T], items: int) -> Awaitable[T]:
         """Runs `work` inside a transaction, and gives its result once that is on disk.
@@ -106,7 +103,7 @@ class Writer:
         self._groups.put(None)
         await asyncio.to_thread(self._thread.join)
 
-    async def _submit(self, work: bytes | Callable[[sqlite3.Connection], Any], items: int) -> Any:
+    async def _submit(self, work: _Work, items: int) -> Any:
         admit(self._stats, items)
         write = _Write(work, items, self._loop.create_future())
         (self._small if items <= SMALL_ITEMS else self._large).append(write)
@@ -133,16 +130,31 @@ class Writer:
             self._groups.put(group)
 
     def _work(self) -> None:
-        while group := self._groups.get():
+        while True:
+            if (seconds := self._checkpoints.seconds_until_due()) == 0:
+                self._checkpoints.run()
+                continue
+            try:
+                group = self._groups.get(timeout=seconds)
+            except Empty:
+                continue
+            if group is None:
+                break
             self._loop.call_soon_threadsafe(self._answer, group, self._outcomes(group))
+            self._checkpoints.note_write()
         self._db.close()
 
     def _outcomes(self, group: list[_Write]) -> list[Any]:
         """Each write's result or exception."""
+        if len(group) > 1 and (alone := [write for write in group if type(write.work) is str]):
+            rest = [write for write in group if type(write.work) is not str]
+            shared = iter(self._outcomes(rest) if rest else ())
+            own = iter([self._outcomes([write])[0] for write in alone])
+            return [next(own if type(write.work) is str else shared) for write in group]
         try:
             return self._commit(group)
         except Exception as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _STORE_FAULTS:
+            if error_code(error) in _STORE_FAULTS:
                 self._has_failed = True
             elif len(group) > 1:  # One write is at fault, and the others must not fail with it.
                 return [outcome for write in group for outcome in self._outcomes([write])]
@@ -150,15 +162,21 @@ class Writer:
 
     def _commit(self, group: list[_Write]) -> list[Any]:
         puts = [write.work[1:-1] for write in group if isinstance(write.work, bytes)]
-        if len(puts) == len(group):
-            self.insert(self._db, b"[%s]" % b",".join(puts))
+        appends = [write.work for write in group if isinstance(write.work, list)]
+        if len(appends) == len(group):
+            log.append(self._db, chain.from_iterable(appends))
             return [None] * len(group)
+        if isinstance(group[0].work, str):
+            self._db.executescript(group[0].work)
+            return [None]
         # The writes of a group are concurrent, so any order among them is a right one.
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             if puts:
                 self.insert(self._db, b"[%s]" % b",".join(puts))
-            return [None if isinstance(write.work, bytes) else write.work(self._db) for write in group]
+            if appends:
+                log.append(self._db, chain.from_iterable(appends))
+            return [write.work(self._db) if callable(write.work) else None for write in group]
 
     def _answer(self, group: list[_Write], outcomes: list[Any]) -> None:
         self._hand_over()
@@ -167,7 +185,9 @@ class Writer:
             if write.done.done():
                 continue
             if isinstance(outcome, Exception):
-                write.done.set_exception(unavailable(outcome))
+                if isinstance(error := unavailable(outcome), Damaged):
+                    self._damage.note(error)
+                write.done.set_exception(error)
             else:
                 write.done.set_result(outcome)
 

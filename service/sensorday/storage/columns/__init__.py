@@ -1,0 +1,1 @@
+"""Readings as columns, and the codec that both stores compress them with."""

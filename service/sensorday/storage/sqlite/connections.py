@@ -1,0 +1,38 @@
+"""Opening a SQLite connection, and wording its errors."""
+
+import sqlite3
+from pathlib import Path
+
+from sensorday.domain.errors import Unavailable
+from sensorday.storage.objects.folder import DISK_FULL
+from sensorday.storage.sqlite.damage import damaged_file
+
+# Another process may hold the write lock. A write may wait this long twice.
+BUSY_SECONDS = 1.7
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # On macOS a plain sync stops at the drive's cache.
+        db.execute("PRAGMA secure_delete = FAST")  # Debian's default writes zeros over every page that is freed.
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def error_code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def unavailable(error: Exception) -> Unavailable:
+    code = error_code(error)
+    if code == sqlite3.SQLITE_FULL:
+        return Unavailable(DISK_FULL)
+    if code == sqlite3.SQLITE_BUSY:
+        return Unavailable("another process holds the database's write lock; send the request again")
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged_file(error)
+    return Unavailable(f"the database failed ({error}); check the disk and its free space, then send the request again")

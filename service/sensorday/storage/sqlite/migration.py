@@ -1,0 +1,175 @@
+"""From format 1, where each reading was an item, to format 2.
+
+A new file is built beside the old one and takes its name in one step, so a crash at any point leaves one whole store.
+The new file records how far it has come, and the next start goes on from there unless the old one has changed.
+"""
+
+import logging
+import os
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from time import monotonic
+
+import msgspec
+
+from sensorday.domain.errors import Misconfigured
+from sensorday.storage.columns.items import data_ids, from_rows
+from sensorday.storage.columns.merging import merge
+from sensorday.storage.layout import FORMAT_VERSION, STORE, key_time
+from sensorday.storage.objects.folder import sync_folder
+from sensorday.storage.ports import Attributes, Row
+from sensorday.storage.sqlite.connections import connect, error_code
+from sensorday.storage.sqlite.rewrite import insert_chunks, pack_chunks
+from sensorday.storage.sqlite.schema import create_tables
+
+log = logging.getLogger(__name__)
+
+_READINGS_PK = re.compile(r"([^#]+)#\d{4}-\d\d-\d\d")
+_DERIVED_PK = re.compile(r"[^#]+#(days|packed)")
+_TEXT_AT_ONCE = 4 * 2**20
+_COMMIT_SECONDS = 1.0
+_REPORT_SECONDS = 5.0
+# Numbers shrink to about a fortieth. Should text need more than this, the migration stops and changes nothing.
+_ROOM_SHARE = 10
+_ROOM_BYTES = 2**19
+
+_decode_item = msgspec.json.Decoder(Attributes).decode
+
+
+def is_format_1(db: sqlite3.Connection) -> bool:
+    has_items = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'items'").fetchone()
+    return bool(has_items) and not db.execute("PRAGMA user_version").fetchone()[0]
+
+
+def migrate(path: Path) -> None:
+    """Raises `Misconfigured`, and leaves the store as it was, if it is in use, damaged or short of room."""
+    new_path = path.with_name(path.name + ".migrating")
+    try:
+        with closing(connect(path)) as old:
+            _lock(old, path)
+            source = f"{path.stat().st_size} {path.stat().st_mtime_ns}"
+            if not _was_begun_from(new_path, source):
+                _begin(path, new_path, source)
+            with closing(connect(new_path)) as new:
+                _copy(old, new)
+    except sqlite3.DatabaseError as error:
+        _discard(new_path)
+        if error_code(error) == sqlite3.SQLITE_FULL:
+            raise Misconfigured(
+                f"the disk filled up while {path} was being converted to format {FORMAT_VERSION}, and it is "
+                "unchanged; free more space, at most as much as the file has, and start again"
+            ) from error
+        raise
+    before = path.stat()
+    shutil.copymode(path, new_path)
+    with suppress(PermissionError, AttributeError):  # A command run as root must not take the file from the service.
+        os.chown(new_path, before.st_uid, before.st_gid)
+    new_path.replace(path)
+    sync_folder(path.parent)
+    log.warning("converted: %s went from %s to %s", path, _megabytes(before.st_size), _megabytes(path.stat().st_size))
+
+
+def _lock(old: sqlite3.Connection, path: Path) -> None:
+    """Leaving WAL mode empties the write-ahead log into the file, and works only if nobody else has it open."""
+    try:
+        if old.execute("PRAGMA journal_mode = DELETE").fetchone() == ("delete",):
+            old.execute("BEGIN EXCLUSIVE")
+            return
+    except sqlite3.OperationalError as error:
+        if error_code(error) != sqlite3.SQLITE_BUSY:
+            raise
+    raise Misconfigured(
+        f"{path} has to be converted to format {FORMAT_VERSION}, and another process has it open; "
+        "stop the older `sensorday serve` first"
+    )
+
+
+def _was_begun_from(new_path: Path, source: str) -> bool:
+    if new_path.exists():
+        with suppress(sqlite3.DatabaseError), closing(connect(new_path)) as new:
+            return bool(new.execute("SELECT 1 FROM migration WHERE source = ?", (source,)).fetchone())
+    return False
+
+
+def _begin(path: Path, new_path: Path, source: str) -> None:
+    _discard(new_path)
+    needed, free = path.stat().st_size // _ROOM_SHARE + _ROOM_BYTES, shutil.disk_usage(path.parent).free
+    if free < needed:
+        raise Misconfigured(
+            f"converting {path} to format {FORMAT_VERSION} needs {_megabytes(needed)} of free space, and there is "
+            f"{_megabytes(free)}; free some, or move the folder to a larger disk, and start again"
+        )
+    new_path.touch(0o600)
+    with closing(connect(new_path)) as new:
+        create_tables(new)
+        new.execute("CREATE TABLE migration AS SELECT ? AS source, '' AS last_pk, 0 AS items", (source,))
+
+
+def _discard(new_path: Path) -> None:
+    for suffix in ("", "-journal"):
+        new_path.with_name(new_path.name + suffix).unlink(missing_ok=True)
+
+
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    last_pk, done = new.execute("SELECT last_pk, items FROM migration").fetchone()
+    log.warning("converting the store to format %d; this is done once, and is safe to interrupt", FORMAT_VERSION)
+    [total] = old.execute("SELECT count(*) FROM items").fetchone()
+    committed = reported = monotonic()
+    new.execute("BEGIN")
+    items = old.execute("SELECT pk, sk, body FROM items WHERE pk > ? ORDER BY pk, sk", (last_pk,))
+    for pk, group in groupby(items, key=itemgetter(0)):
+        if readings_of := _READINGS_PK.fullmatch(pk):
+            done += sum(_seal(new, readings_of[1], rows) for rows in _in_parts(group))
+        elif _DERIVED_PK.fullmatch(pk):
+            done += sum(1 for _ in group)
+        else:
+            done += new.executemany("INSERT INTO items VALUES (?, ?, ?)", group).rowcount
+        if monotonic() - committed >= _COMMIT_SECONDS:
+            new.execute("UPDATE migration SET last_pk = ?, items = ?", (pk, done))
+            new.execute("COMMIT")
+            new.execute("BEGIN")
+            committed = monotonic()
+        if monotonic() - reported >= _REPORT_SECONDS:
+            log.warning("converting the store: %d%%, %s of %s items", 100 * done // total, f"{done:,}", f"{total:,}")
+            reported = monotonic()
+    if done != total:
+        raise sqlite3.DatabaseError(f"it counts {total:,} items and gives {done:,}")
+    raised = "json_set(body, '$.version', max(json_extract(body, '$.version'), ?))"
+    new.execute(f"UPDATE items SET body = {raised} WHERE pk = ? AND sk = 'format'", (FORMAT_VERSION, STORE))
+    new.execute("DROP TABLE migration")
+    new.execute("COMMIT")
+
+
+def _in_parts(items: Iterator[tuple[str, str, str]]) -> Iterator[list[Row]]:
+    """A day's items, a few megabytes at a time. The readings of one instant stay together."""
+    rows: list[Row] = []
+    size = 0
+    for pk, data_id, body in items:
+        if size >= _TEXT_AT_ONCE and key_time(data_id) != key_time(rows[-1][0]):
+            yield rows
+            rows, size = [], 0
+        try:
+            rows.append((data_id, _decode_item(body)))
+        except msgspec.DecodeError:
+            raise sqlite3.DatabaseError(f"the reading {data_id} of {pk} is damaged") from None
+        size += len(body)
+    yield rows
+
+
+def _seal(new: sqlite3.Connection, device_id: str, rows: list[Row]) -> int:
+    readings = from_rows(rows)
+    if len(readings.received) != len(rows) or data_ids(readings) != [data_id for data_id, _ in rows]:
+        raise sqlite3.DatabaseError(f"a reading of {device_id} from {rows[0][0]} on is damaged")
+    chunks = list(pack_chunks(merge([readings])))
+    insert_chunks(new, device_id, chunks)
+    return sum(chunk.count for chunk in chunks)
+
+
+def _megabytes(size_bytes: int) -> str:
+    return f"{size_bytes / 1e6:,.1f} MB"
