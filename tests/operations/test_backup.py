@@ -46,7 +46,9 @@ def test_a_store_moves_to_aws_and_back_unchanged(source, new_backend, tmp_path, 
             assert server.client(source.token).get(device_path(GREENHOUSE)).status_code == 401
             assert "Added 3 devices, 30 readings, 3 images, 1 token" in succeed(backend, "restore", file)
             # Whatever kind of item a store comes to hold, a backup must bring it along or derive it.
-            assert {key for key in keys(backend) if not _OF_READINGS.search(key[0])} == keys(source.backend)
+            assert {key for key in keys(backend) if not _OF_READINGS.search(key[0])} ^ keys(source.backend) == {
+                ("#store", "restored")
+            }
             assert answers(server) == source.answers
             assert "yesterday" in str(server.get(GREENHOUSE, "problems"))
             wait_until(lambda: server.client(source.token).get(device_path(GREENHOUSE)).is_success, "the token")
