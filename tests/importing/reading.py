@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import UTC
+from unittest import mock
 
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.times import format_time
 from sensorday.importer.entries import Row
 from sensorday.importer.options import Options
+from sensorday.importer.run.destination import KnownDevices
+from sensorday.importer.run.plan import Plan, check_file
 from sensorday.importer.run.readings import Readings
 from sensorday.importer.run.survey import Survey
 from sensorday.importer.sources.detect import open_source
+from sensorday.importer.tables.table import Table
 from sensorday.importer.text.file import TextFile
 
 
@@ -18,6 +22,7 @@ class Result:
     rows: list[Row]
     survey: Survey
     questions: dict[str, str]
+    plan: Plan
 
     @property
     def times(self):
@@ -53,7 +58,11 @@ class Result:
 
 def read_path(path, **given):
     options = Options(**{"device": "d", "zone": UTC, **given})
-    source = open_source(TextFile(path, options.encoding), options)
-    readings = Readings(source, options)
-    survey = readings.survey()
-    return Result([entry for entry in Readings(source, options) if isinstance(entry, Row)], survey, readings.questions)
+    file = TextFile(path, options.encoding, options.sheet)
+    plan = check_file(file, options, KnownDevices(), path.with_suffix(".batches"))
+    rows, survey, source = [], Survey(), open_source(file, options)
+    with mock.patch.object(Table, "_block", return_value=None):
+        for entry in Readings(source, options, KnownDevices()):
+            survey.add(entry)
+            rows += [entry] if isinstance(entry, Row) else []
+    return Result(rows, survey, {topic: str(question) for topic, question in plan.questions.items()}, plan)

@@ -48,12 +48,16 @@ def test_a_file_is_stored_exactly_and_once(embedded, device, saved):
     assert embedded.get(device)["metrics"]["temperature"]["unit"] == "°C"
 
 
-def test_the_default_zone_applies_and_a_unit_that_is_set_stays(other, device, saved):
+def test_the_default_zone_applies_and_another_unit_stops(other, device, saved):
     assert other.run("import", saved(LOG), "--device", device).returncode == 0
     assert times(other, device)[0] == "2024-03-14T04:30:00Z"
-    done = other.run("import", saved(LOG.replace("°C", "°F")), "--device", device)
-    assert 'keeps its unit "°C", though the file says "°F"' in done.stdout
-    assert other.get(device)["metrics"]["Temp"]["unit"] == "°C"
+    in_fahrenheit = saved("Zeit;F (°F)\n14.03.2024 15:00;70\n")
+    for token in (other.token, other.new_token("write")):
+        options = ["--device", device, "--timezone", "UTC", "--rename", "F=Temp"]
+        done = other.run("import", in_fahrenheit, *options, SENSORDAY_TOKEN=token)
+        assert done.returncode == 1 and 'is in "°C" and the file says "°F"' in done.stderr
+    assert (other.get(device)["metrics"]["Temp"]["unit"], len(times(other, device))) == ("°C", 2)
+    assert other.run("import", saved(LOG.replace("°C", "degC")), "--device", device).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -120,12 +124,17 @@ def test_only_a_new_device_leaves_the_services_zone_for_the_files(other, device,
 def test_line_protocol_follows_the_services_device_tags(other, device, saved):
     assert other.run("import", saved(f"disk,device=sda1,host={device} used=7 1710423000\n")).returncode == 0
     assert [reading["values"] for reading in other.readings(device, **DAY)] == [{"disk.used{device=sda1}": 7}]
+    found = other.http.get("/query", params={"q": f"SELECT used FROM disk WHERE host = '{device}'"}).json()
+    assert found["results"][0]["series"][0]["values"] == [["2024-03-14T13:30:00Z", 7]]
 
 
 def test_what_is_set_aside_is_said(embedded, device, saved):
     text = "Time (CDT),power\n2024-03-14 13:30,900 W\n2024-03-14 13:31,1.2 kW\n"
-    said = embedded.run("import", saved(text), "--device", device, "--timezone", "UTC", "--dry-run").stdout
-    assert "the file's own UTC-05:00" in said and '"power" mixes "W", "kW", so it is stored as text' in said
+    options = ["--device", device, "--timezone", "UTC", "--ignore-file-zone", "--dry-run"]
+    done = embedded.run("import", saved(text), *options)
+    assert "the file's own UTC-05:00" in done.stdout
+    assert done.returncode == 1 and '"power" mixes "W", "kW"' in done.stderr
+    assert embedded.run("import", saved(text), *options, "--rename", "power=power").returncode == 0
 
 
 def test_a_dry_run_stores_nothing(other, device, saved):

@@ -7,6 +7,7 @@ import pytest
 
 from sensorday.domain.errors import Invalid
 from sensorday.importer.run.line_notes import LineNotes
+from tests.support.contract import picture
 
 HEADER = "time,a,b\n"
 FIRST = "2024-03-14 13:30,1,2\n"
@@ -56,7 +57,7 @@ def test_lines_are_counted_through_a_cell_of_several(read):
     assert result.refused[0].startswith("line 4: ")
 
 
-def workbook():
+def archive():
     saved = io.BytesIO()
     with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", "<worksheet/>" * 50)
@@ -71,7 +72,8 @@ def workbook():
         ("time,device,a\n" + FIRST + LAST, {}, 'line 3: the file has several devices \\("1", "3"\\)'),
         ("", {}, "the file is empty"),
         (HEADER, {}, "no rows of data"),
-        (workbook(), {}, "not a text file; save a spreadsheet as CSV"),
+        (archive(), {}, "not a workbook that can be opened.*unpack an archive"),
+        (picture(), {}, "neither text nor a workbook; unpack an archive"),
         ((HEADER + FIRST).encode() + b"\xb0", {"encoding": "utf-8"}, "line 3 is not utf-8 text.*--encoding"),
         (HEADER + FIRST, {"encoding": "klingon"}, "not an encoding"),
         (HEADER + FIRST, {"device_column": "where"}, 'not a column of the file; it has "time", "a", "b"'),

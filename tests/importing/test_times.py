@@ -132,12 +132,12 @@ def test_what_stays_open_stops_with_the_option_that_settles_it(read, text, messa
 @pytest.mark.parametrize(
     ("above", "title", "zone", "hour"),
     [
-        ("", "Date Time, GMT-04:00", BERLIN, 16),
+        ("", "Date Time, GMT-04:00", None, 16),
         ("", "timestamp_utc", None, 12),
         ("", "Time (Asia/Tokyo)", None, 3),
         ("", "Time (Etc/GMT+5)", None, 17),
         ("", "Date-Time (EDT)", None, 16),
-        ("", "Date-Time (EDT)", BERLIN, 10),
+        ("", "Date-Time (EDT)", ZoneInfo("America/New_York"), 16),
         ("Time Zone:\tUTC +08:00\n", "Time", None, 4),
     ],
 )

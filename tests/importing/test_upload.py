@@ -19,9 +19,10 @@ OPTIONS = Options(device="d", zone=UTC)
 def answer_posts_with(monkeypatch):
     def install(status_of):
         def answer(_, request, **options):
-            body = {"role": "write", "deviceId": None, "timezone": None, "detail": "no"}
+            body = {"role": "write", "deviceId": None, "timezone": None, "deviceTags": [], "detail": "no"}
+            body |= {"id": "abc", "notes": [], "effectiveTimezone": None, "metrics": {}}
             status = 200
-            if request.method == "POST":
+            if request.url.path == "/v1/readings":
                 status = status_of(request.content)
                 body |= {"accepted": request.content.count(b'"timestamp"'), "rejected": [], "warnings": []}
             return httpx.Response(status, json=body, headers={"Retry-After": "0"}, request=request)
@@ -51,7 +52,8 @@ def test_a_fault_in_the_middle_says_how_far_the_import_got(answer_posts_with, tm
     answer_posts_with(lambda _: next(statuses))
     with pytest.raises(Unauthenticated):
         import_run.run_import(save(tmp_path / "log", 4500), OPTIONS, dry_run=False)
-    assert "Stopped after 2,000 readings" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Import id: abc" in said and "Stopped after 2,000 readings" in said and "--undo abc" in said
 
 
 @pytest.mark.parametrize(

@@ -64,19 +64,14 @@ def test_a_word_for_no_value_drops_that_value_with_a_note(read, mark):
     assert result.survey.notes() == [f'line 2: "{mark}" in "a" is left out as a missing value']
 
 
-def test_a_number_that_may_mean_no_value_is_kept_and_reported(read):
+def test_a_number_that_may_mean_no_value_stops_until_it_is_dropped_or_kept(read):
     text = table("21,5", "-9999,0", "ERR")
-    result = read(text)
-    assert column(result) == [21.5, -9999, "ERR"]
-    first, second = result.survey.notes()
-    assert first.startswith("line 3: -9999") and "--missing=-9999" in first
-    assert second.startswith('line 4: "ERR"')
-    assert column(read(text, missing=("-9999", "ERR"))) == [21.5]
-
-
-def test_an_ordinary_air_pressure_is_not_taken_for_a_mark(read):
-    assert read(table("999,9", "1000,2")).survey.notes() == []
-    assert len(read(table("999,9", "20,2")).survey.notes()) == 1
+    [question] = read(text).questions.values()
+    assert question.startswith("line 3: -9999") and "--missing=-9999" in question and "--keep=-9999" in question
+    kept, dropped = read(text, keep=("-9999",)), read(text, missing=("-9999", "ERR"))
+    assert (column(kept), kept.questions) == ([21.5, -9999, "ERR"], {})
+    assert kept.survey.notes()[0].startswith('line 4: "ERR"')
+    assert (column(dropped), dropped.questions) == ([21.5], {})
 
 
 def test_a_number_past_the_limits_refuses_its_row(read):
@@ -95,10 +90,22 @@ def test_rename_and_skip_take_the_title_or_the_name(read):
         read(text, renames={"Temp": "Damp"})
 
 
-def test_a_mark_that_could_be_a_value_is_reported_only_as_the_outermost(read):
-    [note] = read(table("2,6", "-200")).survey.notes()
-    assert note.startswith("line 3: -200") and "--missing=-200" in note
-    assert read(table("-200", "-201")).survey.notes() == read(table("-200", "-300", "-250")).survey.notes() == []
+@pytest.mark.parametrize(
+    ("cells", "marks"),
+    [
+        (["999,9", "1000,2"], []),
+        (["999,9", "998,2"], []),
+        (["999,9", "20,2"], ["999.9"]),
+        (["2,6", "2214", "-200"], ["-200"]),
+        (["-200", "-201"], []),
+        (["-200", "-300", "-250"], []),
+        (["-127", "-121", "-98"], []),
+        (["4,5", "-127", "-9999", "6999", "-999,0"], ["-127", "-9999", "6999", "-999"]),
+        (["-9999"], ["-9999"]),
+    ],
+)
+def test_every_probable_mark_is_asked_about_and_no_ordinary_value(read, cells, marks):
+    assert list(read(table(*cells)).questions) == [f"mark {mark}" for mark in marks]
 
 
 @pytest.mark.parametrize("mark", ["?", "undefined"])

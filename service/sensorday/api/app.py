@@ -21,6 +21,7 @@ from sensorday.api.openapi import build_document
 from sensorday.api.routes import (
     devices,
     images,
+    imports,
     influx,
     influx_query,
     operations,
@@ -44,6 +45,7 @@ _OTHER_ROUTERS = (
     problems.router,
     tokens.router,
     images.router,
+    imports.router,
     operations.router,
 )
 

@@ -26,7 +26,7 @@ from sensorday.formats.export import encode_json
 
 M = TypeVar("M", bound=BaseModel)
 
-_REPEATABLE = ("metric", "where")
+_REPEATABLE = ("metric", "where", "rename", "skip", "missing", "keep", "time-column")
 _MAX_SETTINGS_BYTES = 2**20
 
 
@@ -41,9 +41,9 @@ class Caller:
     async def device(self, device_id: str) -> DeviceView:
         return await self.app.queries.device(self.grant.scope, device_id)
 
-    async def json(self, model: type[M]) -> M:
+    async def json(self, model: type[M], max_bytes: int = _MAX_SETTINGS_BYTES) -> M:
         headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget
-        body = await read_body(self.request, headers, budget, _MAX_SETTINGS_BYTES)
+        body = await read_body(self.request, headers, budget, max_bytes)
         try:
             return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
         except ValidationError as error:
@@ -68,6 +68,7 @@ def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller
 
 Anyone = Annotated[Caller, Depends(_caller(None))]
 Reader = Annotated[Caller, Depends(_caller("read"))]
+Writer = Annotated[Caller, Depends(_caller("write"))]
 Admin = Annotated[Caller, Depends(_caller("admin"))]
 DevicePath = Annotated[str, Path(alias="deviceId", examples=["gh-1"])]
 

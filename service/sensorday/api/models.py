@@ -82,6 +82,7 @@ class Verdict(Shape):
     dataIds: list[DataId | None] = Field(description="One for each reading, null where it was rejected.")
     rejected: list[Note]
     warnings: list[Note]
+    alreadyStored: int = Field(0, description="With `importId`: how many of the accepted were there before the import.")
 
 
 class Image(Shape):

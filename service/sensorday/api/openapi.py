@@ -7,7 +7,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from sensorday.api import models
+from sensorday.api import import_models, models
 from sensorday.api.errors import PROBLEM_JSON
 
 _REF = "#/components/schemas/{model}"
@@ -21,7 +21,14 @@ _PROBLEMS = {
     503: "The store is slow, down or throttled. Send the request again after `Retry-After` seconds.",
 }
 # Bodies are read by hand, after the token, so FastAPI does not find their models itself.
-_BODIES: list[type[BaseModel]] = [models.Problem, models.NewReading, models.DevicePatch, models.TokenRequest]
+_BODIES: list[type[BaseModel]] = [
+    models.Problem,
+    models.NewReading,
+    models.DevicePatch,
+    models.TokenRequest,
+    import_models.ImportRequest,
+    import_models.ImportEnd,
+]
 
 BEARER: dict[str, Any] = {"security": [{"token": []}]}
 

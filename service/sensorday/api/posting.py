@@ -68,12 +68,14 @@ class Post:
             self.sender.device_id, self.sender.is_device_route = check_device_id(device_id), True
 
     def read_options(self, others: Collection[str] = ()) -> None:
-        """Takes `tz` and `historic`. A misspelt `tz` would shift every time, so unknown parameters are refused."""
+        """Takes the options of all routes. A misspelt `tz` would shift every time, so unknown ones are refused."""
         for name, value in self.query.items():
             if name == "tz":
                 self.sender.zone = parse_zone(value)
             elif name == "historic" and value.lower() in _BOOLEANS:
                 self.sender.historic = _BOOLEANS[value.lower()]
+            elif name == "importId" and value:
+                self.sender.import_id = value
             elif name not in others:
                 known = ", ".join(("tz=ZONE", "historic=true", *others))
                 raise Invalid(f"{shown(name)} is not a parameter of this route, or not with that value; use {known}")
@@ -82,7 +84,10 @@ class Post:
         return await read_body(self.request, self._headers, self.service.budget)
 
     async def ingest(self, entries: Iterable[Draft | Rejection]) -> Verdict:
-        verdict = await self.service.app.ingest.write(entries, self.sender)
+        app, import_id = self.service.app, self.sender.import_id
+        verdict = await (
+            app.imports.write(import_id, entries, self.sender) if import_id else app.ingest.write(entries, self.sender)
+        )
         if verdict.forbidden and verdict.forbidden == len(verdict.data_ids):
             raise Forbidden(verdict.rejected[0].reason)
         return verdict
@@ -98,6 +103,8 @@ def verdict_response(verdict: Verdict, status: int | None = None) -> Response:
         "rejected": _notes(verdict.rejected),
         "warnings": _notes(verdict.warnings),
     }
+    if verdict.already_stored is not None:
+        body["alreadyStored"] = verdict.already_stored
     status = status or (201 if not verdict.rejected else 207 if verdict.accepted else 422)
     return Response(encode_json(body), status, media_type="application/json")
 

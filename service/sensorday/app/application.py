@@ -9,6 +9,9 @@ from functools import partial
 from sensorday.app.access import Access
 from sensorday.app.clock import ServiceClock
 from sensorday.app.deletion import Deletion
+from sensorday.app.imports.service import Imports
+from sensorday.app.imports.settings import ImportSettings
+from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
 from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
@@ -23,6 +26,7 @@ from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.identity import Identity, open_identity
+from sensorday.storage.records.imports import ImportRecords
 from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.tokens import Tokens
 
@@ -63,6 +67,10 @@ class Application:
         self.deletion = Deletion(
             self.readings, self.queries, self.catalog, self.fleet_index, self.tokens, self.problems
         )
+        import_records = ImportRecords(table)
+        import_settings = ImportSettings(import_records, self.catalog, self.queries, self.readings, default_zone)
+        undo = Undo(import_records, self.readings, self.deletion, import_settings)
+        self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo)
 
     async def check(self) -> None:
         """Raises unless both stores answer and the clock can be believed."""

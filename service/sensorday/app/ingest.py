@@ -91,6 +91,12 @@ class Ingest:
             self._note(sender, "warning", verdict.warnings)
         return verdict
 
+    def reserve_arrival(self) -> int:
+        """An arrival time that this replica gives to no reading of any request."""
+        self._clock.check()
+        now_us = self._clock()
+        return self._arrivals.reserve(now_us, 1, now_us)
+
     def note_unreadable(self, sender: Sender, error: Invalid) -> None:
         """Counts a whole request that could not be read among the problems of its device, where that is known."""
         self._note(sender, "rejected", [Note(0, str(error), None)])
@@ -143,9 +149,10 @@ class Ingest:
         if refused := await self._writer.record(writes):
             submission.drop_values(refused)
             writes, pictures = submission.build_writes()
-        await self._writer.store(writes, pictures)
+        new = await submission.sender.select(writes) if submission.sender.select else writes
+        await self._writer.store(new, pictures)
         submission.acknowledge(writes)
-        self._tell(Stored(writes, submission.timing.arrival_us, submission.sender))
+        self._tell(Stored(new, submission.timing.arrival_us, submission.sender))
 
     def _tell(self, stored: Stored) -> None:
         if stored.writes:

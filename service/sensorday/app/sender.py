@@ -1,8 +1,10 @@
 """Who sends a request's readings, and for which devices."""
 
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from datetime import tzinfo
 
+from sensorday.app.writer import DeviceWrite
 from sensorday.domain.access import Scope
 from sensorday.domain.errors import Invalid, shown
 
@@ -20,6 +22,8 @@ class Sender:
     historic: bool = False
     import_id: str | None = None
     """Set for the readings of an import, which tell nothing of how the device is doing now."""
+    select: Callable[[Collection[DeviceWrite]], Awaitable[Collection[DeviceWrite]]] | None = None
+    """Gives the part of the writes that is to be stored. The rest is acknowledged as stored already."""
 
     @property
     def own_device(self) -> str | None:

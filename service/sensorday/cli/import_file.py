@@ -5,12 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.names import check_device_id, check_metric_name
-from sensorday.domain.times import parse_time, parse_zone
-from sensorday.importer.options import DateOrder, DecimalMark, FileFormat, Options, Precision, RepeatedHour
-
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+from sensorday.cli.imports import undo_import
+from sensorday.domain.errors import Invalid
+from sensorday.importer.options import DateOrder, DecimalMark, FileFormat, Precision, RepeatedHour, parse_options
 
 
 def _option(name: str, description: str, metavar: str | None = None) -> Any:
@@ -19,7 +16,9 @@ def _option(name: str, description: str, metavar: str | None = None) -> Any:
 
 
 def import_file(
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV, JSON, NDJSON or line protocol file.", metavar="FILE")],
+    file: Annotated[
+        Path | None, typer.Argument(help="A table, workbook, JSON or line protocol file.", metavar="FILE")
+    ] = None,
     device: Annotated[str | None, typer.Option(help="The device that the readings belong to.", metavar="ID")] = None,
     timezone: Annotated[
         str | None, typer.Option(help="The zone of times that have none: Europe/Berlin, +09:00.", metavar="ZONE")
@@ -32,6 +31,16 @@ def import_file(
     missing: Annotated[
         list[str] | None, typer.Option(help="A value that means no value, such as -9999.", metavar="VALUE")
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(help="A value that was measured, though it looks like no value.", metavar="VALUE"),
+    ] = None,
+    undo: Annotated[str | None, typer.Option(help="Delete what that import added.", metavar="ID")] = None,
+    sheet: Annotated[str | None, _option("--sheet", "The sheet of a workbook that has several.", "NAME")] = None,
+    columns: Annotated[str | None, _option("--columns", "The titles of a table without a header.", "A,B,C")] = None,
+    ignore_file_zone: Annotated[
+        bool, _option("--ignore-file-zone", "Go by --timezone, whatever zone the file states.")
+    ] = False,
     date_order: Annotated[DateOrder | None, _option("--date-order", "How to read a date such as 01/02/24.")] = None,
     decimal: Annotated[DecimalMark | None, _option("--decimal", "The decimal mark in 1,234 and 1.234.")] = None,
     repeated_hour: Annotated[
@@ -62,42 +71,39 @@ def import_file(
     """Load a logger file or an export through a running service. Running it again stores nothing twice."""
     from sensorday.cli.import_run import run_import
 
-    if header_line is not None and header_line < 1:
-        raise Invalid(f"--header-line {header_line} is not a line; the first line is 1")
-    options = Options(
-        device=None if device is None else check_device_id(device),
-        zone=None if timezone is None else parse_zone(timezone),
+    if undo is not None:
+        if file is not None or dry_run:
+            raise Invalid(
+                "--undo takes an import's id, and neither a file nor --dry-run; `sensorday imports` lists the ids"
+            )
+        undo_import(undo)
+        return
+    if file is None:
+        raise Invalid("say what to do: give the FILE to import, or --undo ID")
+    options = parse_options(
+        device=device,
+        timezone=timezone,
+        ignore_file_zone=ignore_file_zone,
         format=file_format,
         encoding=encoding,
-        delimiter=None if delimiter is None else _delimiter(delimiter),
+        sheet=sheet,
+        delimiter=delimiter,
         header_line=header_line,
+        columns=columns,
         decimal=decimal,
         date_order=date_order,
-        time_columns=tuple(time_column or ()),
+        time_column=time_column,
         time_format=time_format,
         repeated_hour=repeated_hour,
         precision=precision,
-        at=None if at is None else parse_time(at),
+        at=at,
         device_column=device_column,
         metric_column=metric_column,
         value_column=value_column,
-        renames=dict(map(_rename, rename or ())),
-        skip=tuple(skip or ()),
-        missing=tuple(missing or ()),
+        rename=rename,
+        skip=skip,
+        missing=missing,
+        keep=keep,
     )
     if not run_import(file, options, dry_run=dry_run):
         raise typer.Exit(1)
-
-
-def _rename(text: str) -> tuple[str, str]:
-    old, _, new = text.rpartition("=")
-    if not old or not new:
-        raise Invalid(f"--rename {shown(text)} is not OLD=NEW; write it like --rename Temp=temperature")
-    return old, check_metric_name(new)
-
-
-def _delimiter(text: str) -> str:
-    delimiter = _DELIMITER_NAMES.get(text, text)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise Invalid(f"--delimiter {shown(text)} cannot separate cells; give one character, tab or space")
-    return delimiter

@@ -9,6 +9,7 @@ from sensorday.cli.backup import backup, restore
 from sensorday.cli.cost import cost
 from sensorday.cli.export import export
 from sensorday.cli.import_file import import_file
+from sensorday.cli.imports import list_imports
 from sensorday.cli.init import init
 from sensorday.cli.serve import serve
 from sensorday.cli.tokens import token_commands
@@ -25,6 +26,7 @@ app.command()(serve)
 app.command()(init)
 app.add_typer(token_commands, name="token")
 app.command("import")(import_file)
+app.command("imports")(list_imports)
 app.command()(export)
 app.command()(backup)
 app.command()(restore)

@@ -44,3 +44,9 @@ def open_output(path: Path | None, mode: int = 0o666) -> Iterator[BinaryIO]:
     finally:
         if not is_special:
             partial.unlink(missing_ok=True)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())

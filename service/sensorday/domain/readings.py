@@ -97,6 +97,8 @@ class Verdict(msgspec.Struct):
     warnings: list[Note] = []
     forbidden: int = 0
     """How many of the rejected were for a device outside the token's rights."""
+    already_stored: int | None = None
+    """In an import, how many of the accepted were there before it."""
 
     @property
     def accepted(self) -> int:

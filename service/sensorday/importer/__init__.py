@@ -1,5 +1,5 @@
-"""Files that loggers, spreadsheets and exports leave behind, read in passes that each take flat memory.
+"""Reading the files that loggers, spreadsheets and exports leave behind, in passes that each take flat memory.
 
-`open_source` works out how a file is written, and `Readings` turns it into readings with a device and an instant.
-A first pass into a `Survey` raises every open question, so that the pass that stores has none left.
+`text/` gives a file's lines, `tables/` or `sources/` its rows, and `times/` their instants. `run/plan.py` checks them
+all and collects the open questions. Only a plan without questions is stored, by `run/upload.py`.
 """

@@ -1,12 +1,13 @@
 """What every kind of file is read into."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 
 from sensorday.domain.errors import shown
+from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft, Value
 from sensorday.importer.renaming import Renaming
 
@@ -20,6 +21,31 @@ class Row(msgspec.Struct, gc=False):
     """What the row measures, in a file with one value a row. Each series keeps its own order in time."""
     pictured_id: str | None = None
     """The `dataId` of an exported reading that had a picture."""
+    zone: tzinfo | None = None
+    """The zone that the row itself names for its wall-clock time."""
+
+
+class BlockColumn(NamedTuple):
+    name: str
+    cells: Sequence[str]
+    numbers: dict[str, Scaled]
+    """What each of the cells stands for, but an empty one."""
+
+
+class Block(msgspec.Struct):
+    """Many rows of one device that hold only a time and numbers, as columns, which are several times faster.
+
+    Any step that cannot take them as columns takes `entries()` instead, and the result is the same.
+    """
+
+    lines: list[int]
+    times: list[int]
+    is_wall_clock: bool
+    """Whether `times` are as `clock_us` counts them, and not instants yet."""
+    columns: list[BlockColumn]
+    entries: Callable[[], Iterator["Entry"]]
+    units: dict[str, str]
+    device_id: str = ""
 
 
 class Refused(msgspec.Struct, frozen=True):
@@ -51,6 +77,8 @@ class Source(Protocol):
     zone: tzinfo | None
     """The zone of its wall-clock times, from the file or the options."""
     renaming: Renaming
+    is_export: bool
+    """Whether Sensorday wrote it, so that each value was stored once already and none is a mark for "no value"."""
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[Entry | Block]:
         """One pass over the file. Raises `Invalid` where reading on would be guessing."""

@@ -1,15 +1,23 @@
 """What a person can say about a file, where the file itself does not."""
 
+import csv
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import Literal
+from typing import Any, Literal
+
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.names import check_device_id, check_metric_name
+from sensorday.domain.times import parse_time, parse_zone
 
 FileFormat = Literal["csv", "json", "lp"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 RepeatedHour = Literal["first", "second"]
 Precision = Literal["s", "ms", "us", "ns"]
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,10 +26,13 @@ class Options:
 
     device: str | None = None
     zone: tzinfo | None = None
+    ignore_file_zone: bool = False
     format: FileFormat | None = None
     encoding: str | None = None
+    sheet: str | None = None
     delimiter: str | None = None
     header_line: int | None = None
+    columns: tuple[str, ...] = ()
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     time_columns: tuple[str, ...] = ()
@@ -35,10 +46,61 @@ class Options:
     renames: dict[str, str] = field(default_factory=dict)
     skip: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     device_tags: tuple[str, ...] = ()
     """The service's rule for InfluxDB data, which `device_column` replaces."""
+
+
+def parse_options(
+    *,
+    device: str | None = None,
+    timezone: str | None = None,
+    delimiter: str | None = None,
+    header_line: int | None = None,
+    columns: str | None = None,
+    at: str | None = None,
+    time_column: Sequence[str] | None = None,
+    rename: Sequence[str] | None = None,
+    skip: Sequence[str] | None = None,
+    missing: Sequence[str] | None = None,
+    keep: Sequence[str] | None = None,
+    **as_typed: Any,
+) -> Options:
+    """The options as the command and the dashboard take them. `as_typed` are those that need no parsing."""
+    if header_line is not None and header_line < 1:
+        raise Invalid(f"--header-line {header_line} is not a line; the first line is 1")
+    if both := set(missing or ()) & set(keep or ()):
+        raise Invalid(f"{shown(min(both))} is given to both --missing and --keep; leave one out")
+    return Options(
+        device=None if device is None else check_device_id(device),
+        zone=None if timezone is None else parse_zone(timezone),
+        delimiter=None if delimiter is None else _delimiter(delimiter),
+        header_line=header_line,
+        columns=tuple(map(str.strip, next(csv.reader([" ".join(columns.split())])))) if columns else (),
+        at=None if at is None else parse_time(at),
+        time_columns=tuple(time_column or ()),
+        renames=dict(map(_rename, rename or ())),
+        skip=tuple(skip or ()),
+        missing=tuple(missing or ()),
+        keep=tuple(keep or ()),
+        **as_typed,
+    )
 
 
 def folded(name: str) -> str:
     """`name` without the differences that nobody means when typing it: case, width and spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _rename(text: str) -> tuple[str, str]:
+    old, _, new = text.rpartition("=")
+    if not old or not new:
+        raise Invalid(f"--rename {shown(text)} is not OLD=NEW; write it like --rename Temp=temperature")
+    return old, check_metric_name(new)
+
+
+def _delimiter(text: str) -> str:
+    delimiter = _DELIMITER_NAMES.get(text, text)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise Invalid(f"--delimiter {shown(text)} cannot separate cells; give one character, tab or space")
+    return delimiter

@@ -37,6 +37,10 @@ class Renaming:
                 raise Invalid(f"line {line}: two values would be stored as {shown(new)}; --rename or --skip one")
             values[new] = value
         draft.values = values
+        if draft.quoted:
+            draft.quoted = {new: text for old, text in draft.quoted.items() if (new := self._metrics[old])}
+        if draft.origins:
+            draft.origins = {new: origin for old, origin in draft.origins.items() if (new := self._metrics[old])}
         if draft.units:
             draft.units = {new: unit for old, unit in draft.units.items() if (new := self._metrics[old])}
 

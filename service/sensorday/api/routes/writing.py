@@ -27,6 +27,7 @@ _DEVICE = parameter("deviceId", "The device. It exists from its first reading.",
 _OPTIONS = [
     parameter("tz", "The zone of times without an offset. Default: the device's."),
     parameter("historic", "Accept times before 2001, and keep times whatever the device's clock.", type="boolean"),
+    parameter("importId", "The import that the readings are part of, from `POST /v1/imports`."),
 ]
 _READINGS = request_body(
     {

@@ -8,7 +8,9 @@ _OTHER = "other reasons"
 
 
 @dataclass(slots=True)
-class _Lines:
+class Lines:
+    """Line numbers, shown as `lines 4-9, 12 and 30 more`."""
+
     runs: list[list[int]] = field(default_factory=list)
     unlisted: int = 0
 
@@ -29,13 +31,13 @@ class _Lines:
 class LineNotes:
     def __init__(self) -> None:
         self.count = 0
-        self._lines: dict[str, _Lines] = {}
+        self._lines: dict[str, Lines] = {}
 
     def add(self, line: int, reason: str) -> None:
         self.count += 1
         if reason not in self._lines:
             reason = reason if len(self._lines) < _MAX_REASONS else _OTHER
-            self._lines.setdefault(reason, _Lines())
+            self._lines.setdefault(reason, Lines())
         self._lines[reason].add(line)
 
     def sentences(self) -> list[str]:

@@ -1,20 +1,19 @@
 """The rows of any kind of file as readings that are ready to send: each with a device, an instant and values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_metric_name
-from sensorday.domain.numbers import parse_number
-from sensorday.domain.readings import Draft, Value
-from sensorday.importer.entries import Entry, Refused, Row, Skipped, Source, left_out
+from sensorday.domain.readings import Draft
+from sensorday.domain.times import DAY
+from sensorday.importer.entries import Block, Entry, Refused, Row, Skipped, Source, left_out
 from sensorday.importer.options import Options
-from sensorday.importer.run.series_check import SeriesCheck
-from sensorday.importer.run.survey import Survey
-from sensorday.importer.tables.table import Table
-from sensorday.importer.text.cells import read_number
-from sensorday.importer.times.wall_clock import WallClock
+from sensorday.importer.questions import Question
+from sensorday.importer.run.destination import Devices
+from sensorday.importer.run.marks import parse_marks
+from sensorday.importer.times.wall_clock import WallClock, steady_offset
 
 UNNAMED = "(unnamed)"
 """Stands for the device while nothing names one."""
@@ -25,57 +24,59 @@ _NO_TIME = "it has no time, so importing it twice would store it twice; name its
 class Readings:
     """One pass. What only the user or the service can supply is left in `questions`, so that a preview can go on.
 
-    `own_device` is the token's device and `zone_of` gives a device's zone. The file and the options come before both.
+    The file and the options come before what `devices` knows.
     """
 
-    def __init__(
-        self,
-        source: Source,
-        options: Options,
-        own_device: str | None = None,
-        zone_of: Callable[[str], tzinfo | None] = lambda device_id: None,
-    ) -> None:
-        self.questions: dict[str, str] = {}
+    def __init__(self, source: Source, options: Options, devices: Devices) -> None:
+        self.questions: dict[str, Question] = {}
         self.zones: dict[str, tzinfo | None] = {}
         """The zone that was applied to each device's wall-clock times."""
         self._source = source
         self._options = options
-        self._own_device = own_device
-        self._zone_of = zone_of
-        self._missing = _missing_values(options.missing)
+        self._own_device = devices.own_device
+        self._zone_of = devices.zone_of
+        self._missing = parse_marks(options.missing)
+        self._clock = WallClock(options.repeated_hour)
         self._first_device: str | None = None
         self._untimed = 0
         self._device_ids = Memo(check_device_id, size=4096)
         self._metric_names = Memo(check_metric_name, size=4096)
 
-    def __iter__(self) -> Iterator[Entry]:
-        clock = WallClock(self._options.repeated_hour)
+    def __iter__(self) -> Iterator[Entry | Block]:
         for entry in self._source.entries():
-            done = self._complete(entry) if isinstance(entry, Row) else entry
-            if isinstance(done, Row) and isinstance(local := done.draft.time, datetime):
-                yield from clock.add(done, local, self._zone(done, local))
+            if not isinstance(entry, Block):
+                yield from self._timed(entry)
+            elif self._complete_block(entry):
+                yield entry
             else:
-                yield done
-        yield from clock.finish()
+                for row in entry.entries():
+                    yield from self._timed(row)
+        yield from self._clock.finish()
 
-    def survey(self) -> Survey:
-        """Takes the pass, and completes `questions`."""
-        survey = Survey()
-        label_names = self._source.label_names if isinstance(self._source, Table) else []
-        series = SeriesCheck(label_names)
-        for entry in self:
-            survey.add(entry)
-            if label_names and isinstance(entry, Row):
-                series.add(entry)
-        if unused := self._source.renaming.unused():
-            self.questions["names"] = f"{', '.join(unused)} matches nothing in the file; --dry-run lists its names"
-        if column := series.sensor_column():
-            self.questions["series"] = (
-                f"the times repeat for each value of {shown(column)}, so it seems to tell sensors apart; add "
-                f"--metric-column {shown(column)} for one device, --device-column {shown(column)} for several, "
-                f"or --rename {shown(f'{column}={column}')} to store it as a value"
-            )
-        return survey
+    def _timed(self, entry: Entry) -> Iterable[Entry]:
+        done = self._complete(entry) if isinstance(entry, Row) else entry
+        if isinstance(done, Row) and isinstance(local := done.draft.time, datetime):
+            return self._clock.add(done, local, done.zone or self._zone(done, local))
+        return (done,)
+
+    def _complete_block(self, block: Block) -> bool:
+        """False, with the block unchanged, if any of its rows needs attention of its own."""
+        device_id = self._options.device or self._own_device or UNNAMED
+        if self._clock.is_holding or (device_id == UNNAMED and "device" not in self.questions):
+            return False
+        for name, _, numbers in block.columns:
+            if (numbers and name not in self._metric_names) or not self._missing.isdisjoint(numbers.values()):
+                return False
+        if block.is_wall_clock:
+            if device_id not in self.zones:
+                return False
+            zone = self.zones[device_id] or UTC
+            offsets = {day: steady_offset(day, zone) for day in {time // DAY for time in block.times}}
+            if None in offsets.values():
+                return False
+            block.times = [time - (offsets[time // DAY] or 0) for time in block.times]
+        block.device_id, block.is_wall_clock = device_id, False
+        return True
 
     def _complete(self, row: Row) -> Entry:
         draft = row.draft
@@ -83,7 +84,9 @@ class Readings:
             return Refused(row.line, str(draft.time))
         if self._missing:
             self._drop_missing(draft)
-        if not draft.values and draft.image is None and row.pictured_id is None:
+        if not draft.values and draft.image is None:
+            if row.pictured_id is not None:
+                return Skipped(row.line, "only a picture, which an export does not hold")
             return Skipped(row.line, ", as ".join(("a row without values", *draft.warnings[:1])))
         if draft.time is None:
             if (at := self._options.at) is None:
@@ -105,6 +108,8 @@ class Readings:
     def _drop_missing(self, draft: Draft) -> None:
         for name in [name for name, value in draft.values.items() if value in self._missing]:
             draft.warnings += (left_out(draft.values.pop(name), name),)
+            if draft.quoted:
+                draft.quoted.pop(name, None)
 
     def _device(self, row: Row) -> str | None:
         named, given = row.draft.device_id, self._options.device
@@ -122,7 +127,8 @@ class Readings:
         if self._own_device:
             return self._own_device
         self.questions.setdefault(
-            "device", f"line {row.line} names no device; add --device ID, or --device-column if a column holds it"
+            "device",
+            Question(f"line {row.line} names no device; add --device ID, or --device-column if a column holds it"),
         )
         return UNNAMED
 
@@ -133,14 +139,10 @@ class Readings:
             if zone is None:
                 self.questions.setdefault(
                     "zone",
-                    f"line {row.line}: {local} has no time zone, and none is known for the device; add the zone of the "
-                    "logger's clock, as in --timezone Europe/Berlin, --timezone=+01:00 or --timezone UTC",
+                    Question(
+                        f"line {row.line}: {local} has no time zone, and none is known for the device; add the "
+                        "zone of the logger's clock, as in --timezone Europe/Berlin, --timezone=+01:00 or "
+                        "--timezone UTC"
+                    ),
                 )
         return self.zones[device_id] or UTC
-
-
-def _missing_values(marks: tuple[str, ...]) -> set[Value]:
-    """A number counts in any spelling: -9999 is also -9999.0."""
-    numbers = [number.under("point") for number in map(read_number, marks) if number and not number.is_ambiguous]
-    numbers += [mark for mark in marks if "," not in mark and (number := read_number(mark)) and number.point == mark]
-    return {*marks, *map(parse_number, numbers)}

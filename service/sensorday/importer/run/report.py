@@ -1,4 +1,4 @@
-"""What `import` prints. Text from the file passes through `shown`, so it cannot act on the terminal."""
+"""What an import reports. Text from the file passes through `shown`, so it cannot act on the terminal."""
 
 from collections.abc import Iterator
 from datetime import UTC
@@ -12,14 +12,20 @@ from sensorday.importer.entries import Row
 from sensorday.importer.run.line_notes import LineNotes
 from sensorday.importer.run.readings import Readings
 from sensorday.importer.run.survey import Metric, Survey
+from sensorday.importer.text.file import TextFile
 
 _MAX_METRICS = 40
 _MAX_LISTED = 8
 
 
-def describe(facts: list[tuple[str, str]], readings: Readings, survey: Survey) -> Iterator[str]:
-    """How the file is read and what it holds."""
-    facts = list(facts)
+def describe(
+    file: TextFile, of_source: list[tuple[str, str]], readings: Readings, survey: Survey
+) -> list[tuple[str, str]]:
+    """How the file is read and what it holds, as labels and sentences."""
+    facts = [
+        ("File", f"{shown(file.name)}, {f'sheet {shown(file.sheet)}' if file.sheet else file.encoding}"),
+        *of_source,
+    ]
     if readings.zones and "zone" not in readings.questions:
         facts.append(("Zone", _listed(sorted({str(zone) for zone in readings.zones.values()}))))
     if survey.span:
@@ -31,21 +37,24 @@ def describe(facts: list[tuple[str, str]], readings: Readings, survey: Survey) -
     if len(survey.metrics) > _MAX_METRICS:
         facts.append(("", f"and {len(survey.metrics) - _MAX_METRICS:,} more"))
     facts += [(f"Line {row.line}", _example(row, readings)) for row in survey.examples]
-    width = max(len(label) for label, _ in facts)
-    for label, text in facts:
-        yield f"{label:{width}}  {text}"
-    for note in survey.notes():
-        yield f"Note: {note}"
-    if survey.pictured:
-        yield (
-            f"Note: an export holds no pictures, so {amount(survey.pictured, 'reading')} will be without theirs "
-            "unless already stored; backup and restore carry pictures"
-        )
+    return facts
+
+
+def notes(survey: Survey) -> list[str]:
+    pictures = (
+        f"an export holds no pictures, so {amount(survey.pictured, 'reading')} will be without theirs "
+        "unless already stored; backup and restore carry pictures"
+    )
+    return [*survey.notes(), *([pictures] if survey.pictured else [])]
+
+
+def left_out(skipped: LineNotes, refused: LineNotes) -> Iterator[str]:
+    yield from (f"Skipped {sentence}" for sentence in skipped.sentences())
+    yield from (f"Refused {sentence}" for sentence in refused.sentences())
 
 
 def conclude(outcome: str, skipped: LineNotes, refused: LineNotes) -> Iterator[str]:
-    yield from (f"Skipped {sentence}" for sentence in skipped.sentences())
-    yield from (f"Refused {sentence}" for sentence in refused.sentences())
+    yield from left_out(skipped, refused)
     yield f"{outcome}, {skipped.count:,} skipped, {refused.count:,} refused."
 
 
@@ -61,8 +70,8 @@ def _time(time_us: int, device_id: str, readings: Readings) -> str:
 
 def _metric(name: str, metric: Metric) -> str:
     parts = []
-    if metric.lowest and metric.highest:
-        parts.append(f"{amount(metric.numbers, 'number')} from {metric.lowest[1]} to {metric.highest[1]}")
+    if ends := metric.range:
+        parts.append(f"{amount(metric.numbers, 'number')} from {ends[0]} to {ends[1]}")
     if metric.first_text:
         parts.append(f"{amount(metric.others, 'word')} such as {shown(metric.first_text[1])}")
     return f"{shown(name)}{f' in {shown(metric.unit)}' if metric.unit else ''}: {', '.join(parts)}"

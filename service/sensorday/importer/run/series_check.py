@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from sensorday.domain.errors import shown
 from sensorday.domain.readings import Value
 from sensorday.importer.entries import Row
+from sensorday.importer.questions import Question, choice
 
 _MAX_SENSORS = 1000
 
@@ -42,7 +44,21 @@ class SeriesCheck:
                 if len(column.labels) <= _MAX_SENSORS:
                     column.labels.update((old, new))
 
-    def sensor_column(self) -> str | None:
+    def questions(self) -> dict[str, Question]:
+        if (name := self._sensor_column()) is None:
+            return {}
+        message = (
+            f"the times repeat for each value of {shown(name)}, so it seems to tell sensors apart; add "
+            f"--metric-column {shown(name)} for one device, --device-column {shown(name)} for several, "
+            f"or --rename {shown(f'{name}={name}')} to store it as a value"
+        )
+        choices = (
+            choice("A metric for each", "metric-column", name),
+            choice("It is a value", "rename", f"{name}={name}"),
+        )
+        return {"series": Question(message, choices)}
+
+    def _sensor_column(self) -> str | None:
         """The name of that column, if there is one."""
         back = 1 if self._steps[-1] > self._steps[1] else -1
         # One time that comes twice is chance.

@@ -1,23 +1,23 @@
 """What a file holds, and what in it deserves a second look."""
 
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from sensorday.domain.errors import shown
 from sensorday.domain.limits import MAX_UNIT_CHARS
 from sensorday.domain.names import is_label
-from sensorday.domain.numbers import Scaled, parse_number
+from sensorday.domain.numbers import Scaled
+from sensorday.domain.origins import Origin
 from sensorday.domain.readings import Value
 from sensorday.domain.times import DAY, now_us
-from sensorday.importer.entries import Entry, Refused, Row, Skipped
-from sensorday.importer.run.line_notes import LineNotes
+from sensorday.importer.entries import Block, Entry, Row, Skipped
+from sensorday.importer.questions import Question
+from sensorday.importer.run.line_notes import LineNotes, Lines
+from sensorday.importer.run.marks import MARKS, ask_about, is_probable, size
+from sensorday.importer.text.units import is_same_unit
 from sensorday.importer.text.vocabulary import DEVICE, SERIES, key
 
-# What loggers write for "no value", and what a DS18B20 or a 16-bit register reads with nothing attached.
-_MARKS = "-99.9 -99.99 -999 -999.9 -999.99 -9999 -9999.9 -99999 -6999 -7999 -888.88 -127 -32768"
-# These are ordinary values too, so they count only where no value of their metric lies beyond them.
-_EDGE_MARKS = "-99 -200 -888 -327.68 -3276.8 999 999.9 9999 9999.9 99999 327.67 3276.7 6553.5 6999 32767 65535"
-_AT_EDGE = frozenset(map(parse_number, _EDGE_MARKS.split()))
-_SUSPECT = _AT_EDGE | frozenset(map(parse_number, _MARKS.split()))
 _EXAMPLES = 3
 
 
@@ -27,33 +27,42 @@ class Metric:
     others: int = 0
     lowest: tuple[float, Scaled] | None = None
     highest: tuple[float, Scaled] | None = None
-    """The float only orders the numbers."""
+    """Among the numbers that are not in `marks`. The float only orders them."""
+    marks: dict[Scaled, Lines] = field(default_factory=lambda: defaultdict(Lines))
+    """Where it holds numbers that are also used for "no value"."""
     first_text: tuple[int, str] | None = None
     has_other_text: bool = False
     unit: str | None = None
-    marks: dict[Value, LineNotes] = field(default_factory=dict)
 
-    def suspects(self) -> list[str]:
-        """Among higher values, 999.9 is just an air pressure."""
-        outermost = [self.highest[1]] if self.highest and self.highest[0] > 0 else []
-        outermost += [self.lowest[1]] if self.lowest and self.lowest[0] < 0 else []
-        likely = (lines for mark, lines in self.marks.items() if mark not in _AT_EDGE or mark in outermost)
-        return [sentence for lines in likely for sentence in lines.sentences()]
+    @property
+    def range(self) -> tuple[Scaled, Scaled] | None:
+        numbers = [*self.marks, *(end[1] for end in (self.lowest, self.highest) if end)]
+        return (min(numbers, key=size), max(numbers, key=size)) if numbers else None
+
+    def probable_marks(self) -> list[Scaled]:
+        ordinary = (self.lowest[0], self.highest[0]) if self.lowest and self.highest else None
+        return [mark for mark in self.marks if is_probable(mark, ordinary)]
 
     def add(self, line: int, value: Value) -> None:
-        if not isinstance(value, Scaled):
-            self.others += 1
-            if self.first_text is None:
-                self.first_text = line, str(value).lower() if isinstance(value, bool) else value
-            elif value != self.first_text[1]:
-                self.has_other_text = True
+        if isinstance(value, Scaled):
+            self.numbers += 1
+            if value in MARKS:
+                self.marks[value].add(line)
+            else:
+                self.widen(value)
             return
-        self.numbers += 1
-        size = value.units / 10**value.scale
-        if self.lowest is None or size < self.lowest[0]:
-            self.lowest = size, value
-        if self.highest is None or size > self.highest[0]:
-            self.highest = size, value
+        self.others += 1
+        if self.first_text is None:
+            self.first_text = line, str(value).lower() if isinstance(value, bool) else value
+        elif value != self.first_text[1]:
+            self.has_other_text = True
+
+    def widen(self, number: Scaled) -> None:
+        value = size(number)
+        if self.lowest is None or value < self.lowest[0]:
+            self.lowest = value, number
+        if self.highest is None or value > self.highest[0]:
+            self.highest = value, number
 
 
 @dataclass(slots=True)
@@ -62,41 +71,32 @@ class Survey:
     pictured: int = 0
     span: tuple[int, int] | None = None
     examples: list[Row] = field(default_factory=list)
-    metrics: dict[str, Metric] = field(default_factory=dict)
+    metrics: dict[str, Metric] = field(default_factory=lambda: defaultdict(Metric))
     units: dict[str, dict[str, str]] = field(default_factory=dict)
     """By device, for every device in the file, and metric."""
+    origins: dict[str, dict[str, Origin]] = field(default_factory=dict)
     refused: LineNotes = field(default_factory=LineNotes)
     skipped: LineNotes = field(default_factory=LineNotes)
+    _unit_changes: dict[str, Question] = field(default_factory=dict)
     _notes: LineNotes = field(default_factory=LineNotes)
     _previous: Row | None = None
 
-    def add(self, entry: Entry) -> None:
-        if isinstance(entry, Refused | Skipped):
-            (self.refused if isinstance(entry, Refused) else self.skipped).add(entry.line, entry.reason)
-            return
-        line, draft = entry.line, entry.draft
-        assert isinstance(draft.time, int) and draft.device_id is not None
-        self.readings += 1
-        self.pictured += entry.pictured_id is not None
-        first, last = self.span or (draft.time, draft.time)
-        self.span = min(first, draft.time), max(last, draft.time)
-        if len(self.examples) < _EXAMPLES:
-            self.examples.append(entry)
-        units = self.units.setdefault(draft.device_id, {})
-        for name, value in draft.values.items():
-            metric = self.metrics.get(name) or self.metrics.setdefault(name, Metric())
-            metric.add(line, value)
-            if value in _SUSPECT:
-                marks = metric.marks.get(value) or metric.marks.setdefault(value, LineNotes())
-                marks.add(line, f'{value} in {shown(name)} may mean "no value"; --missing={value} leaves it out')
-            if draft.units and (unit := draft.units.get(name)) and units.get(name) != unit:
-                if name in units:
-                    self._notes.add(line, f"{shown(name)} is in {shown(unit)} here and in {shown(units[name])} before")
-                elif is_label(unit, MAX_UNIT_CHARS):
-                    units[name] = metric.unit = unit
-        for warning in draft.warnings:
-            self._notes.add(line, warning)
-        self._compare(entry)
+    def add(self, entry: Entry | Block) -> None:
+        if isinstance(entry, Row):
+            self._add_row(entry)
+        elif isinstance(entry, Block):
+            self._add_block(entry)
+        else:
+            (self.skipped if isinstance(entry, Skipped) else self.refused).add(entry.line, entry.reason)
+
+    def questions(self, kept: Collection[Value]) -> dict[str, Question]:
+        """About units that change, and about each probable mark for "no value" that is not among `kept`."""
+        places: dict[Scaled, list[tuple[str, str]]] = defaultdict(list)
+        for name, metric in self.metrics.items():
+            for mark in metric.probable_marks():
+                places[mark].append((name, str(metric.marks[mark])))
+        marks = {f"mark {mark}": ask_about(mark, found) for mark, found in places.items() if mark not in kept}
+        return marks | self._unit_changes
 
     def notes(self) -> list[str]:
         mixed = [
@@ -105,24 +105,73 @@ class Survey:
             for name, metric in self.metrics.items()
             if metric.first_text and metric.numbers
         ]
-        suspects = [sentence for metric in self.metrics.values() for sentence in metric.suspects()]
         labels = [
             f"{shown(name)} changes, and is stored as a value; if it tells sensors apart, name it with --device-column"
             for name, metric in self.metrics.items()
-            if key(name) in DEVICE + SERIES and (metric.has_other_text or metric.lowest != metric.highest)
+            if key(name) in DEVICE + SERIES and (metric.has_other_text or len(set(metric.range or ())) > 1)
         ]
-        notes = self._notes.sentences() + suspects + mixed + labels
+        notes = self._notes.sentences() + mixed + labels
         if self.span and self.span[1] > now_us() + DAY:
             notes.append("some times are over 24 hours ahead, and the service will refuse those; check the dates")
         return notes
+
+    def _add_row(self, row: Row) -> None:
+        line, draft = row.line, row.draft
+        assert isinstance(draft.time, int) and draft.device_id is not None
+        self._count(1, draft.time, draft.time)
+        self.pictured += row.pictured_id is not None
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(row)
+        units = self.units.setdefault(draft.device_id, {})
+        for name, value in draft.values.items():
+            self.metrics[name].add(line, value)
+            if draft.units and (unit := draft.units.get(name)) and units.get(name) != unit:
+                self._add_unit(line, units, name, unit)
+        if draft.origins:
+            origins = self.origins.setdefault(draft.device_id, {})
+            for name in (draft.values.keys() - origins.keys()) & draft.origins.keys():
+                origins[name] = draft.origins[name]
+        for warning in draft.warnings:
+            self._notes.add(line, warning)
+        self._compare(row)
+
+    def _add_block(self, block: Block) -> None:
+        self._count(len(block.lines), min(block.times), max(block.times))
+        self._previous = None
+        units = self.units.setdefault(block.device_id, {})
+        for name, cells, numbers in (column for column in block.columns if column.numbers):
+            metric = self.metrics[name]
+            metric.numbers += len(cells) - cells.count("")
+            if ordinary := set(numbers.values()) - MARKS:
+                ordered = sorted(ordinary, key=size)
+                metric.widen(ordered[0])
+                metric.widen(ordered[-1])
+            if not MARKS.isdisjoint(numbers.values()):
+                for line, number in zip(block.lines, map(numbers.get, cells), strict=True):
+                    if number in MARKS:
+                        metric.marks[number].add(line)
+            if (unit := block.units.get(name)) and units.get(name) != unit:
+                self._add_unit(block.lines[0], units, name, unit)
+
+    def _count(self, readings: int, first_us: int, last_us: int) -> None:
+        self.readings += readings
+        self.span = (min(self.span[0], first_us), max(self.span[1], last_us)) if self.span else (first_us, last_us)
+
+    def _add_unit(self, line: int, units: dict[str, str], name: str, unit: str) -> None:
+        if name not in units:
+            if is_label(unit, MAX_UNIT_CHARS):
+                units[name] = self.metrics[name].unit = unit
+        elif f"unit of {name}" not in self._unit_changes and not is_same_unit(unit, units[name]):
+            self._unit_changes[f"unit of {name}"] = Question(
+                f"line {line}: {shown(name)} is in {shown(unit)} here and in {shown(units[name])} before, and values "
+                "are never converted; split the file there and --rename one part, or --skip it"
+            )
 
     def _compare(self, row: Row) -> None:
         previous, self._previous = self._previous, row
         if previous is None or (previous.draft.time, previous.draft.device_id) != (row.draft.time, row.draft.device_id):
             return
-        if previous.draft == row.draft:
-            self._notes.add(row.line, "the same as the row before, and stored once")
-        elif previous.draft.values.keys() == row.draft.values.keys():
+        if previous.draft.values != row.draft.values and previous.draft.values.keys() == row.draft.values.keys():
             self._notes.add(
                 row.line,
                 "the time of the row before with other values, and both are kept; "

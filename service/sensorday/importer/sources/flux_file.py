@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.numbers import is_decimal, parse_number
+from sensorday.domain.origins import Origin
 from sensorday.domain.readings import Draft, Value, text_value
 from sensorday.domain.times import parse_time
 from sensorday.formats.line_protocol import name_series
@@ -48,6 +49,7 @@ class FluxFile:
         self.facts = [("Format", "InfluxDB's annotated CSV")]
         self.zone = options.zone
         self.renaming = Renaming(options)
+        self.is_export = False
         self._table = table
         self._device_tags = device_tags(options)
         self._untagged_device = options.device or own_device
@@ -91,6 +93,7 @@ class FluxFile:
         tags = {title: cells[title] for title in header.tags if title in cells}
         device_id, stem = name_series(self._device_tags, measurement, tags)
         draft = Draft(device_id or self._untagged_device or measurement or None, parse_time(cells.get("_time", "")), {})
+        origins = {}
         for title in header.fields:
             if cell := cells.get(title):
                 field = cells.get("_field", "value") if title == "_value" else title
@@ -100,6 +103,8 @@ class FluxFile:
                     draft.warnings += (left_out(cell, name),)
                 else:
                     draft.values[name] = value
+                    origins[name] = Origin(measurement, field, tuple(sorted(tags.items())))
+        draft.origins = origins if measurement else None
         return cells.get("result", ""), draft
 
     def _value(self, cell: str, datatype: str | None) -> Value | None:

@@ -1,8 +1,9 @@
 """JSON readings as the API takes them and as it gives them back: one a line, in an array, or in a saved page."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 
 from sensorday.domain.errors import Invalid
@@ -13,14 +14,15 @@ from sensorday.formats.json_readings import read_reading
 from sensorday.formats.json_text import read_document
 from sensorday.importer.entries import Entry, Refused, Row, Skipped
 from sensorday.importer.options import DateOrder, Options
+from sensorday.importer.questions import listed
 from sensorday.importer.renaming import Renaming
 from sensorday.importer.sources.json_objects import read_objects
-from sensorday.importer.tables.time_columns import listed
 from sensorday.importer.text.file import TextFile
 from sensorday.importer.text.vocabulary import time_rank
 from sensorday.importer.times.date_order import DateEvidence
-from sensorday.importer.times.timestamps import TimeReader, date_text, is_dated, is_epoch
-from sensorday.importer.times.zones import zone_in_title
+from sensorday.importer.times.timestamps import TimeReader, is_dated, is_epoch
+from sensorday.importer.times.zone_choice import zones_disagree
+from sensorday.importer.times.zones import ClockTime, clock_us, zone_in_title
 
 _API_TIME_KEYS = ("timestamp", "ts", "time")
 _SENML_LABELS = {"bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "t", "ut", "s", "v", "vb", "vs", "vd"}
@@ -36,6 +38,7 @@ class JsonFile:
         self.facts = [("Format", "JSON readings")]
         self.zone = options.zone
         self.renaming = Renaming(options)
+        self.is_export = False
         self._file = file
         self._options = options
         self._times = TimeReader(options.date_order, options.time_format, options.zone is not None)
@@ -98,22 +101,42 @@ class JsonFile:
             except Invalid as error:
                 return Refused(line, str(error))
             if zone and isinstance(draft.time, datetime):
-                draft.time = to_us(draft.time.replace(tzinfo=zone))
+                draft.time = self._in_zone(line, draft.time, zone)
         self.renaming.apply(draft, line)
         return Row(line, draft, pictured_id=pictured_id)
+
+    def _in_zone(self, line: int, local: datetime, stated: tzinfo) -> int | datetime:
+        """`stated` is the zone in the time's key, as in `time_utc`."""
+        given = self._options.zone
+        if given and self._options.ignore_file_zone:
+            return local
+        if given and given.utcoffset(local) != stated.utcoffset(local):
+            raise zones_disagree(line, stated, given)
+        return to_us(local.replace(tzinfo=stated))
 
     def _date_order(self) -> DateOrder:
         """Takes a pass of its own, which the usual file of ISO times or epochs is spared."""
         dates = DateEvidence()
+        dates.add_times(self._time_texts())
+        return dates.decide(None, self._times_under)
+
+    def _times_under(self, order: DateOrder) -> Iterator[ClockTime]:
+        reader = replace(self._times, order=order)
+        for line, text in self._time_texts():
+            with suppress(Invalid):
+                time = reader.read(text)
+                yield ClockTime(line, None, time if isinstance(time, int) else clock_us(time))
+
+    def _time_texts(self) -> Iterator[tuple[int, str]]:
         for found in self._documents():
-            if isinstance(found, tuple) and isinstance(found[1], dict) and (time := self._take_time(found[1])):
-                dates.add(found[0], date_text(time))
-        return dates.decide(None)
+            if isinstance(found, tuple) and isinstance(found[1], dict) and (text := self._take_time(found[1])):
+                yield found[0], text
 
     def _from_export(self, document: dict[str, Any]) -> str | None:
         """Makes a stored reading into one to send. Gives its `dataId` if it had a picture."""
         if not {"receivedAt", "dataId", "values"} <= document.keys():
             return None
+        self.is_export = True
         del document["receivedAt"]
         data_id, document["dataId"] = document["dataId"], document.pop("sourceId", None)
         return str(data_id) if document.pop("image", None) and self.renaming.name_for("image") else None

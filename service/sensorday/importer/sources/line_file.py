@@ -19,6 +19,7 @@ class LineFile:
         self.facts = [("Format", "InfluxDB line protocol")]
         self.zone = options.zone
         self.renaming = Renaming(options)
+        self.is_export = False
         self._file = file
         self._precision = options.precision
         self._device_tags = device_tags(options)

@@ -40,6 +40,7 @@ class OwnExport:
         self.facts = [("Format", "Sensorday's CSV export")]
         self.zone = options.zone
         self.renaming = Renaming(options)
+        self.is_export = True
         self._table = table
         # As written, no number has a comma or a space in it, and 1,5 is a device's text.
         self._is_as_written = (table.delimiter, table.header_line, table.is_padded) == (",", 1, False)

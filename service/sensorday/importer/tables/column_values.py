@@ -5,13 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.errors import shown
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Value
 from sensorday.importer.options import DecimalMark, Options
+from sensorday.importer.questions import Question, choice
 from sensorday.importer.tables.columns import Column
-from sensorday.importer.tables.records import Record
 from sensorday.importer.text.cells import BOOLEANS, is_code, is_missing, read_number
 from sensorday.importer.text.vocabulary import is_code_title
 
@@ -20,7 +20,7 @@ _CACHED_CELLS = 65_536
 
 
 class ColumnValues:
-    """Is shown every row with `learn`, settled with `choose_decimal_marks`, and then reads cells with `read`."""
+    """Call `learn` with all the cells, then `choose_decimal_marks` with all the columns, and then `read`."""
 
     def __init__(self, column: Column, options: Options, *, width: int, mixes_series: bool) -> None:
         self.column = column
@@ -32,25 +32,29 @@ class ColumnValues:
         self._numbers = self._texts = 0
         self._units: set[str | None] = set()
         self._has_code_title = is_code_title(column.name)
-        self.read = Memo(self._read, size=_CACHED_CELLS // width + 1, keep=lambda cell: len(cell) <= 16).__getitem__
+        self._cache_size = _CACHED_CELLS // width + 1
+        self._known_numbers: set[str] = set()
+        self.read = Memo(self._read, size=self._cache_size, keep=lambda cell: len(cell) <= 16).__getitem__
         """None for a missing-value mark. Raises `Invalid` for a number past the limits."""
 
-    def learn(self, records: Sequence[Record]) -> None:
-        cells = [record.cell(self.column.place) for record in records]
-        for cell, count in Counter(cells).items():
-            if not cell or cell in self._missing:
-                continue
-            number = read_number(cell)
+    def learn(self, cells: Sequence[str], lines: Sequence[int]) -> None:
+        new = set(cells) - self._known_numbers
+        self._numbers += len(cells)
+        if len(self._known_numbers) > self._cache_size:
+            self._known_numbers.clear()
+        for cell, count in Counter(filter(new.__contains__, cells)).items() if new else ():
+            number = None if cell in self._missing else read_number(cell)
             if number is None:
-                self._texts += 0 if is_missing(cell) else count
+                self._numbers -= count
+                self._texts += count if cell and cell not in self._missing and not is_missing(cell) else 0
                 continue
-            self._numbers += count
+            self._known_numbers.add(cell)
             if len(self._units) < 3:
                 self._units.add(number.unit)
             if mark := number.proves:
                 self.marks.add(mark)
             elif self.ambiguous is None and number.is_ambiguous:
-                self.ambiguous = records[cells.index(cell)].line, cell
+                self.ambiguous = lines[cells.index(cell)], cell
 
     @property
     def unit_in_cells(self) -> str | None:
@@ -62,7 +66,7 @@ class ColumnValues:
     def mixed_units(self) -> list[str]:
         """Some of the units behind the numbers, if there are several, so that the cells are stored as text."""
         units = sorted(filter(None, self._units))
-        return units if len(units) > 1 else []
+        return units if len(units) > 1 and not self.holds_text else []
 
     @property
     def holds_text(self) -> bool:
@@ -94,10 +98,11 @@ def choose_decimal_marks(columns: list[ColumnValues], delimiter: str, given: Dec
         if len(marks) != 1:
             number = read_number(cell)
             assert number is not None
-            raise Invalid(
+            raise Question(
                 f"line {line}: {shown(cell)} in {shown(values.column.title)} can be {number.point} or {number.comma}, "
                 "and the other numbers do not settle it; add --decimal point for the first or --decimal comma for "
-                "the second"
+                "the second",
+                (choice(str(number.point), "decimal", "point"), choice(str(number.comma), "decimal", "comma")),
             )
         (values.mark,) = marks
 

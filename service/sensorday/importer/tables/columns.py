@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,10 +13,10 @@ from sensorday.domain.names import is_label
 from sensorday.importer.options import Options
 from sensorday.importer.renaming import Renaming
 from sensorday.importer.tables.layout import Layout
-from sensorday.importer.tables.time_columns import find_column, time_text
+from sensorday.importer.tables.time_columns import find_column
 from sensorday.importer.text import vocabulary
 from sensorday.importer.text.cells import read_number
-from sensorday.importer.text.units import split_title
+from sensorday.importer.text.units import is_unit, split_title
 from sensorday.importer.times.timestamps import is_dated
 
 _WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0+)?")
@@ -38,15 +38,16 @@ class Roles:
     device: int | None
     labels: list[int]
     value: int | None
-    unit: int | None
+    units: dict[int, int]
+    """For a column of values, the column that gives each row's unit."""
     counters: list[int]
-    clutter: list[int]
+    filler: list[int]
     skipped: list[int]
 
 
 def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
     columns = _name_columns(layout)
-    free = {column.place: vocabulary.key(column.title) for column in columns if column.place not in layout.time_places}
+    free = {column.place: vocabulary.key(column.title) for column in columns if column.place not in layout.time.all}
     skipped = [place for place in free if renaming.name_for(columns[place].name, columns[place].title) is None]
     for place in skipped:
         del free[place]
@@ -84,10 +85,12 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
     unit = take(None, "", vocabulary.UNIT) if value is not None else None
     unnamed = [place for place in free if not renaming.mentions(columns[place].name, columns[place].title)]
     counters = [place for place in unnamed if _is_counter(layout, place)]
-    clutter = [place for place in unnamed if _is_clutter(layout, place)]
-    stored = free.keys() - {*counters, *clutter}
+    filler = [place for place in unnamed if _is_filler(layout, place)]
+    stored = free.keys() - {*counters, *filler}
+    units = _unit_columns(layout, sorted(stored), unnamed) if value is None else {} if unit is None else {value: unit}
+    stored -= set(units.values())
     kept = [column for column in columns if column.place == value or column.place in stored]
-    return Roles(_renamed(kept, renaming), device, labels, value, unit, counters, clutter, skipped)
+    return Roles(_renamed(kept, renaming), device, labels, value, units, counters, filler, skipped)
 
 
 def _name_columns(layout: Layout) -> list[Column]:
@@ -129,7 +132,23 @@ def _renamed(columns: list[Column], renaming: Renaming) -> list[Column]:
     return list(taken.values())
 
 
-def _is_clutter(layout: Layout, place: int) -> bool:
+def _unit_columns(layout: Layout, stored: list[int], unnamed: list[int]) -> dict[int, int]:
+    """Pairs columns such as `Unit` or `Ch1_Unit` with the columns of numbers, where there is one for each."""
+
+    def mostly(place: int, test: Callable[[str], object]) -> bool:
+        cells = [cell for record in layout.sample if (cell := record.cell(place))]
+        return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
+
+    units = [n for n in stored if n in unnamed and vocabulary.is_unit_title(layout.titles[n]) and mostly(n, is_unit)]
+    numbers = [place for place in stored if units and mostly(place, read_number)]
+    if len(numbers) != len(units):
+        numbers = [
+            place for place in numbers if any(word in vocabulary.key(layout.titles[place]) for word in vocabulary.VALUE)
+        ]
+    return dict(zip(numbers, units, strict=True)) if len(numbers) == len(units) else {}
+
+
+def _is_filler(layout: Layout, place: int) -> bool:
     """Germany's weather service ends each row with `eor`, and Netatmo repeats the time under the name of a zone."""
     title, cells = layout.titles[place], [record.cell(place) for record in layout.sample]
     if title == "eor":
@@ -145,9 +164,7 @@ def _is_counter(layout: Layout, place: int) -> bool:
     if not numbers or 2 * len(numbers) <= len(cells):
         return False
     steps = [after - before for before, after in pairwise(numbers)]
-    if vocabulary.key(title) == "id" and len({time_text(record, layout.time_places) for record in layout.sample}) < len(
-        cells
-    ):
+    if vocabulary.key(title) == "id" and len(set(map(layout.time.text, layout.sample))) < len(cells):
         return False  # Rows that share a time may be told apart by their sensor's id.
     # In capitals, NO is nitric oxide.
     is_titled = vocabulary.key(title) in vocabulary.COUNTER and title != "NO"

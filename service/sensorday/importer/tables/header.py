@@ -1,11 +1,14 @@
-"""Finding a table's header among titles, logger details and rows of units."""
+"""Finding a table's header, or that it has none, among titles, logger details, comments and rows of units."""
+
+from collections import Counter
 
 from sensorday.domain.errors import Invalid
 from sensorday.importer.options import Options, folded
-from sensorday.importer.tables.records import Record, is_time
+from sensorday.importer.tables.records import Record
 from sensorday.importer.text.cells import read_number
 from sensorday.importer.text.units import is_unit
 from sensorday.importer.text.vocabulary import time_rank
+from sensorday.importer.times.timestamps import is_time
 
 _MAX_ROWS_BELOW_HEADER = 8
 
@@ -21,15 +24,35 @@ def find_header(head: list[Record], options: Options) -> int | None:
         for place, record in enumerate(head):
             if record.filled > len(wanted) and wanted <= set(map(folded, record.cells)):
                 return place
-    times = [[place for place, cell in enumerate(record.cells) if is_time(cell)] for record in head]
+    times = [[] if record.is_comment else _time_places(record) for record in head]
     scores = [score for place in range(len(head)) if (score := _score(head, times, place))]
     if scores:
         best = head[max(scores)[-1]].cells
         return next(place for place, record in enumerate(head) if record.cells == best)
-    if sum(map(bool, times)) * 2 > len(head):
+    start = find_data(head)
+    if start is not None and times[start]:
         return None
-    # No time is recognised. The caller says so, and can name the column if this finds one.
-    return max(range(len(head)), key=lambda place: _looks_like_header(head[place]))
+    # No time is recognised. The caller says so, and can name the column if this finds a header.
+    worded = [place for place in range(len(head) if start is None else start) if head[place].filled > 1]
+    if start is not None:
+        worded = [place for place in worded if len(head[place].cells) >= len(head[start].cells) - 1]
+    return max(worded or range(start is None), key=lambda place: _looks_like_header(head[place]), default=None)
+
+
+def find_data(head: list[Record]) -> int | None:
+    """Where the rows of data begin: at the first row of the commonest shape among those with times or numbers."""
+    shapes: dict[int, tuple[int, ...]] = {}
+    for place, record in enumerate(head):
+        if record.filled > 1 and not record.is_comment:
+            times = _time_places(record)
+            is_numeric = 2 * sum(cell.lstrip("+-")[:1].isdigit() for cell in record.cells) > record.filled
+            if is_numeric or (times and any(map(read_number, record.cells))) or times[:1] == [0]:
+                shapes[place] = (times[0],) if times else (-1, len(record.cells))
+    if not shapes:
+        return next((place for place, record in enumerate(head) if _time_places(record)), None)
+    counts = Counter(reversed(shapes.values()))
+    commonest = max(counts, key=counts.__getitem__)
+    return next(place for place, shape in shapes.items() if shape == commonest)
 
 
 def is_unit_row(record: Record) -> bool:
@@ -38,21 +61,43 @@ def is_unit_row(record: Record) -> bool:
     return record.cells[:2] == ["TS", "RN"] or 2 * units >= max(record.filled - 1, 1)
 
 
+def _time_places(record: Record) -> list[int]:
+    return [place for place, cell in enumerate(record.cells) if is_time(cell)]
+
+
 def _score(head: list[Record], times: list[list[int]], place: int) -> tuple[int, ...] | None:
     """How well the row at `place` heads the rows with times below it. The place comes last, so the nearest wins."""
     record = head[place]
     below = range(place + 1, min(place + 2 + _MAX_ROWS_BELOW_HEADER, len(head)))
     start = next((row for row in below if times[row] and head[row].filled > 1), None)
-    if times[place] or record.filled < 2 or start is None:
+    if record.filled < 2 or start is None or _time_places(record) or _is_setting(record):
         return None
     # R leaves the first column without a title, which moves the others one to the left.
     rank = max(time_rank(record.cell(title)) for column in times[start] for title in (column, max(column - 1, 0)))
     covered = sum(bool(title and cell) for title, cell in zip(record.cells, head[start].cells, strict=False))
-    if not rank and (2 * covered < head[start].filled or 2 * sum(map(_is_number, record.cells)) >= record.filled):
+    if not rank and not _fits_without_time_title(record, head[place + 1 : start], head[start], covered):
         return None
     end = next((row for row in range(start, len(head)) if not times[row]), len(head))
     gives_units = place > 0 and head[place - 1].filled >= record.filled and is_unit_row(record)
     return not gives_units, rank > 0, end - start, rank, covered, place
+
+
+def _fits_without_time_title(record: Record, between: list[Record], data: Record, covered: int) -> bool:
+    """A row that names no time is a header only if it is words, as wide as the data and right above it."""
+    numbers = sum(map(_is_number, record.cells))
+    if 2 * covered < data.filled or 2 * numbers >= record.filled or len(record.cells) < len(data.cells) - 1:
+        return False
+    if record.is_comment and (numbers or between or len(record.cells) - (record.cells[0] == "#") != len(data.cells)):
+        return False
+    return all(row.filled > 1 or not any(map(str.isalnum, "".join(row.cells))) for row in between)
+
+
+def _is_setting(record: Record) -> bool:
+    """Whether the row is `[a section's title]` or `a name = its value`, cut up at its spaces."""
+    first, last = record.cells[0], record.cells[-1]
+    is_section = first.startswith("[") and "]" not in first and last.endswith("]")
+    is_assignment = any(cell == "=" or (cell[:1] == "=" and cell[1:2].isalnum()) for cell in record.cells[1:])
+    return is_section or (is_assignment and not any(time_rank(cell) == 2 for cell in record.cells[:1]))
 
 
 def _is_number(cell: str) -> bool:
@@ -61,8 +106,4 @@ def _is_number(cell: str) -> bool:
 
 
 def _looks_like_header(record: Record) -> tuple[bool, bool, int]:
-    return (
-        record.filled > 1 and any(map(time_rank, record.cells)),
-        not any(map(_is_number, record.cells)),
-        record.filled,
-    )
+    return any(map(time_rank, record.cells)), not any(map(_is_number, record.cells)), record.filled

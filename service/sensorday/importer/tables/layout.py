@@ -2,17 +2,22 @@
 
 from dataclasses import dataclass
 from itertools import islice, takewhile
+from statistics import mode
 
+from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid
 from sensorday.importer.options import Options
-from sensorday.importer.tables.header import find_header, is_unit_row
-from sensorday.importer.tables.records import Record, check_quotes, find_delimiter, is_time, read_records
-from sensorday.importer.tables.time_columns import find_time_columns, time_text
+from sensorday.importer.questions import listed
+from sensorday.importer.tables.aligned import AlignedColumns
+from sensorday.importer.tables.header import find_data, find_header, is_unit_row
+from sensorday.importer.tables.records import Record, check_quotes, find_delimiter, read_records
+from sensorday.importer.tables.time_columns import find_time_columns
+from sensorday.importer.tables.time_parts import TimeColumns
 from sensorday.importer.tables.title_rows import complete_titles, spread
 from sensorday.importer.text.cells import read_number
 from sensorday.importer.text.file import TextFile
 from sensorday.importer.text.vocabulary import time_rank
-from sensorday.importer.times.timestamps import is_clock
+from sensorday.importer.times.timestamps import is_clock, is_time
 
 _HEAD_LINES = 400
 _HEAD_CHARS = 2**20
@@ -26,18 +31,16 @@ class Layout:
     header: Record | None
     below: list[Record]
     """The rows between the header and the data, such as units."""
+    heading: list[Record]
+    """All the rows before the data, as they are written."""
     titles: list[str]
     units: list[str]
     """What the row of units says for each column, if there is one."""
     groups: list[str]
     """What the row above the header says for each column, to tell equal titles apart."""
-    time_places: list[int]
+    time: TimeColumns
     sample: list[Record]
     """The first rows of data."""
-
-    @property
-    def heading(self) -> list[Record]:
-        return [*self.above, *([self.header] if self.header else []), *self.below]
 
 
 def find_layout(file: TextFile, options: Options) -> Layout:
@@ -50,31 +53,57 @@ def find_layout(file: TextFile, options: Options) -> Layout:
         check_quotes(record, delimiter)
     place = find_header(head, options)
     if place is None:
-        start = next(place for place, record in enumerate(head) if any(map(is_time, record.cells)))
+        start = find_data(head) or 0
         above, header, rest = head[:start], None, head[start:]
     else:
         above, header, rest = head[:place], head[place], head[place + 1 :]
     if not rest:
         raise Invalid(f"the file has no rows of data below line {head[-1].line}; export it again")
-    titles = _titles(header, rest)
-    time_places = find_time_columns(titles, rest, options)
-    below = list(takewhile(lambda record: _is_heading_text(record, time_places, rest[-1]), rest))
-    sample = [record for record in rest[len(below) :] if _has_digit(time_text(record, time_places))]
-    units = next((record for record in below if is_unit_row(record)), None)
-    if header:
-        wording = [] if units else [record for record in below if "".join(record.cells).strip("-=:+")]
-        titles = complete_titles(titles, time_places, header, above, wording)
+    heading = [*above, *([header] if header else [])]
+    rows = [record for record in rest if any(map(is_time, record.cells)) and not record.is_comment]
+    rows = rows or [record for record in rest if record.cells[0][:1].isdigit()]
+    aligned = AlignedColumns(lines, rows) if delimiter == " " and header and rows and not options.columns else None
+    if aligned and header:
+        header = aligned.header(header)
+    titles = _given_titles(options.columns, rows or rest) if options.columns else _titles(header, rows or rest)
+    time = find_time_columns(titles, [record for record in rest if not record.is_comment], options)
+    below = list(takewhile(lambda record: _is_heading_text(record, time.places, (rows or rest)[-1]), rest))
+    sample = [record for record in rest[len(below) :] if _has_digit(time.text(record)) and not record.is_comment]
+    upper, lower = above[-1] if above else None, below
+    if aligned and header:
+        upper = aligned.row(upper) if upper and upper.line == header.line - 1 and _is_indented(upper, lines) else None
+        lower = [placed for record in below if (placed := aligned.row(record))]
+    units = next((record for record in lower if is_unit_row(record)), None)
+    if header and not options.columns:
+        subtitles = [] if units else [record for record in lower if "".join(record.cells).strip("-=:+")]
+        titles = complete_titles(titles, time.places, header, upper, subtitles, is_aligned=bool(aligned))
     return Layout(
         delimiter,
         above,
         header,
         below,
+        [*heading, *below],
         titles,
         [units.cell(column).strip("()[]") if units else "" for column in range(len(titles))],
-        spread(above[-1], len(titles)) if above and len(above[-1].cells) > 1 else [""] * len(titles),
-        time_places,
+        spread(upper, len(titles)) if upper and len(upper.cells) > 1 else [""] * len(titles),
+        time,
         sample,
     )
+
+
+def _is_indented(record: Record, lines: list[str]) -> bool:
+    """The upper halves of titles leave the time's column empty or stand apart. A sentence does neither."""
+    return "  " in lines[record.line - 1].rstrip()
+
+
+def _given_titles(titles: tuple[str, ...], rows: list[Record]) -> list[str]:
+    widest = max(rows, key=lambda record: len(record.cells))
+    if not mode(len(record.cells) for record in rows) <= len(titles) <= max(record.width for record in rows):
+        raise Invalid(
+            f"--columns gives {amount(len(titles), 'title')}, and line {widest.line} has {len(widest.cells)} cells "
+            f"({listed(widest.cells)}); give a title for each"
+        )
+    return [title or f"column{number}" for number, title in enumerate(titles, 1)]
 
 
 def _head(file: TextFile, count: int) -> list[str]:
@@ -86,11 +115,11 @@ def _head(file: TextFile, count: int) -> list[str]:
     return lines
 
 
-def _titles(header: Record | None, rest: list[Record]) -> list[str]:
+def _titles(header: Record | None, data: list[Record]) -> list[str]:
     """A title for each column: `column3` for the third if it has none."""
-    rows = [record for record in rest if any(map(is_time, record.cells))]
     if header is None:
-        return [f"column{number}" for number in range(1, max(len(record.cells) for record in rows) + 1)]
+        return [f"column{number}" for number in range(1, max(len(record.cells) for record in data) + 1)]
+    rows = [record for record in data if any(map(is_time, record.cells))]
     titles = [" ".join(header.cell(column).split()) for column in range(header.width)]
     if rows and _lacks_first_title(header, rows):
         titles.insert(0, "")
@@ -116,7 +145,7 @@ def _untitled_clock(header: Record, rows: list[Record]) -> int | None:
 
 
 def _is_heading_text(record: Record, time_places: list[int], data: Record) -> bool:
-    """A row with numbers is, if a label such as `S/N` stands where the data has its row counter."""
+    """Whether a row below the header is not data yet. It may hold numbers, behind a label such as `S/N`."""
     is_labelled = record.cells[0][:1].isalpha() and data.cells[0].isdigit() and 0 not in time_places
     has_values = any(_is_value(cell, data.cell(place)) for place, cell in enumerate(record.cells))
     return not _has_digit(record.cell(time_places[0])) and (is_labelled or not has_values)

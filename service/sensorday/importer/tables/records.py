@@ -3,19 +3,22 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from sensorday.domain.errors import Invalid
-from sensorday.importer.times.timestamps import is_dated, is_epoch
+from sensorday.importer.times.timestamps import is_time
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 # Besides spaces: what pads a file on a memory card, ends one under DOS, and begins one that was appended.
 _PADDING = " \t\r\n\xa0\u3000\0\x1a\ufeff"
+# A spreadsheet writes ##### for a time that does not fit, and #N/A for one that it cannot work out.
+_COMMENT = re.compile(r"#(?!#{2,}$|N/?[AV]$|[A-Z/0]+[!?]$|\d+$)")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
 
 
-class Record(NamedTuple):
+class Record(msgspec.Struct, gc=False):
     line: int
     cells: list[str]
     """Without the empty cells at the end."""
@@ -30,6 +33,10 @@ class Record(NamedTuple):
     @property
     def filled(self) -> int:
         return len(self.cells) - self.cells.count("")
+
+    @property
+    def is_comment(self) -> bool:
+        return _COMMENT.match(next(filter(None, self.cells), "")) is not None
 
 
 def read_records(lines: Iterable[str], delimiter: str, *, verbatim: bool = False) -> Iterator[Record]:
@@ -64,10 +71,6 @@ def check_quotes(record: Record, delimiter: str) -> None:
                 parts = [part.strip(' "') for part in inner.split(delimiter)]
                 if len(parts) > 1 and any(map(is_time, parts)):
                     raise _open_quote(record.line)
-
-
-def is_time(cell: str) -> bool:
-    return is_dated(cell) or is_epoch(cell)
 
 
 def find_delimiter(head: list[str]) -> str:

@@ -1,82 +1,125 @@
-"""Sorting the rows of a table into data, clutter and damage."""
+"""Sorting the rows of a table into data, rows to skip and rows to refuse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice, zip_longest
+from operator import attrgetter
+from typing import NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.importer.entries import Refused, Skipped
 from sensorday.importer.tables.layout import Layout
-from sensorday.importer.tables.records import Record, check_quotes, is_time, read_records
-from sensorday.importer.tables.time_columns import time_text
+from sensorday.importer.tables.records import Record, check_quotes, read_records
+from sensorday.importer.tables.time_parts import join_parts
 from sensorday.importer.text.cells import read_number
 from sensorday.importer.text.file import TextFile
 from sensorday.importer.text.vocabulary import time_rank
+from sensorday.importer.times.timestamps import is_time
 
 _DIGIT_FIRST = re.compile(r"\W*\d")
-# A spreadsheet writes ##### for a time that does not fit, and #N/A for one that it cannot work out.
-_COMMENT = re.compile(r"#(?!#+$|[A-Z/0]+[!?]?$)")
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 8_000, 1_000
+_CELLS, _WIDTH = attrgetter("cells"), attrgetter("width")
 _SUMMARY = re.compile(
     r"\b(?:totals?|sum(?:me)?|gesamt|average|avg|mean|median|mittelwert|moyenne|m(?:in|ax)(?:imum)?|std|count)\b|合計|平均",
     re.IGNORECASE,
 )
 
 
+class Chunk(NamedTuple):
+    """Rows of data as columns."""
+
+    records: list[Record]
+    columns: list[tuple[str, ...]]
+    """One for each title."""
+    times: Sequence[str]
+
+
 class TableRows:
-    """A first pass of `data` finds where the data ends, which `sort` needs to tell a footer from a damaged row."""
+    """Take a pass of `data` first. It finds where the data ends, which tells a footer from a damaged row."""
 
     def __init__(self, file: TextFile, layout: Layout, *, label_places: list[int]) -> None:
         self._file = file
         self._layout = layout
         self._label_places = label_places
         self._heading = {tuple(record.cells) for record in layout.heading}
+        self._heading_starts = {record.cells[0] for record in layout.heading}
         self._heading_end = layout.heading[-1].line if layout.heading else 0
         self._data_end = 0
         self._narrowest = len(layout.titles)
+        self._other_header: Record | None = None
 
-    def data(self) -> Iterator[tuple[Record, str]]:
-        """The rows that have a time, with its text. Raises `Invalid` where other columns begin."""
-        other_header = None
-        for record in self._records():
-            check_quotes(record, self._layout.delimiter)
-            if record.line <= self._heading_end:
-                self._check_above(record)
-                continue
-            text = time_text(record, self._layout.time_places)
-            if self._is_data(record, text):
-                if other_header:
-                    raise _second_table(other_header)
-                self._data_end = record.line
-                if record.is_ended:
-                    self._narrowest = min(self._narrowest, record.width)
-                if len(record.cells) <= len(self._layout.titles):
-                    yield record, text
-            elif tuple(record.cells) not in self._heading and self._is_header(record):
-                other_header = other_header or record
+    def data(self) -> Iterator[Chunk]:
+        """The rows that have a time. Raises `Invalid` where other columns begin."""
+        self._other_header = None
+        for records in self.batches():
+            chunk = None if self._other_header else self.regular(records)
+            if chunk:
+                self._data_end = records[-1].line
+                self._narrowest = min(self._narrowest, *map(_WIDTH, records))
+                yield chunk
+            elif rows := list(filter(self._take, records)):
+                yield self._chunk(rows)
 
-    def sort(self) -> Iterator[tuple[Record, str] | Refused | Skipped]:
-        width = len(self._layout.titles)
-        for record in self._records():
-            if record.line <= self._heading_end:
-                if self._is_stray_data(record):
-                    yield Refused(record.line, "it is above the header; move it, or point to another --header-line")
-                continue
-            text = time_text(record, self._layout.time_places)
-            if not self._is_data(record, text):
-                yield self._clutter(record) or (record, text)
-            elif len(record.cells) > width:
-                yield Refused(
-                    record.line, f"it has more cells than the header's {width}; quote any cell that holds the delimiter"
-                )
-            elif not record.is_ended and record.width < self._narrowest and record != self._layout.sample[0]:
-                yield Refused(record.line, "the file ends in the middle of this row; copy the file again")
-            else:
-                yield record, text
+    def batches(self) -> Iterator[list[Record]]:
+        records = read_records(self._file.lines(), self._layout.delimiter)
+        count = min(_CELLS_AT_ONCE // len(self._layout.titles) + 1, _ROWS_AT_ONCE)
+        return iter(lambda: list(islice(records, count)), [])
 
-    def _records(self) -> Iterator[Record]:
-        return read_records(self._file.lines(), self._layout.delimiter)
+    def regular(self, records: list[Record]) -> Chunk | None:
+        """The rows as columns, if all are whole rows of data, each on one line."""
+        first, last = records[0], records[-1]
+        if first.line <= self._heading_end or last.line - first.line >= len(records) or not last.is_ended:
+            return None
+        check_quotes(last, self._layout.delimiter)
+        chunk = self._chunk(records)
+        if len(chunk.columns) > len(self._layout.titles) or "#" in "".join(chunk.columns[0]):
+            return None
+        is_timed = all(text[:1].isdigit() for text in chunk.times)
+        return chunk if is_timed and self._heading_starts.isdisjoint(chunk.columns[0]) else None
+
+    def classify(self, record: Record) -> str | Refused | Skipped | None:
+        """The text of the time for a row to read. None for a row of the heading."""
+        if record.line <= self._heading_end:
+            is_stray = self._is_stray_data(record)
+            return (
+                Refused(record.line, "it is above the header; move it, or point to another --header-line")
+                if is_stray
+                else None
+            )
+        text, width = self._layout.time.text(record), len(self._layout.titles)
+        if not self._is_data(record, text):
+            return self._skipped(record) or text
+        if len(record.cells) > width:
+            reason = f"it has more cells than the header's {width}; quote any cell that holds the delimiter"
+            return Refused(record.line, reason)
+        if not record.is_ended and record.width < self._narrowest and record not in self._layout.sample[:1]:
+            return Refused(record.line, "the file ends in the middle of this row; copy the file again")
+        return text
+
+    def _chunk(self, records: list[Record]) -> Chunk:
+        columns = list(zip_longest(*map(_CELLS, records), fillvalue=""))
+        columns += [("",) * len(records)] * (len(self._layout.titles) - len(columns))
+        parts = [columns[place] for place in self._layout.time.places]
+        return Chunk(records, columns, parts[0] if len(parts) == 1 else list(map(join_parts, zip(*parts, strict=True))))
+
+    def _take(self, record: Record) -> bool:
+        """Whether the row is data that fits the header."""
+        check_quotes(record, self._layout.delimiter)
+        if record.line <= self._heading_end:
+            self._check_above(record)
+        elif self._is_data(record, self._layout.time.text(record)):
+            if self._other_header:
+                raise _second_table(self._other_header)
+            self._data_end = record.line
+            if record.is_ended:
+                self._narrowest = min(self._narrowest, record.width)
+            return len(record.cells) <= len(self._layout.titles)
+        elif tuple(record.cells) not in self._heading and self._is_header(record):
+            self._other_header = self._other_header or record
+        return False
 
     def _is_data(self, record: Record, text: str) -> bool:
-        if text.startswith("#") or record.cells[0].startswith("# "):
+        if text.startswith("#") or (record.cells[0].startswith("#") and record.is_comment):
             return False
         return (bool(_DIGIT_FIRST.match(text)) or is_time(text)) and tuple(record.cells) not in self._heading
 
@@ -89,7 +132,7 @@ class TableRows:
         """Whether a row without a time gives titles, so that the rows below it may mean something else."""
         if record.filled < 2 or record.cells[0].startswith("# ") or any(map(is_time, record.cells)):
             return False
-        if self._layout.titles[self._layout.time_places[0]] in record.cells:
+        if self._layout.titles[self._layout.time.places[0]] in record.cells:
             return True
         rank = 0 if any(map(read_number, record.cells)) else max(map(time_rank, record.cells))
         return rank == 2 or (rank == 1 and record.filled >= len(self._layout.titles))
@@ -98,24 +141,27 @@ class TableRows:
         first = record.cells[0]
         return (
             record in self._layout.above
-            and is_time(time_text(record, self._layout.time_places))
+            and not record.is_comment
+            and is_time(self._layout.time.text(record))
             and (is_time(first) or first.isdigit())
             and any(map(read_number, record.cells[1:]))
         )
 
-    def _clutter(self, record: Record) -> Skipped | None:
+    def _skipped(self, record: Record) -> Skipped | None:
         """None for a row that holds values, and so has to be refused for its time."""
         first = next(filter(None, record.cells))
         if tuple(record.cells) in self._heading:
             return Skipped(record.line, "the header again")
         is_text = record.filled == 1 and not read_number(first) and not is_time(first)
-        if _COMMENT.match(first) or (is_text and not _DIGIT_FIRST.match(record.cell(self._layout.time_places[0]))):
+        if record.is_comment or (is_text and not _DIGIT_FIRST.match(record.cell(self._layout.time.places[0]))):
             return Skipped(record.line, "a line of text")
         is_named = any(record.cell(place) for place in self._label_places)
-        if _SUMMARY.match(first) or _SUMMARY.match(record.cell(self._layout.time_places[0])):
+        if _SUMMARY.match(first) or _SUMMARY.match(record.cell(self._layout.time.places[0])):
             return Skipped(record.line, "a summary row")
         is_numeric = len(record.cells) >= self._narrowest and all(map(read_number, record.cells[1:]))
         has_values = is_numeric or (is_named and record.width >= self._narrowest)
+        if self._layout.delimiter == " " and not any(map(read_number, record.cells[len(self._layout.time.places) :])):
+            return Skipped(record.line, "a line of text")
         if record.line > self._data_end and first[0].isalpha() and (first.endswith(":") or not has_values):
             return Skipped(record.line, "a footer")
         return None

@@ -2,105 +2,193 @@
 
 import unicodedata
 from collections.abc import Iterator
-from datetime import datetime, tzinfo
-from itertools import islice
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
+from functools import partial
+from operator import eq
 from statistics import median_high
 
 from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.memo import Memo
+from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft, Value
-from sensorday.importer.entries import Entry, Refused, Row, Skipped, left_out
-from sensorday.importer.options import Options
+from sensorday.importer.entries import Block, BlockColumn, Entry, Refused, Row, left_out
+from sensorday.importer.options import DateOrder, Options
+from sensorday.importer.questions import Question, choice, listed
 from sensorday.importer.renaming import Renaming
 from sensorday.importer.tables.column_values import ColumnValues, choose_decimal_marks
 from sensorday.importer.tables.columns import find_roles
+from sensorday.importer.tables.facts import describe_columns, describe_layout
 from sensorday.importer.tables.layout import find_layout
-from sensorday.importer.tables.records import DELIMITERS, Record
+from sensorday.importer.tables.records import Record
 from sensorday.importer.tables.rows import TableRows
-from sensorday.importer.tables.time_columns import listed
 from sensorday.importer.text.file import TextFile
-from sensorday.importer.times.date_order import NAMES, DateEvidence
+from sensorday.importer.times.columns import TimeColumnReader
+from sensorday.importer.times.date_order import DateEvidence
 from sensorday.importer.times.dates import order_in_title
-from sensorday.importer.times.timestamps import TimeReader, date_text
-from sensorday.importer.times.zones import zone_in_heading, zone_in_title
+from sensorday.importer.times.timestamps import TimeReader
+from sensorday.importer.times.zone_choice import choose_zone
+from sensorday.importer.times.zones import ClockTime, clock_us, read_zone, zone_in_heading
 
-_CELLS_AT_ONCE = 5_000
+# The rows at each end of a batch are never part of a block, so that later steps see how one batch joins the next.
+_EDGE_ROWS = 3
 _SHORT_ROW = "fewer cells than the other rows have; they are read from the left"
+_zones = Memo(read_zone, size=1024, keep=lambda name: len(name) < 64)
 
 
 class Table:
-    """Opening one takes a pass over the file, as its last row may be what settles the dates or the decimal mark."""
+    """Opening one takes a pass over the file, as its last row may be what decides the dates or the decimal mark."""
 
     def __init__(self, file: TextFile, options: Options) -> None:
         self.renaming = Renaming(options)
+        self.is_export = False
+        self._options = options
         self._layout = layout = find_layout(file, options)
         self._roles = roles = find_roles(layout, options, self.renaming)
         if not roles.values:
             raise Invalid(f"no column is left to store (found {listed(layout.titles)}); check --delimiter and --skip")
-        named_by = roles.labels if roles.device is None else [roles.device, *roles.labels]
-        self._rows = TableRows(file, layout, label_places=named_by)
+        self._series_places = roles.labels if roles.device is None else [roles.device, *roles.labels]
+        self._rows = TableRows(file, layout, label_places=self._series_places)
         self._columns = [
             ColumnValues(column, options, width=len(roles.values), mixes_series=bool(roles.labels))
             for column in roles.values
         ]
         widths = [record.width for record in layout.sample] or [0]
         self._usual_width = min(median_high(widths), roles.values[-1].place + 1)
-        dates = self._learn(options)
+        dates = self._learn()
         choose_decimal_marks(self._columns, layout.delimiter, options.decimal)
-        time_title = " ".join(f"{layout.titles[place]} {layout.units[place]}" for place in layout.time_places)
-        self._order = options.date_order or dates.decide(order_in_title(time_title))
-        self._times = TimeReader(self._order, options.time_format, zone_is_given=options.zone is not None)
-        above = [" ".join(record.cells) for record in layout.above]
-        self._hinted_zone = zone_in_heading(time_title, above)
-        self.zone: tzinfo | None = zone_in_title(time_title) or options.zone or self._hinted_zone
+        time_title = " ".join(f"{layout.titles[place]} {layout.units[place]}" for place in layout.time.places)
+        order = options.date_order or dates.decide(order_in_title(time_title), self._clock_times)
+        self._times = self._time_reader(order)
+        self._time_column = TimeColumnReader(self._times)
+        stated = zone_in_heading(time_title, [" ".join(record.cells) for record in layout.above])
+        self.zone: tzinfo | None = options.zone
+        if stated and not options.ignore_file_zone and layout.time.zone is None:
+            self.zone = choose_zone(stated, options.zone, self._clock_times(order, with_instants=False))
         self._units = {
             values.column.name: unit for values in self._columns if (unit := values.unit_in_cells or values.column.unit)
         }
-        texts = [values.column for values in self._columns if values.holds_text and values.column.place != roles.value]
-        self.label_names = [
-            column.name
-            for column in texts
-            if len(texts) < len(roles.values) and not self.renaming.mentions(column.name, column.title)
-        ]
+        unnamed = [one for one in self._columns if not self.renaming.mentions(one.column.name, one.column.title)]
+        texts = [one for one in self._columns if one.holds_text and one.column.place != roles.value]
+        self.label_names = [one.column.name for one in texts if len(texts) < len(roles.values) and one in unnamed]
         """The columns of text beside numbers, which may name a sensor unless the user says otherwise."""
-        self.facts = list(self._describe(dates, options))
+        self.questions = {f"units of {one.column.name}": _mixed_units(one) for one in unnamed if one.mixed_units}
+        self.facts = [
+            *describe_layout(layout, order if dates.matters else None, stated, options.zone, self.zone),
+            *describe_columns(layout, roles, self._columns),
+        ]
 
-    def entries(self) -> Iterator[Entry]:
-        for row in self._rows.sort():
-            if isinstance(row, Refused | Skipped):
-                yield row
-                continue
-            record, text = row
-            try:
-                yield self._read(record, self._times.read(text))
-            except Invalid as error:
-                yield Refused(record.line, str(error))
+    def entries(self) -> Iterator[Entry | Block]:
+        layout, roles = self._layout, self._roles
+        has_blocks = (
+            not (self._series_places or roles.units or self.label_names) and layout.time.all == layout.time.places
+        )
+        for records in self._rows.batches():
+            inner = records[_EDGE_ROWS:-_EDGE_ROWS]
+            if has_blocks and inner and (block := self._block(inner)):
+                yield from self._entries(records[:_EDGE_ROWS])
+                yield block
+                yield from self._entries(records[-_EDGE_ROWS:])
+            else:
+                yield from self._entries(records)
 
-    def _learn(self, options: Options) -> DateEvidence:
+    def _learn(self) -> DateEvidence:
         dates = DateEvidence()
-        rows = self._rows.data()
-        while chunk := list(islice(rows, _CELLS_AT_ONCE // len(self._layout.titles) + 1)):
-            records = [record for record, _ in chunk]
+        for chunk in self._rows.data():
+            lines = [record.line for record in chunk.records]
             for values in self._columns:
-                values.learn(records)
-            if not options.time_format:
-                for record, text in chunk:
-                    dates.add(record.line, date_text(text))
+                values.learn(chunk.columns[values.column.place], lines)
+            if not self._layout.time.pattern:
+                dates.add_times(zip(lines, chunk.times, strict=True))
         return dates
+
+    def _time_reader(self, order: DateOrder) -> TimeReader:
+        return TimeReader(order, self._layout.time.pattern, zone_is_given=self._options.zone is not None)
+
+    def _clock_times(self, order: DateOrder, *, with_instants: bool = True) -> Iterator[ClockTime]:
+        """A pass over the times alone."""
+        reader = self._time_reader(order)
+        column_reader = TimeColumnReader(reader)
+        for chunk in self._rows.data():
+            times: list[tuple[Record, int, bool]] = []
+            if column := column_reader.read(chunk.times):
+                times = [(record, time, column[1]) for record, time in zip(chunk.records, column[0], strict=True)]
+            for record, text in () if column else zip(chunk.records, chunk.times, strict=True):
+                with suppress(Invalid):
+                    time = reader.read(text)
+                    times.append((record, time, False) if isinstance(time, int) else (record, clock_us(time), True))
+            for record, time, is_wall_clock in times:
+                if is_wall_clock or with_instants:
+                    yield ClockTime(record.line, tuple(map(record.cell, self._series_places)), time)
+
+    def _block(self, records: list[Record]) -> Block | None:
+        chunk = self._rows.regular(records)
+        if chunk is None or min(record.width for record in records) < self._usual_width:
+            return None
+        columns = []
+        for values in self._columns:
+            cells = chunk.columns[values.column.place]
+            try:
+                numbers = {cell: values.read(cell) for cell in set(cells) if cell}
+            except Invalid:
+                return None
+            if not {Scaled}.issuperset(map(type, numbers.values())):
+                return None
+            columns.append(BlockColumn(values.column.name, cells, numbers))  # type: ignore[arg-type]
+        if not all(map(any, zip(*(column.cells for column in columns), strict=True))):
+            return None
+        found = self._time_column.read(chunk.times)
+        if found is None or any(map(eq, found[0], found[0][1:])):
+            return None
+        return Block([record.line for record in records], *found, columns, partial(self._entries, records), self._units)
+
+    def _entries(self, records: list[Record]) -> Iterator[Entry]:
+        for record in records:
+            found = self._rows.classify(record)
+            if isinstance(found, str):
+                try:
+                    yield self._read(record, self._time(record, found))
+                except Invalid as error:
+                    yield Refused(record.line, str(error))
+            elif found:
+                yield found
+
+    def _time(self, record: Record, text: str) -> int | datetime:
+        time = self._times.read(text)
+        if self._layout.time.fraction is None:
+            return time
+        place, unit_us = self._layout.time.fraction
+        cell = record.cell(place) or "0"
+        if not (cell.isascii() and cell.isdigit() and len(cell) < 7) or (part_us := int(cell) * unit_us) >= 10**6:
+            raise Invalid(f"{shown(cell)} in {shown(self._layout.titles[place])} is not a part of a second; mend it")
+        return time + part_us if isinstance(time, int) else time + timedelta(microseconds=part_us)
 
     def _read(self, record: Record, time: int | datetime) -> Row:
         values: dict[str, Value] = {}
-        notes: tuple[str, ...] = (_SHORT_ROW,) if record.width < self._usual_width else ()
+        notes: tuple[str, ...] = ()
+        if record.width < self._usual_width:
+            if self._layout.delimiter == " ":
+                raise Invalid("it has fewer cells than the other rows, and spaces do not show which is empty; write NA")
+            notes = (_SHORT_ROW,)
+        units = self._units
         for column in self._columns:
-            if not (cell := record.cell(column.column.place)):
+            place, name = column.column.place, column.column.name
+            if not (cell := record.cell(place)):
                 continue
             if (value := column.read(cell)) is None:
-                notes += (left_out(cell, column.column.name),)
-            else:
-                values[column.column.name] = value
+                notes += (left_out(cell, name),)
+                continue
+            values[name] = value
+            if place in self._roles.units and (unit := record.cell(self._roles.units[place])):
+                units = {**units, name: unit}
         device = None
         if self._roles.device is not None:
             device = unicodedata.normalize("NFC", record.cell(self._roles.device)) or None
-        row = Row(record.line, Draft(device, time, values, warnings=notes, units=self._units or None))
+        row = Row(record.line, Draft(device, time, values, warnings=notes, units=units or None))
+        if self._layout.time.zone is not None:
+            row.zone = _zones[name := record.cell(self._layout.time.zone)]
+            if row.zone is None:
+                raise Invalid(f"{shown(name)} is not a time zone; write a name such as Europe/Berlin")
         if self._roles.labels:
             self._label(row, record)
         return row
@@ -118,41 +206,14 @@ class Table:
         }
         row.series = series
         row.draft.values = {names[name]: value for name, value in row.draft.values.items()}
-        row.draft.units = {names[name]: unit for name, unit in self._units.items()}
-        if roles.unit is not None and (unit := record.cell(roles.unit)):
-            row.draft.units[series] = unit
+        row.draft.units = {names[name]: unit for name, unit in (row.draft.units or {}).items()}
         self.renaming.apply(row.draft, row.line)
 
-    def _describe(self, dates: DateEvidence, options: Options) -> Iterator[tuple[str, str]]:
-        layout, roles = self._layout, self._roles
 
-        def titles(places: list[int]) -> str:
-            return listed([layout.titles[place] for place in places])
-
-        delimiter = DELIMITERS.get(layout.delimiter) or shown(layout.delimiter)
-        header = f"header on line {layout.header.line}" if layout.header else "no header (--rename names the columns)"
-        yield "Format", f"table with {delimiter} between cells, {header}"
-        if layout.below:
-            yield "Below the header", f"units or notes on line {', '.join(str(record.line) for record in layout.below)}"
-        yield "Time", titles(layout.time_places) + (f", {NAMES[self._order]}" if dates.matters else "")
-        if self.zone is not None and options.zone is not None and self.zone != options.zone:
-            yield "Not used", f"--timezone, as the header says {self.zone}"
-        elif self._hinted_zone not in (None, self.zone):
-            yield "Not used", f"the file's own {self._hinted_zone}; leave out --timezone to use it"
-        for values in self._columns:
-            if units := values.mixed_units:
-                mixed = f"{shown(values.column.name)} mixes {listed(units)}"
-                yield "Numbers", f"{mixed}, so it is stored as text; export it unformatted, or in one unit"
-            if values.ambiguous and not values.marks and (values.mark == "comma" or "," in values.ambiguous[1]):
-                example = f"{shown(values.ambiguous[1])} in {shown(values.column.name)}"
-                yield "Numbers", f"{example} is read with a decimal {values.mark}; --decimal changes that"
-        if roles.device is not None:
-            yield "Device ids", f"from {titles([roles.device])}"
-        if roles.labels:
-            yield "Metric names", f"from {titles(roles.labels)}"
-        if roles.counters:
-            yield "Not stored", f"{titles(roles.counters)}, which counts rows; --rename keeps it"
-        if roles.clutter:
-            yield "Not stored", f"{titles(roles.clutter)}, which holds no measurement; --rename keeps it"
-        if roles.skipped:
-            yield "Not stored", titles(roles.skipped)
+def _mixed_units(values: ColumnValues) -> Question:
+    name = values.column.name
+    return Question(
+        f"{shown(name)} mixes {listed(values.mixed_units)}, and values are never converted; export it unformatted or "
+        f"in one unit, --skip it, or add --rename {shown(f'{name}={name}')} to store it as text",
+        (choice("Leave it out", "skip", name), choice("Store it as text", "rename", f"{name}={name}")),
+    )

@@ -2,17 +2,27 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.importer.options import Options, folded
-from sensorday.importer.tables.records import Record, is_time
+from sensorday.importer.questions import Question, choice, listed
+from sensorday.importer.tables.records import Record
+from sensorday.importer.tables.time_parts import (
+    TimeColumns,
+    find_day_of_year,
+    find_fraction,
+    find_zone_names,
+    fraction_us,
+    without_midnight,
+)
 from sensorday.importer.text.cells import read_number
 from sensorday.importer.text.units import split_title
-from sensorday.importer.text.vocabulary import CLOCK_PARTS, DATE_PARTS, ZONE, key, time_rank
-from sensorday.importer.times.timestamps import is_clock, is_dated, is_epoch, split_timestamp
+from sensorday.importer.text.vocabulary import CLOCK_PARTS, DATE_PARTS, ZONE, is_time_of_extreme, key, time_rank
+from sensorday.importer.times.timestamps import is_clock, is_dated, is_epoch, is_time, split_timestamp
 from sensorday.importer.times.zones import read_zone, zone_in_title
 
-_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$")
+_HAS_FRACTION = re.compile(r":\d\d[.,]\d*[1-9]")
 _HOUR = re.compile(r"[01]?[0-9]|2[0-4]")
 _OFFSET = re.compile(r"(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{1,3}[TZ]|UTC|Z")
 
@@ -25,45 +35,48 @@ def find_column(titles: list[str], name: str, option: str) -> int:
     raise Invalid(f"{option} {shown(name)} is not a column of the file; it has {listed(titles)}")
 
 
-def listed(titles: list[str]) -> str:
-    return ", ".join(map(shown, titles[:12])) + (f" and {len(titles) - 12:,} more" if len(titles) > 12 else "")
-
-
-def time_text(record: Record, places: list[int]) -> str:
-    """The time of a row as one text; empty if a part of it is."""
-    if len(places) == 1:
-        return record.cell(places[0])
-    parts = [record.cell(place) for place in places]
-    # A spreadsheet writes a date as its midnight.
-    if ":" in parts[0]:
-        parts[0] = _MIDNIGHT.sub("", parts[0])
-    return " ".join(parts) if all(parts) else ""
-
-
-def find_time_columns(titles: list[str], sample: list[Record], options: Options) -> list[int]:
-    """The date's column, then those of the clock, AM or PM and the offset where they stand apart."""
+def find_time_columns(titles: list[str], sample: list[Record], options: Options) -> TimeColumns:
     named = [find_column(titles, name, "--time-column") for name in options.time_columns]
-    if len(named) > 1 or (named and options.time_format):
-        return named
+    fraction = None
+    if len(named) > 1 and "%f" not in (options.time_format or "") and (unit_us := fraction_us(titles[named[-1]])):
+        fraction = named.pop(), unit_us
     columns = [[cell for record in sample if (cell := record.cell(place))] for place in range(len(titles))]
-    if options.time_format:
-        return _titled(titles)[: 2 if "%" in options.time_format and _is_split(titles, columns) else 1]
+    is_dated_table = any(_mostly(cells, is_dated) for cells in columns)
+    if len(named) > 1 or (named and options.time_format):
+        time = TimeColumns(named, options.time_format)
+    elif not named and not is_dated_table and (by_day := find_day_of_year(titles, sample)):
+        time = TimeColumns(by_day.places, options.time_format or by_day.pattern)
+    elif options.time_format:
+        count = 2 if "%" in options.time_format and _is_split(titles, columns) else 1
+        time = TimeColumns(_titled(titles)[:count], options.time_format)
+    else:
+        time = TimeColumns(_recognised(titles, columns, sample, named))
+    is_zoned = any(_has_zone(columns[place]) or _mostly(columns[place], is_epoch) for place in time.places)
+    is_zoned = is_zoned or any(zone_in_title(titles[place]) for place in time.places)
+    zone = None if is_zoned else find_zone_names(titles, columns)
+    if not is_zoned and zone is None and not time.pattern and len(named) < 2:
+        offsets = [place for place, title in enumerate(titles) if _is_offset_column(title, columns[place])]
+        time = TimeColumns([*time.places, *offsets[:1]])
+    if not fraction and not any(_HAS_FRACTION.search(time.text(record)) for record in sample):
+        fraction = find_fraction(titles, sample, time, options)
+    return replace(time, fraction=fraction, zone=zone)
+
+
+def _recognised(titles: list[str], columns: list[list[str]], sample: list[Record], named: list[int]) -> list[int]:
+    """The date's column, then those of the clock and of AM or PM where they stand apart."""
     start = named[0] if named else _choose(titles, columns)
     places = _parts(titles, columns, DATE_PARTS) if start is None else [start]
     is_in_parts = len(places) == len(DATE_PARTS)
     if not is_in_parts and (start is None or not _mostly(columns[start], is_time)):
         raise _no_time(titles, sample, _titled(titles)[0] if start is None else start)
     if is_in_parts or _is_date_alone(columns[places[0]]):
-        clock = _clock_columns(titles, columns, max(places))
+        clock = _clock_columns(titles, columns, places)
         if not clock and not named:
             _check_no_clock_is_missed(titles, columns, places)
         places += clock
     after = places[-1] + 1
     if after < len(titles) and {"AM", "PM"} >= {cell.upper() for cell in columns[after]} != set():
         places.append(after)
-    if not is_epoch(columns[places[0]][-1]) and not _has_zone(columns[places[-1]]):
-        zones = [place for place, title in enumerate(titles) if key(title) in ZONE]
-        places += [place for place in zones if _is_offset_column(titles[place], columns[place])][:1]
     return places
 
 
@@ -73,14 +86,15 @@ def _choose(titles: list[str], columns: list[list[str]]) -> int | None:
         rank = time_rank(title)
         # A serial number or a meter's count can look like an epoch.
         if _mostly(cells, is_time) and (rank or place == 0 or read_number(cells[-1]) is None):
-            is_precise = not _is_date_alone(cells) or bool(_clock_columns(titles, columns, place))
+            is_precise = not _is_date_alone(cells) or bool(_clock_columns(titles, columns, [place]))
             is_instant = _has_zone(cells) or _mostly(cells, is_epoch) or zone_in_title(title) is not None
-            scores[place] = rank > 0, is_precise, rank, is_instant
+            scores[place] = not is_time_of_extreme(title), rank > 0, is_precise, rank, is_instant
     best = [place for place, score in scores.items() if score == max(scores.values())]
-    if len(best) > 1 and scores[best[0]][2] < 2:
-        raise Invalid(
+    if len(best) > 1 and time_rank(titles[best[0]]) < 2:
+        raise Question(
             f"the columns {listed([titles[place] for place in best])} all hold times; "
-            f"choose the readings' own, as in --time-column {shown(titles[best[0]])}"
+            f"choose the readings' own, as in --time-column {shown(titles[best[0]])}",
+            (choice(titles[place], "time-column", titles[place]) for place in best),
         )
     for place in best[1:]:
         if titles[place] == titles[best[0]] and columns[place] != columns[best[0]]:
@@ -126,15 +140,18 @@ def _is_split(titles: list[str], columns: list[list[str]]) -> bool:
     return any(_mostly(columns[place], is_clock) for place in _titled(titles)[1:2])
 
 
-def _clock_columns(titles: list[str], columns: list[list[str]], start: int) -> list[int]:
+def _clock_columns(titles: list[str], columns: list[list[str]], date: list[int]) -> list[int]:
     """The nearest column of clock times that is titled as one or stands next to the date, else those of its parts."""
+    start = max(date)
     nearest = sorted(range(len(titles)), key=lambda place: (-time_rank(titles[place]), abs(place - start - 0.1)))
-    # Where no date repeats, a titled neighbour may as well be the day's sunrise.
-    is_daily = len(set(columns[start])) == len(columns[start]) > 1
+    dates = list(zip(*(columns[place] for place in date), strict=False))
+    is_daily = len(set(dates)) == len(dates) > 1
     for place in nearest:
-        is_untitled = titles[place] == f"column{place + 1}"
-        is_beside = abs(place - start) == 1 and (is_untitled or not is_daily)
-        if (time_rank(titles[place]) or is_beside) and _is_clock_column(columns[place]):
+        rank, is_beside = time_rank(titles[place]), place in (min(date) - 1, start + 1)
+        # With one row a day, a clock time is as likely that of the day's sunrise or of its maximum.
+        is_plain = is_beside and (rank == 2 or titles[place] == f"column{place + 1}")
+        is_clock_title = is_plain if is_daily else rank or is_beside
+        if is_clock_title and not is_time_of_extreme(titles[place]) and _is_clock_column(columns[place]):
             return [place]
     parts = _parts(titles, columns, CLOCK_PARTS)
     # In French, HR is the relative humidity.
@@ -148,7 +165,9 @@ def _is_clock_column(cells: list[str]) -> bool:
 
 def _is_offset_column(title: str, cells: list[str]) -> bool:
     """A bare `zone` may be a part of a building, such as WEST."""
-    if key(title) == "zone" and any(cell == "WEST" or not read_zone(cell) for cell in cells):
+    if key(title) not in ZONE or (
+        key(title) == "zone" and any(cell == "WEST" or not read_zone(cell) for cell in cells)
+    ):
         return False
     return 2 * sum(_OFFSET.fullmatch(cell) is not None for cell in cells) > len(cells)
 
@@ -162,13 +181,23 @@ def _check_no_clock_is_missed(titles: list[str], columns: list[list[str]], place
     is_repeated = len(set(dates)) < len(dates)
     for place, (title, cells) in enumerate(zip(titles, columns, strict=True)):
         is_titled = time_rank(title) == 2 or key(title) in ("hour", "hh", "hhmm", "hhmmss")
-        may_be_clock = is_repeated or abs(place - max(places)) == 1
-        if place not in places and cells and (is_titled or (may_be_clock and _is_clock_column(cells))):
+        may_be_clock = is_repeated or abs(place - max(places)) == 1 or time_rank(title)
+        if (
+            place not in places
+            and cells
+            and not is_time_of_extreme(title)
+            and (is_titled or (may_be_clock and _is_clock_column(cells)))
+        ):
             date = " ".join(f"--time-column {shown(titles[part])}" for part in places)
             pattern = "" if _is_clock_column(cells) else ' and a --time-format such as "%Y-%m-%d %H%M"'
-            raise Invalid(
+            named = [titles[part] for part in places]
+            raise Question(
                 f"the dates have no time of day, unless it is {shown(cells[-1])} in {shown(title)}; add {date} "
-                f"--time-column {shown(title)}{pattern}, or {date} alone to store every row at midnight"
+                f"--time-column {shown(title)}{pattern}, or {date} alone to store every row at midnight",
+                (
+                    choice(f"The time is in {title}", "time-column", *named, title),
+                    choice("At midnight", "time-column", *named),
+                ),
             )
 
 
@@ -177,7 +206,9 @@ def _no_time(titles: list[str], sample: list[Record], place: int) -> Invalid:
     if record is None:
         return Invalid(f"the column {shown(titles[place])} holds no times; name the right one with --time-column")
     cell = record.cell(place)
+    choices = []
     if read_number(cell):
+        choices = [choice("Day numbers", "time-format", "excel"), choice("Counted from 1970", "time-format", "epoch")]
         remedy = (
             "add --time-format excel if it is a spreadsheet's day number, or --time-format epoch if it counts from 1970"
         )
@@ -185,17 +216,18 @@ def _no_time(titles: list[str], sample: list[Record], place: int) -> Invalid:
         remedy = "it lacks the date, so add a column of dates to the file"
     else:
         remedy = 'describe it, as in --time-format "%d.%m.%Y %H:%M", or name another --time-column'
-    return Invalid(f"line {record.line}: {shown(cell)} in {shown(titles[place])} is not a date and time; {remedy}")
+    cause = f"line {record.line}: {shown(cell)} in {shown(titles[place])} is not a date and time"
+    return Question(f"{cause}; {remedy}", choices)
 
 
 def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
-    """Cells without a digit, such as those of a unit row or a footer, have no say."""
+    """Cells without a digit, such as those of a unit row or a footer, are not counted."""
     numbered = [cell for cell in cells if any(map(str.isdigit, cell))]
     return bool(numbered) and 2 * sum(map(test, numbered)) >= len(numbered)
 
 
 def _is_date_alone(cells: list[str]) -> bool:
-    dated = [_MIDNIGHT.sub("", cell) for cell in cells if is_dated(cell)]
+    dated = [without_midnight(cell) for cell in cells if is_dated(cell)]
     return bool(dated) and all(split_timestamp(cell)[1] is None for cell in dated)
 
 

@@ -7,9 +7,18 @@ from sensorday.importer.text.units import split_title
 
 
 def complete_titles(
-    titles: list[str], time_places: list[int], header: Record, above: list[Record], below: list[Record]
+    titles: list[str],
+    time_places: list[int],
+    header: Record,
+    above: Record | None,
+    below: list[Record],
+    *,
+    is_aligned: bool,
 ) -> list[str]:
-    """`titles` with what the rows around the header add to them. `below` holds no row of units."""
+    """`titles` with what the rows around the header add to them. `below` holds no row of units.
+
+    `is_aligned` says that the words of `above` were found to stand right over the titles.
+    """
     own = {place: title for place, title in enumerate(titles) if place not in time_places}
     repeated = {title for title, count in Counter(own.values()).items() if count > 1}
     if below and all(header.cell(place).isdigit() or not place for place in own):
@@ -19,16 +28,16 @@ def complete_titles(
         # Merged cells: the header names groups, and the row below it their columns.
         groups = spread(header, len(titles))
         own = {place: f"{groups[place]} {cell}".strip() for place in own if (cell := below[0].cell(place))}
-    elif below and repeated:
+    elif below and (repeated or is_aligned):
         # Japan's weather agency repeats a quantity's title over its quality flags, and names those below.
         details = {place: [cell for record in below if (cell := record.cell(place))] for place in own}
         own = {
             place: " ".join([split_title(title)[0], *details[place]])
             for place, title in own.items()
-            if title in repeated and details[place]
+            if (is_aligned or title in repeated) and details[place]
         }
-    elif above and repeated and _is_upper_half(above[-1], own, time_places):
-        own = {place: f"{above[-1].cell(place)} {title}".strip() for place, title in own.items()}
+    elif above and (is_aligned or (repeated and _is_upper_half(above, own, time_places))):
+        own = {place: f"{above.cell(place)} {title}".strip() for place, title in own.items()}
     return [own.get(place, title) for place, title in enumerate(titles)]
 
 

@@ -13,6 +13,22 @@ _WORD = (
 )
 _TERM = rf"(?:{_SYMBOL}|(?i:{_WORD}))(?:(?:\^|\*\*)?[-−]?[123])?"
 _UNIT = re.compile(rf"{_TERM}(?:[/·* ]{_TERM}){{0,3}}")
+_SYNONYMS = [
+    (re.compile(spellings, re.IGNORECASE), plain)
+    for plain, spellings in {
+        "°C": r"(?:°|o|\*|deg(?:rees?)?)?(?:c|cel|celsius)",
+        "°F": r"(?:°|o|\*|deg(?:rees?)?)?(?:f|fahrenheit)",
+        "K": r"°?k|kelvin",
+        "%": r"%?(?:r[hf]|hr)%|%?r[hf]|%(?:hr|el)?|percent",
+        "°": r"°|deg(?:rees?)?",
+        "hPa": r"hpa|mbar|(?-i:mb)",
+        "lx": r"lx|lux",
+        "km/h": r"km/?h|kph",
+        "V": r"v|volts?",
+        "A": r"a|amps?",
+        "W": r"w|watts?",
+    }.items()
+]
 
 # HOBOware puts the logger's and the sensor's serial numbers, and the user's label, behind every title.
 _SERIALS = re.compile(r" ?[(（]LGR S/N:.*?(?:LBL: ?([^)]*))?[)）]$")
@@ -37,3 +53,17 @@ def split_title(title: str) -> tuple[str, str | None]:
         if (found := pattern.fullmatch(title)) and is_unit(unit := found[2].strip()):
             return found[1] + label, unit
     return title + label, None
+
+
+def is_same_unit(first: str, second: str) -> bool:
+    """Whether two spellings mean one unit, as `C`, `°C` and `degC` do. `mW` and `MW` differ."""
+    return _plain_unit(first) == _plain_unit(second)
+
+
+def _plain_unit(unit: str) -> str:
+    text = re.sub(r"[ _^.]|\*\*", "", unicodedata.normalize("NFKC", unit)).replace("μ", "u")
+    for spellings, plain in _SYNONYMS:
+        if spellings.fullmatch(text):
+            return plain
+    # Case matters in a prefix alone: m is milli, and M mega.
+    return text[:1] + text[1:].lower() if text[:1] in "mM" and text[1:2].isupper() else text.lower()

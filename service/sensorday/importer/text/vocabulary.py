@@ -17,7 +17,7 @@ _TIME_KEYS = frozenset(
 )
 
 DATE_PARTS = (
-    ("year", "yyyy", "yy", "yr", "jahr", "année", "年"),
+    ("year", "yearrtm", "yyyy", "yy", "yr", "jahr", "année", "年"),
     ("month", "mon", "mo", "monat", "mois", "月"),
     ("day", "dy", "dd", "tag", "jour", "日"),
 )
@@ -26,6 +26,12 @@ CLOCK_PARTS = (
     ("minute", "min", "mn", "mi", "分"),
     ("second", "sec", "ss", "sekunde", "seconde", "秒"),
 )
+DAY_OF_YEAR = ("doy", "dayofyear", "julianday", "julian", "jday", "jd", "yday", "dayrtm")
+FRACTIONS = {
+    **dict.fromkeys(("ms", "msec", "msecs", "millis", "millisec", "millisecond", "milliseconds", "millitm"), 1000),
+    **dict.fromkeys(("us", "μs", "usec", "microsecond", "microseconds"), 1),
+}
+"""The microseconds in each part of a second that a column may count."""
 DEVICE = (
     *("deviceid", "device", "devicename", "deveui", "sensorid", "loggerid", "stationid", "station", "nodeid", "node"),
     *("stationsid", "stn", "host", "gerät", "geräteid", "appareil", "デバイス", "デバイスid"),
@@ -59,6 +65,7 @@ COUNTER = (
 _CODE_WORDS = frozenset(
     {"id", "serial", "sn", "code", "no", "nr", "number", "address", "mac", "zip", "tag", "label", "batch", "lot"}
 )
+_EXTREMES = frozenset({"max", "min", "maximum", "minimum", "high", "hi", "low", "lo", "peak", "gust", "tmax", "tmin"})
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -74,6 +81,16 @@ def time_rank(title: str) -> int:
     if key(title) in _TIME_KEYS or (words and all(word in _TIME_WORDS or word in _TIME_SIGNS for word in words)):
         return 2
     return int(any(word in _TIME_WORDS for word in _words(title)) or any(sign in title for sign in _TIME_SIGNS))
+
+
+def is_time_of_extreme(title: str) -> bool:
+    """Whether a column such as `Time of max` says when a value occurred, and so is not the time of its row."""
+    # Govee titles its times "every 15 min".
+    return not _EXTREMES.isdisjoint(_words(re.sub(r"\d.*", "", title)))
+
+
+def is_unit_title(title: str) -> bool:
+    return any(word in UNIT for word in _words(title))
 
 
 def is_code_title(title: str) -> bool:

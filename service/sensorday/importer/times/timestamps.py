@@ -3,15 +3,14 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta, timezone
-from fractions import Fraction
+from datetime import datetime, time, timedelta, timezone
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.times import SECOND, epoch_us, now_us, parse_time, to_us
 from sensorday.importer.options import DateOrder
-from sensorday.importer.text.cells import read_number
 from sensorday.importer.times.dates import read_dates
+from sensorday.importer.times.patterns import read_by_pattern
 from sensorday.importer.times.zones import read_zone
 
 _MAX_CHARS = 80
@@ -38,7 +37,7 @@ _CLOCK_PARTS = re.compile(
     r"( [A-Za-z+-].*)?",
     re.ASCII,
 )
-# Most loggers write this, and it takes a third of the time of the general case.
+# Day, month and year with a 24-hour clock, as most loggers write them. Reading this takes a third of the usual time.
 _PLAIN = re.compile(r"(\d{1,4}[/.-]\d\d?[/.-]\d{1,4}) ((?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d)?)", re.ASCII)
 _ZONE_NAME = re.compile(r"(?:(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d))(?: \([^()]*\)| [A-Z]{2,4}T| UTC|\[[\w/+-]+\])$")
 _DOTTED_CLOCK = re.compile(r"\d\d?\.[0-5]\d\.[0-5]\d", re.ASCII)
@@ -46,7 +45,6 @@ _JOINT = re.compile(r"(?<=[0-9])[tT_-]$|,? (?:at|um|à|-) $|[ ,]+$")
 _EPOCH = re.compile(r"\d{9,19}(?:[.,]\d+)?", re.ASCII)
 # From 2001 to 2100. Smaller numbers are more likely uptimes or serial numbers.
 _PLAUSIBLE_EPOCHS = range(978_307_200 * SECOND, 4_102_444_800 * SECOND)
-_SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 
 
 def split_timestamp(cell: str) -> tuple[str, re.Match[str] | None]:
@@ -79,6 +77,10 @@ def date_text(cell: str) -> str:
 def is_dated(cell: str) -> bool:
     """Whether `cell` is a date, with or without a clock."""
     return bool(read_dates(split_timestamp(cell)[0]))
+
+
+def is_time(cell: str) -> bool:
+    return is_dated(cell) or is_epoch(cell)
 
 
 def is_clock(cell: str) -> bool:
@@ -115,7 +117,8 @@ class TimeReader:
             raise Invalid("the time is empty; fill it in")
         try:
             if self.pattern:
-                return _by_pattern(cell, self.pattern)
+                found = read_by_pattern(cell, self.pattern)
+                return found if isinstance(found, int) else _checked(found)
             if self.order and (plain := _PLAIN.fullmatch(cell)) and (day := read_dates(plain[1]).get(self.order)):
                 return _checked(datetime.combine(day, time.fromisoformat(plain[2])))
             if _ISO.fullmatch(cell):
@@ -158,22 +161,6 @@ def _since_midnight(clock: re.Match[str]) -> timedelta:
     if (hour > 23 and (hour, minute, second, microsecond) != (24, 0, 0, 0)) or minute > 59 or second > 59:
         raise ValueError(clock[0])
     return timedelta(0, hour * 3600 + minute * 60 + second, microsecond)
-
-
-def _by_pattern(cell: str, pattern: str) -> int | datetime:
-    if pattern not in ("excel", "epoch"):
-        moment = datetime.strptime(cell, pattern)
-        return _checked(moment.replace(tzinfo=UTC) if "%Z" in pattern and re.search("UTC|GMT", cell) else moment)
-    number = read_number(cell)
-    if number is None:
-        raise ValueError(cell)
-    exact = parse_number(number.under("comma" if "," in cell else "point"))
-    if pattern == "epoch":
-        return parse_time(exact)
-    # A spreadsheet's day number is rounded, so 09:30 comes as 09:29:59.99997. Nine decimals hold milliseconds.
-    steps_a_second = 1000 if exact.scale >= 9 else 1
-    steps = round(Fraction(exact.units, 10**exact.scale) * 86_400 * steps_a_second)
-    return _checked(_SPREADSHEET_DAY_ZERO + timedelta(milliseconds=steps * 1000 // steps_a_second))
 
 
 def _checked(moment: datetime) -> int | datetime:

@@ -1,7 +1,9 @@
 """Time zones as files state them: behind a time, in a column's title, or in a line above the table."""
 
 import re
-from datetime import tzinfo
+from collections.abc import Hashable
+from datetime import datetime, timedelta, tzinfo
+from typing import NamedTuple
 
 from sensorday.domain.errors import Invalid
 from sensorday.domain.times import parse_zone
@@ -18,6 +20,32 @@ _OFFSET = re.compile(r"(?<![a-z])(?:UTC|GMT) ?([+-]\d\d?(?::?\d\d)?)(?![\d.])|[(
 _UTC = re.compile(r"(?:(?<![A-Za-z])(?i:utc|gmt)|(?<=[a-z])(?:UTC|Utc)|(?<=^date)utc)(?![A-Za-z]| ?[+\d-])")
 _NAME = re.compile(r"[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+)+(?:\+?\d+)?")
 _LABEL = re.compile(r"time ?_?zone|zeitzone|fuseau|タイムゾーン|时区", re.IGNORECASE)
+_CLOCK_ZERO = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class ClockTime(NamedTuple):
+    """A row's wall-clock time, before it has a zone."""
+
+    line: int
+    series: Hashable
+    """Equal for the rows of one device and metric."""
+    clock_us: int
+
+
+def clock_us(local: datetime) -> int:
+    """A wall-clock time as microseconds since 1970 on that same clock."""
+    return (local - _CLOCK_ZERO) // _MICROSECOND
+
+
+def clock_datetime(time_us: int) -> datetime:
+    return _CLOCK_ZERO + timedelta(microseconds=time_us)
+
+
+def offset_text(offset: timedelta | None) -> str:
+    """As `--timezone` takes it: `+01:00`."""
+    minutes = (offset or timedelta()) // timedelta(minutes=1)
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
 
 def read_zone(text: str) -> tzinfo | None:
@@ -40,7 +68,9 @@ def zone_in_title(title: str) -> tzinfo | None:
 
 
 def zone_in_heading(title: str, lines_above: list[str]) -> tzinfo | None:
-    """A zone stated loosely enough that `--timezone` may overrule it: `Time (EDT)`, or `Time zone: UTC+8` above."""
+    """The zone in the time's title, also as in `Time (EDT)`, or in a line such as `Time zone: UTC+8` above it."""
+    if zone := zone_in_title(title):
+        return zone
     named = [word for word in re.findall(r"[A-Z]{3,4}", title) if word in _ABBREVIATIONS]
     if len(named) == 1:
         return read_zone(named[0])

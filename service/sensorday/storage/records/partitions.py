@@ -4,7 +4,9 @@ A new kind of record is in backups once its partition is listed here. A restore 
 and sort key as changed.
 """
 
-SHARED_PARTITIONS: tuple[str, ...] = ()
+from sensorday.storage.records.imports import IMPORT_DEVICES, IMPORTS
+
+SHARED_PARTITIONS: tuple[str, ...] = (IMPORTS, IMPORT_DEVICES)
 """Whole partition keys, such as `#rules`."""
 
 DEVICE_PARTITIONS: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Imports: starting one, storing its readings so that they can be found again, and undoing it."""

@@ -1,0 +1,130 @@
+"""Starting, feeding, finishing and listing imports.
+
+An import adds only readings that are not stored yet, and gives them all its start as their arrival time. That time
+tells them from every other reading, also in a backup, so no list of them is kept.
+"""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+
+from cachetools import LRUCache
+
+from sensorday.app.imports.settings import ImportSettings, Wanted
+from sensorday.app.imports.undo import Undo
+from sensorday.app.ingest import Ingest
+from sensorday.app.lookup import stored_arrivals
+from sensorday.app.sender import Sender
+from sensorday.app.writer import DeviceWrite
+from sensorday.domain.access import Grant
+from sensorday.domain.errors import Invalid, NotFound, shown
+from sensorday.domain.imports import Import
+from sensorday.domain.readings import Draft, Rejection, Verdict
+from sensorday.runtime.tasks import each
+from sensorday.storage.layout import RECEIVED
+from sensorday.storage.ports import ReadingStore
+from sensorday.storage.records.imports import ImportRecords
+
+_ID = re.compile(r"[0-9a-f]{20}")
+_DEVICES_LISTED = 8
+
+
+@dataclass(slots=True)
+class _Request:
+    """One batch of an import."""
+
+    of: Import
+    already_stored: int = 0
+    added: dict[str, list[str]] = field(default_factory=dict)
+    """dataIds by device."""
+
+
+class Imports:
+    def __init__(
+        self, records: ImportRecords, readings: ReadingStore, ingest: Ingest, settings: ImportSettings, undo: Undo
+    ) -> None:
+        self.settings = settings
+        self.checking = asyncio.Lock()
+        """Held while an uploaded file is read, so that only one is at a time."""
+        self._records = records
+        self._readings = readings
+        self._ingest = ingest
+        self._undo = undo
+        self._noted_days = LRUCache[tuple[str, str], set[int]](10_000)
+
+    async def start(self, grant: Grant, file: str, wanted: Wanted) -> tuple[Import, list[str]]:
+        """Also gives notes on the settings. Raises `Invalid` if a unit of the file is not its metric's."""
+        for device_id in wanted.units:
+            grant.require("write", device_id)
+        changes = await self.settings.plan(wanted, may_change=grant.role == "admin")
+        started_us = self._ingest.reserve_arrival()
+        # The random digits keep one token from adding to another's import.
+        import_id = f"{started_us:013x}{secrets.randbits(28):07x}"
+        started = Import(import_id, file, started_us, list(wanted.units)[:_DEVICES_LISTED], len(wanted.units))
+        await self._records.create(started)
+        return started, await self.settings.apply(import_id, changes)
+
+    async def write(self, import_id: str, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
+        """As `Ingest.write`."""
+        request = _Request(await self.get(import_id))
+        if request.of.state != "unfinished":
+            raise _has_ended(request.of)
+
+        async def select_new(writes: Collection[DeviceWrite]) -> list[DeviceWrite]:
+            return [new for new in await each(writes, lambda write: self._new_part(request, write)) if new.batches]
+
+        verdict = await self._ingest.write(entries, replace(sender, import_id=import_id, select=select_new))
+        if (now := await self.get(import_id)).is_taken_back:
+            # An undo began meanwhile, perhaps on another replica, and may have passed these readings' days.
+            await self._undo.take_back(request.added)
+            raise _has_ended(now)
+        verdict.already_stored = request.already_stored
+        return verdict
+
+    async def finish(self, import_id: str, added: int) -> Import:
+        await self.get(import_id)
+        await self._records.finish(import_id, added)
+        return await self.get(import_id)
+
+    async def undo(self, import_id: str) -> tuple[int, bool]:
+        """Does bounded work. Gives how many readings were deleted, and whether the import is now undone."""
+        return await self._undo.step(await self.get(import_id))
+
+    async def get(self, import_id: str) -> Import:
+        if _ID.fullmatch(import_id) and (found := await self._records.get(import_id)):
+            return found
+        raise NotFound(f"there is no import {shown(import_id)}; `sensorday imports` lists them")
+
+    async def page(self, device_id: str | None, limit: int, after: str | None) -> tuple[list[Import], str | None]:
+        """Newest first, and the position to go on from. For one device, a page may be short."""
+        imports, after = await self._records.page(limit, after, newest_first=True)
+        if device_id is not None:
+            wide = [one.id for one in imports if one.device_count > len(one.device_ids)]
+            touching = await self._records.touching(device_id, wide)
+            imports = [one for one in imports if device_id in one.device_ids or one.id in touching]
+        return imports, after
+
+    async def _new_part(self, request: _Request, write: DeviceWrite) -> DeviceWrite:
+        """The readings that the store lacks, with their days on record."""
+        device_id, started_us = write.profile.device.device_id, request.of.started_us
+        data_ids = [item[1] for batch in write.batches.values() for item in batch.items]
+        stored = await stored_arrivals(self._readings, device_id, data_ids)
+        request.already_stored += sum(received_us != started_us for received_us in stored.values())
+        new = replace(write, batches={})
+        for batch in write.batches.values():
+            for item, time_us in zip(batch.items, batch.times, strict=True):
+                if item[1] not in stored:
+                    item[2][RECEIVED] = started_us
+                    new.add(item, time_us)
+        noted = self._noted_days.setdefault((request.of.id, device_id), set())
+        if days := new.batches.keys() - noted:
+            await self._records.note_days(request.of.id, device_id, days)
+            noted |= days
+        request.added.setdefault(device_id, []).extend(one for one in data_ids if one not in stored)
+        return new
+
+
+def _has_ended(one: Import) -> Invalid:
+    return Invalid(f"the import {one.id} is {'undone' if one.is_taken_back else 'finished'}; start another")

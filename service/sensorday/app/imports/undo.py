@@ -1,0 +1,78 @@
+"""Deleting what an import added: the readings of its days that have its start as their arrival time."""
+
+from collections.abc import Iterator
+from datetime import UTC
+from itertools import groupby
+from time import monotonic
+
+from sensorday.app.deletion import Deletion
+from sensorday.app.imports.settings import ImportSettings
+from sensorday.domain.imports import Import
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.selection import Selection
+from sensorday.domain.times import DAY
+from sensorday.runtime.tasks import each
+from sensorday.storage.layout import key_time
+from sensorday.storage.ports import ReadingStore
+from sensorday.storage.records.imports import DeviceImport, ImportRecords
+
+_STEP_SECONDS = 2.0
+_PAGE_READINGS = 2000
+_DEVICES_AT_ONCE = 4
+
+
+class Undo:
+    def __init__(
+        self, records: ImportRecords, readings: ReadingStore, deletion: Deletion, settings: ImportSettings
+    ) -> None:
+        self._records = records
+        self._readings = readings
+        self._deletion = deletion
+        self._settings = settings
+
+    async def step(self, undone: Import) -> tuple[int, bool]:
+        """Keeps its progress in the store, so that any replica can take the next step."""
+        # First the state: a batch that is under way looks at it again after its write.
+        await self._records.set_state(undone.id, "undoing")
+        deleted, stop_at = 0, monotonic() + _STEP_SECONDS
+        while parts := await self._records.devices(undone.id, _DEVICES_AT_ONCE):
+            deleted += sum(await each(parts, lambda part: self._undo_device(undone, part, stop_at)))
+            if monotonic() >= stop_at:
+                return deleted, False
+        await self._records.set_state(undone.id, "undone")
+        return deleted, True
+
+    async def take_back(self, data_ids: dict[str, list[str]]) -> None:
+        """Deletes readings, given by device, that were added while their import was being undone."""
+        for device_id, added in data_ids.items():
+            for start in range(0, len(added), _PAGE_READINGS):
+                await self._deletion.readings(device_id, added[start : start + _PAGE_READINGS])
+
+    async def _undo_device(self, undone: Import, part: DeviceImport, stop_at: float) -> int:
+        deleted = 0
+        for span in _spans(part):
+            selection, after = Selection(part.device_id, span), None
+            while True:
+                page, after = await self._readings.page(selection, _PAGE_READINGS, after)
+                added = [reading.data_id for reading in page if reading.received_us == undone.started_us]
+                deleted += await self._deletion.readings(part.device_id, added)
+                reached_us = span.end_us if after is None else key_time(after)
+                if monotonic() >= stop_at and reached_us > span.start_us:
+                    await self._records.note_undone(part, reached_us)
+                    return deleted
+                if after is None:
+                    break
+        await self._settings.revert(undone, part)
+        await self._records.forget(part)
+        return deleted
+
+
+def _spans(part: DeviceImport) -> Iterator[TimeRange]:
+    """What is left of each run of neighbouring days."""
+    for _, run in groupby(enumerate(part.days), key=lambda pair: pair[1] - pair[0]):
+        days = [day for _, day in run]
+        start_us, end_us = days[0] * DAY, (days[-1] + 1) * DAY
+        if part.undone_until_us is not None:
+            start_us = max(start_us, part.undone_until_us)
+        if start_us < end_us:
+            yield TimeRange(start_us, end_us, UTC)

@@ -1,0 +1,25 @@
+"""One run of the importer, as the service remembers it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+ImportState = Literal["unfinished", "finished", "undoing", "undone"]
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    id: str
+    """Sorts by the time of the start."""
+    file: str
+    started_us: int
+    """Also the arrival time of every reading that it adds, which is how they are found again."""
+    device_ids: list[str]
+    """The first few."""
+    device_count: int
+    state: ImportState = "unfinished"
+    added: int | None = None
+    """How many readings it added, once it has finished."""
+
+    @property
+    def is_taken_back(self) -> bool:
+        return self.state in ("undoing", "undone")

@@ -1,0 +1,103 @@
+"""Checking a whole file. The result says how it is read, what is open, and what would be stored."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from sensorday.domain.errors import Invalid, Misconfigured
+from sensorday.domain.origins import Origin
+from sensorday.importer.entries import Block, Refused, Row
+from sensorday.importer.options import Options
+from sensorday.importer.questions import Question
+from sensorday.importer.run.batches import BatchWriter
+from sensorday.importer.run.destination import Devices
+from sensorday.importer.run.line_notes import LineNotes
+from sensorday.importer.run.marks import MARKS, parse_marks
+from sensorday.importer.run.readings import UNNAMED, Readings
+from sensorday.importer.run.report import describe, left_out, notes
+from sensorday.importer.run.series_check import SeriesCheck
+from sensorday.importer.run.survey import Survey
+from sensorday.importer.run.unit_check import unit_conflicts
+from sensorday.importer.sources.detect import open_source
+from sensorday.importer.tables.table import Table
+from sensorday.importer.text.file import TextFile
+
+
+@dataclass(slots=True)
+class Plan:
+    facts: list[tuple[str, str]]
+    notes: list[str]
+    questions: dict[str, Question]
+    """By topic. Nothing is stored while there is one."""
+    rows: int
+    """How many readings the batches hold."""
+    repeats: set[int]
+    """The positions of those that repeat an earlier one. They are found by a hash, so they are sent all the same."""
+    skipped: LineNotes
+    refused: LineNotes
+    units: dict[str, dict[str, str]]
+    """By device, for every device in the file, and metric."""
+    origins: dict[str, dict[str, Origin]]
+    """Likewise, for InfluxDB's files."""
+    zone: str | None
+    """Where the devices are, if `--timezone` named a place. An offset describes just a clock."""
+    batches: Path
+
+    @property
+    def readings(self) -> int:
+        return self.rows - len(self.repeats)
+
+    def left_out(self) -> list[str]:
+        return list(left_out(self.skipped, self.refused))
+
+
+def check_file(file: TextFile, options: Options, devices: Devices, batches: Path) -> Plan:
+    """Writes the readings to the file `batches`. Raises `Invalid` if the file cannot be read to its end."""
+    options = replace(options, device_tags=devices.device_tags)
+    source = open_source(file, options, devices.own_device)
+    readings, survey = Readings(source, options, devices), Survey()
+    label_names = source.label_names if isinstance(source, Table) else []
+    series = SeriesCheck(label_names)
+    try:
+        with closing(BatchWriter(batches)) as writer:
+            for entry in readings:
+                if isinstance(entry, Block):
+                    writer.add_block(entry)
+                elif isinstance(entry, Row) and not writer.add_row(entry):
+                    entry = Refused(entry.line, "it is larger than a request may be; split it")
+                elif isinstance(entry, Row) and label_names:
+                    series.add(entry)
+                survey.add(entry)
+    except OSError as error:
+        raise Misconfigured(
+            f"cannot write to {batches.parent} ({error.strerror}); set TMPDIR to a larger folder"
+        ) from None
+    repeats = set()
+    for position, line in writer.repeats():
+        survey.skipped.add(line, "the same reading as an earlier row")
+        repeats.add(position)
+    questions = readings.questions | series.questions() | (source.questions if isinstance(source, Table) else {})
+    if unused := source.renaming.unused():
+        questions["names"] = Question(f"{', '.join(unused)} matches nothing in the file; --dry-run lists its names")
+    questions |= survey.questions(MARKS if source.is_export else parse_marks(options.keep))
+    for device_id, units in survey.units.items():
+        if units and device_id != UNNAMED:
+            for name, question in unit_conflicts(device_id, units, devices.units_of(device_id)):
+                questions.setdefault(f"unit of {name}", question)
+    if not survey.readings and not survey.refused.count and not questions:
+        skipped = (f"Skipped {sentence}" for sentence in survey.skipped.sentences())
+        raise Invalid("\n".join(["the file holds no readings; check that it is the right one", *skipped]))
+    return Plan(
+        describe(file, source.facts, readings, survey),
+        notes(survey),
+        questions,
+        survey.readings,
+        repeats,
+        survey.skipped,
+        survey.refused,
+        survey.units,
+        survey.origins,
+        str(options.zone) if isinstance(options.zone, ZoneInfo) else None,
+        batches,
+    )

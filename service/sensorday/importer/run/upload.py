@@ -1,0 +1,68 @@
+"""Storing a plan's batches."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from sensorday.domain.amounts import amount
+from sensorday.importer.run.batches import Batch, read_batches
+from sensorday.importer.run.destination import Destination
+from sensorday.importer.run.line_notes import LineNotes
+from sensorday.importer.run.plan import Plan
+from sensorday.importer.run.report import conclude
+
+_CANNOT_CHECK = (
+    "it had a picture, and a write token cannot check that the reading is not stored already; "
+    "use an admin token, or add --skip image"
+)
+
+
+class Upload:
+    """The counts are true at every moment, so they can be reported after an interruption."""
+
+    def __init__(self, plan: Plan, destination: Destination) -> None:
+        self.stored = 0
+        """How many different readings of the file are now in the store."""
+        self.skipped, self.refused = deepcopy(plan.skipped), deepcopy(plan.refused)
+        self._already_stored = 0
+        self._warnings = LineNotes()
+        self._plan = plan
+        self._destination = destination
+
+    @property
+    def added(self) -> int:
+        return max(self.stored - self._already_stored, 0)
+
+    def steps(self) -> Iterator[float]:
+        """Stores a batch at each step, and gives the share of the file that is done."""
+        done = 0
+        for batch in read_batches(self._plan.batches):
+            places = [place for place in range(len(batch.lines)) if self._is_to_send(batch, place)]
+            if places:
+                answer = self._destination.post(b"[%s]" % b",".join([batch.readings[place] for place in places]))
+                self._already_stored += answer.already_stored
+                for lines, notes in ((self.refused, answer.rejected), (self._warnings, answer.warnings)):
+                    for note in notes:
+                        lines.add(batch.lines[places[note.index]], note.reason)
+                refused = {places[note.index] for note in answer.rejected}
+                repeats = {place for place in places if done + place in self._plan.repeats}
+                self.stored += answer.accepted - len(repeats - refused)
+            done += len(batch.lines)
+            yield done / self._plan.rows
+
+    def outcome(self) -> list[str]:
+        notes = self._warnings.sentences()
+        if there := self.stored - self.added:
+            notes.append(f"{there:,} of the readings had been stored before, and are left as they were")
+        total = f"{amount(self.stored, 'reading')} stored"
+        return [*(f"Note: {note}" for note in notes), *conclude(total, self.skipped, self.refused)]
+
+    def _is_to_send(self, batch: Batch, place: int) -> bool:
+        """A picture is part of a reading's identity, so its values alone would be stored beside the original."""
+        if place not in batch.pictured:
+            return True
+        is_stored = self._destination.has_reading(*batch.pictured[place])
+        if is_stored is None:
+            self.refused.add(batch.lines[place], _CANNOT_CHECK)
+        elif is_stored:
+            self.skipped.add(batch.lines[place], "stored already, with its picture")
+        return is_stored is False
