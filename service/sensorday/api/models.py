@@ -172,6 +172,7 @@ class DevicePatch(Shape):
     group: Label | None = Field(None, examples=["greenhouses"])
     timezone: str | None = Field(None, examples=["Asia/Tokyo"])
     clock: Literal["device", "server"] | None = Field(None, description="`server` ignores the device's own times.")
+    bucket: Label | None = Field(None, description="The InfluxDB bucket whose metric names get no `_bucket` tag.")
     metrics: dict[str, MetricPatch | None] | None = Field(None, examples=[{"temperature": {"unit": "°C"}}])
 
 
@@ -182,6 +183,7 @@ class Device(Shape):
     timezone: str | None
     effectiveTimezone: str | None = Field(description="Its own zone, else the service's. Null: days are UTC days.")
     clock: Literal["device", "server"]
+    bucket: str | None = Field(None, description="Present once line protocol has named a bucket or database.")
     lastSeen: Instant | None = Field(description="The time of its newest reading.")
     metrics: dict[str, Metric] | None = Field(None, description="In the fleet list, only with include=latest.")
     latest: Latest | None = Field(None, description="Only in the fleet list, with include=latest.")

@@ -17,7 +17,7 @@ from sensorday.domain.readings import Draft, Note, Rejection, Verdict
 from sensorday.domain.times import parse_zone
 from sensorday.formats.export import encode_json
 
-_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
+_BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 _REJECTIONS_IN_WORDS = 5
 _NO_DEVICE = Scope()
 
@@ -67,16 +67,21 @@ class Post:
         if device_id is not None:
             self.sender.device_id, self.sender.is_device_route = check_device_id(device_id), True
 
-    def read_options(self, others: Collection[str] = ()) -> None:
-        """Takes the options of all routes. A misspelt `tz` would shift every time, so unknown ones are refused."""
+    def read_options(self, others: Collection[str] | None = ()) -> None:
+        """Takes the options of all routes. A misspelt `tz` would shift every time, so unknown ones are refused.
+
+        `others` are the route's own. None lets any pass, for protocols whose clients add parameters of their own.
+        """
         for name, value in self.query.items():
             if name == "tz":
                 self.sender.zone = parse_zone(value)
-            elif name == "historic" and value.lower() in _BOOLEANS:
+            elif name == "historic":
+                if value.lower() not in _BOOLEANS:
+                    raise Invalid(f'{shown(value)} is not a value of "historic"; use historic=true or historic=false')
                 self.sender.historic = _BOOLEANS[value.lower()]
             elif name == "importId" and value:
                 self.sender.import_id = value
-            elif name not in others:
+            elif others is not None and name not in others:
                 known = ", ".join(("tz=ZONE", "historic=true", *others))
                 raise Invalid(f"{shown(name)} is not a parameter of this route, or not with that value; use {known}")
 

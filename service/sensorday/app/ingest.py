@@ -19,6 +19,7 @@ from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Kind
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
 from sensorday.domain.slow_clocks import MIN_LAG, SlowClocks
+from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.layout import IMAGE, key_time, metric_names
 from sensorday.storage.ports import Item
@@ -41,8 +42,8 @@ class Stored:
 
     @property
     def is_live(self) -> bool:
-        """Whether the readings come from the devices, rather than from an import or a backup."""
-        return self.sender is not None and self.sender.import_id is None
+        """Whether the readings come from the devices, rather than from an import, a backup or a cache."""
+        return self.sender is not None and self.sender.import_id is None and not self.sender.is_replay
 
 
 class Ingest:
@@ -72,6 +73,9 @@ class Ingest:
         for part, is_full in _slices(entries, submission.verdict):
             if part:
                 submission.profiles |= await self._catalog.profiles.get_many(submission.find_devices(part))
+                if buckets := submission.unclaimed_buckets(part):
+                    claims = [(submission.profiles[device_id].device, bucket) for device_id, bucket in buckets.items()]
+                    await each(claims, lambda claim: self._catalog.claim_bucket(*claim))
                 part = await self._without_broken_pictures(part, submission)
                 timing.reserve(len(submission.verdict.data_ids), self._clock())
                 submission.place(part)

@@ -12,6 +12,7 @@ from sensorday.domain.errors import Forbidden, Invalid, shown
 from sensorday.domain.limits import MAX_LABEL_CHARS, MAX_UNIT_CHARS
 from sensorday.domain.names import check_device_id, is_label
 from sensorday.domain.readings import Draft, Note, Verdict
+from sensorday.formats.series_names import move_to_bucket
 from sensorday.storage.layout import IMAGE, reading_item, split_attribute
 from sensorday.storage.ports import Item
 from sensorday.storage.records.catalog import Profile
@@ -62,6 +63,15 @@ class Submission:
                 self._refusals[named] = error.with_traceback(None)
         return found
 
+    def unclaimed_buckets(self, part: list[tuple[int, Draft]]) -> dict[str, str]:
+        """By device id, the first bucket that these drafts name for each device that has none yet."""
+        return {
+            device_id: draft.bucket
+            for _, draft in reversed(part)
+            if draft.bucket and (device_id := self.device_ids.get(draft.device_id))
+            if self.profiles[device_id].device.bucket is None
+        }
+
     def place(self, part: list[tuple[int, Draft]]) -> None:
         """Gives each draft its device and instant, and rejects those that have none."""
         timing, self._placed = self.timing, []
@@ -71,6 +81,8 @@ class Submission:
                 self.verdict.forbidden += isinstance(refusal, Forbidden)
                 continue
             profile = self.profiles[device_id]
+            if draft.bucket and draft.bucket != profile.device.bucket:
+                move_to_bucket(draft, draft.bucket)
             if draft.quoted and profile.kept_as_text:
                 kept = {name: text for name, text in draft.quoted.items() if name in profile.kept_as_text}
                 draft.values = draft.values | kept

@@ -72,12 +72,30 @@ class Timing:
         time = draft.time
         # History keeps its own times even on the server's clock: an import must not turn a year into a second.
         if time is None or (device.clock == "server" and not self._historic):
-            if self._clock_fault:
-                raise self._clock_fault
-            return self._base_us + index
+            return self._arrival(index, draft)
+        if isinstance(time, int) and _CLOCK_IS_SET <= time <= self.arrival_us:
+            return time
+        try:
+            return self._own_time(index, draft, time, device, verdict)
+        except Invalid as error:
+            return self._arrival_instead(error, index, draft, device, verdict)
+
+    def _arrival(self, index: int, draft: Draft) -> int:
+        if self._clock_fault and draft.received_us is None:
+            raise self._clock_fault
+        return draft.received_us or self._base_us + index
+
+    def _arrival_instead(self, error: Invalid, index: int, draft: Draft, device: Device, verdict: Verdict) -> int:
+        """Raises `error` again, unless the draft's sender would never send it again."""
+        if not draft.is_sent_once:
+            raise error
+        verdict.warnings.append(Note(index, f"the reading is stored at its arrival, since {error}", device.device_id))
+        return self._arrival(index, draft)
+
+    def _own_time(
+        self, index: int, draft: Draft, time: int | datetime | Invalid, device: Device, verdict: Verdict
+    ) -> int | None:
         if isinstance(time, int):
-            if _CLOCK_IS_SET <= time <= self.arrival_us:
-                return time
             return self._checked(time, index, device, verdict)
         if isinstance(time, Invalid):
             raise time
@@ -103,10 +121,11 @@ class Timing:
                 draft, device = self._waiting[index]
                 try:
                     if time_us is None:
-                        raise Invalid(
+                        doubt = Invalid(
                             f"{draft.time} happened twice, as the clocks went back, and the order of the readings "
                             "does not tell which is meant; send the time with its offset"
                         )
+                        time_us = self._arrival_instead(doubt, index, draft, device, verdict)
                     settled.append((index, draft, device, self._checked(time_us, index, device, verdict)))
                 except Invalid as error:
                     verdict.rejected.append(Note(index, str(error), device.device_id))

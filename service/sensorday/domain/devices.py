@@ -6,7 +6,7 @@ from typing import Literal
 
 Clock = Literal["device", "server"]
 
-DEVICE_SETTINGS = ("name", "group", "timezone", "clock")
+DEVICE_SETTINGS = ("name", "group", "timezone", "clock", "bucket")
 METRIC_SETTINGS = ("unit", "decimals", "text")
 METRIC_ATTRIBUTES = (*METRIC_SETTINGS, "origin")
 """What a backup holds of a metric. Clearing the settings leaves the origin."""
@@ -30,6 +30,8 @@ class Device:
     """The time under which the fleet index files the device: its newest reading's, give or take an hour."""
     exists: bool = True
     """False if never seen or deleted. Another replica may have accepted a reading since a deletion."""
+    bucket: str | None = None
+    """The InfluxDB bucket whose metrics have plain names: the first that was written to, unless it was set."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -60,6 +60,8 @@ class Draft(msgspec.Struct, gc=False):
     """By metric name, for line protocol. All lines of a series share one mapping, which may hold more names."""
     is_sent_once: bool = False
     """Its sender never sends it again, so an impossible time gives way to the arrival, with a warning."""
+    received_us: int | None = None
+    """When it reached the service, if it has waited since. That is its time where it would get the arrival's."""
 
 
 class Rejection(msgspec.Struct, frozen=True):

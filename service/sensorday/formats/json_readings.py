@@ -69,6 +69,8 @@ def read_reading(document: Any, history: list[Draft] | None = None, *, has_pictu
         if device_key and (given := document.pop(device_key)) is not None:
             device_id = given if type(given) is str else check_device_id(given)
         time = read_time(document.pop(time_key)) if time_key else None
+        if time_key is None and "linkquality" in document:
+            time = take_last_seen(document)
         if time_key == "unixtime" and "time" in document and _is_time_of_day(document["time"]):
             # A Shelly's status. Its time is 0 until it has one, and the times in its list of meters are local.
             del document["time"]
@@ -102,6 +104,15 @@ def read_reading(document: Any, history: list[Draft] | None = None, *, has_pictu
     if history is not None:
         history += earlier
     return draft
+
+
+def take_last_seen(document: dict[str, Any]) -> int | datetime | None:
+    """Removes and gives the time of a Zigbee2MQTT message. It repeats cached states, each with its old `last_seen`."""
+    time = read_time(document.get("last_seen"))
+    if time is None or isinstance(time, Invalid):
+        return None
+    del document["last_seen"]
+    return time
 
 
 def _is_time_of_day(given: Any) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.domain.limits import MAX_READING_BYTES
 from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.readings import Draft, Rejection, Value, quoted_value, text_value
@@ -75,10 +75,11 @@ class _Pack:
             draft.units[name] = unit
 
 
-def read_pack(body: bytes, device_id: str | None, now_us: int) -> list[Draft | Rejection]:
+def read_pack(body: bytes, device_id: str | None, now_us: int | Unavailable) -> list[Draft | Rejection]:
     """`device_id` is the route's or the token's; without one, the base name is the device.
 
     A bad record is rejected alone. A bad base field raises `Invalid`, since later records depend on it.
+    While the service does not know the time, `now_us` is the error to raise for a relative time.
     """
     base, pack = _Base(), _Pack()
     for number, record in enumerate(read_documents(body), 1):
@@ -103,11 +104,15 @@ def read_pack(body: bytes, device_id: str | None, now_us: int) -> list[Draft | R
     return pack.entries
 
 
-def _time(record: dict[str, Any], base: _Base, now_us: int) -> int | None:
+def _time(record: dict[str, Any], base: _Base, now_us: int | Unavailable) -> int | None:
     """None stands for now."""
     seconds = _add(base.time, _number(record, "t", _ZERO))
     time_us: int = seconds.units * SECOND // 10**seconds.scale
-    return time_us if time_us >= _RELATIVE_BELOW_US else now_us + time_us if time_us else None
+    if not time_us or time_us >= _RELATIVE_BELOW_US:
+        return time_us or None
+    if isinstance(now_us, Unavailable):
+        raise now_us
+    return now_us + time_us
 
 
 def _name(record: dict[str, Any], base: _Base, device_id: str) -> str:

@@ -5,11 +5,13 @@ Each part escapes the marks that would end it, so no two series get the same nam
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from hashlib import blake2b
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.limits import MAX_METRIC_NAME_BYTES
+from sensorday.domain.limits import MAX_LABEL_CHARS, MAX_METRIC_NAME_BYTES
 from sensorday.domain.names import is_label
+from sensorday.domain.readings import Draft
 
 
 def _escapes(marks: str) -> dict[int, str]:
@@ -19,8 +21,6 @@ def _escapes(marks: str) -> dict[int, str]:
 _MEASUREMENT, _FIELD, _TAG_KEY, _TAG_VALUE = map(_escapes, (".{", "{", ",=", ","))
 
 _HAS_TAGS = re.compile(r"(?:[^\\{]++|\\.)*+\{.*\}").fullmatch
-
-_MAX_BUCKET_CHARS = 255
 
 BUCKET_TAG = "_bucket"
 """InfluxDB reserves names that begin with an underscore, so no sender's own tag has this one."""
@@ -43,15 +43,24 @@ def metric_name(stem: Stem, field: str) -> str:
 def bucket_name(database: str, retention_policy: str = "") -> str | None:
     """One name for a bucket of InfluxDB 2 and for the database and retention policy that InfluxDB 1 calls it."""
     name = f"{database}/{retention_policy}".rstrip("/").removesuffix("/autogen")
-    if database and not is_label(name, _MAX_BUCKET_CHARS):
-        raise Invalid(f"{shown(name)} is not a bucket or database; use up to {_MAX_BUCKET_CHARS} printable characters")
+    if database and not is_label(name, MAX_LABEL_CHARS):
+        raise Invalid(f"{shown(name)} is not a bucket or database; use up to {MAX_LABEL_CHARS} printable characters")
     return name if database else None
 
 
+@lru_cache(4096)
 def in_bucket(name: str, bucket: str) -> str:
     """The name of a metric in a bucket other than its device's first: `air.temp{_bucket=oven}`."""
     tag = f"{BUCKET_TAG}={bucket.translate(_TAG_VALUE)}"
     return fitted(f"{name[:-1]},{tag}}}" if _HAS_TAGS(name) else f"{name}{{{tag}}}")
+
+
+def move_to_bucket(draft: Draft, bucket: str) -> None:
+    """Renames the draft's metrics by `in_bucket`."""
+    if origins := draft.origins:
+        draft.origins = {in_bucket(name, bucket): origins[name] for name in (*draft.values, *(draft.quoted or ()))}
+    draft.values = {in_bucket(name, bucket): value for name, value in draft.values.items()}
+    draft.quoted = draft.quoted and {in_bucket(name, bucket): text for name, text in draft.quoted.items()}
 
 
 def fitted(name: str) -> str:

@@ -1,9 +1,11 @@
 """The values of one reading as a format collects them. A bad value is dropped alone, with a warning."""
 
+from contextlib import suppress
 from datetime import datetime
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.readings import Draft, Value, quoted_value
+from sensorday.domain.numbers import parse_number
+from sensorday.domain.readings import Draft, Value, names_identifier, quoted_value
 
 NOT_FINITE_REASON = "it is not a finite number"
 
@@ -21,9 +23,15 @@ class Values:
         self.fault: str | None = None
         """Why the first unreadable value was dropped. A failed sensor's NaN is no fault of the sender."""
 
-    def read_quoted(self, name: str, text: str) -> Value | None:
-        """What quoted text stands for. None, with a warning, for a failed sensor's NaN."""
+    def read_quoted(self, name: str, text: str, *, is_bare: bool = False) -> Value | None:
+        """What quoted text stands for. None, with a warning, for a failed sensor's NaN.
+
+        `is_bare` is for a decimal in a format without quotes, where `007` is a number too.
+        """
         value = quoted_value(name, text)
+        if is_bare and value is text and not names_identifier(name):
+            with suppress(Invalid):
+                value = parse_number(text)
         if type(value) is not str:
             self.quoted[name] = text
         if value is None:

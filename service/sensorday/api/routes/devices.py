@@ -130,6 +130,7 @@ async def _json_device(caller: Caller, view: Overview) -> dict[str, Any]:
         "timezone": device.zone and str(device.zone),
         "effectiveTimezone": zone and str(zone),
         "clock": device.clock,
+        **({"bucket": device.bucket} if device.bucket else {}),
         "lastSeen": None if view.last_seen_us is None else format_time(view.last_seen_us),
     }
     if view.metrics is not None:

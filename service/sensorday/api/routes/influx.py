@@ -96,7 +96,7 @@ async def _write(request: Request, error_response: Callable[[int, str], Response
         with Post(request) as post:
             await protocol.with_token(post, post.authorize)
             # Clients add parameters of their own (db, rp, org, bucket, consistency), so none is unknown here.
-            post.read_options(post.query.keys() - {"historic"})
+            post.read_options(None)
             precision = post.query.get("precision") or "ns"
             bucket = bucket_name(post.query.get("bucket") or post.query.get("db", ""), post.query.get("rp", ""))
             body = await post.body()

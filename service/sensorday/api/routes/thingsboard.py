@@ -11,6 +11,7 @@ from sensorday.api.openapi import parameter, problems, request_body
 from sensorday.api.posting import Post, rejections_in_words, verdict_response
 from sensorday.domain.errors import Forbidden
 from sensorday.domain.readings import Draft, Rejection
+from sensorday.formats.ecowitt import is_station_form, read_station_form
 from sensorday.formats.thingsboard import read_attributes, read_telemetry
 
 router = APIRouter(
@@ -34,8 +35,11 @@ def _described(schema: dict[str, Any]) -> dict[str, Any]:
     openapi_extra=_described({"anyOf": [_TELEMETRY, {"type": "array", "items": _TELEMETRY}]}),
 )
 async def post_telemetry(request: Request) -> Response:
-    """Stores a flat object, one with `ts` and `values`, or an array of either. After a 400 the good ones are kept."""
-    return await _post(request, read_telemetry)
+    """Stores a flat object, one with `ts` and `values`, or an array of either. After a 400 the good ones are kept.
+
+    It also takes the form of an Ecowitt weather station, which can send a token in its path alone.
+    """
+    return await _post(request, lambda body: read_station_form(body) if is_station_form(body) else read_telemetry(body))
 
 
 @router.post(
@@ -51,7 +55,7 @@ async def _post(request: Request, read: Callable[[bytes], Iterable[Draft | Rejec
         await post.authorize(request.path_params["token"])
         if post.sender.scope.device_id is None:
             raise Forbidden("here the token names the device; make one with `sensorday token create --device ID`")
-        post.read_options(post.query.keys() - {"historic"})
+        post.read_options(None)
         verdict = await post.ingest(read(await post.body()))
     # ThingsBoard's clients know 200 and 400 alone.
     if verdict.rejected:

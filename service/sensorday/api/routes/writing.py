@@ -9,6 +9,7 @@ from sensorday.api.openapi import BEARER, parameter, problems, ref, request_body
 from sensorday.api.posting import Post, verdict_response
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import restore_plus
+from sensorday.formats.ecowitt import is_station_form, read_station_form
 from sensorday.formats.image_upload import read_upload
 from sensorday.formats.json_readings import read_readings
 from sensorday.formats.senml import read_pack
@@ -57,11 +58,16 @@ async def post_readings(request: Request) -> Response:
         await post.authorize()
         post.read_options()
         body, content_type = await post.body(), post.header(b"content-type").lower()
+        if is_station_form(body):
+            return verdict_response(await post.ingest(read_station_form(body)))
         if not content_type.startswith(("application/senml", "application/sensml")):
             return verdict_response(await post.ingest(read_readings(body)))
         if "+json" not in content_type:
             raise Invalid("SenML is read as JSON alone; send it as application/senml+json")
-        return verdict_response(await post.ingest(read_pack(body, post.device_id, post.service.app.clock())))
+        clock = post.service.app.clock
+        now_us = clock()
+        entries = read_pack(body, post.device_id, clock.error() if clock.is_behind else now_us)
+        return verdict_response(await post.ingest(entries))
 
 
 @router.post(

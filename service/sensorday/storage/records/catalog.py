@@ -17,7 +17,7 @@ from sensorday.domain.errors import Invalid
 from sensorday.domain.limits import MAX_METRICS
 from sensorday.domain.times import parse_zone
 from sensorday.runtime.tasks import each
-from sensorday.storage.conditions import exists
+from sensorday.storage.conditions import Not, exists
 from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, SOURCE, key_time, metrics_pk, read_all, time_key
 from sensorday.storage.ports import Attributes, Change, Table
 from sensorday.storage.records.changes import Changes, RecordCache
@@ -78,6 +78,7 @@ def item_device(device_id: str, item: Attributes | None) -> Device:
         item.get("clock", "device"),
         None if item["seen"].startswith("#") else key_time(item["seen"]),
         exists="deleted" not in item,
+        bucket=item.get("bucket"),
     )
 
 
@@ -134,6 +135,15 @@ class Catalog:
         item = await self._table.update(DEVICES, device.device_id, Change(default=defaults, remove=["deleted"]))
         stored = item_device(device.device_id, item)
         device.exists, device.name, device.indexed_us = True, stored.name, stored.indexed_us
+
+    async def claim_bucket(self, device: Device, bucket: str) -> None:
+        """Gives the device `bucket` if it has none, and learns the one that it has. Of two replicas, the first wins."""
+        key, claim = (DEVICES, device.device_id), {"bucket": bucket}
+        # A device exists from its first reading, which may yet be rejected. Until then its item counts as deleted.
+        blank = {"fleet": FLEET, "seen": seen_key(device.device_id, None), "deleted": True}
+        item = None if device.exists else await self._table.update(*key, Change(claim | blank), Not(exists("fleet")))
+        item = item or await self._table.update(*key, Change(default=claim), exists("fleet"))
+        device.bucket = (item or claim)["bucket"]
 
     async def patch(self, device_id: str, patch: DevicePatch) -> None:
         metrics = await self.metrics(device_id)
