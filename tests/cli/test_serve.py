@@ -3,9 +3,11 @@ import re
 import socket
 import stat
 import subprocess
+from unittest import mock
 
 import pytest
 
+from sensorday.server.process import _listen
 from tests.support.contract import picture
 from tests.support.processes import clean_environment
 from tests.support.service import Server, run_command
@@ -19,10 +21,11 @@ def paste_curl_line(server):
 
 
 def failure(*arguments, **environment):
-    """The one line that a failed start prints."""
+    """The one line that a failed start prints, after what AWS said if it was asked."""
     result = run_command("serve", "--port", 0, *arguments, **environment)
     assert (result.returncode, result.stdout) == (1, "")
-    (line,) = result.stderr.splitlines()
+    *logged, line = result.stderr.splitlines()
+    assert all(re.match(r"(DynamoDB|S3) failed", json.loads(entry)["message"]) for entry in logged)
     return line
 
 
@@ -107,3 +110,12 @@ def test_what_aws_lacks_is_named_and_never_created(server_on, change, remedy):
     assert remedy in failure(**working.environment | change)
     assert "missing" not in working.backend.boto3_client("dynamodb").list_tables()["TableNames"]
     assert "missing" not in [one["Name"] for one in working.backend.boto3_client("s3").list_buckets()["Buckets"]]
+
+
+def test_the_unspecified_ipv6_address_takes_ipv4_too(monkeypatch):
+    """The call is only recorded, so that the test opens no port to other machines."""
+    monkeypatch.setattr(socket, "has_dualstack_ipv6", lambda: True)
+    monkeypatch.setattr(socket, "create_server", create := mock.Mock())
+    for host in ("::", "::1", "0.0.0.0"):
+        _listen(host, 0)
+    assert [call.kwargs["dualstack_ipv6"] for call in create.call_args_list] == [True, False, False]

@@ -16,6 +16,7 @@ from sensorday.formats.senml import read_pack
 from sensorday.formats.things_stack import read_things_stack
 from sensorday.formats.thingsboard import read_attributes, read_telemetry
 from tests.formats.payloads import SENML, TELEMETRY, chirpstack, things_stack
+from tests.reliability.kit import metric
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "3000"))
 LINES = (
@@ -91,6 +92,11 @@ def test_reader_raises_nothing_but_invalid(name):
 def test_route_never_fails(embedded, device, name):
     message, _, route = FORMATS[name]
     route = route.format(embedded.new_token("write", device))
+    accepted, statuses = metric(embedded, "readings_accepted_total"), set()
     for body in damaged(message, ROUNDS // 20):
         response = embedded.http.post(route, content=body, headers={"Content-Type": "application/senml+json"})
-        assert response.status_code < 500, body
+        assert response.status_code in (200, 201, 204, 207, 400, 422), (response.text, body)
+        statuses.add(response.status_code)
+    # The messages reached the reader and the store: some were refused, and some were still good.
+    assert 400 in statuses
+    assert metric(embedded, "readings_accepted_total") - accepted > ROUNDS / 200

@@ -7,15 +7,14 @@ from dataclasses import replace
 from itertools import count
 
 import pytest
+import stamina
 
-from sensorday.app.backup import patience
 from sensorday.app.backup.dump import dump
 from sensorday.app.backup.file import read_records, writing
 from sensorday.app.backup.load import Loader
 from sensorday.app.backup.records import DeviceRecord, ReadingRecord
 from sensorday.domain.errors import Unavailable
 from tests.operations.stores import in_process, picture
-from tests.reliability import faults
 from tests.reliability.fault_proxy import FaultProxy
 
 pytestmark = pytest.mark.anyio
@@ -23,6 +22,13 @@ pytestmark = pytest.mark.anyio
 MARCH_1, DAY = 1709251200, 86400
 SPAN = {"from": "2024-03-01", "to": "2024-03-03"}
 CALLS = {"table": ("get", "get_many", "query", "put", "update"), "objects": ("get", "exists", "put")}
+
+
+@pytest.fixture
+def attempts():
+    """Caps the attempts at each step, and leaves out the pauses between them."""
+    yield lambda most: stamina.set_testing(True, attempts=most, cap=True)
+    stamina.set_testing(False)
 
 
 async def post(http, device, *readings):
@@ -83,7 +89,7 @@ async def test_a_reading_deleted_during_the_backup_leaves_no_dead_link(new_backe
     assert found == {data_id: picture(n) for n, data_id in enumerate(data_ids) if n}
 
 
-async def test_a_restore_that_stops_at_any_call_is_finished_by_the_next(new_backend, monkeypatch):
+async def test_a_restore_that_stops_at_any_call_is_finished_by_the_next(new_backend, monkeypatch, attempts):
     async with in_process(new_backend("embedded")) as (store, http):
         await post(http, "a", pictured(1), {"ts": MARCH_1 + DAY, "t": 2.5})
         await http.patch("/v1/devices/a", json={"name": "A", "metrics": {"t": {"unit": "K"}}})
@@ -91,7 +97,7 @@ async def test_a_restore_that_stops_at_any_call_is_finished_by_the_next(new_back
         store.problems.note("a", "rejected", "too late")
         await store.problems.write_due()
         records = await records_of(store)
-    monkeypatch.setattr(patience, "PAUSES_SECONDS", ())
+    attempts(1)
     for last_call in count():
         backend, calls = new_backend("embedded"), count()
 
@@ -114,8 +120,8 @@ async def test_a_restore_that_stops_at_any_call_is_finished_by_the_next(new_back
     assert last_call > 15
 
 
-async def test_a_passing_fault_stops_neither(new_backend, monkeypatch):
-    monkeypatch.setattr(patience, "PAUSES_SECONDS", (0,) * len(patience.PAUSES_SECONDS))
+async def test_a_passing_fault_stops_neither(new_backend, monkeypatch, attempts):
+    attempts(100)
     calls = count()
 
     def throttle(these):
@@ -135,12 +141,12 @@ async def test_a_passing_fault_stops_neither(new_backend, monkeypatch):
         assert await records_of(store) == records
 
 
-async def test_a_restore_waits_for_a_picture_on_a_slow_uplink(new_backend, monkeypatch):
-    monkeypatch.setattr(patience, "PAUSES_SECONDS", ())
+async def test_a_restore_waits_for_a_picture_on_a_slow_uplink(new_backend, attempts):
+    attempts(1)
     backend, image = new_backend("dynalite"), bytes(900_000)
     item = {"receivedAt": 1, "image": f"images/00/{0:038}-{len(image)}.png"}
     with FaultProxy(backend.s3_url) as s3:
-        s3.fault = faults.only("PUT", faults.slow(4))
+        s3.bytes_per_second = len(image) // 4
         async with in_process(replace(backend, s3_url=s3.url)) as (store, _):
             await Loader(store).load([ReadingRecord("a", f"20240301T000000.000000Z_{0:016}", item, image)])
             assert await store.objects.get(item["image"]) == image

@@ -53,6 +53,8 @@ READINGS = {
     "body": (lambda: bytes(16 * MIB + 1), 413, "16 MiB"),
     "gzip bomb": (lambda: gzip.compress(bytes(64 * MIB)) * 64, 413, "16 MiB"),
     "gzip members": (lambda: gzip.compress(b"") * 1000 + b"a" * 15 * MIB, 400, "gzip"),
+    "empty gzip members": (lambda: filled(b"", gzip.compress(b""), b""), 400, "gzip"),
+    "gzip padding": (lambda: filled(gzip.compress(b"{}"), b"\0", b""), 400, "gzip"),
     "readings in an array": (lambda: filled(b"[", b"{},", b"{}]"), 413, "20,000"),
     "readings in lines": (lambda: filled(b"", b"{}\n", b""), 413, "20,000"),
     "nesting of 9": (lambda: b'{"a":' * 9 + b"1" + b"}" * 9, 422, "8 deep"),
@@ -67,11 +69,11 @@ READINGS = {
     "exponent in a time": (lambda: b'{"a": 1, "timestamp": 1e999999999}', 422, "1e38"),
     "39 digits": (lambda: b'{"a": 0.' + b"1" * 39 + b"}", 422, "38 significant"),
     "endless fraction": (lambda: filled(b'{"a": 0.', b"1", b"}"), 422, "38 significant"),
-    "endless integer": (lambda: filled(b'{"a": ', b"1", b"}"), 422, ""),
-    "metric name": (lambda: filled(b'{"', b"a", b'": 1}'), 422, ""),
+    "endless integer": (lambda: filled(b'{"a": ', b"1", b"}"), 422, "out of range"),
+    "metric name": (lambda: filled(b'{"', b"a", b'": 1}'), 422, "64 KiB"),
     "metric name of 201": (lambda: json.dumps({"a" * 201: 1}), 422, "200 bytes"),
     "metrics": (lambda: json.dumps({f"m{n}": 1 for n in range(1001)}), 422, "1,000"),
-    "device id": (lambda: filled(b'{"a": 1, "deviceId": "', b"a", b'"}'), 422, ""),
+    "device id": (lambda: filled(b'{"a": 1, "deviceId": "', b"a", b'"}'), 422, "names the device"),
     "base64 image": (lambda: filled(b'{"image": "/9j/', b"AAAA", b'"}'), 422, "10 MiB"),
 }
 PICTURES = {
@@ -90,45 +92,49 @@ def test_a_body_past_a_limit_is_refused(service, device, name):
     path = f"/v1/devices/{device}/{'images' if name in PICTURES else 'readings'}"
     response = cheaply(service, "POST", path, content=make())
     assert response.status_code == status, response.text[:500]
-    assert reason in response.text
+    assert reason and reason in response.text
     assert len(response.content) < 2000
     assert not service.http.get(f"/v1/devices/{device}/readings").json().get("readings")
 
 
 OTHER_PROTOCOLS = {
-    "lines": ("/api/v2/write", lambda: filled(b"", b"m a=1\n", b"")),
-    "fields in a line": ("/api/v2/write", lambda: filled(b"m,device=a ", b"a=1,", b"a=1")),
-    "tags in a line": ("/api/v2/write", lambda: filled(b"m", b",a=1", b" a=1")),
-    "escapes in a line": ("/api/v2/write", lambda: filled(b"m", b"\\ ", b" a=1")),
-    "exponent in a line": ("/api/v2/write", lambda: b"m,device=a a=1e999999999"),
-    "query": ("/query", lambda: filled(b"", b"q=a&", b"")),
-    "telemetry": ("/api/v1/TOKEN/telemetry", lambda: filled(b"[", b"{},", b"{}]")),
-    "uplink": ("/v1/webhooks/chirpstack?event=up", lambda: filled(b'{"object":[', b"[],", b"1]}")),
-    "settings": ("/v1/tokens", lambda: b"[" * (MIB - 1)),
+    "lines": ("/api/v2/write", lambda: filled(b"", b"m a=1\n", b""), 413, "20,000"),
+    "fields in a line": ("/api/v2/write", lambda: filled(b"m,device=a ", b"a=1,", b"a=1"), 422, "64 KiB"),
+    "tags in a line": ("/api/v2/write", lambda: filled(b"m", b",a=1", b" a=1"), 422, "64 KiB"),
+    "escapes in a line": ("/api/v2/write", lambda: filled(b"m", b"\\ ", b" a=1"), 422, "64 KiB"),
+    "exponent in a line": ("/api/v2/write", lambda: b"m,device=a a=1e999999999", 422, "1e38"),
+    "query": ("/query", lambda: filled(b"", b"q=a&", b""), 413, "256 KiB"),
+    "telemetry": ("/api/v1/TOKEN/telemetry", lambda: filled(b"[", b"{},", b"{}]"), 413, "20,000"),
+    "uplink": ("/v1/webhooks/chirpstack?event=up", lambda: filled(b'{"object":[', b"[],", b"1]}"), 413, "64 KiB"),
+    "settings": ("/v1/tokens", lambda: b"[" * (MIB - 1), 400, "recursion limit"),
 }
 
 
 @pytest.mark.parametrize("name", OTHER_PROTOCOLS)
 def test_the_other_protocols_have_the_same_limits(service, device, name):
-    path, make = OTHER_PROTOCOLS[name]
+    path, make, status, reason = OTHER_PROTOCOLS[name]
     response = cheaply(service, "POST", path.replace("TOKEN", service.new_token("write", device)), content=make())
-    assert response.status_code in (400, 413, 422), response.text[:500]
+    assert response.status_code == status, response.text[:500]
+    assert reason in response.text
+    assert len(response.content) < 2000
 
 
 @pytest.mark.parametrize(
-    "route",
+    ("route", "reason"),
     [
-        "readings?limit=10001",
-        "readings?where=n:gt:1e999999999",
-        "readings?from=1e999999999",
-        "readings?" + "&".join(["where=n:gt:1"] * 151),
-        "series?from=2001-01-01&to=2030-01-01&interval=1s",
+        ("readings?limit=10001", "10000"),
+        ("readings?where=n:gt:1e999999999", "1e38"),
+        ("readings?from=1e999999999", "not a time"),
+        ("readings?" + "&".join(["where=n:gt:1"] * 151), "filters are too large"),
+        ("series?from=2001-01-01&to=2030-01-01&interval=1s", "2,000,000 points"),
     ],
     ids=["page", "exponent in a filter", "exponent in a range", "301 operators", "points"],
 )
-def test_a_question_past_a_limit_is_refused(service, device, route):
+def test_a_question_past_a_limit_is_refused(service, device, route, reason):
     service.post(device, {"n": 1})
-    assert cheaply(service, "GET", f"/v1/devices/{device}/{route}").status_code in (400, 413)
+    response = cheaply(service, "GET", f"/v1/devices/{device}/{route}")
+    assert response.status_code == 400
+    assert reason in response.json()["detail"]
 
 
 def test_a_progressive_jpeg_is_checked_without_holding_its_pixels(service, device):

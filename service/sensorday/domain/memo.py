@@ -1,4 +1,7 @@
-"""A bounded cache for the pure functions that run once a value."""
+"""A bounded cache for pure functions of a sender's text, which run once for each value of a batch.
+
+Other pure functions take `functools.lru_cache`, and whatever can go stale a cache from cachetools.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import TypeVar

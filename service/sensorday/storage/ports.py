@@ -1,6 +1,6 @@
 """What the use cases need from storage: a store of readings, a table of small records, and a store of pictures.
 
-Every call ends within `STORE_SECONDS` of its last progress, or raises `Unavailable`. A write that raised may
+Every call ends within the time budget (runtime/time_budget.py), or raises `Unavailable`. A write that raised may
 still have landed.
 """
 
@@ -14,9 +14,6 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.storage.conditions import Condition
-
-STORE_SECONDS = 3.5
-"""LoRaWAN servers and Telegraf give up after five seconds, and should hear 503 before that."""
 
 BINARY = "data"
 """The one attribute that may hold bytes."""
@@ -110,7 +107,7 @@ class Table(Protocol):
     ) -> tuple[list[tuple[str, str]], bool]:
         """Devices' (index sort key, sort key) pairs that follow `after`, and whether more may follow."""
 
-    async def put(self, items: Sequence[Item], progress: Progress | None = None) -> None:
+    async def put(self, items: Sequence[Item]) -> None:
         """Returns when all are durable. Keys may repeat. Concurrent calls share round trips."""
 
     async def delete(self, keys: Sequence[Key]) -> None: ...
@@ -127,8 +124,7 @@ class Table(Protocol):
 class Objects(Protocol):
     """Keys are made by the layout and never hold a user's text."""
 
-    async def put(self, key: str, data: bytes, content_type: str, spare_seconds: float = 0) -> None:
-        """`spare_seconds` is more time for the transfer, where no client waits for it."""
+    async def put(self, key: str, data: bytes, content_type: str) -> None: ...
 
     async def get(self, key: str) -> bytes | None: ...
 
@@ -218,5 +214,5 @@ NewReadingStore = Callable[[Table, Objects, Callable[[], int]], ReadingStore]
 
 
 def transfer_seconds(size_bytes: int) -> float:
-    """Time allowed for an upload on top of `STORE_SECONDS`: none for a small one, then enough for 4 Mbit/s."""
+    """Time allowed for an upload on top of the time budget: none for a small one, then enough for 4 Mbit/s."""
     return max(0, size_bytes - 2**20) / 500_000

@@ -9,7 +9,6 @@ from datetime import UTC
 from functools import partial
 
 from sensorday.app.application import Application
-from sensorday.app.backup.patience import pages, patiently, rows
 from sensorday.app.backup.records import (
     DeviceRecord,
     ItemRecord,
@@ -19,6 +18,7 @@ from sensorday.app.backup.records import (
     RevocationRecord,
     TokenRecord,
 )
+from sensorday.app.backup.retry import pages, rows, with_retries
 from sensorday.domain.devices import DEVICE_SETTINGS, METRIC_ATTRIBUTES
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
@@ -72,7 +72,7 @@ async def _device_readings(app: Application, device_id: str) -> AsyncIterator[Re
     # Newest first: a restore then moves the device in the fleet index once, and recent charts work soonest.
     selection, after = Selection(device_id, all_time(UTC), descending=True), None
     while True:
-        page, after = await patiently(partial(app.readings.page, selection, _PAGE_READINGS, after))
+        page, after = await with_retries(partial(app.readings.page, selection, _PAGE_READINGS, after))
         for run in _runs(page):
             for record in await _with_pictures(app, run):
                 yield record
@@ -99,5 +99,5 @@ async def _with_pictures(app: Application, run: list[Reading]) -> list[ReadingRe
         if record.image is None and await app.readings.get(record.device_id, record.data_id) is None:
             deleted.add(record.data_id)
 
-    await each((partial(fetch, record) for record in records if IMAGE in record.item), patiently)
+    await each((partial(fetch, record) for record in records if IMAGE in record.item), with_retries)
     return [record for record in records if record.data_id not in deleted]

@@ -7,7 +7,6 @@ from functools import partial
 
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
-from sensorday.app.backup.patience import patiently
 from sensorday.app.backup.records import (
     DeviceRecord,
     ItemRecord,
@@ -18,6 +17,7 @@ from sensorday.app.backup.records import (
     RevocationRecord,
     TokenRecord,
 )
+from sensorday.app.backup.retry import with_retries
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.ranges import TimeRange
@@ -55,15 +55,15 @@ class Loader:
 
     async def load(self, records: Iterable[Record]) -> Outcome:
         for batch in _batches(records):
-            await patiently(partial(self._tokens, batch))
-            await each((partial(self._device, one) for one in batch if isinstance(one, DeviceRecord)), patiently)
-            await patiently(partial(self._plain_items, batch))
+            await with_retries(partial(self._tokens, batch))
+            await each((partial(self._device, one) for one in batch if isinstance(one, DeviceRecord)), with_retries)
+            await with_retries(partial(self._plain_items, batch))
             by_device: dict[str, list[ReadingRecord]] = {}
             for record in batch:
                 if isinstance(record, ReadingRecord):
                     by_device.setdefault(record.device_id, []).append(record)
-            await each((partial(self._readings, one) for one in by_device.values()), patiently, _DEVICES_AT_ONCE)
-        await patiently(self._app.background.finish)
+            await each((partial(self._readings, one) for one in by_device.values()), with_retries, _DEVICES_AT_ONCE)
+        await with_retries(self._app.background.finish)
         return self._outcome
 
     async def _device(self, record: DeviceRecord) -> None:

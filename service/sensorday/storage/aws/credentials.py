@@ -18,7 +18,7 @@ _EXPIRY_MARGIN_SECONDS = 30
 
 
 class BackgroundRefresh:
-    """Takes the place of `get_frozen_credentials`, by which the SDK's signers get the keys."""
+    """Replaces the two methods by which the SDK's clients read credentials. Make it before any client."""
 
     def __init__(self, credentials: Any, frozen: Any) -> None:
         self._credentials = credentials
@@ -26,7 +26,7 @@ class BackgroundRefresh:
         self._sdk_get = credentials.get_frozen_credentials
         self._task: asyncio.Task[Exception | None] | None = None
         self._started = 0.0
-        credentials.get_frozen_credentials = self._get
+        credentials.get_frozen_credentials, credentials.get_account_id = self._get, self._get_account_id
 
     async def close(self) -> None:
         if self._task:
@@ -44,6 +44,10 @@ class BackgroundRefresh:
         elif error := await asyncio.shield(task):
             raise error
         return self._frozen
+
+    async def _get_account_id(self) -> Any:
+        """DynamoDB's address depends on the account."""
+        return (await self._get()).account_id
 
     async def _refresh(self) -> Exception | None:
         try:

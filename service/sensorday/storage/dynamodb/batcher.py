@@ -8,10 +8,10 @@ from typing import Any
 
 from sensorday.domain.errors import Unavailable
 from sensorday.runtime.tasks import Background
-from sensorday.runtime.time_budget import current_budget
+from sensorday.runtime.time_budget import TimeBudget, current_budget
 from sensorday.storage.aws.calls import Refused, backoff_seconds
 from sensorday.storage.backlog import admit
-from sensorday.storage.ports import Key, Progress, TableStats
+from sensorday.storage.ports import Key, TableStats
 
 Request = dict[str, Any]
 """A PutRequest or a DeleteRequest."""
@@ -29,7 +29,7 @@ class _Job:
     waiting: deque[tuple[Key, Request]]
     unfinished: int
     done: asyncio.Future[None]
-    progress: Progress
+    budget: TimeBudget
     throttles: int = 0
     is_queued: bool = False
     is_paused: bool = False
@@ -52,20 +52,13 @@ class Batcher:
         self._dispatch_handle: asyncio.Handle | None = None
         self._fill_timer: asyncio.TimerHandle | None = None
 
-    async def write(self, requests: dict[Key, Request], progress: Progress | None = None) -> None:
+    async def write(self, requests: dict[Key, Request]) -> None:
         """Returns when all have landed. Raises `Unavailable` when the time budget runs out first."""
         if not requests:
             return
         admit(self._stats, len(requests))
-
         budget = current_budget()
-
-        def progressed() -> None:
-            budget.note_progress()
-            if progress:
-                progress()
-
-        job = _Job(deque(requests.items()), len(requests), self._loop.create_future(), progressed)
+        job = _Job(deque(requests.items()), len(requests), self._loop.create_future(), budget)
         try:
             with budget:
                 self._enqueue(job)
@@ -166,7 +159,7 @@ class Batcher:
         for job in advanced:
             if not job.done.done():
                 job.throttles = 0
-                job.progress()
+                job.budget.note_progress()
         self._stats.retries += bool(throttled)
         for job in throttled:
             # Only the jobs that were throttled back off. The others go on at full speed.

@@ -1,7 +1,8 @@
 """Packed blocks as items, split below DynamoDB's item size, with the latest ones also kept in memory."""
 
-from collections import OrderedDict
 from itertools import groupby
+
+from cachetools import LRUCache
 
 from sensorday.storage.dynamodb.blocks import Block, open_block
 from sensorday.storage.layout import date_key, packed_pk, read_all, walk
@@ -24,20 +25,15 @@ class BlockStore:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._cache: OrderedDict[tuple[str, str], Block] = OrderedDict()
-        self._cache_bytes = 0
+        self._cache: LRUCache[tuple[str, str], Block] = LRUCache(_CACHE_BYTES, lambda block: block.memory_bytes)
 
     def cached(self, device_id: str, name: str) -> Block | None:
-        if block := self._cache.get((device_id, name)):
-            self._cache.move_to_end((device_id, name))
-        return block
+        return self._cache.get((device_id, name))
 
     def keep(self, device_id: str, name: str, block: Block) -> None:
-        self._evict((device_id, name))
-        self._cache[device_id, name] = block
-        self._cache_bytes += block.memory_bytes
-        while self._cache_bytes > _CACHE_BYTES:
-            self._evict(next(iter(self._cache)))
+        self._cache.pop((device_id, name), None)
+        if block.memory_bytes <= _CACHE_BYTES:
+            self._cache[device_id, name] = block
 
     async def fetch(self, device_id: str, first: str, last: str) -> dict[str, Block]:
         """The whole blocks with names from `first` to `last`. A stale read costs half, and versions expose it."""
@@ -61,12 +57,8 @@ class BlockStore:
         for first, last in ((day_block(day), day_block(day)), (hour_block(day, 0), hour_block(day, 23))):
             await self._table.delete([(pk, key) for key, _ in await read_all(self._table, pk, first, last + "#~")])
         for name in (day_block(day), *(hour_block(day, hour) for hour in range(24))):
-            self._evict((device_id, name))
+            self._cache.pop((device_id, name), None)
 
     async def drop_all(self, device_id: str) -> None:
         async for rows in walk(self._table, packed_pk(device_id)):
             await self._table.delete([(packed_pk(device_id), key) for key, _ in rows])
-
-    def _evict(self, key: tuple[str, str]) -> None:
-        if block := self._cache.pop(key, None):
-            self._cache_bytes -= block.memory_bytes

@@ -15,7 +15,7 @@ from sensorday.storage.dynamodb.batcher import MAX_CALLS, Batcher, Request
 from sensorday.storage.dynamodb.schema import check_table
 from sensorday.storage.dynamodb.wire import Answer, install_hooks, plain_item, to_typed, wire_item, wire_key
 from sensorday.storage.layout import DEVICES, PARTITION_KEY, SORT_KEY
-from sensorday.storage.ports import Attributes, Change, Index, Item, Key, Page, Progress, TableStats
+from sensorday.storage.ports import Attributes, Change, Index, Item, Key, Page, TableStats
 
 _BATCH_GET_KEYS = 100
 _READS = ("query", "get_item", "batch_get_item")
@@ -110,9 +110,9 @@ class DynamoTable:
         found = [(item[index.sort].S or "", item[SORT_KEY].S or "") for item in answer.Items]
         return found, bool(answer.LastEvaluatedKey)
 
-    async def put(self, items: Sequence[Item], progress: Progress | None = None) -> None:
+    async def put(self, items: Sequence[Item]) -> None:
         requests = {(pk, sk): {"PutRequest": {"Item": wire_item(pk, sk, item)}} for pk, sk, item in items}
-        await self._batcher.write(requests, progress)
+        await self._batcher.write(requests)
 
     async def delete(self, keys: Sequence[Key]) -> None:
         await self._batcher.write({key: {"DeleteRequest": {"Key": wire_key(*key)}} for key in keys})

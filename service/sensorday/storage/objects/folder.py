@@ -32,7 +32,7 @@ class Folder:
         self._failed_bytes = 0
         """The size of the last picture, if it could not be saved."""
 
-    async def put(self, key: str, data: bytes, content_type: str, spare_seconds: float = 0) -> None:
+    async def put(self, key: str, data: bytes, content_type: str) -> None:
         try:
             await _in_thread(lambda: write_durably(self._root / key, data), transfer_seconds(len(data)))
         except Unavailable:

@@ -29,7 +29,7 @@ class Bucket:
         self._stats = stats
         self._link_seconds = _TEMPORARY_LINK_SECONDS if clients.has_temporary_credentials else _LINK_SECONDS
 
-    async def put(self, key: str, data: bytes, content_type: str, spare_seconds: float = 0) -> None:
+    async def put(self, key: str, data: bytes, content_type: str) -> None:
         request = {"Body": data, "ContentType": content_type, "CacheControl": "private, max-age=3600"}
 
         def send() -> Awaitable[None]:

@@ -1,36 +1,35 @@
-"""A job of hours should outlast a throttle of seconds."""
+"""Retries for backup and restore, so that a job of hours outlasts a throttle of seconds."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import TypeVar
+
+import stamina
 
 from sensorday.domain.errors import Unavailable
 from sensorday.storage.ports import Row, Table
 
 T = TypeVar("T")
 
-PAUSES_SECONDS = (0.5, 2.0, 8.0, 20.0)
 _PAGE_ITEMS = 2000
 
+# The adapters log a fault's cause. stamina would add a line without one for each retry.
+stamina.instrumentation.set_on_retry_hooks([])
 
-async def patiently(work: Callable[[], Awaitable[T]]) -> T:
-    """`work` must be safe to repeat."""
-    for pause in PAUSES_SECONDS:
-        with suppress(Unavailable):
-            return await work()
-        await asyncio.sleep(pause)
+
+@stamina.retry(on=Unavailable, attempts=5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
+async def with_retries(work: Callable[[], Awaitable[T]]) -> T:
+    """Tries five times over half a minute. `work` must be safe to repeat."""
     return await work()
 
 
 async def pages(table: Table, pk: str, *, descending: bool = False) -> AsyncIterator[list[Row]]:
     """A whole partition. A page that fails is asked for again from where it began."""
     query = partial(table.query, pk, limit=_PAGE_ITEMS, descending=descending)
-    page = await patiently(query)
+    page = await with_retries(query)
     yield page.rows
     while page.last_key is not None:
-        page = await patiently(partial(query, after=page.last_key))
+        page = await with_retries(partial(query, after=page.last_key))
         yield page.rows
 
 
