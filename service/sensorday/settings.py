@@ -12,6 +12,7 @@ import platformdirs
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from sensorday.domain.alerts.channels import check_url
 from sensorday.domain.errors import Invalid, Misconfigured
 from sensorday.domain.times import parse_zone
 
@@ -53,6 +54,7 @@ class Settings(BaseSettings):
     cors_origins: Words = ("*",)
     device_tags: Words = ()
     """The tags that name the device in line protocol. Empty: the usual ones."""
+    heartbeat_url: str | None = Field(default=None, repr=False)
     log_level: str = "info"
     url: Url | None = None
     admin_token: str | None = Field(default=None, repr=False)
@@ -83,6 +85,13 @@ class Settings(BaseSettings):
     @classmethod
     def _strip_slashes(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(origin.rstrip("/") for origin in origins)
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _check_heartbeat_url(cls, url: str | None) -> str | None:
+        if url and not (url.lower().startswith(("http://", "https://")) and check_url(url)):
+            raise ValueError("is not an address; write it like https://watcher.example.com/ping/SECRET")
+        return url
 
     @field_validator("log_level")
     @classmethod

@@ -7,6 +7,7 @@ from datetime import tzinfo
 from functools import partial
 
 from sensorday.app.access import Access
+from sensorday.app.alerts.alerting import Alerting
 from sensorday.app.clock import ServiceClock
 from sensorday.app.deletion import Deletion
 from sensorday.app.imports.service import Imports
@@ -71,6 +72,13 @@ class Application:
         import_settings = ImportSettings(import_records, self.catalog, self.queries, self.readings, default_zone)
         undo = Undo(import_records, self.readings, self.deletion, import_settings)
         self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo)
+        self.alerting = Alerting(
+            table, self.changes, self.catalog, self.fleet_index, self.queries, self.pictures, self.clock, default_zone
+        )
+        self.ingest.listeners.append(self.alerting.recorder.note_stored)
+        self.problems.on_noted = self.alerting.recorder.note_problem
+        self.problems.on_cleared = self.alerting.recorder.note_problems_cleared
+        self.deletion.after_device.append(self.alerting.forget_device)
 
     async def check(self) -> None:
         """Raises unless both stores answer and the clock can be believed."""
@@ -92,7 +100,10 @@ class Application:
             with suppress(TimeoutError, Unavailable, Misconfigured):
                 await asyncio.wait_for(step(), STORE_SECONDS)
 
-        await each([self.readings.close, self.background.finish, self.problems.write_all], attempt)
+        await each(
+            [self.readings.close, self.background.finish, self.problems.write_all, self.alerting.recorder.close],
+            attempt,
+        )
         await self.background.cancel()
 
 

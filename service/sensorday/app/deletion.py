@@ -1,6 +1,6 @@
 """Deleting readings, a range or a device. Each call does bounded work, and repeating one finishes what it left."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from datetime import UTC
 
 from sensorday.app.queries import Queries
@@ -33,6 +33,8 @@ class Deletion:
         self._index = index
         self._tokens = tokens
         self._problems = problems
+        self.after_device: list[Callable[[str], Awaitable[None]]] = []
+        """Awaited with the id of a device that has been deleted."""
 
     async def readings(self, device_id: str, data_ids: Collection[str]) -> int:
         """Deletes up to a few thousand readings, and gives how many of them were there."""
@@ -60,6 +62,8 @@ class Deletion:
         if done:
             await self._problems.clear(device_id)
             await self._catalog.mark_deleted(device_id)
+            for listener in self.after_device:
+                await listener(device_id)
         return deleted, done
 
     async def problems(self, device_id: str) -> None:

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 
 from sensorday.app.application import Application
 from sensorday.jobs.scheduler import Scheduler
+from sensorday.server.alert_metrics import alert_metrics
 
 
 def _table_metrics(app: Application) -> Iterator[Metric]:
@@ -49,6 +50,7 @@ def _job_metrics(scheduler: Scheduler) -> Iterator[Metric]:
 _SOURCES = [
     _ingest_metrics,
     _table_metrics,
+    alert_metrics,
 ]
 
 

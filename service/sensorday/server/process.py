@@ -59,6 +59,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         token = settings.admin_token or _own_admin_token(settings)
         app.access.set_admin_token(token)
         service = Service(settings, app)
+        await app.alerting.prepare(settings.public_url or url, settings.heartbeat_url, is_alone=not settings.table)
         # The embedded store has one process, which needs no lease.
         scheduler = Scheduler(service_jobs(app), JobLease(app.table) if settings.table else None)
         register_metrics(service.monitor.registry, app, scheduler)

@@ -12,7 +12,7 @@ import numpy as np
 import numpy.typing as npt
 
 from sensorday.domain.alerts.hours import Hours
-from sensorday.domain.alerts.rules import Limit, State, fraction
+from sensorday.domain.alerts.rules import Limit, Silence, State, fraction
 from sensorday.domain.frames import Integers
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Value
@@ -29,8 +29,8 @@ class Excursion:
     """When it had lasted for the rule's `for`."""
     until_us: int | None
     """The reading that resolved it. None: it goes on."""
-    peak: Value
-    """The value farthest outside the limit, or the state."""
+    peak: Value | None
+    """The value farthest outside the limit, or the state. None for a silence."""
 
 
 def outside(limit: Limit, units: Integers, scale: int, *, to_resolve: bool = False) -> Flags:
@@ -96,7 +96,18 @@ def state_excursions(
     return found, due_us
 
 
-def _first_lasting(state: State, start_us: int, until_us: int | None, zone: tzinfo) -> int | None:
+def gap_excursions(silence: Silence, times: Integers, now_us: int, zone: tzinfo = UTC) -> list[Excursion]:
+    """The silences that follow readings at ascending `times`, up to `now_us`."""
+    found = []
+    for place in np.flatnonzero(np.diff(times, append=now_us) > silence.for_us).tolist():
+        since_us, until_us = int(times[place]), int(times[place + 1]) if place + 1 < len(times) else None
+        counted_us = _first_lasting(silence, since_us, now_us if until_us is None else until_us, zone)
+        if counted_us is not None:
+            found.append(Excursion(since_us, counted_us + silence.for_us, until_us, None))
+    return found
+
+
+def _first_lasting(state: State | Silence, start_us: int, until_us: int | None, zone: tzinfo) -> int | None:
     """The start of the first stretch within the rule's hours in which the state is held for long enough."""
     if state.hours is None:
         return start_us if until_us is None or until_us - start_us >= state.for_us else None

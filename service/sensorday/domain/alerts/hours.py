@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta, tzinfo
 import msgspec
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.times import to_datetime, to_us
+from sensorday.domain.times import DAY, HOUR, MINUTE, to_datetime, to_us
 
 _TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])|24:00")
 
@@ -17,6 +17,11 @@ class Hours(msgspec.Struct, frozen=True):
 
     start: time
     end: time
+
+    @property
+    def length_us(self) -> int:
+        """On a day without a change of the clocks."""
+        return ((self.end.hour - self.start.hour) * HOUR + (self.end.minute - self.start.minute) * MINUTE) % DAY
 
     def windows(self, start_us: int, end_us: int, zone: tzinfo) -> Iterator[tuple[int, int]]:
         """Each day's hours that touch the span, whole and in order."""

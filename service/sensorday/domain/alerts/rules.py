@@ -1,5 +1,6 @@
 """An alert rule: which devices, what condition, and whom to tell."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 import msgspec
@@ -79,3 +80,31 @@ class Rule(msgspec.Struct, frozen=True):
 
 def fraction(number: Scaled) -> Fraction:
     return Fraction(number.units, 10**number.scale)
+
+
+class RuleSet:
+    """Every version of every rule, with those in force indexed by what they cover."""
+
+    def __init__(self, versions: Sequence[Rule] = ()) -> None:
+        self.versions = versions
+        """Oldest first."""
+        self.changed_us = versions[-1].changed_us if versions else 0
+        """Rises with every change, so it serves as the version of the whole set."""
+        self.current = {rule.id: rule for rule in {rule.id: rule for rule in versions}.values() if not rule.deleted}
+        self.silence_since_us: dict[str | None, int] = {}
+        """For each metric that a silence rule names, or None, since when one has without a break."""
+        self._by_scope: dict[tuple[str | None, str | None], list[Rule]] = {}
+        for rule in self.current.values():
+            self._by_scope.setdefault((rule.device_id, rule.group), []).append(rule)
+        named: dict[str, tuple[str | None, int]] = {}
+        for rule in versions:
+            if rule.deleted or not isinstance(rule.condition, Silence):
+                named.pop(rule.id, None)
+            elif rule.id not in named or named[rule.id][0] != rule.condition.metric:
+                named[rule.id] = rule.condition.metric, rule.changed_us
+        for metric, since_us in named.values():
+            self.silence_since_us[metric] = min(since_us, self.silence_since_us.get(metric, since_us))
+
+    def covering(self, device_id: str, group: str | None) -> list[Rule]:
+        scopes = dict.fromkeys([(None, None), (None, group), (device_id, None)])
+        return [rule for scope in scopes for rule in self._by_scope.get(scope, ()) if device_id not in rule.excepted]

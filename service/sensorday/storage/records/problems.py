@@ -107,6 +107,9 @@ class Problems:
     def __init__(self, table: Table, clock: Callable[[], int]) -> None:
         self._table = table
         self._clock = clock
+        self.on_noted: Callable[[str], None] = lambda _: None
+        self.on_cleared: Callable[[str], None] = lambda _: None
+        """Each is called with a device's id, and touches memory alone."""
         self._devices: OrderedDict[str, _DeviceProblems] = OrderedDict()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._writes, self._unknown_device_writes = _TokenBucket(SECOND), _TokenBucket(MINUTE)
@@ -122,6 +125,7 @@ class Problems:
             held.tries = 0
         held.unwritten.add(Problem(kind, reason, count, now_us, now_us))
         held.has_new_pattern |= _pattern(reason) not in held.written
+        self.on_noted(device_id)
 
     async def recent(self, device_id: str) -> list[Problem]:
         """Newest first: what any replica has written, and what this one has yet to write."""
@@ -134,6 +138,7 @@ class Problems:
         async with self._lock(device_id):
             self._devices.pop(device_id, None)
             await self._table.delete([(problems_pk(device_id), _SORT_KEY)])
+            self.on_cleared(device_id)
 
     async def write_due(self) -> None:
         now_us = self._clock()

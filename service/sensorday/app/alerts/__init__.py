@@ -1,0 +1,1 @@
+"""Alerts: rules and channels, evaluation, and the delivery of messages."""

@@ -1,0 +1,102 @@
+"""The parts of alerting, wired together."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, tzinfo
+from time import monotonic
+
+from sensorday.app.activity import FleetActivity
+from sensorday.app.alerts.alerts import Alerts
+from sensorday.app.alerts.channels import Channels
+from sensorday.app.alerts.compose import Composer
+from sensorday.app.alerts.delivery import Delivery
+from sensorday.app.alerts.dispatch import Dispatch
+from sensorday.app.alerts.evaluation import Evaluation
+from sensorday.app.alerts.heartbeat import Heartbeat
+from sensorday.app.alerts.open_alerts import OpenAlerts
+from sensorday.app.alerts.rules import Rules
+from sensorday.app.alerts.screen import Screen
+from sensorday.app.alerts.silence import SilenceWatch
+from sensorday.app.arrival_recorder import ArrivalRecorder
+from sensorday.app.clock import ServiceClock
+from sensorday.app.pictures import Pictures
+from sensorday.app.queries import Queries
+from sensorday.app.status import FleetStatus
+from sensorday.domain.errors import Unavailable
+from sensorday.storage.ports import Table
+from sensorday.storage.records.alerts import AlertRecords
+from sensorday.storage.records.arrivals import ArrivalLog
+from sensorday.storage.records.catalog import Catalog, Profile
+from sensorday.storage.records.changes import Changes
+from sensorday.storage.records.channels import ChannelRecords
+from sensorday.storage.records.fleet_index import FleetIndex
+from sensorday.storage.records.mutes import Mutes
+from sensorday.storage.records.outbox import Outbox
+from sensorday.storage.records.rules import RuleRecords
+
+_STALLED_SECONDS = 30
+
+
+class Alerting:
+    def __init__(
+        self,
+        table: Table,
+        changes: Changes,
+        catalog: Catalog,
+        index: FleetIndex,
+        queries: Queries,
+        pictures: Pictures,
+        clock: ServiceClock,
+        default_zone: tzinfo | None,
+    ) -> None:
+        def zone_of(profile: Profile) -> tzinfo:
+            return profile.device.zone or default_zone or UTC
+
+        seconds: Callable[[], float] = monotonic
+        rules, channels = RuleRecords(table, changes, clock), ChannelRecords(table)
+        alerts, mutes, outbox = AlertRecords(table, changes), Mutes(table, changes), Outbox(table)
+        self._mutes = mutes
+
+        self.activity = activity = FleetActivity(ArrivalLog(table), changes, clock, seconds)
+        self.screen = Screen(rules, alerts)
+        self.recorder = ArrivalRecorder(activity, self.screen, clock)
+        self.status = FleetStatus(activity, alerts, mutes, clock)
+
+        self.open_alerts = OpenAlerts(alerts)
+        silence = SilenceWatch(activity, self.open_alerts, catalog, zone_of, clock)
+        self.evaluation = Evaluation(
+            activity, self.recorder, rules, self.open_alerts, silence, queries, catalog, index, clock
+        )
+        self.delivery = Delivery(outbox, channels, pictures, clock, seconds)
+        self._composer = Composer(queries, catalog, zone_of, clock)
+        self.dispatch = Dispatch(
+            self.open_alerts, rules, mutes, silence, outbox, self._composer, self.delivery, activity, clock
+        )
+        self.heartbeat = Heartbeat(self.is_working, seconds)
+
+        self.channels = Channels(channels, rules, self.delivery, clock)
+        self.rules = Rules(rules, channels, queries, index, self.screen, clock)
+        self.alerts = Alerts(alerts, mutes, activity, catalog, index, clock)
+
+    async def prepare(self, base_url: str, heartbeat_url: str | None, *, is_alone: bool) -> None:
+        """Call before taking readings: a replica must be listed before it can be missed."""
+        self._composer.base_url, self.heartbeat.url, self.activity.is_alone = base_url, heartbeat_url, is_alone
+        with suppress(Unavailable):  # A full disk must not keep the service from starting. The job tries again.
+            await self.recorder.tick()
+
+    def is_working(self) -> bool:
+        """Whether this replica is evaluating alerts and storing their messages, with nothing failing."""
+        recent = self.activity.seconds() - _STALLED_SECONDS
+        steps = (self.evaluation.succeeded, self.dispatch.succeeded)
+        has_stepped = all(succeeded is not None and succeeded > recent for succeeded in steps)
+        return (
+            has_stepped
+            and self.evaluation.last_failed < recent - 3 * _STALLED_SECONDS
+            and self.recorder.is_up_to_date()
+        )
+
+    async def forget_device(self, device_id: str) -> None:
+        """After its deletion. Its alerts stay in the history, and the evaluation closes those that are firing."""
+        if device_id in await self._mutes.all():
+            await self._mutes.set(device_id, None)
+        await self.recorder.note_deleted(device_id)

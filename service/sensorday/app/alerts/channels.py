@@ -1,0 +1,77 @@
+"""Making, changing, testing and deleting channels."""
+
+import secrets
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from sensorday.app.alerts import apprise_sender
+from sensorday.app.alerts.delivery import Delivery
+from sensorday.app.alerts.webhook import new_signing_secret
+from sensorday.domain.alerts.channels import Channel, ChannelHealth, check_url, is_webhook
+from sensorday.domain.errors import Invalid, NotFound, shown
+from sensorday.formats.export import encode_json
+from sensorday.storage.records.channels import ChannelRecords
+from sensorday.storage.records.outbox import Message
+from sensorday.storage.records.rules import RuleRecords
+
+MAX_CHANNELS = 1000
+
+
+class Channels:
+    def __init__(
+        self, records: ChannelRecords, rules: RuleRecords, delivery: Delivery, clock: Callable[[], int]
+    ) -> None:
+        self._records = records
+        self._rules = rules
+        self._delivery = delivery
+        self._clock = clock
+
+    async def all(self) -> list[Channel]:
+        return list((await self._records.all()).values())
+
+    async def health(self) -> dict[str, ChannelHealth]:
+        return await self._records.health()
+
+    async def get(self, channel_id: str) -> Channel:
+        if channel := (await self._records.all()).get(channel_id):
+            return channel
+        raise NotFound(f"there is no channel {shown(channel_id)}; GET /v1/channels lists their ids")
+
+    async def create(self, name: str, url: str) -> Channel:
+        await _check(url)
+        if len(await self._records.all()) >= MAX_CHANNELS:
+            raise Invalid(f"there are {MAX_CHANNELS:,} channels, which is the most; delete one first")
+        channel = Channel("ch_" + secrets.token_hex(6), name, url, new_signing_secret(), self._clock())
+        await self._records.save(channel, is_new=True)
+        return channel
+
+    async def change(self, channel_id: str, name: str | None, url: str | None) -> Channel:
+        """Messages that are waiting go to the new URL."""
+        old = await self.get(channel_id)
+        if url is not None:
+            await _check(url)
+        channel = replace(old, name=name or old.name, url=url or old.url)
+        await self._records.save(channel, is_new=False)
+        return channel
+
+    async def delete(self, channel_id: str) -> None:
+        await self.get(channel_id)
+        for rule in (await self._rules.fresh()).current.values():
+            if channel_id in rule.channel_ids:
+                raise Invalid(f"the rule {shown(rule.name)} notifies this channel; take it out of the rule first")
+        await self._records.delete(channel_id)
+        self._delivery.failing.pop(channel_id, None)
+
+    async def test(self, channel_id: str) -> str | None:
+        """Sends a message once, and gives the reason if it was not taken."""
+        channel, message_id = await self.get(channel_id), "msg_" + secrets.token_hex(12)
+        text = f"Test of the channel {channel.name}\n\nAlarms from Sensorday will arrive here. Nothing is wrong."
+        body = encode_json({"id": message_id, "text": text, "alerts": []})
+        message = Message(message_id, channel.id, 0, self._clock(), frozenset(), text, body, is_alarm=False)
+        return await self._delivery.attempt(channel, message)
+
+
+async def _check(url: str) -> None:
+    if not is_webhook(check_url(url)):
+        await apprise_sender.check_readable(url)

@@ -1,0 +1,84 @@
+"""Finds again what a replica knew and had not yet logged when it died. The readings themselves are in the store."""
+
+from collections import deque
+from collections.abc import Callable, Collection
+
+from sensorday.app.activity import FleetActivity
+from sensorday.app.arrival_recorder import ArrivalRecorder
+from sensorday.app.queries import Queries
+from sensorday.domain.access import WHOLE_FLEET
+from sensorday.domain.activity import Event
+from sensorday.domain.alerts.reconcile import LATE_TOLD_FOR
+from sensorday.domain.alerts.rules import RuleSet, Silence
+from sensorday.domain.errors import NotFound
+from sensorday.domain.times import CLOCK_TOLERANCE, DAY, MINUTE
+from sensorday.runtime.tasks import each
+from sensorday.storage.records.arrivals import Check
+
+_DEVICES_A_STEP = 100
+# A reading's arrival is the start of its request, which may have ended this much later.
+_REQUEST_TIME = MINUTE
+
+
+class Recovery:
+    """One pass over the fleet, for the replicas that died, or for a store whose arrivals have never been logged."""
+
+    def __init__(
+        self,
+        replicas: Collection[str],
+        logged_us: int | None,
+        device_ids: Collection[str],
+        activity: FleetActivity,
+        recorder: ArrivalRecorder,
+        queries: Queries,
+        clock: Callable[[], int],
+    ) -> None:
+        """`logged_us` is the time up to which the replicas' logs are complete, or None if there were no logs."""
+        self.replicas = replicas
+        self._logged_us = logged_us
+        self._waiting = deque(device_ids)
+        self._activity = activity
+        self._recorder = recorder
+        self._queries = queries
+        self._clock = clock
+
+    @property
+    def is_done(self) -> bool:
+        return not self._waiting
+
+    async def step(self, rules: RuleSet) -> list[Check]:
+        """Mends the last arrivals of some devices, and gives the checks that their readings need."""
+        device_ids = [self._waiting[place] for place in range(min(len(self._waiting), _DEVICES_A_STEP))]
+        found = await each(device_ids, lambda device_id: self._device(device_id, rules))
+        for _ in device_ids:
+            self._waiting.popleft()
+        return [check for checks in found for check in checks]
+
+    async def _device(self, device_id: str, rules: RuleSet) -> list[Check]:
+        try:
+            view = await self._queries.device(WHOLE_FLEET, device_id)
+        except NotFound:
+            return []
+        known = self._activity.of(device_id)
+        # The store does not say which readings were imported. An import that was under way may have gone on.
+        after_us = max((self._logged_us or 0) - _REQUEST_TIME, known.deleted_us)
+        if known.imported_us and known.imported_us >= after_us:
+            after_us = known.imported_us + 1
+        was_importing = self._logged_us is not None and known.imported_us >= self._logged_us - _REQUEST_TIME // 6
+        may_be_imported = self._logged_us is None or was_importing
+        for name, reading in (await view.latest()).items():
+            looks_live = abs(reading.time_us - reading.received_us) <= CLOCK_TOLERANCE
+            if reading.received_us >= after_us and (looks_live or not may_be_imported):
+                awaited = (name,) if name in rules.silence_since_us else ()
+                known = self._activity.of(device_id)
+                if reading.received_us > (known.metrics.get(name, 0) if awaited else known.arrival_us):
+                    self._recorder.note_recovered(Event(device_id, reading.received_us, metrics=awaited))
+        if self._logged_us is None:
+            return []
+        now_us = self._clock()
+        first_us = self._logged_us - (CLOCK_TOLERANCE if was_importing else LATE_TOLD_FOR)
+        return [
+            Check(rule.id, device_id, first_us, now_us + DAY, arrived_after_us=max(after_us, rule.created_us))
+            for rule in rules.covering(device_id, view.device.group)
+            if not isinstance(rule.condition, Silence)
+        ]

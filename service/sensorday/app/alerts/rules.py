@@ -1,0 +1,121 @@
+"""Making, changing and deleting rules, and trying one on past readings."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from sensorday.app.alerts.devices import device_ids_in
+from sensorday.app.alerts.history import read_history
+from sensorday.app.alerts.screen import Screen
+from sensorday.app.queries import Queries
+from sensorday.domain.access import WHOLE_FLEET
+from sensorday.domain.alerts.alert import Alert, alert_id
+from sensorday.domain.alerts.excursions import gap_excursions
+from sensorday.domain.alerts.reconcile import new_alert
+from sensorday.domain.alerts.rules import Rule, RuleSet, Silence
+from sensorday.domain.errors import Invalid, NotFound, shown
+from sensorday.domain.frames import join_frames
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.times import DAY
+from sensorday.runtime.time_budget import current_budget
+from sensorday.storage.records.channels import ChannelRecords
+from sensorday.storage.records.fleet_index import FleetIndex
+from sensorday.storage.records.rules import RuleRecords
+
+MAX_RULES = 5000
+MAX_PREVIEW_DAYS = 400
+_PREVIEW_DEVICES = 200
+
+PreviewPosition = tuple[str, int]
+"""The device to go on with, and how many of its alerts have been given."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    alerts: list[Alert]
+    devices: int
+    """How many the rule covers."""
+    after: PreviewPosition | None
+
+
+class Rules:
+    def __init__(
+        self,
+        records: RuleRecords,
+        channels: ChannelRecords,
+        queries: Queries,
+        index: FleetIndex,
+        screen: Screen,
+        clock: Callable[[], int],
+    ) -> None:
+        self._records = records
+        self._channels = channels
+        self._queries = queries
+        self._index = index
+        self._screen = screen
+        self._clock = clock
+
+    async def all(self) -> RuleSet:
+        """Those in force, and every version that any has had."""
+        return await self._records.cached()
+
+    async def get(self, rule_id: str) -> Rule:
+        if rule := (await self._records.fresh()).current.get(rule_id):
+            return rule
+        raise NotFound(f"there is no rule {shown(rule_id)}; GET /v1/rules lists their ids")
+
+    async def save(self, rule: Rule) -> Rule:
+        """Stores a new version of a rule, or a new rule if it has no id."""
+        rules = await self._records.fresh()
+        if not rule.id and len(rules.current) >= MAX_RULES:
+            raise Invalid(f"there are {MAX_RULES:,} rules, which is the most; give devices a group, and it one rule")
+        if unknown := rule.channel_ids and set(rule.channel_ids) - (await self._channels.all()).keys():
+            raise Invalid(f"there is no channel {shown(min(unknown))}; use an id from GET /v1/channels")
+        saved = await self._records.add_version(replace(rule, id=rule.id or "rule_" + secrets.token_hex(6)), rules)
+        await self._screen.refresh()
+        return saved
+
+    async def delete(self, rule_id: str) -> Rule:
+        rule = await self.get(rule_id)
+        return await self._records.add_version(replace(rule, deleted=True), await self._records.cached())
+
+    async def preview(self, rule: Rule, span: TimeRange, limit: int, after: PreviewPosition | None) -> Preview:
+        """What the rule would have raised, device by device and newest first within each."""
+        if span.end_us - span.start_us > MAX_PREVIEW_DAYS * DAY:
+            raise Invalid(f"a preview covers at most {MAX_PREVIEW_DAYS} days; ask for a shorter range")
+        listed = [rule.device_id] if rule.device_id else await device_ids_in(self._index, rule.group)
+        device_ids = sorted(set(listed) - set(rule.excepted))
+        first_id, given = after or ("", 0)
+        alerts: list[Alert] = []
+        for done, device_id in enumerate(one for one in device_ids if one >= first_id):
+            if done == _PREVIEW_DEVICES:
+                return Preview(alerts, len(device_ids), (device_id, 0))
+            skipped, room = given if device_id == first_id else 0, limit - len(alerts)
+            found = (await self._would_raise(rule, device_id, span))[skipped:]
+            alerts += found[:room]
+            if len(found) > room:
+                return Preview(alerts, len(device_ids), (device_id, skipped + room))
+            current_budget().extend()
+        return Preview(alerts, len(device_ids), None)
+
+    async def _would_raise(self, rule: Rule, device_id: str, span: TimeRange) -> list[Alert]:
+        try:
+            view = await self._queries.device(WHOLE_FLEET, device_id)
+        except NotFound:
+            return []
+        condition, end_us = rule.condition, min(span.end_us, self._clock())
+        if isinstance(condition, Silence):
+            names = [condition.metric] if condition.metric else []
+            frame = join_frames([frame async for frame in view.frames(span, names)])
+            times = frame.times
+            if name := condition.metric:
+                rows = [frame.columns[name].rows] if name in frame.columns else []
+                times = times[np.unique(np.concatenate([*rows, frame.marks.get(name, times[:0])]))]
+            found = gap_excursions(condition, times, end_us, view.zone)
+        else:
+            found = list((await read_history(view, condition, span.start_us, span.end_us)).evaluate(end_us).excursions)
+        alerts = (new_alert(alert_id(rule.id, device_id, one.since_us), rule, device_id, one, end_us) for one in found)
+        return [replace(alert, late=False) for alert in alerts][::-1]

@@ -1,0 +1,111 @@
+"""A quick look at arriving values, so that the readings of a device that is well need not be read back.
+
+It errs towards suspicion: the evaluator, which reads the store, decides.
+"""
+
+from collections.abc import Collection, Iterator
+from fractions import Fraction
+from math import ceil, floor, inf
+from typing import Any, NamedTuple
+
+from sensorday.app.writer import DeviceWrite
+from sensorday.domain.activity import Event
+from sensorday.domain.alerts.rules import Limit, RuleSet, State, fraction
+from sensorday.domain.devices import BOOLEAN, TEXT, Metric
+from sensorday.storage.ports import Batch
+from sensorday.storage.records.alerts import AlertRecords
+from sensorday.storage.records.catalog import Profile
+from sensorday.storage.records.rules import RuleRecords
+
+
+class _Plan(NamedTuple):
+    """What to look for in one device's items, by attribute."""
+
+    made_from: object
+    bounds: tuple[tuple[str, float, float], ...]
+    """The least and the greatest stored integer that is surely good."""
+    states: tuple[tuple[str, bool | str], ...]
+    awaited: tuple[tuple[str, Metric], ...]
+    """Of the metrics that silence rules name."""
+
+
+class Screen:
+    def __init__(self, rules: RuleRecords, alerts: AlertRecords) -> None:
+        self.rules_us = 0
+        self.watched: Collection[str] = ()
+        """Devices with a firing alert, whose every reading matters."""
+        self._rule_records = rules
+        self._alerts = alerts
+        self._rules = RuleSet()
+        self._plans: dict[str, _Plan] = {}
+
+    async def refresh(self) -> None:
+        rules, self.watched = await self._rule_records.cached(), await self._alerts.firing_devices()
+        if rules is not self._rules:
+            self._rules, self.rules_us, self._plans = rules, rules.changed_us, {}
+
+    def examine(self, write: DeviceWrite, event: Event) -> None:
+        """Sets the event's `suspect` and `metrics`."""
+        if not self._rules.current:
+            return
+        plan = self._plans.get(event.device_id)
+        if plan is None or plan.made_from is not write.profile.metrics:
+            plan = self._plans[event.device_id] = self._plan(write.profile)
+        for batch in write.batches.values():
+            last, is_single = batch.attributes, len(batch.times) == 1
+            for attribute, low, high in plan.bounds:
+                if attribute not in last or event.suspect:
+                    continue
+                if is_single:
+                    event.suspect = not low <= last[attribute] <= high
+                else:
+                    values = _values(batch, attribute)
+                    event.suspect = (low != -inf and min(values) < low) or (high != inf and max(values) > high)
+            for attribute, state in plan.states:
+                if attribute in last and state in _values(batch, attribute):
+                    event.suspect = True
+            for attribute, metric in plan.awaited:
+                if attribute in last and metric.name not in event.metrics and _has_valid(metric, attribute, batch):
+                    event.metrics += (metric.name,)
+
+    def _plan(self, profile: Profile) -> _Plan:
+        bounds: dict[str, tuple[float, float]] = {}
+        states = set()
+        for rule in self._rules.covering(profile.device.device_id, profile.device.group):
+            condition = rule.condition
+            if isinstance(condition, State):
+                kind = BOOLEAN if isinstance(condition.equals, bool) else TEXT
+                states.add((f"{kind}:{condition.metric}", condition.equals))
+                if kind == BOOLEAN:  # Many devices send 0 and 1 for a contact.
+                    states.add((f"0:{condition.metric}", condition.equals))
+            elif isinstance(condition, Limit) and (metric := profile.metrics.get(condition.metric)):
+                for attribute, low, high in _bounds(condition, metric):
+                    old_low, old_high = bounds.get(attribute, (low, high))
+                    bounds[attribute] = max(low, old_low), min(high, old_high)
+        named = (profile.metrics[name] for name in self._rules.silence_since_us if name in profile.metrics)
+        awaited = tuple((f"{kind}:{metric.name}", metric) for metric in named for kind in metric.kinds)
+        return _Plan(profile.metrics, tuple((name, *pair) for name, pair in bounds.items()), tuple(states), awaited)
+
+
+def _bounds(limit: Limit, metric: Metric) -> Iterator[tuple[str, float, float]]:
+    """The limit in terms of values as they are sent, for each of the metric's scales and calibrations."""
+    for kind in metric.kinds - {TEXT}:
+        factor = 1 if kind == BOOLEAN else 10 ** int(kind)
+        for gain, offset in _calibrations(metric):
+            ends = [
+                None if end is None else (fraction(end) - offset) / gain * factor for end in (limit.below, limit.above)
+            ]
+            low, high = ends if gain > 0 else ends[::-1]
+            yield f"{kind}:{metric.name}", -inf if low is None else ceil(low), inf if high is None else floor(high)
+
+
+def _calibrations(metric: Metric) -> list[tuple[Fraction, Fraction]]:
+    return [(Fraction(1), Fraction(0))]
+
+
+def _has_valid(metric: Metric, attribute: str, batch: Batch) -> bool:
+    return attribute in batch.attributes
+
+
+def _values(batch: Batch, attribute: str) -> list[Any]:
+    return [attributes[attribute] for _, _, attributes in batch.items if attribute in attributes]
