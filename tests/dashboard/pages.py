@@ -1,11 +1,33 @@
 """Ways of looking at the dashboard that several tests share."""
 
 import io
+from datetime import UTC, datetime
 
 from PIL import Image
 from playwright.sync_api import expect
 
 from tests.support.processes import wait_until
+
+MIDNIGHT = int(datetime(2024, 5, 1, tzinfo=UTC).timestamp())
+
+_SOLID_ROWS = """(canvas, x) => {
+    const box = canvas.getBoundingClientRect();
+    const over = canvas.parentElement.querySelector(".u-over").getBoundingClientRect();
+    const scale = canvas.width / box.width;
+    const { data } = canvas.getContext("2d").getImageData((x - box.x - 1) * scale, 0, 3, canvas.height);
+    const rows = [];
+    for (let at = 0; at < data.length; at += 4) {
+        const colour = [...data.slice(at, at + 3)];
+        const isSolid = data[at + 3] > 170 && Math.max(...colour) - Math.min(...colour) > 60;
+        if (isSolid) rows.push((over.bottom - box.y - Math.floor(at / 12) / scale) / over.height);
+    }
+    return rows;
+}"""
+
+
+def at(minute, **values):
+    """A reading so many minutes into 1 May 2024, UTC."""
+    return {"ts": MIDNIGHT + round(60 * minute), **values}
 
 
 def chart(page, name):
@@ -44,6 +66,11 @@ def inked_height(page, name, part):
         return data.filter((red, at) => at % 4 === 0 && data[at + 3] > 40 && Math.abs(red - data[at + 2]) > 50).length;
     }"""
     return chart(page, name).locator("canvas").evaluate(script, spot(page, name, part)[0])
+
+
+def solid_heights(page, name, part):
+    """Where the chart has a full, strong colour `part` of the way along: from 0 at its bottom to 1 at its top."""
+    return chart(page, name).locator("canvas").evaluate(_SOLID_ROWS, spot(page, name, part)[0])
 
 
 def press(scope, name):

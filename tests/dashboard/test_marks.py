@@ -1,41 +1,15 @@
 """What is on a chart's canvas: a mark for every reading, a gap for every outage, and states that hold."""
 
-from datetime import UTC, datetime
-
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import chart, figures, point_at, press, spot
+from tests.dashboard.pages import MIDNIGHT, at, chart, figures, point_at, press, solid_heights
 
-MIDNIGHT = int(datetime(2024, 5, 1, tzinfo=UTC).timestamp())
 MINUTES_A_DAY = 1440
-
-_SOLID_ROWS = """(canvas, x) => {
-    const box = canvas.getBoundingClientRect();
-    const over = canvas.parentElement.querySelector(".u-over").getBoundingClientRect();
-    const scale = canvas.width / box.width;
-    const { data } = canvas.getContext("2d").getImageData((x - box.x - 1) * scale, 0, 3, canvas.height);
-    const rows = [];
-    for (let at = 0; at < data.length; at += 4) {
-        const colour = [...data.slice(at, at + 3)];
-        const isSolid = data[at + 3] > 170 && Math.max(...colour) - Math.min(...colour) > 60;
-        if (isSolid) rows.push((over.bottom - box.y - Math.floor(at / 12) / scale) / over.height);
-    }
-    return rows;
-}"""
-
-
-def solid_heights(page, name, part):
-    """Where the chart has a full, strong colour `part` of the way along: from 0 at its bottom to 1 at its top."""
-    return chart(page, name).locator("canvas").evaluate(_SOLID_ROWS, spot(page, name, part)[0])
 
 
 def is_drawn(page, name, minutes, start=0, end=MINUTES_A_DAY):
     return [bool(solid_heights(page, name, (minute - start) / (end - start))) for minute in minutes]
-
-
-def at(minute, **values):
-    return {"ts": MIDNIGHT + round(60 * minute), **values}
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import expect_picture, png, press, spot
+from tests.dashboard.pages import cells, expect_picture, figures, png, press, spot
 
 LIGHT = {"06:00": 120, "12:20": 800, "12:28": 905, "12:35": 700}
 
@@ -50,10 +50,70 @@ def test_pictures_stand_on_the_time_axis_and_open_with_the_readings_of_their_mom
     expect_picture(viewer.locator("img"), 30)
     page.keyboard.press("Escape")
     expect(page).to_have_url(re.compile(r"date=2024-05-01$"))
-    page.go_back()
+    page.get_by_title("06:00:00").click()
     expect_picture(viewer.locator("img"), 30)
     press(viewer, "Next picture")
     expect_picture(viewer.locator("img"), 31)
+
+
+def test_back_after_close_goes_to_the_view_before_and_not_to_the_picture(page, visit):
+    visit(device="camera", date="2024-04-30")
+    press(page, "Next day")
+    page.get_by_title("06:00:00").click()
+    press(page, "Next picture")
+    expect_picture(page.locator("dialog img"), 31)
+    press(page, "Close")
+    expect(page).to_have_url(re.compile(r"date=2024-05-01$"))
+    page.go_back()
+    expect(page.locator(".period")).to_have_text("Tue 30 Apr 2024")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_presses_that_found_no_service_are_forgotten(page, visit):
+    visit(device="camera", date="2024-05-01")
+    page.get_by_title("06:00:00").click()
+    expect_picture(page.locator("dialog img"), 30)
+    page.route("**/v1/**", lambda route: route.abort())
+    for _ in range(3):
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("dialog .part")).not_to_have_attribute("aria-busy", "true")
+    expect(page.locator("dialog .error")).to_be_visible()
+    page.unroute_all()
+    page.keyboard.press("ArrowRight")
+    expect_picture(page.locator("dialog img"), 31)
+
+
+def test_a_fast_metric_does_not_crowd_out_the_temperature(page, visit, site, device):
+    noon = int(datetime(2024, 5, 1, 12, tzinfo=UTC).timestamp())
+    fast = [{"ts": noon + second, "shake": second} for second in range(-600, 600, 2)]
+    site.add(device, [*fast, {"ts": noon - 300, "temperature": 4}, {"ts": noon + 420, "temperature": 5}])
+    site.http.post(f"/v1/devices/{device}/images", params={"timestamp": noon}, content=png(30)).raise_for_status()
+    visit(device=device, date="2024-05-01", metric="temperature", where="image:exists")
+    expect(cells(page, 1)).to_have_text(["2024-05-01 12:00:00"])
+    page.get_by_role("link", name="Open").click()
+    expect(page.locator("dialog :is(dt, dd)")).to_have_text(["shake", "0", "temperature", "4", "5 min earlier"])
+
+
+def test_the_viewer_fits_a_phone_held_sideways(phone, site):
+    phone.set_viewport_size({"width": 740, "height": 340})
+    phone.goto(f"{site.url}/?device=camera&date=2024-05-01#token={site.token}")
+    phone.get_by_title("06:00:00").click()
+    expect_picture(phone.locator("dialog img"), 30)
+    for name in ("Close", "Previous picture", "Next picture"):
+        expect(phone.get_by_role("button", name=name)).to_be_in_viewport(ratio=1)
+
+
+def test_a_picture_that_did_not_load_comes_later(page, visit):
+    page.clock.install()
+    page.route(
+        lambda url: "/assets/" not in url,
+        lambda route: route.abort() if route.request.resource_type == "image" else route.continue_(),
+    )
+    visit(device="camera", date="2024-05-01")
+    expect(page.get_by_text("The picture did not load")).to_have_count(3)
+    page.unroute_all()
+    page.clock.fast_forward(15_000)
+    expect_picture(page.locator(".slot img").first, 30)
 
 
 def test_an_expired_link_is_renewed(page, visit, site):
@@ -84,7 +144,7 @@ def test_a_link_to_one_of_today_s_pictures_names_the_day(page, visit):
     page.clock.install(time=datetime(2024, 5, 1, 20, tzinfo=UTC))
     visit(device="camera")
     expect(page.get_by_role("link", name="Open").first).to_have_attribute("href", re.compile("date=2024-05-01"))
-    page.locator(".slot button").first.click()
+    page.get_by_title("06:00:00").click()
     expect(page).to_have_url(re.compile("date=2024-05-01&picture="))
     page.keyboard.press("Escape")
     expect(page).to_have_url(re.compile(r"\?device=camera$"))
@@ -102,3 +162,8 @@ def test_pictures_that_are_sent_late_fill_the_strip(page, visit, site):
     post("2024-05-02T08:00:00Z")
     page.clock.fast_forward(15_000)
     expect(page.locator(".slot .time")).to_have_text(["01:00", "15:00"])
+    post("2024-05-01T07:00:00Z")
+    site.post("late", {"timestamp": "2024-05-01T07:00:00Z", "light": 3})
+    page.clock.fast_forward(120_000)
+    expect(page.locator(".slot .time")).to_have_text(["01:00", "07:00", "15:00"])
+    expect(figures(page, "light")).to_have_text(["3", "3", "3"])

@@ -1,5 +1,6 @@
 // The pages, and which of them an address names.
 
+import { comparePage } from "./compare/page.js";
 import { devicePage } from "./device/page.js";
 import { fleetPage } from "./fleet/page.js";
 
@@ -10,5 +11,6 @@ import { fleetPage } from "./fleet/page.js";
 export function pageOf(params) {
   const deviceId = params.get("device");
   if (deviceId) return { key: `device ${deviceId}`, open: (service, signal) => devicePage(deviceId, service, signal) };
+  if (params.has("compare") || params.has("with")) return { key: "compare", open: comparePage };
   return { key: "fleet", open: fleetPage };
 }

@@ -39,7 +39,8 @@ export function metricChart(name, margin, wantedView) {
    * `limits` and `bands` are those of overlays.js. The element must be in the page by now.
    */
   function show({ view, lines, unit, limits = [], bands = [] }) {
-    const isState = lines.every(({ track }) => track.spans) && lines.length > 0;
+    const isState =
+      lines.some(({ track }) => track.spans) && lines.every(({ track }) => track.spans || !track.points.length);
     shown = { view, lines, limits, bands, axis: axisOf(lines, limits, isState) };
     element.classList.toggle("state-chart", isState);
     element.style.setProperty("--hue", lines.length === 1 ? lines[0].colour : "var(--muted)");

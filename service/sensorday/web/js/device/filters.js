@@ -1,7 +1,8 @@
 // The table's filters: a form that writes the API's `where=` conditions, and a chip for each one in force.
 
 import { change, currentParams } from "../core/address.js";
-import { button, field, fill, h, icon, select } from "../core/dom.js";
+import { button, field, fill, h, icon, refill, select } from "../core/dom.js";
+import { actionForm } from "../core/loading.js";
 import { entry, metricNames } from "../core/metrics.js";
 
 const OPERATORS = {
@@ -27,23 +28,33 @@ const OFFERED = {
 const ARGUMENTS = { between: 2, outside: 2, exists: 0, missing: 0 };
 const PART = /"(?:[^"\\]|\\.)*"|[^:,]+/g;
 
-export function filterForm(metrics) {
-  const names = [...new Set([...metricNames(metrics), "image"])];
-  const metric = select(
-    names.map((name) => [name, name]),
-    names[0],
-    { onchange: offerOperators },
-  );
+/** `offer(metrics)` sets the metrics to choose from, and leaves alone what has been chosen or typed. */
+export function filterForm() {
+  let metrics = {};
+  const metric = h("select", { onchange: () => offerOperators(true) });
   const operator = h("select", { onchange: offerArguments });
   const values = h("div.arguments");
   const types = () => entry(metrics, metric.value)?.types ?? [];
 
-  function offerOperators() {
-    const keys = new Set([...types().flatMap((type) => OFFERED[type]), "exists", "missing"]);
-    fill(
-      operator,
-      [...keys].map((key) => h("option", { value: key }, OPERATORS[key])),
+  function offer(next) {
+    metrics = next;
+    const chosen = metric.value;
+    setOptions(
+      metric,
+      [...new Set([...metricNames(metrics), "image"])].map((name) => [name, name]),
     );
+    offerOperators(metric.value !== chosen);
+  }
+
+  function offerOperators(isOtherMetric) {
+    const keys = new Set([...types().flatMap((type) => OFFERED[type]), "exists", "missing"]);
+    if (isOtherMetric) fill(operator);
+    const chosen = operator.value;
+    setOptions(
+      operator,
+      [...keys].map((key) => [key, OPERATORS[key]]),
+    );
+    if (operator.value === chosen) return;
     fill(values);
     offerArguments();
   }
@@ -59,11 +70,8 @@ export function filterForm(metrics) {
           ],
           "true",
         );
-      return h("input", {
-        required: true,
-        value: typed[place],
-        ...(String(types()) === "number" && { type: "number", step: "any" }),
-      });
+      // A number input would silently drop the comma of 8,5, and a phone's number keys may lack the minus.
+      return h("input", { required: true, value: typed[place], autocomplete: "off", autocapitalize: "off" });
     };
     fill(
       values,
@@ -71,12 +79,9 @@ export function filterForm(metrics) {
     );
   }
 
-  function add(event) {
-    event.preventDefault();
-    const isText = String(types()) === "text" || ["contains", "begins"].includes(operator.value);
-    const typed = [...values.querySelectorAll("input, select")].map(({ value }) =>
-      isText ? JSON.stringify(value) : quoted(value),
-    );
+  function add() {
+    const texts = [...values.querySelectorAll("input, select")].map(({ value }) => value);
+    const typed = argumentsOf(operator.value, types(), texts);
     // Bare, these two words mean the reading's own fields; in quotes, metrics of that name.
     const isShadowed = ["image", "sourceId"].includes(metric.value) && entry(metrics, metric.value);
     const where = [isShadowed ? `"${metric.value}"` : quoted(metric.value), operator.value, typed.join(",")]
@@ -85,15 +90,49 @@ export function filterForm(metrics) {
     change({ where: [...new Set([...currentParams().getAll("where"), where])] });
   }
 
-  offerOperators();
-  return h(
+  const element = actionForm(
     "form.filter",
-    { onsubmit: add, "aria-label": "Filter" },
+    add,
     field("Metric", metric),
     field("Condition", operator),
     values,
     h("button", "Add filter"),
   );
+  element.ariaLabel = "Filter";
+  return { element, offer };
+}
+
+function setOptions(list, choices) {
+  const { value } = list;
+  refill(
+    list,
+    choices.map(([key, label]) => h("option", { value: key, "data-key": key }, label)),
+  );
+  if (choices.some(([key]) => key === value)) list.value = value;
+}
+
+/** What was typed, as a condition's arguments. A metric that has held text too is still ordered by its numbers. */
+function argumentsOf(operator, types, texts) {
+  if (!types.includes("number") || ["contains", "begins"].includes(operator)) {
+    return texts.map((text) => (String(types) === "boolean" ? text : JSON.stringify(text)));
+  }
+  const mayBeText = types.length > 1 && ["eq", "ne"].includes(operator);
+  const read = (text) => {
+    const number = typedNumber(text);
+    if (number !== null || mayBeText) return number ?? quoted(text);
+    throw new Error(`“${text}” is not a plain number. Write it like 21.5, -18 or 1500, without a unit.`);
+  };
+  return texts.map(read).sort((a, b) => a - b);
+}
+
+/** A comma is taken as the decimal point, except before three digits, where it may group thousands. */
+function typedNumber(text) {
+  const plain = text
+    .normalize("NFKC")
+    .trim()
+    .replace(/^[−–]/, "-")
+    .replace(/,(?!\d{3}$)/, ".");
+  return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(plain) ? plain : null;
 }
 
 function quoted(text) {
@@ -108,13 +147,13 @@ export function filterChips(filters) {
       {
         class: "chip",
         "aria-label": `Remove the filter ${filterText(where)}`,
-        "data-key": where,
+        "data-key": `filter ${where}`,
       },
     ),
   );
 }
 
-function filterText(where) {
+export function filterText(where) {
   const [name, key, ...values] = (where.match(PART) ?? []).map((part) =>
     part.replace(/^"(.*)"$/, "$1").replace(/\\(["\\])/g, "$1"),
   );

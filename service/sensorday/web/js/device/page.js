@@ -1,5 +1,6 @@
 // One device: keeps its parts in step with the address, and with what arrives.
 
+import { openDeleteReadings } from "../admin/deleting.js";
 import { openSettings } from "../admin/settings.js";
 import { addressOf } from "../core/address.js";
 import { devicePath, get, nullIfMissing } from "../core/api.js";
@@ -8,7 +9,7 @@ import { emptyState, errorNote, keepFresh, loadingPart } from "../core/loading.j
 import { zoneOf } from "../core/status.js";
 import { pictureViewer } from "../pictures/viewer.js";
 import { deviceHeading, latestTiles } from "./heading.js";
-import { getProblems, problemsPanel } from "./problems.js";
+import { dismissProblems, getProblems, problemsPanel } from "./problems.js";
 import { readingsSection } from "./readings.js";
 import { timelineSection } from "./timeline.js";
 import { toolbarControls } from "./toolbar.js";
@@ -23,10 +24,11 @@ export function devicePage(deviceId, service, pageSignal) {
   const heading = h("div.page-head");
   const tiles = latestTiles();
   const toolbar = h("div.toolbar");
-  const problems = problemsPanel();
+  const isAdmin = service.role === "admin";
+  const problems = problemsPanel(isAdmin && (() => dismissProblems(deviceId).then(() => part.load(load))));
   const problemsPlace = h("div.optional");
   const timeline = timelineSection(pageSignal);
-  const readings = readingsSection(pageSignal);
+  const readings = readingsSection(pageSignal, isAdmin && deleteReadings);
   const viewer = pictureViewer(pageSignal);
   const layout = h("div.stack", heading, problemsPlace, tiles.element, toolbar, timeline.element, readings.element);
   const unknownCard = h("div.card");
@@ -67,7 +69,7 @@ export function devicePage(deviceId, service, pageSignal) {
       fill(problemsPlace, problems.element);
       fill(part.body, layout);
     }
-    const edit = service.role === "admin" && (() => openSettings(known.device, service, () => part.load(load)));
+    const edit = isAdmin && (() => openSettings(known.device, service, () => part.load(load)));
     refill(heading, deviceHeading(device, view.zone, edit));
     problems.show(recent, view.zone);
     tiles.show(device, latest, view.metrics);
@@ -76,6 +78,14 @@ export function devicePage(deviceId, service, pageSignal) {
     readings.show(device, view);
     viewer.show(device, view);
     return view;
+  }
+
+  function deleteReadings(device, view) {
+    openDeleteReadings(device, view, known.latest.image !== null, () => {
+      part.load(load);
+      timeline.reload();
+      readings.reload();
+    });
   }
 
   function drawUnknown(recent) {

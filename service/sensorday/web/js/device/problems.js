@@ -1,8 +1,8 @@
 // What the service refused or warned of lately. Firmware shows a 422 to nobody, so this is where it is seen.
 
-import { devicePath, get } from "../core/api.js";
+import { devicePath, get, nullIfMissing, send } from "../core/api.js";
 import { h, icon, refill } from "../core/dom.js";
-import { sentence } from "../core/loading.js";
+import { actionForm, sentence } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { agoText, momentText } from "../core/time-text.js";
 
@@ -10,11 +10,18 @@ export async function getProblems(deviceId, signal) {
   return (await get(devicePath(deviceId, "problems"), {}, signal)).problems;
 }
 
-/** Hidden while there are none. It is updated in place, so that a refresh leaves it open. */
-export function problemsPanel() {
+export function dismissProblems(deviceId) {
+  return send("DELETE", devicePath(deviceId, "problems")).catch(nullIfMissing);
+}
+
+/** Hidden while there are none. With `onDismiss` it has a button for that. */
+export function problemsPanel(onDismiss) {
   const summary = h("summary");
   const list = h("ul");
-  const element = h("details.problems", { hidden: true }, summary, list);
+  const dismiss =
+    onDismiss &&
+    actionForm("form.row", onDismiss, h("button", "Dismiss"), h("small", "One that happens again is listed anew."));
+  const element = h("details.problems", { hidden: true }, summary, list, dismiss);
 
   function show(problems, zone) {
     element.hidden = !problems.length;
@@ -41,6 +48,11 @@ function problemItem({ kind, reason, count, firstAt, lastAt }, zone) {
   return h(
     "li",
     h(`span.tag.${kind}`, kind === "rejected" ? "Rejected" : "Warning"),
-    h("div", h("p", sentence(reason)), h("small", when)),
+    h("div", h("p", withExcerpts(sentence(reason))), h("small", when)),
   );
+}
+
+/** The service quotes a piece of a broken body between backticks. */
+function withExcerpts(text) {
+  return text.split(/`(.*▸.*)`/).map((piece, place) => (place % 2 ? h("code", piece) : piece));
 }

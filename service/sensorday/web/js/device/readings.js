@@ -1,130 +1,122 @@
-// The readings in view as a table, with every digit that was sent.
+// The readings in view: filters, the table with its paging, and the download.
 
-import { change } from "../core/address.js";
 import { devicePath, getReadings } from "../core/api.js";
-import { button, fill, h, icon, refill } from "../core/dom.js";
+import { button, fill, h, refill } from "../core/dom.js";
 import { emptyState, loadingPart } from "../core/loading.js";
-import { entry, metricNames } from "../core/metrics.js";
-import { counted, isNumber } from "../core/numbers.js";
-import { exactClockText } from "../core/time-text.js";
-import { dateAt } from "../core/zones.js";
+import { counted } from "../core/numbers.js";
+import { clockText } from "../core/time-text.js";
+import { SECOND } from "../core/zones.js";
 import { downloadButton } from "./download.js";
 import { filterChips, filterForm } from "./filters.js";
-import { viewAddress } from "./view.js";
+import { jumpChip, jumpForm, tableRange } from "./jump.js";
+import { readingsTable } from "./readings-table.js";
 
 const FIRST_ROWS = 25;
 const MORE_ROWS = 100;
+// A longer table is not read again on each refresh. It says when newer readings have come.
+const MOST_REFRESHED_ROWS = FIRST_ROWS + 4 * MORE_ROWS;
 
-export function readingsSection(pageSignal) {
+/** `onDelete(device, view)`, if given, is offered as a button. */
+export function readingsSection(pageSignal, onDelete) {
   const part = loadingPart(pageSignal);
-  const form = h("div");
+  const filters = filterForm();
+  const jump = h("div");
   const chips = h("div.row.optional");
-  const scroller = h("div.table-scroll", { tabindex: 0, role: "region", "aria-label": "Table of readings" });
+  const table = readingsTable();
   const foot = h("div.table-foot");
   let device;
   let view;
-  let rows = [];
   let shownKey;
-  let formKey;
+  /** `{rows, cursor, isPaged, loadedAt}` of the view, or null while that loads. */
+  let list = null;
 
-  const query = () => ({ ...view.range, metric: view.metrics, where: view.filters });
+  // `metric` leaves out the readings without that metric, and a camera often sends its pictures alone.
+  const chosenMetrics = () => (view.filters.includes("image:exists") ? [] : view.metrics);
+  const selection = () => ({ ...view.range, metric: chosenMetrics(), where: view.filters });
+  const query = () => ({ ...selection(), ...tableRange(view), order: view.order });
   const download = downloadButton(
-    () => ({ name: device.deviceId, view, paths: [devicePath(device.deviceId, "readings")], query: query() }),
+    () => ({ name: device.deviceId, view, paths: [devicePath(device.deviceId, "readings")], query: selection() }),
     pageSignal,
   );
 
-  /** Loads the rows from `cursor` on, to follow `before`. */
-  const loader = (before, cursor) => async (signal) => {
-    const limit = cursor ? MORE_ROWS : FIRST_ROWS;
-    const page = await getReadings(device.deviceId, { ...query(), order: view.order, limit, cursor }, signal);
-    rows = [...before, ...page.entries];
-    if (!rows.length)
-      return fill(
-        part.body,
-        emptyState(view.filters.length ? "No readings match the filters" : "No readings in this range"),
-      );
-    if (!scroller.isConnected) fill(part.body, scroller, foot);
-    refill(scroller, readingsTable(rows, device.metrics, view));
-    const more = page.cursor && button("Show more", () => part.load(loader(rows, page.cursor)), { "data-key": "more" });
-    const count = counted(rows.length, "reading");
-    refill(foot, h("span.muted", more ? `The ${view.order === "asc" ? "oldest" : "newest"} ${count}` : count), more);
-  };
+  async function loadFromStart(signal) {
+    const isPaged = Boolean(list?.isPaged);
+    const limit = isPaged
+      ? Math.min(list.rows.length + (list.cursor ? 0 : MORE_ROWS), MOST_REFRESHED_ROWS)
+      : FIRST_ROWS;
+    const { entries, cursor } = await getReadings(device.deviceId, { ...query(), limit }, signal);
+    list = { rows: entries, cursor, isPaged, loadedAt: Date.now() };
+    draw();
+  }
+
+  async function loadMore(signal) {
+    const { rows, cursor } = list;
+    const page = await getReadings(device.deviceId, { ...query(), limit: MORE_ROWS, cursor }, signal);
+    list = { ...list, rows: [...rows, ...page.entries], cursor: page.cursor, isPaged: true };
+    draw(rows.length);
+  }
+
+  /** Rows stay as they are in a long table, and under somebody who is selecting them to copy. */
+  async function update(signal) {
+    const isSelected = !getSelection().isCollapsed && table.element.contains(getSelection().anchorNode);
+    if (!list || !(isSelected || list.rows.length > MOST_REFRESHED_ROWS)) return loadFromStart(signal);
+    if (view.order === "asc" && list.cursor) return;
+    const limit = Math.min(list.rows.length, FIRST_ROWS);
+    const { entries } = await getReadings(device.deviceId, { ...query(), order: "desc", limit }, signal);
+    const known = new Set(list.rows.map(({ dataId }) => dataId));
+    list.hasNewer = entries.some(({ dataId }) => !known.has(dataId));
+    drawFoot();
+  }
+
+  function draw(kept) {
+    if (!list.rows.length) {
+      const title = view.filters.length ? "No readings match the filters" : "No readings in this range";
+      return refill(part.body, emptyState(title));
+    }
+    if (!table.element.isConnected) fill(part.body, table.element, foot);
+    table.show(list.rows, device.metrics, view, kept);
+    drawFoot();
+  }
+
+  function drawFoot() {
+    const { rows, cursor, hasNewer, loadedAt } = list;
+    const end = view.at !== null ? "first" : view.order === "asc" ? "oldest" : "newest";
+    const isOld = hasNewer || rows.length > MOST_REFRESHED_ROWS;
+    const asOf = isOld ? `, as of ${clockText(loadedAt, view.zone, SECOND)}` : "";
+    refill(
+      foot,
+      h("span.muted", `${cursor ? `The ${end} ` : ""}${counted(rows.length, "reading")}${asOf}`),
+      hasNewer && button("Show newer readings", reload, { "data-key": "newer" }),
+      // While another view loads, these rows and their cursor are not its own.
+      cursor && button("Show more", () => list?.cursor && part.load(loadMore), { "data-key": "more" }),
+    );
+  }
+
+  function reload() {
+    list = null;
+    table.element.scrollTop = 0;
+    part.load(loadFromStart);
+  }
 
   function show(nextDevice, nextView) {
+    const hasOtherMetrics = JSON.stringify(nextDevice.metrics) !== JSON.stringify(device?.metrics);
     [device, view] = [nextDevice, nextView];
-    const metricsKey = JSON.stringify(device.metrics);
-    if (metricsKey !== formKey) fill(form, filterForm(device.metrics));
-    formKey = metricsKey;
-    refill(chips, filterChips(view.filters));
-    const key = JSON.stringify([query(), view.order, metricsKey]);
-    if (key !== shownKey) part.load(loader([]));
+    if (hasOtherMetrics) filters.offer(device.metrics);
+    refill(jump, jumpForm(view));
+    refill(chips, filterChips(view.filters), jumpChip(view));
+    const key = JSON.stringify([query(), view.metrics]);
+    if (key !== shownKey) reload();
+    else if (hasOtherMetrics && list) draw(list.rows.length);
     shownKey = key;
   }
 
-  function refresh() {
-    // Rows must not move under somebody who has paged on, or is selecting them to copy.
-    const isBeingRead =
-      rows.length > FIRST_ROWS || (!getSelection().isCollapsed && scroller.contains(getSelection().anchorNode));
-    if (!isBeingRead) part.refresh(loader([]));
-  }
-
+  const remove = onDelete && button("Delete…", () => onDelete(device, view), { class: "quiet" });
   const element = h(
     "section.card.flush.readings",
     { "aria-label": "Readings", tabindex: -1 },
-    h("header.card-head", h("h2", "Readings"), download.element),
-    h("div.stack.filters", download.failure, form, chips),
+    h("header.card-head", h("h2", "Readings"), h("div.row", remove, download.element)),
+    h("div.stack.filters", download.failure, h("div.filter-forms", filters.element, jump), chips),
     part.element,
   );
-  return { element, show, refresh };
-}
-
-/** How many characters a number has before its decimal point. */
-function wholeLength(value) {
-  return isNumber(value) ? String(value).split(".")[0].length : 0;
-}
-
-function readingsTable(rows, metrics, view) {
-  const { zone, order } = view;
-  const present = new Set(rows.flatMap((row) => Object.keys(row.values)));
-  const names = [...new Set([...metricNames(metrics), ...present])].filter((name) => present.has(name));
-  const hasPictures = rows.some((row) => row.image);
-  const unit = (name) => entry(metrics, name)?.unit;
-  const flip = () => change({ order: order === "asc" ? null : "asc" });
-  const head = h(
-    "tr",
-    h(
-      "th",
-      { scope: "col", "aria-sort": order === "asc" ? "ascending" : "descending" },
-      button(["Time ", order === "asc" ? "↑" : "↓"], flip, {
-        class: "bare",
-        title: "Reverse the order",
-        "data-key": "order",
-      }),
-    ),
-    names.map((name) => h("th", { scope: "col" }, h("div.text", name, unit(name) && h("span.unit", ` ${unit(name)}`)))),
-    hasPictures && h("th.picture", { scope: "col" }, "Picture"),
-  );
-  const widest = (name) => rows.reduce((most, row) => Math.max(most, wholeLength(entry(row.values, name))), 0);
-  const widths = new Map(names.map((name) => [name, widest(name)]));
-  const cell = (name, value) => {
-    if (typeof value === "string") return h("td", h("div.text", value));
-    // Invisible zeros line up the decimal points, however many digits follow them.
-    const pad = isNumber(value) && "0".repeat(widths.get(name) - wholeLength(value));
-    return h("td", { "data-pad": pad }, String(value ?? ""));
-  };
-  const pictureLink = (picture) =>
-    h("a", { href: viewAddress(view, { picture }), "data-key": picture }, icon("camera"), "Open");
-  const line = ({ timestamp, values, image, dataId }) =>
-    h(
-      "tr",
-      h(
-        "th",
-        { scope: "row" },
-        h("span.date", `${dateAt(Date.parse(timestamp), zone)} `),
-        exactClockText(timestamp, zone),
-      ),
-      names.map((name) => cell(name, entry(values, name))),
-      hasPictures && h("td.picture", image && pictureLink(dataId)),
-    );
-  return h("table", h("thead", head), h("tbody", rows.map(line)));
+  return { element, show, reload, refresh: () => part.refresh(update) };
 }

@@ -5,6 +5,7 @@ import { themeColour } from "../charts/colours.js";
 import { sharedMargin } from "../charts/margin.js";
 import { isBoolean } from "../charts/states.js";
 import { getTracks } from "../charts/tracks.js";
+import { addressWith } from "../core/address.js";
 import { button, fill, h, keepingFocus, refill } from "../core/dom.js";
 import { emptyState, loadingPart, sentence } from "../core/loading.js";
 import { isSilent, lastHeard, presentStatus } from "../core/status.js";
@@ -89,7 +90,7 @@ export function timelineSection(pageSignal) {
   /** The caption describes what is drawn, so it waits for `loadedView`. The buttons follow the address at once. */
   function drawHeader(loadedView) {
     const { device, view } = current;
-    refill(actions, zoomControls(view, names && metricsButton(device, view, names)));
+    refill(actions, zoomControls(view, names && metricsButton(device, view, names), compareLink(device, view, names)));
     if (!loadedView) return;
     const isReporting = isLive(loadedView) && lastHeard(device) !== null && !isSilent(device);
     refill(caption, isReporting && presentStatus("live", "Live", "Not live"), captionParts(loadedView, interval));
@@ -116,6 +117,18 @@ export function timelineSection(pageSignal) {
 
   pageSignal.addEventListener("abort", () => charts.forEach((chart) => chart.destroy()));
   return { element, show, refresh, reload };
+}
+
+/** With the device's group, if it has one. Others are chosen on that page. */
+function compareLink({ deviceId, group }, { zone }, names) {
+  if (!names?.length) return null;
+  const own = { device: null, metric: null, where: null, order: null, at: null, picture: null };
+  const href = addressWith({ ...own, compare: names[0], tz: zone, ...(group ? { group } : { with: deviceId }) });
+  return h(
+    "a.button",
+    { href, title: "Chart a metric beside that of other devices", "data-key": "compare" },
+    "Compare",
+  );
 }
 
 function metricsButton(device, view, names) {

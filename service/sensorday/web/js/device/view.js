@@ -28,6 +28,7 @@ export function readView(params, deviceZone) {
   const [start, end] = zoom ? readZoom(zoom) : [low, high];
   // The toolbar must name the days on screen, also in a link that was cut short or made in another zone.
   if (start < low || end > high) period = daysPeriod(dateAt(start, zone), dateAt(end - 1, zone));
+  const at = Date.parse(params.get("at"));
   return {
     zone,
     period,
@@ -38,6 +39,7 @@ export function readView(params, deviceZone) {
     metrics: params.getAll("metric"),
     filters: params.getAll("where"),
     order: params.get("order") === "asc" ? "asc" : "desc",
+    at: start <= at && at < end ? at : null,
     picture: params.get("picture"),
   };
 }
@@ -89,20 +91,22 @@ export function shiftedPeriod({ kind, first, last, days }, by) {
 }
 
 /**
- * The address of `view` with another `period`, `zoom` or `picture`. Plain today goes unnamed, and so follows midnight.
- * With a zoom or a picture it is named, or the link would mean another day tomorrow.
+ * The address of `view` with another `period`, `zoom`, `at` or `picture`. Plain today goes unnamed, and so follows
+ * midnight. With any of the others it is named, or the link would mean another day tomorrow.
  */
 export function viewAddress(view, changes) {
-  const { period, zone, zoom, picture } = { ...view, ...changes };
+  const { period, zone, zoom, picture, at } = { ...view, ...changes };
   const { kind, first, last } = period;
-  const isPlainToday = kind === "day" && first === today(zone) && !zoom && !picture;
+  const isPlainToday = kind === "day" && first === today(zone) && !zoom && !picture && at === null;
   const days =
     kind === "day" ? { date: first } : kind === "month" ? { month: first.slice(0, 7) } : { from: first, to: last };
-  return addressWith({ date: null, month: null, from: null, to: null, ...(!isPlainToday && days), zoom, picture });
+  const cleared = { date: null, month: null, from: null, to: null };
+  const jump = at === null ? null : iso(at).replace(".000", "");
+  return addressWith({ ...cleared, ...(!isPlainToday && days), zoom, at: jump, picture });
 }
 
 export function periodAddress(view, period) {
-  return viewAddress(view, { period, zoom: null, picture: null });
+  return viewAddress(view, { period, zoom: null, at: null, picture: null });
 }
 
 /** "1 Mar", and "1 Mar 2026" where the period leaves the year in doubt. */

@@ -6,6 +6,7 @@ import { iso } from "../core/zones.js";
 
 const PICTURES = { where: "image:exists" };
 const BATCH = 8;
+const RETRY_MS = 15_000;
 
 /** The first picture from `aim` up to `end`, else the last from `start` up to `aim`, if any. */
 export async function pictureNear(deviceId, { start, aim, end }, signal) {
@@ -34,14 +35,26 @@ export function getReading(deviceId, dataId, signal) {
   return get(devicePath(deviceId, "readings", dataId), {}, signal);
 }
 
-/** Links last under an hour and a lazy image may load long after, so one that fails is asked for afresh, once. */
+/**
+ * Links last under an hour and a lazy image may load long after, so one that fails is asked for afresh: at once, and
+ * then now and again for as long as its place is on the page.
+ */
 export function pictureImage(deviceId, reading, attributes) {
   const image = h("img", { ...attributes, decoding: "async", src: reading.image.url });
-  const giveUp = () => image.replaceWith(h("span.no-picture", "The picture did not load"));
-  const renew = async () => {
-    image.addEventListener("error", giveUp);
-    image.src = (await getReading(deviceId, reading.dataId)).image.url;
+  const notice = h("span.no-picture", "The picture did not load");
+  const renew = () => getReading(deviceId, reading.dataId).then((fresh) => (image.src = fresh.image.url));
+  const retryLater = () => {
+    image.replaceWith(notice);
+    // A lazy image would not load while it is off the page.
+    image.loading = "eager";
+    setTimeout(() => notice.isConnected && renew().catch(retryLater), RETRY_MS);
   };
-  image.addEventListener("error", () => renew().catch(giveUp), { once: true });
+  let hasFailed = false;
+  image.addEventListener("error", () => {
+    if (hasFailed) retryLater();
+    else renew().catch(retryLater);
+    hasFailed = true;
+  });
+  image.addEventListener("load", () => notice.replaceWith(image));
   return image;
 }

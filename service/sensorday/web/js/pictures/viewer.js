@@ -1,32 +1,35 @@
 // One picture, large, beside the readings of its moment. Arrow keys step through the range in view.
 
 import { change, currentParams, go } from "../core/address.js";
-import { getReadings } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { fill, h, iconButton } from "../core/dom.js";
 import { loadingPart } from "../core/loading.js";
 import { entry, latestEntries, valueItem } from "../core/metrics.js";
 import { durationText, momentText } from "../core/time-text.js";
-import { MINUTE, SECOND, iso } from "../core/zones.js";
+import { SECOND } from "../core/zones.js";
 import { viewAddress } from "../device/view.js";
 import { getReading, neighbourPicture, pictureImage } from "./source.js";
-
-const NEARBY = 30 * MINUTE;
-const NEARBY_READINGS = 30;
+import { NEARBY, valuesAround } from "./nearby-values.js";
 
 /** Opens, follows and closes with the `picture` of the address. */
 export function pictureViewer(pageSignal) {
   let open = null;
+  let hasShownPage = false;
 
   function show(device, view) {
     if (!view.picture) {
       open?.close();
       open = null;
+      hasShownPage = true;
       return;
     }
+    const cameFromPage = hasShownPage;
     open ??= openViewer((lastView) => {
       const isByUser = !pageSignal.aborted && !open?.element.open && currentParams().has("picture");
-      if (isByUser) go(viewAddress(lastView, { picture: null }));
+      if (!isByUser) return;
+      // Either way the picture leaves the Back list.
+      if (cameFromPage) history.back();
+      else go(viewAddress(lastView, { picture: null }), { replace: true });
     });
     open.show(device, view);
   }
@@ -46,6 +49,16 @@ function openViewer(onClose) {
   let steps = 0;
 
   async function load(signal) {
+    try {
+      await showWanted(signal);
+    } catch (error) {
+      // Presses that found no service are forgotten, or they would all take effect at once later.
+      if (!signal.aborted) steps = 0;
+      throw error;
+    }
+  }
+
+  async function showWanted(signal) {
     if (reading?.dataId !== wanted) reading = await getReading(device.deviceId, wanted, signal);
     while (steps) {
       const by = Math.sign(steps);
@@ -56,7 +69,7 @@ function openViewer(onClose) {
       wanted = reading.dataId;
     }
     if (!reading.image) throw new Error("This reading has no picture. Close this, and choose one from the strip.");
-    const values = await valuesAround(device.deviceId, reading, signal);
+    const values = await valuesAround(device, reading, signal);
     const when = momentText(reading.timestamp, view.zone);
     fill(dialog.heading, when, h("small", ` ${view.zone}`));
     fill(
@@ -93,21 +106,6 @@ function openViewer(onClose) {
   );
   fill(dialog.body, part.element, h("div.row", stepper, note));
   return { ...dialog, show };
-}
-
-/** Each metric's value nearest in time, the picture's own first: a camera often posts apart from the sensors. */
-async function valuesAround(deviceId, reading, signal) {
-  const time = Date.parse(reading.timestamp);
-  const side = (from, to, order) =>
-    getReadings(deviceId, { from: iso(from), to: iso(to), order, limit: NEARBY_READINGS }, signal);
-  const sides = await Promise.all([side(time - NEARBY, time, "desc"), side(time, time + NEARBY, "asc")]);
-  const distance = ({ timestamp }) => Math.abs(Date.parse(timestamp) - time);
-  const farthestFirst = sides.flatMap((page) => page.entries).sort((a, b) => distance(b) - distance(a));
-  return Object.fromEntries(
-    [...farthestFirst, reading].flatMap(({ values, timestamp }) =>
-      Object.entries(values).map(([name, value]) => [name, { value, timestamp }]),
-    ),
-  );
 }
 
 function valuesPanel(values, reading, metrics) {

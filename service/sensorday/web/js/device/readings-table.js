@@ -1,0 +1,94 @@
+// The rows of the readings table, with every digit that was sent.
+
+import { change } from "../core/address.js";
+import { button, h, icon, refill } from "../core/dom.js";
+import { entry, metricNames } from "../core/metrics.js";
+import { isNumber } from "../core/numbers.js";
+import { exactClockText } from "../core/time-text.js";
+import { dateAt } from "../core/zones.js";
+import { viewAddress } from "./view.js";
+
+export function readingsTable() {
+  const head = h("thead");
+  const body = h("tbody");
+  const element = h(
+    "div.table-scroll",
+    { tabindex: 0, role: "region", "aria-label": "Table of readings" },
+    h("table", head, body),
+  );
+  let shownLayout;
+
+  /** The first `kept` of `rows` are those on the page. They are built again only if the columns have changed. */
+  function show(rows, metrics, view, kept = 0) {
+    const layout = layoutOf(rows, metrics, view.metrics);
+    const isSameLayout = JSON.stringify(layout) === shownLayout;
+    shownLayout = JSON.stringify(layout);
+    const lines = (some) => some.map((row) => readingRow(row, layout, view));
+    refill(head, headRow(layout, metrics, view.order));
+    if (kept && isSameLayout) body.append(...lines(rows.slice(kept)));
+    else refill(body, lines(rows));
+  }
+
+  return { element, show };
+}
+
+/** How many characters a number has before its decimal point. */
+function wholeLength(value) {
+  return isNumber(value) ? String(value).split(".")[0].length : 0;
+}
+
+function layoutOf(rows, metrics, chosen) {
+  const widths = new Map();
+  for (const { values } of rows) {
+    for (const name in values) widths.set(name, Math.max(widths.get(name) ?? 0, wholeLength(values[name])));
+  }
+  const columns = [...new Set([...metricNames(metrics), ...widths.keys()])]
+    .filter((name) => widths.has(name) && (!chosen.length || chosen.includes(name)))
+    .map((name) => ({ name, width: widths.get(name) }));
+  return { columns, hasPictures: rows.some((row) => row.image) };
+}
+
+function headRow({ columns, hasPictures }, metrics, order) {
+  const unit = (name) => entry(metrics, name)?.unit;
+  const flip = () => change({ order: order === "asc" ? null : "asc" });
+  return h(
+    "tr",
+    h(
+      "th",
+      { scope: "col", "aria-sort": order === "asc" ? "ascending" : "descending" },
+      button(["Time ", order === "asc" ? "↑" : "↓"], flip, {
+        class: "bare",
+        title: "Reverse the order",
+        "data-key": "order",
+      }),
+    ),
+    columns.map(({ name }) =>
+      h("th", { scope: "col" }, h("div.text", name, unit(name) && h("span.unit", ` ${unit(name)}`))),
+    ),
+    hasPictures && h("th.picture", { scope: "col" }, "Picture"),
+  );
+}
+
+function readingRow({ timestamp, values, image, dataId }, { columns, hasPictures }, view) {
+  const { zone } = view;
+  const link = image && { href: viewAddress(view, { picture: dataId }), "data-key": dataId };
+  return h(
+    "tr",
+    { "data-key": `row ${dataId}` },
+    h(
+      "th",
+      { scope: "row" },
+      h("span.date", `${dateAt(Date.parse(timestamp), zone)} `),
+      exactClockText(timestamp, zone),
+    ),
+    columns.map(({ name, width }) => valueCell(entry(values, name), width)),
+    hasPictures && h("td.picture", link && h("a", link, icon("camera"), "Open")),
+  );
+}
+
+function valueCell(value, width) {
+  if (typeof value === "string") return h("td", h("div.text", value));
+  // Invisible zeros line up the decimal points, however many digits follow them.
+  const pad = isNumber(value) && width > wholeLength(value) && "0".repeat(width - wholeLength(value));
+  return h("td", { "data-pad": pad }, String(value ?? ""));
+}

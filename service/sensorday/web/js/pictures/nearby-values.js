@@ -1,0 +1,43 @@
+// The values of a picture's moment. A camera often posts apart from the sensors.
+
+import { getReadings } from "../core/api.js";
+import { metricNames } from "../core/metrics.js";
+import { MINUTE, iso } from "../core/zones.js";
+
+export const NEARBY = 30 * MINUTE;
+const READINGS_A_REQUEST = 30;
+const METRICS_A_REQUEST = 30;
+
+/** Each metric's `{value, timestamp}` nearest in time, the picture's own first. */
+export async function valuesAround(device, reading, signal) {
+  const time = Date.parse(reading.timestamp);
+  const names = metricNames(device.metrics).filter((name) => !Object.hasOwn(reading.values, name));
+  const side = (from, to, order) =>
+    firstOfEach(device.deviceId, names, { from: iso(from), to: iso(to), order }, signal);
+  const sides = await Promise.all([side(time - NEARBY, time, "desc"), side(time, time + NEARBY, "asc")]);
+  const distance = ({ timestamp }) => Math.abs(Date.parse(timestamp) - time);
+  const farthestFirst = sides.flat().sort((a, b) => distance(b) - distance(a));
+  return Object.fromEntries(
+    [...farthestFirst, reading].flatMap(({ values, timestamp }) =>
+      Object.entries(values).map(([name, value]) => [name, { value, timestamp }]),
+    ),
+  );
+}
+
+/** Readings that hold the first value of each name. A fast metric can fill a page, so the rest are asked for again. */
+async function firstOfEach(deviceId, names, range, signal) {
+  const found = [];
+  let missing = names;
+  // The first request names no metric, and so suffices for most devices.
+  let metric = [];
+  while (missing.length) {
+    const { entries, cursor } = await getReadings(deviceId, { ...range, metric, limit: READINGS_A_REQUEST }, signal);
+    found.push(...entries);
+    const isExhausted = (name) => cursor === null && (!metric.length || metric.includes(name));
+    missing = missing.filter(
+      (name) => !isExhausted(name) && !entries.some(({ values }) => Object.hasOwn(values, name)),
+    );
+    metric = missing.slice(0, METRICS_A_REQUEST);
+  }
+  return found;
+}
