@@ -9,6 +9,7 @@ from datetime import tzinfo
 from time import monotonic
 
 from sensorday.app.clock import ServiceClock
+from sensorday.app.regular_ingest import RegularSubmission
 from sensorday.app.sender import Sender
 from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
@@ -18,6 +19,7 @@ from sensorday.domain.images import check_whole
 from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Kind
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
+from sensorday.domain.regular import RegularBatch
 from sensorday.domain.slow_clocks import MIN_LAG, SlowClocks
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
@@ -70,9 +72,12 @@ class Ingest:
         clock_fault = self._clock.error() if self._clock.is_behind else None
         timing = Timing(self._arrivals, now_us, sender.zone, self._default_zone, sender.historic, clock_fault)
         submission = Submission(sender, timing)
+        if isinstance(entries, RegularBatch) and await self._store_regular(entries, submission):
+            entries = ()
         for part, is_full in _slices(entries, submission.verdict):
             if part:
-                submission.profiles |= await self._catalog.profiles.get_many(submission.find_devices(part))
+                device_ids = submission.find_devices({draft.device_id for _, draft in part})
+                submission.profiles |= await self._catalog.profiles.get_many(device_ids)
                 if buckets := submission.unclaimed_buckets(part):
                     claims = [(submission.profiles[device_id].device, bucket) for device_id, bucket in buckets.items()]
                     await each(claims, lambda claim: self._catalog.claim_bucket(*claim))
@@ -133,6 +138,26 @@ class Ingest:
         await self._writer.store(writes, pictures)
         self._tell(Stored(writes, self._clock(), None))
         return refused
+
+    async def _store_regular(self, regular: RegularBatch, submission: Submission) -> bool:
+        """False, with no reading stored, if the batch has to take the general path."""
+        sender = submission.sender
+        submission.profiles |= await self._catalog.profiles.get_many(submission.find_devices(regular.devices))
+        if len(submission.device_ids) < len(regular.devices):
+            return False
+        if bucket := regular.bucket:
+            unclaimed = [profile.device for profile in submission.profiles.values() if profile.device.bucket is None]
+            await each(unclaimed, lambda device: self._catalog.claim_bucket(device, bucket))
+        submission.timing.reserve(len(regular), self._clock())
+        columns = RegularSubmission(regular, submission)
+        writes = columns.build_writes()
+        if writes is None or await self._writer.record(writes):
+            return False
+        new = await sender.select(writes) if sender.select else writes
+        await self._writer.store(new, {})
+        columns.acknowledge()
+        self._tell(Stored(new, submission.timing.arrival_us, sender))
+        return True
 
     async def _without_broken_pictures(
         self, part: list[tuple[int, Draft]], submission: Submission

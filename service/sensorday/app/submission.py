@@ -1,6 +1,6 @@
 """One request on its way through ingest: its drafts get a device, a time and an item, and each gets its verdict."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 
 import msgspec
@@ -53,10 +53,10 @@ class Submission:
         if len(self.verdict.warnings) < _MAX_WARNINGS:
             self.verdict.warnings.append(Note(index, reason, device_id))
 
-    def find_devices(self, part: list[tuple[int, Draft]]) -> set[str]:
-        """The ids of the devices that these drafts may be stored under."""
+    def find_devices(self, names: Iterable[str | None]) -> set[str]:
+        """The ids of the devices that drafts which name these may be stored under."""
         found = set()
-        for named in {draft.device_id for _, draft in part}:
+        for named in names:
             try:
                 found.add(self.device_ids.setdefault(named, check_device_id(self.sender.device_of(named))))
             except (Invalid, Forbidden) as error:

@@ -59,6 +59,8 @@ class Timing:
 
     def reserve(self, places: int, now_us: int) -> None:
         """Sets aside arrival times for the request's places up to `places`."""
+        if places <= self._reserved:
+            return
         first_us = self._arrivals.reserve(self.arrival_us + self._reserved, places - self._reserved, now_us)
         self._base_us = first_us - self._reserved
         self._reserved = places
@@ -67,11 +69,24 @@ class Timing:
         """The arrival of the reading at `index`. It rises with the index, so the later of two equal times can win."""
         return self._base_us + index
 
+    @property
+    def is_clock_behind(self) -> bool:
+        return self._clock_fault is not None
+
+    def takes_arrival(self, device: Device) -> bool:
+        """History keeps its own times even on the server's clock: an import must not turn a year into a second."""
+        return device.clock == "server" and not self._historic
+
+    def is_unremarkable(self, first_us: int, last_us: int) -> bool:
+        """Whether `instant` gives back every time between these two, and has nothing to say of it."""
+        return (EARLIEST if self._historic else _CLOCK_IS_SET) <= first_us and (
+            last_us <= self.arrival_us + CLOCK_TOLERANCE
+        )
+
     def instant(self, index: int, draft: Draft, device: Device, verdict: Verdict) -> int | None:
         """None for a time in the repeated hour, which waits for `resolve_waiting`. `Invalid` rejects the reading."""
         time = draft.time
-        # History keeps its own times even on the server's clock: an import must not turn a year into a second.
-        if time is None or (device.clock == "server" and not self._historic):
+        if time is None or self.takes_arrival(device):
             return self._arrival(index, draft)
         if isinstance(time, int) and _CLOCK_IS_SET <= time <= self.arrival_us:
             return time

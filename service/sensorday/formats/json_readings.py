@@ -44,7 +44,10 @@ _keys = Memo(_find_keys, size=512, keep=lambda keys: len(keys) <= 64 and sum(map
 
 
 def time_and_device_keys(document: dict[str, Any]) -> tuple[str | None, str | None]:
-    return _keys[tuple(document)][:2]
+    """The keys that may give a reading's time and its device."""
+    keys = _keys[tuple(document)]
+    is_zigbee = keys.time is None and "linkquality" in document and "last_seen" in document
+    return "last_seen" if is_zigbee else keys.time, keys.device_id
 
 
 def read_readings(body: bytes) -> Iterator[Draft | Rejection]:

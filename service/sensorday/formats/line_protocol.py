@@ -1,7 +1,7 @@
 """InfluxDB's line protocol: each line is one reading of the device that its tags name."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from sensorday.domain.errors import Invalid, TooLarge, shown
@@ -9,7 +9,7 @@ from sensorday.domain.limits import MAX_METRICS, MAX_READING_BYTES, MAX_READINGS
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import Scaled, is_decimal, parse_number
 from sensorday.domain.readings import NOT_FINITE, Draft, Rejection, Value
-from sensorday.domain.times import SECOND, epoch_us
+from sensorday.domain.times import epoch_us
 from sensorday.formats.line_series import DEVICE_TAGS, Series, known_series, name_series
 from sensorday.formats.line_syntax import (
     MAX_LINE_CHARS,
@@ -19,6 +19,8 @@ from sensorday.formats.line_syntax import (
     split_series,
     unquote,
 )
+from sensorday.formats.regular_lines import LIKELY_FROM, LIKELY_TO, read_regular_lines
+from sensorday.formats.regular_text import MIN_BODY_BYTES
 from sensorday.formats.values import NOT_FINITE_REASON, Values
 
 __all__ = ["DEVICE_TAGS", "PRECISIONS", "name_series", "read_body", "read_lines"]
@@ -38,8 +40,6 @@ _BOOLEANS |= dict.fromkeys(("f", "F", "false", "False", "FALSE"), False)
 _INTEGER = re.compile(r"[+-]?[0-9]++i|\+?[0-9]++u")
 _TIMESTAMP = re.compile(r"-?[0-9]{1,19}")
 _LONE_RETURN = "a line ends in a carriage return alone; end lines with LF or CRLF"
-# The years 2001 to 2096.
-_LIKELY_FROM, _LIKELY_TO = 10**9 * SECOND, 4 * 10**9 * SECOND
 # Comments, empty lines and line breaks in text are no readings, but each takes memory.
 _MAX_LINES = 10 * MAX_READINGS
 # A line this short cannot have too many fields.
@@ -63,9 +63,24 @@ def read_lines(
 
 def read_body(
     body: bytes, precision: str | None, device_tags: tuple[str, ...], device_id: str | None, bucket: str | None = None
-) -> tuple[list[int], Iterator[Draft | Rejection]]:
+) -> tuple[Sequence[int], Iterable[Draft | Rejection]]:
     """The line number of each entry, and the entries as `read_lines` gives them. Raises at once for too many."""
     read = _Reader(precision, device_tags, device_id, bucket).read
+    if precision and len(body) >= MIN_BODY_BYTES:
+        regular = read_regular_lines(
+            body,
+            PRECISIONS[precision],
+            lambda written: known_series[written, device_tags, bucket],
+            read,
+            device_id,
+            lambda: _read_each(body, read)[1],
+        )
+        if regular:
+            return range(1, len(regular) + 1), regular
+    return _read_each(body, read)
+
+
+def _read_each(body: bytes, read: Callable[[str], Draft | Rejection]) -> tuple[list[int], Iterator[Draft | Rejection]]:
     if body.count(b"\n") <= _MAX_LINES:
         lines = body.decode(errors="surrogateescape").split("\n")
         found = dict(islice(points(lines), MAX_READINGS + 1))
@@ -138,12 +153,12 @@ class _Reader:
                 f"{shown(stamp)} is not a timestamp; end the line with a whole epoch, and put commas between fields"
             )
         time_us = int(stamp) * self._unit_ns // 1000
-        if _LIKELY_FROM <= time_us < _LIKELY_TO:
+        if LIKELY_FROM <= time_us < LIKELY_TO:
             return time_us
         by_size = epoch_us(Scaled(int(stamp), 0))
         if not self._unit_ns:
             return by_size
-        if _LIKELY_FROM <= by_size < _LIKELY_TO:
+        if LIKELY_FROM <= by_size < LIKELY_TO:
             unit = ("s", "ms", "us", "ns")[(len(stamp.lstrip("0")) - 10) // 3]
             return Invalid(f"the timestamp {stamp} looks like {unit}, not {self._precision}; pass precision={unit}")
         return time_us

@@ -1,8 +1,9 @@
 """A JSON array or NDJSON whose readings differ only in their device, their time and their numbers."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from sensorday.domain.readings import Draft, Rejection
 from sensorday.domain.regular import RegularBatch
 from sensorday.domain.times import LATEST, epoch_us, parse_time
 from sensorday.formats import regular_text
-from sensorday.formats.json_readings import read_reading, time_and_device_keys
+from sensorday.formats.json_readings import read_reading, read_readings, time_and_device_keys
 from sensorday.formats.json_text import read_document
-from sensorday.formats.regular_text import BOOLEAN, EPOCH, MAX_FIRST_BYTES, NUMBER
+from sensorday.formats.regular_text import BOOLEAN, EPOCH, MAX_FIRST_BYTES, MIN_BODY_BYTES, NUMBER
 
 _SPACE = rb"[ \t\r\n]*+"
 _TEXT = rb'([^"\\\x00-\x1f]{0,600}+)'
@@ -47,7 +48,12 @@ class _Shape:
     slots: list[_Slot] = field(default_factory=list)
 
 
-def read_regular_json(body: bytes, one_by_one: Callable[[], Iterator[Draft | Rejection]]) -> RegularBatch | None:
+def read_batch(body: bytes) -> Iterable[Draft | Rejection]:
+    """What `read_readings` gives, as a `RegularBatch` where the body is one."""
+    return (len(body) >= MIN_BODY_BYTES and _read_regular(body)) or read_readings(body)
+
+
+def _read_regular(body: bytes) -> RegularBatch | None:
     opening = _OPENING.match(body)
     shape = _find_shape(body, opening.end()) if opening else None
     if not opening or not shape:
@@ -90,7 +96,7 @@ def read_regular_json(body: bytes, one_by_one: Callable[[], Iterator[Draft | Rej
     read = regular_text.read_values(names, [columns[slot.start] for slot in values], are_booleans)
     if not named or not read or (times and instants is None):
         return None
-    return RegularBatch(named[0], named[1], instants, *read, one_by_one)
+    return RegularBatch(named[0], named[1], instants, *read, partial(read_readings, body))
 
 
 def _find_shape(body: bytes, position: int) -> _Shape | None:

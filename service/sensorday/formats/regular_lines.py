@@ -12,7 +12,7 @@ from sensorday.formats import regular_text
 from sensorday.formats.line_series import Series
 from sensorday.formats.regular_text import BOOLEAN, EPOCH, MAX_FIRST_BYTES, NUMBER, WHOLE_NUMBER
 
-LIKELY_TIMES = range(10**9 * SECOND, 4 * 10**9 * SECOND)
+LIKELY_FROM, LIKELY_TO = 10**9 * SECOND, 4 * 10**9 * SECOND
 """The years 2001 to 2096. A timestamp outside them may be in another unit than the request says."""
 
 _PLAIN = rb'[^\x00- \\",=]'
@@ -71,6 +71,6 @@ def read_regular_lines(
 def _read_times(column: list[bytes], unit_ns: int) -> Integers | None:
     if (epochs := regular_text.read_epochs(column)) is None:
         return None
-    if not all(int(epoch) * unit_ns // 1000 in LIKELY_TIMES for epoch in (epochs.min(), epochs.max())):
+    if not all(LIKELY_FROM <= int(epoch) * unit_ns // 1000 < LIKELY_TO for epoch in (epochs.min(), epochs.max())):
         return None
     return epochs // 1000 if unit_ns == 1 else epochs * (unit_ns // 1000)

@@ -14,6 +14,7 @@ from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, parse_time, utc_date
+from sensorday.storage.ports import RECEIVED as RECEIVED
 from sensorday.storage.ports import Attributes, Index, Item, Row, Table
 
 FORMAT_VERSION = 2
@@ -31,7 +32,6 @@ GROUP_BY_SEEN = Index("group-by-seen", "group", "seen")
 GROUP_BY_ID = Index("group-by-id", "group", SORT_KEY)
 INDEXES = (FLEET_BY_SEEN, GROUP_BY_SEEN, GROUP_BY_ID)
 
-RECEIVED = "receivedAt"
 SOURCE = "sourceId"
 IMAGE = "image"
 

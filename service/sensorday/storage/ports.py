@@ -18,6 +18,8 @@ from sensorday.storage.conditions import Condition
 BINARY = "data"
 """The one attribute that may hold bytes."""
 
+RECEIVED = "receivedAt"
+
 Attributes = dict[str, Any]
 """Text, whole numbers, booleans, and sets of text (as non-empty lists, in no order)."""
 
@@ -141,7 +143,10 @@ class Objects(Protocol):
 
 @dataclass(slots=True)
 class Batch:
-    """Readings of one device and UTC day, as `layout.reading_item` makes them, in the order of their request."""
+    """Readings of one device and UTC day, as `layout.reading_item` makes them, in the order of their request.
+
+    A regular request's batches keep columns, and make `items` only when asked. All else is quick on either kind.
+    """
 
     device_id: str
     day: int
@@ -155,6 +160,17 @@ class Batch:
         self.items.append(item)
         self.times.append(time_us)
         self.attributes.update(item[2])
+
+    def data_ids(self) -> list[str]:
+        return [item[1] for item in self.items]
+
+    def values_of(self, attribute: str) -> list[Any]:
+        """A metric's attribute in each item that has it."""
+        return [item[2][attribute] for item in self.items if attribute in item[2]]
+
+    def set_arrival(self, received_us: int) -> None:
+        for attributes in (self.attributes, *(item[2] for item in self.items)):
+            attributes[RECEIVED] = received_us
 
 
 class ReadingStore(Protocol):

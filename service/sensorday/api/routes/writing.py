@@ -11,7 +11,7 @@ from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import restore_plus
 from sensorday.formats.ecowitt import is_station_form, read_station_form
 from sensorday.formats.image_upload import read_upload
-from sensorday.formats.json_readings import read_readings
+from sensorday.formats.regular_json import read_batch
 from sensorday.formats.senml import read_pack
 
 router = APIRouter(
@@ -61,7 +61,7 @@ async def post_readings(request: Request) -> Response:
         if is_station_form(body):
             return verdict_response(await post.ingest(read_station_form(body)))
         if not content_type.startswith(("application/senml", "application/sensml")):
-            return verdict_response(await post.ingest(read_readings(body)))
+            return verdict_response(await post.ingest(read_batch(body)))
         if "+json" not in content_type:
             raise Invalid("SenML is read as JSON alone; send it as application/senml+json")
         clock = post.service.app.clock

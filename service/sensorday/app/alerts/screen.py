@@ -6,7 +6,7 @@ It errs towards suspicion: the evaluator, which reads the store, decides.
 from collections.abc import Collection, Iterator
 from fractions import Fraction
 from math import ceil, floor, inf
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.activity import Event
@@ -59,10 +59,10 @@ class Screen:
                 if is_single:
                     event.suspect = not low <= last[attribute] <= high
                 else:
-                    values = _values(batch, attribute)
+                    values = batch.values_of(attribute)
                     event.suspect = (low != -inf and min(values) < low) or (high != inf and max(values) > high)
             for attribute, state in plan.states:
-                if attribute in last and state in _values(batch, attribute):
+                if attribute in last and state in batch.values_of(attribute):
                     event.suspect = True
             for attribute, metric in plan.awaited:
                 if attribute in last and metric.name not in event.metrics and _has_valid(metric, attribute, batch):
@@ -105,7 +105,3 @@ def _calibrations(metric: Metric) -> list[tuple[Fraction, Fraction]]:
 
 def _has_valid(metric: Metric, attribute: str, batch: Batch) -> bool:
     return attribute in batch.attributes
-
-
-def _values(batch: Batch, attribute: str) -> list[Any]:
-    return [attributes[attribute] for _, _, attributes in batch.items if attribute in attributes]

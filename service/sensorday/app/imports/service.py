@@ -23,7 +23,6 @@ from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.imports import Import
 from sensorday.domain.readings import Draft, Rejection, Verdict
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import RECEIVED
 from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.imports import ImportRecords
 
@@ -109,14 +108,15 @@ class Imports:
     async def _new_part(self, request: _Request, write: DeviceWrite) -> DeviceWrite:
         """The readings that the store lacks, with their days on record."""
         device_id, started_us = write.profile.device.device_id, request.of.started_us
-        data_ids = [item[1] for batch in write.batches.values() for item in batch.items]
+        data_ids = [data_id for batch in write.batches.values() for data_id in batch.data_ids()]
         stored = await stored_arrivals(self._readings, device_id, data_ids)
         request.already_stored += sum(received_us != started_us for received_us in stored.values())
-        new = replace(write, batches={})
         for batch in write.batches.values():
+            batch.set_arrival(started_us)
+        new = replace(write, batches={}) if stored else write
+        for batch in write.batches.values() if stored else ():
             for item, time_us in zip(batch.items, batch.times, strict=True):
                 if item[1] not in stored:
-                    item[2][RECEIVED] = started_us
                     new.add(item, time_us)
         noted = self._noted_days.setdefault((request.of.id, device_id), set())
         if days := new.batches.keys() - noted:

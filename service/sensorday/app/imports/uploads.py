@@ -17,7 +17,7 @@ from sensorday.app.imports.settings import Wanted
 from sensorday.app.sender import Sender
 from sensorday.domain.access import Grant
 from sensorday.domain.errors import Invalid, SensordayError, TooLarge, Unavailable
-from sensorday.formats.json_readings import read_readings
+from sensorday.formats.regular_json import read_batch
 from sensorday.importer.options import Options
 from sensorday.importer.run.destination import Answer, KnownDevices
 from sensorday.importer.run.plan import Plan
@@ -110,7 +110,7 @@ class _Destination:
         self._loop = asyncio.get_running_loop()
 
     def post(self, body: bytes) -> Answer:
-        verdict = self._call(patiently(lambda: self._write(read_readings(body))))
+        verdict = self._call(patiently(lambda: self._write(read_batch(body))))
         rejected, warnings = (
             [Answer.Note(note.index, note.reason) for note in notes] for notes in (verdict.rejected, verdict.warnings)
         )

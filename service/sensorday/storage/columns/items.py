@@ -92,7 +92,7 @@ def to_readings(device_id: str, readings: ReadingColumns, ids: Sequence[str]) ->
     return made
 
 
-def to_rows(readings: ReadingColumns) -> list[Row]:
+def to_rows(readings: ReadingColumns, ids: Sequence[str]) -> list[Row]:
     """The reverse of `from_rows`."""
     items: list[Attributes] = [{} for _ in range(len(readings))]
     for attribute, rows, values in attribute_columns(readings):
@@ -100,7 +100,7 @@ def to_rows(readings: ReadingColumns) -> list[Row]:
             items[row][attribute] = value
     for item, received_us in zip(items, readings.received.tolist(), strict=True):
         item[RECEIVED] = received_us
-    return list(zip(data_ids(readings), items, strict=True))
+    return list(zip(ids, items, strict=True))
 
 
 def attribute_columns(readings: ReadingColumns) -> list[tuple[str, Integers, Integers]]:

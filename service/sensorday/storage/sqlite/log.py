@@ -2,13 +2,14 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 import msgspec
 import numpy as np
 
 from sensorday.domain.frames import Column
+from sensorday.storage.columns.batches import ColumnBatch
 from sensorday.storage.columns.chunks import BadBytes
 from sensorday.storage.columns.items import from_rows
 from sensorday.storage.columns.readings import ReadingColumns
@@ -55,8 +56,12 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 ENTRY_JSON = "json_array(log.id, first_us, last_us, checksum, hex(data))"
 
 
-def new_entries(batch: Batch) -> Iterator[NewEntry]:
-    yield from _item_entries(batch.device_id, batch.day, [item[1:] for item in batch.items], batch.times)
+def new_entries(batch: Batch) -> list[NewEntry]:
+    times = batch.times
+    if not isinstance(batch, ColumnBatch):
+        return _item_entries(batch.device_id, batch.day, [item[1:] for item in batch.items], times)
+    shape, cells = batch.matrix()
+    return [(batch.device_id, batch.day, min(times), max(times), len(cells) // 8, b"%b\n%b" % (shape, cells))]
 
 
 def append(db: sqlite3.Connection, entries: Iterable[NewEntry]) -> None:
