@@ -137,7 +137,7 @@ async def test_ingest_stores_and_answers_the_same_by_either_path(new_backend, mo
             await replica.app.catalog.patch("b", DevicePatch({"clock": "server"}))
             replica.app.ingest.listeners.append(lambda stored, told=told: told.extend(stored.writes))
         as_columns = 0
-        for _ in range(60 if kind == "embedded" else 12):
+        for _ in range(100 if kind == "embedded" else 12):
             clock.now_us, sender = next(ticks), Sender(WHOLE_FLEET, "a", historic=chance.random() < 0.2)
             try:
                 requests = [read() for read in fast_and_general(chance, form)]

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from sensorday.app.backup.patience import patiently
+from sensorday.app.backup.retry import with_retries
 from sensorday.app.imports.service import Imports
 from sensorday.app.imports.settings import Wanted
 from sensorday.app.sender import Sender
@@ -110,14 +110,14 @@ class _Destination:
         self._loop = asyncio.get_running_loop()
 
     def post(self, body: bytes) -> Answer:
-        verdict = self._call(patiently(lambda: self._write(read_batch(body))))
+        verdict = self._call(with_retries(lambda: self._write(read_batch(body))))
         rejected, warnings = (
             [Answer.Note(note.index, note.reason) for note in notes] for notes in (verdict.rejected, verdict.warnings)
         )
         return Answer(verdict.accepted, rejected, warnings, verdict.already_stored or 0)
 
     def has_reading(self, device_id: str, data_id: str) -> bool:
-        return self._call(patiently(lambda: self._readings.get(device_id, data_id))) is not None
+        return self._call(with_retries(lambda: self._readings.get(device_id, data_id))) is not None
 
     def _call(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
