@@ -178,6 +178,9 @@ def _others(rng):
             f"SELECT {function}(temp), {function}(used) FROM air, disk WHERE {span} GROUP BY host, path",
             f"SELECT integral(temp, 1h) FROM air WHERE host = 'pi-1' AND {span} GROUP BY time(6h)",
             f"SELECT integral(energy) FROM air WHERE host = 'pi-2' AND {span}",
+            f"SELECT moving_average(derivative(max(energy), 1h), 3) FROM air WHERE {span} GROUP BY time(1h), host",
+            f"SELECT max(temp), hum, host FROM air WHERE {span} GROUP BY time(20m) fill({rng.choice([0, 'previous'])})",
+            f"SELECT last(state), last(ok) FROM air WHERE {span} GROUP BY time(20m) fill(0)",
             f"SELECT elapsed(temp, 1m) FROM air WHERE {span} GROUP BY host",
             f"SELECT distinct(state) FROM air WHERE host = 'pi-2' AND {span}",
             f"SELECT round(temp), abs(temp), floor(hum), pow(temp, 2), energy % 7, temp / 0 FROM air WHERE {span}",
@@ -197,6 +200,9 @@ def _nested(rng):
             f"SELECT {function}(last) FROM (SELECT last(energy) FROM air WHERE {span} GROUP BY host)",
             f"SELECT {function}(d) FROM (SELECT non_negative_difference(energy) AS d FROM air GROUP BY host) "
             f"WHERE {span} GROUP BY time(1d), host",
+            f"SELECT difference(sum(last)) FROM (SELECT last(energy) FROM air GROUP BY time(1h), host) WHERE {span} "
+            "GROUP BY time(1h)",
+            f"SELECT DISTINCT host FROM (SELECT temp, host FROM air WHERE {span})",
             f"SELECT f FROM (SELECT temp * 1.8 + 32 AS f FROM air WHERE {span}) WHERE f > 50",
             f"SELECT {function}(max) FROM (SELECT max(used) FROM disk GROUP BY path) "
             f"WHERE {span} GROUP BY time(4h), host",

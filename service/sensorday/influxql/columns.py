@@ -41,13 +41,13 @@ def expand(fields: Sequence[Field], types: Mapping[str, FieldType], tag_keys: Co
         if isinstance(expression, Wildcard | Pattern):
             refs = [Ref(name, "field") for name in types] + [Ref(key, "tag") for key in tag_keys]
             expanded += [Field(ref) for ref in sorted(refs, key=lambda ref: ref.name) if _stands_for(expression, ref)]
-        elif isinstance(expression, Call) and (wildcard := _wildcard_of(expression)):
+        elif isinstance(expression, Call) and (wildcard := wildcard_of(expression)):
             function = innermost(expression).name
             for name in sorted(types):
                 fits = function in OF_ANY_TYPE or types[name] == "float"
                 fits |= types[name] == "boolean" and function in ("min", "max")
                 if fits and _stands_for(wildcard, ref := Ref(name, "field")):
-                    expanded.append(Field(_applied_to(expression, ref), f"{field.alias or expression.name}_{name}"))
+                    expanded.append(Field(applied_to(expression, ref), f"{field.alias or expression.name}_{name}"))
         else:
             expanded.append(field)
         if len(expanded) > MAX_COLUMNS:
@@ -55,7 +55,7 @@ def expand(fields: Sequence[Field], types: Mapping[str, FieldType], tag_keys: Co
     return expanded
 
 
-def _wildcard_of(call: Call) -> Wildcard | Pattern | None:
+def wildcard_of(call: Call) -> Wildcard | Pattern | None:
     first = next(iter(innermost(call).args), None)
     return first if isinstance(first, Wildcard | Pattern) else None
 
@@ -64,9 +64,9 @@ def _stands_for(wildcard: Wildcard | Pattern, ref: Ref) -> bool:
     return wildcard.matches(ref.name) if isinstance(wildcard, Pattern) else wildcard.cast in (None, ref.cast)
 
 
-def _applied_to(call: Call, ref: Ref) -> Call:
+def applied_to(call: Call, ref: Ref) -> Call:
     first = call.args[0]
-    return replace(call, args=(_applied_to(first, ref) if isinstance(first, Call) else ref, *call.args[1:]))
+    return replace(call, args=(applied_to(first, ref) if isinstance(first, Call) else ref, *call.args[1:]))
 
 
 def column_names(fields: Sequence[Field]) -> list[str]:
@@ -111,7 +111,7 @@ def check_fields(fields: Sequence[Field], *, has_windows: bool) -> None:
 def _check_expression(expression: Expression, *, has_windows: bool, is_whole: bool = False) -> None:
     if isinstance(expression, Call) and expression.name not in MATH:
         _check_call(expression, has_windows=has_windows)
-        if not is_whole and _wildcard_of(expression):
+        if not is_whole and wildcard_of(expression):
             raise Invalid("arithmetic on * or a regular expression is not supported; name the fields")
     elif isinstance(expression, Call | Operation):
         if isinstance(expression, Operation) and expression.operator not in ARITHMETIC:

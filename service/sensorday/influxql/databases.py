@@ -1,7 +1,9 @@
 """Which series a database, a retention policy and FROM choose."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
+from sensorday.influxql.budget import Budget
 from sensorday.influxql.series import Series
 from sensorday.influxql.syntax import Measurement
 
@@ -18,33 +20,33 @@ def split_bucket(bucket: str) -> tuple[str, str]:
 
 
 def choose_series(
-    known: Mapping[str, list[Series]], sources: Sequence[Measurement], database: str | None, policy: str | None
+    known: Mapping[str, list[Series]],
+    sources: Sequence[Measurement],
+    database: str | None,
+    policy: str | None,
+    budget: Budget,
 ) -> list[Series]:
     """Without `sources`, from every measurement.
 
-    A database or a policy that nothing was written to chooses nothing out, so that a dashboard finds its series under
-    the names that they had before a move. A series that was written to no database is in all of them.
+    A database or a policy that nothing was written to excludes nothing, so that a dashboard finds its series under the
+    names that they had before a move. A series that was written to no database is in all of them.
     """
+
+    @cache
+    def databases() -> set[str]:
+        buckets = {one.bucket for members in known.values() for one in members if one.bucket}
+        return {name for bucket in buckets for name in (bucket, split_bucket(bucket)[0])}
+
     chosen: dict[Series, None] = {}
-    for name, members in known.items():
-        for source in sources or [Measurement(name)]:
-            if source.matches(name):
-                own = _in_database(members, known, source.database or database)
-                chosen |= dict.fromkeys(_in_policy(own, source.policy or policy or DEFAULT_POLICY))
+    for source in sources or map(Measurement, known):
+        names = [source.name] if isinstance(source.name, str) else filter(source.name.matches, known)
+        for members in (known.get(name, []) for name in names):
+            budget.check_time()
+            buckets = {one.bucket for one in members if one.bucket}
+            if (wanted := source.database or database or ALL_DATABASES) != ALL_DATABASES:
+                own = {bucket for bucket in buckets if wanted in (bucket, split_bucket(bucket)[0])}
+                buckets = own if own or (buckets and wanted in databases()) else buckets
+            wanted = source.policy or policy or DEFAULT_POLICY
+            buckets = {bucket for bucket in buckets if split_bucket(bucket)[1] == wanted} or buckets
+            chosen |= dict.fromkeys(one for one in members if one.bucket is None or one.bucket in buckets)
     return list(chosen)
-
-
-def _in_database(members: list[Series], known: Mapping[str, list[Series]], database: str | None) -> list[Series]:
-    if not database or database == ALL_DATABASES:
-        return members
-    own = [one for one in members if one.bucket is None or database in (one.bucket, split_bucket(one.bucket)[0])]
-    if len(own) == len(members):
-        return own
-    buckets = (one.bucket for others in known.values() for one in others if one.bucket)
-    return own if any(database in (bucket, split_bucket(bucket)[0]) for bucket in buckets) else members
-
-
-def _in_policy(members: list[Series], policy: str) -> list[Series]:
-    if not any(one.bucket and split_bucket(one.bucket)[1] == policy for one in members):
-        return members
-    return [one for one in members if one.bucket is None or split_bucket(one.bucket)[1] == policy]

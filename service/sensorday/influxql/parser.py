@@ -220,6 +220,9 @@ class _Builder(Transformer[Token, Any]):
     def call(self, name: str, *args: Expression) -> Expression:
         return Call(name.lower(), args)
 
+    def distinct(self, name: str) -> Expression:
+        return Call("distinct", (Ref(name),))
+
     def wildcard(self, _: str, cast: str | None) -> Expression:
         if _cast(cast) not in (None, "field", "tag"):
             raise Invalid(f"*::{cast} is not supported; use *::field or *::tag")

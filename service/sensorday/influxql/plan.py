@@ -28,16 +28,16 @@ class Plan:
 
     def __init__(self, select: Select, series: Sequence[Series], now_ns: int, within: Bounds = ALL_TIME) -> None:
         self.select = select
-        self.bounds, self.condition, self.windows = time_frame(select, now_ns, within)
+        self.bounds, self.condition, self.windows = _time_frame(select, now_ns, within)
         self.types = field_types(series)
-        tag_keys = {key for one in series for key in one.tags}
-        self.group_keys = _group_keys(select.group_by, tag_keys)
+        self.tag_keys = {key for one in series for key in one.tags}
+        self.group_keys = _group_keys(select.group_by, self.tag_keys)
 
         fields = [field for field in select.fields if not is_time(field.expression)]
         if not fields:
             raise Invalid("the statement selects time alone; add a field")
         check_fields(fields, has_windows=self.windows is not None)
-        self.fields = expand(fields, self.types, tag_keys - set(self.group_keys))
+        self.fields = expand(fields, self.types, self.tag_keys - set(self.group_keys))
         if self.fields:
             check_fields(self.fields, has_windows=self.windows is not None)
         time_name = next((field.alias for field in select.fields if is_time(field.expression)), None)
@@ -82,7 +82,7 @@ class Plan:
             self.inputs.setdefault(self.input_of(call, bounds), set()).update(kinds)
 
 
-def time_frame(select: Select, now_ns: int, within: Bounds) -> tuple[Bounds, Expression | None, Windows | None]:
+def _time_frame(select: Select, now_ns: int, within: Bounds) -> tuple[Bounds, Expression | None, Windows | None]:
     """The statement's range, the rest of its condition, and its windows."""
     bounds, condition = split_time(select.where, now_ns, select.zone)
     bounds &= within

@@ -48,13 +48,11 @@ class Source:
 
 
 class Scan:
-    def __init__(self, plan: Plan, series: Sequence[Series], budget: Budget, *, clips: bool = True) -> None:
-        """Without `clips`, points count even if they lie before the range, as a subquery's first window may."""
+    def __init__(self, plan: Plan, series: Sequence[Series], budget: Budget) -> None:
         self.plan = plan
         self.groups: list[Group] = []
         self.sources: list[Source] = []
         self._budget = budget
-        self._clips = clips
         select = plan.select
         parts = [*(one.expression for one in plan.fields), *([plan.condition] if plan.condition else [])]
         self._refs = {part for expression in parts for part in walk(expression) if isinstance(part, Ref)}
@@ -108,6 +106,8 @@ class Scan:
         for ref in self._refs:
             if ref.cast in ("integer", "unsigned"):
                 raise Invalid(f"::{ref.cast} is not supported, since every number is a float; use floor() or ::field")
+            if ref.cast in ("float", "boolean") and (actual := plan.types.get(ref.name, ref.cast)) != ref.cast:
+                raise Invalid(f"the field {shown(ref.name)} is of the type {actual}; leave out ::{ref.cast}")
         computed = [one.expression for one in plan.fields if not isinstance(one.expression, Ref)]
         numeric = {leaf.name for expression in computed for leaf in leaves(expression) if isinstance(leaf, Ref)}
         for name in numeric | {one.field for one in plan.inputs if not one.takes_text}:
@@ -125,7 +125,7 @@ class Scan:
         """`points` has a column for each field with any value."""
         self._budget.check_time()
         if source.condition is not None and len(points):
-            points = points.take(holds(source.condition, partial(_column, source, points), len(points)))
+            points = points.take(holds(source.condition, partial(self._column, source, points), len(points)))
         if self.plan.calls:
             for one in self.plan.inputs:
                 if one.field in points.columns and (one.takes_text or source.fields[one.field].type != "string"):
@@ -140,7 +140,7 @@ class Scan:
         plan = self.plan
         if not plan.refs:
             points = Points(points.times, {one.field: points.columns[one.field]})
-        if self._clips and one.bounds != plan.read_bounds():
+        if one.bounds != plan.read_bounds():
             points = points.between(one.bounds.start_ns, one.bounds.end_ns)
         if not (present := is_present(points.columns[one.field])).all():
             points = points.take(present)
@@ -153,7 +153,7 @@ class Scan:
 
     def _with_refs(self, source: Source, points: Points, columns: dict[Hashable, Array]) -> Points:
         self._budget.hold(cells := len(points) * len(self.plan.refs))
-        columns |= {ref: _column(source, points, ref) for ref in self.plan.refs}
+        columns |= {ref: self._column(source, points, ref) for ref in self.plan.refs}
         self._budget.hold(-cells)
         return Points(points.times, columns | {RANK: np.broadcast_to(source.rank, len(points))})
 
@@ -165,9 +165,9 @@ class Scan:
             group.accumulators[key] = Accumulator(kind, plan.windows, self._budget, selects=selects, keep=keep)
         return group.accumulators[key]
 
-
-def _column(source: Source, points: Points, ref: Expression) -> Array:
-    assert isinstance(ref, Ref)
-    if not source.series.has_field(ref):
-        return repeated(source.series.constant(ref, source.measurement_fields) or None, len(points))
-    return points.columns[ref.name] if ref.name in points.columns else repeated(None, len(points))
+    def _column(self, source: Source, points: Points, ref: Expression) -> Array:
+        assert isinstance(ref, Ref)
+        self._budget.check_time()
+        if not source.series.has_field(ref):
+            return repeated(source.series.constant(ref, source.measurement_fields) or None, len(points))
+        return points.columns[ref.name] if ref.name in points.columns else repeated(None, len(points))

@@ -45,7 +45,7 @@ class Series:
         """What a name that is none of this series' fields stands for: a tag's value, or None for a missing field."""
         if ref.cast == "tag" or (ref.cast is None and (ref.name in self.tags or ref.name not in measurement_fields)):
             return self.tag(ref.name)
-        return None
+        return None if ref.name in measurement_fields else ""
 
     def sort_key(self) -> tuple[str, list[tuple[str, str]], str]:
         return self.measurement, sorted(self.tags.items()), self.device_id

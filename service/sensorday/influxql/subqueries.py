@@ -7,13 +7,13 @@ import numpy as np
 
 from sensorday.domain.errors import Invalid
 from sensorday.influxql.budget import Budget
-from sensorday.influxql.columns import leaves
+from sensorday.influxql.columns import applied_to, leaves, wildcard_of
 from sensorday.influxql.conditions import Bounds
 from sensorday.influxql.plan import Plan
 from sensorday.influxql.points import Array, Points, as_objects, is_present
 from sensorday.influxql.scan import Scan
 from sensorday.influxql.series import FieldType, Series, StoredField
-from sensorday.influxql.syntax import Call, Select, Wildcard
+from sensorday.influxql.syntax import Call, Field, Ref, Select, Wildcard
 from sensorday.influxql.tables import Table
 from sensorday.influxql.transforms import TRANSFORMS
 
@@ -40,6 +40,22 @@ def inner_select(outer: Select) -> Select:
     )
 
 
+def inner_bounds(outer: Select, now_ns: int, within: Bounds) -> Bounds:
+    """The range that the outer statement reads, which is the same whatever fields the subquery gives."""
+    plan = Plan(replace(outer, fields=tuple(map(_with_any_field, outer.fields))), [], now_ns, within)
+    ranges = {one.bounds for one in plan.inputs} or {plan.bounds}
+    if len(ranges) > 1:
+        raise Invalid("a derivative or the like beside other functions is not supported on a subquery; split them")
+    return ranges.pop()
+
+
+def _with_any_field(field: Field) -> Field:
+    expression = field.expression
+    return (
+        Field(applied_to(expression, Ref("any"))) if isinstance(expression, Call) and wildcard_of(expression) else field
+    )
+
+
 def scan_tables(outer: Select, inner: Iterable[Table], now_ns: int, within: Bounds, budget: Budget) -> Scan:
     points: dict[Series, Points] = {}
     for table in inner:
@@ -48,7 +64,7 @@ def scan_tables(outer: Select, inner: Iterable[Table], now_ns: int, within: Boun
         fields = {name: StoredField(name, _type_of(columns[name])) for name in table.column_names[1:]}
         series = Series("", table.name, table.tags, fields=fields)
         points[series] = Points(table.times, columns).take(np.argsort(table.times, kind="stable"))
-    scan = Scan(Plan(outer, list(points), now_ns, within), list(points), budget, clips=False)
+    scan = Scan(Plan(outer, list(points), now_ns, within), list(points), budget)
     for source in scan.sources:
         scan.add(source, points[source.series])
     return scan

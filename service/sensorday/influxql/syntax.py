@@ -59,9 +59,6 @@ class Measurement:
     policy: str | None = None
     database: str | None = None
 
-    def matches(self, name: str) -> bool:
-        return self.name == name if isinstance(self.name, str) else self.name.matches(name)
-
 
 @dataclass(frozen=True, slots=True)
 class Select:

@@ -8,6 +8,7 @@ import numpy as np
 from sensorday.influxql.accumulators import RANK
 from sensorday.influxql.aggregates import aggregate
 from sensorday.influxql.budget import Budget
+from sensorday.influxql.columns import innermost
 from sensorday.influxql.conditions import EARLIEST_NS, Bounds
 from sensorday.influxql.expressions import evaluate
 from sensorday.influxql.plan import Plan
@@ -122,21 +123,18 @@ def _align(runs: list[Array], *, descending: bool) -> tuple[Array, list[Array]]:
     return times * sign, [times.searchsorted(run) + np.arange(len(run)) - run.searchsorted(run) for run in runs]
 
 
-def _fill_column(plan: Plan, rows: Points, key: Hashable, is_gap: Array) -> None:
+def _fill_column(plan: Plan, rows: Points, key: Expression, is_gap: Array) -> None:
     """Where a row has no value for a column, InfluxDB applies fill() once more."""
     fill = plan.select.fill
     if (isinstance(fill, str) and fill != "previous") or not is_gap.any():
         return
     if fill == "previous":
         rows.columns[key] = carry_forward(rows.columns[key], is_gap)
-    elif plan.types.get(_field_of(key)) == "float" or (
-        isinstance(key, Call) and key.name == "count" and _field_of(key) in plan.types
-    ):
+    elif (ref := _ref_of(key)).name in plan.types or ref.name in plan.tag_keys:
         rows.columns[key] = np.where(is_gap, fill, rows.columns[key])
 
 
-def _field_of(expression: Expression | Hashable) -> str:
-    if isinstance(expression, Call):
-        return _field_of(expression.args[0])
-    assert isinstance(expression, Ref)
-    return expression.name
+def _ref_of(column: Expression) -> Ref:
+    ref = innermost(column).args[0] if isinstance(column, Call) else column
+    assert isinstance(ref, Ref)
+    return ref

@@ -43,25 +43,28 @@ def _moving_average(points: Points, width: int) -> Points:
 
 
 def fill_windows(points: Points, starts: Array, fill: str | float, *, descending: bool, counts: bool) -> Points:
-    """A point for each window. `points` has ascending times, all among `starts`, and so has the result."""
+    """A point for each window. `points` is not empty, and has ascending times that are all among `starts`."""
     if len(points) == len(starts):
         return points
     rows = starts.searchsorted(points.times)
     filled = Points(starts, {key: spread_over(column, rows, len(starts)) for key, column in points.columns.items()})
     is_gap = np.ones(len(starts), bool)
     is_gap[rows] = False
-    values = filled.values
+    values, sample = filled.values, points.values[0]
     if fill == "previous":
         step = -1 if descending else 1
         filled.columns[VALUE] = carry_forward(values[::step], is_gap[::step])[::step]
     elif fill == "linear":
-        if len(points) and not any(isinstance(value, str | bool) for value in points.values[:1]):
+        if not isinstance(sample, str | bool):
             elapsed = (starts - starts[0]).astype(np.float64)
             line = np.interp(elapsed, elapsed[rows], as_floats(points.values), np.nan, np.nan)
             is_gap &= line == line
             values[is_gap] = (np.trunc(line.round(9)) if counts else line)[is_gap]
-    elif fill != "null" or counts:
-        values[is_gap] = 0 if fill == "null" else fill
+    elif fill != "null":
+        # InfluxDB fills text with "" and booleans with false, whatever the number.
+        values[is_gap] = type(sample)() if isinstance(sample, str | bool) else fill
+    elif counts:
+        values[is_gap] = 0
     return filled
 
 

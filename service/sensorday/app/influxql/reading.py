@@ -21,7 +21,7 @@ from sensorday.influxql.scan import Scan, Source
 from sensorday.runtime.tasks import each
 
 _DEVICES_AT_ONCE = 8
-# Small frames are joined up to this size, since each step of a scan has a fixed cost.
+# Small frames are joined up to this size over all devices being read, since each step of a scan has a fixed cost.
 _CELLS_AT_ONCE = 500_000
 
 Part = list[Frame] | list[Reading]
@@ -33,6 +33,7 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
         by_device.setdefault(source.series.device_id, []).append(source)
     whole = scan.plan.read_bounds().span()
     one_at_a_time = asyncio.Lock()
+    part_cells = 0 if scan.enough else _CELLS_AT_ONCE // min(len(by_device) or 1, _DEVICES_AT_ONCE)
 
     async def read_device(device_id: str) -> None:
         view = None
@@ -43,7 +44,7 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
             budget.check_time()
             if view is None or not sources:
                 return
-            async with aclosing(_parts(view, span, sources, budget, is_eager=bool(scan.enough))) as parts:
+            async with aclosing(_parts(view, span, sources, budget, part_cells)) as parts:
                 async for part in parts:
                     async with one_at_a_time:
                         await in_thread(_add, scan, sources, part)
@@ -65,7 +66,7 @@ def _newest_first(whole: TimeRange, now_us: int) -> Iterator[TimeRange]:
 
 
 async def _parts(
-    view: DeviceView, span: TimeRange, sources: Sequence[Source], budget: Budget, *, is_eager: bool
+    view: DeviceView, span: TimeRange, sources: Sequence[Source], budget: Budget, part_cells: int
 ) -> AsyncGenerator[Part]:
     """The span, oldest first. The readings of one instant are in one part."""
     fields = [stored for source in sources for stored in source.fields.values()]
@@ -87,7 +88,7 @@ async def _parts(
         if frame.columns:
             frames.append(frame)
             cells += frame.count_cells()
-            if is_eager or cells >= _CELLS_AT_ONCE:
+            if cells >= part_cells:
                 yield frames
                 frames, cells = [], 0
     if frames:

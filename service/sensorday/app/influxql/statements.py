@@ -16,11 +16,11 @@ from sensorday.influxql.budget import Budget
 from sensorday.influxql.conditions import ALL_TIME, Bounds, split_time
 from sensorday.influxql.databases import ANY_POLICY, choose_series
 from sensorday.influxql.parser import parse
-from sensorday.influxql.plan import Plan, time_frame
+from sensorday.influxql.plan import Plan
 from sensorday.influxql.scan import Scan
 from sensorday.influxql.series import Series
 from sensorday.influxql.show import matching, show
-from sensorday.influxql.subqueries import inner_select, scan_tables
+from sensorday.influxql.subqueries import inner_bounds, inner_select, scan_tables
 from sensorday.influxql.syntax import Measurement, Other, Select, Show, Statement
 from sensorday.influxql.tables import Table, tables
 from sensorday.runtime.tasks import each
@@ -90,7 +90,7 @@ class _Run:
 
     async def _select(self, select: Select, within: Bounds) -> list[Table]:
         if select.subquery:
-            bounds, _, _ = time_frame(select, self.now_ns, within)
+            bounds = await in_thread(inner_bounds, select, self.now_ns, within)
             inner = await self._select(inner_select(select), bounds)
             scan = await in_thread(scan_tables, select, inner, self.now_ns, within, self.budget)
         else:
@@ -118,7 +118,7 @@ class _Run:
     ) -> list[Series]:
         known = await self.index.measurements(self.grant.scope)
         policy = ANY_POLICY if any_policy else self.query.policy
-        return await in_thread(choose_series, known, sources, database or self.query.database, policy)
+        return await in_thread(choose_series, known, sources, database or self.query.database, policy, self.budget)
 
     async def _with_readings(self, series: list[Series], bounds: Bounds) -> list[Series]:
         """Those that have a value on a UTC day which the range touches."""

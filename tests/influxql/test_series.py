@@ -1,0 +1,161 @@
+"""How stored readings appear as measurements, fields and tags, and to whom."""
+
+import pytest
+
+from tests.influxql.asking import error, rows, series, write
+from tests.support.processes import wait_until
+from tests.support.service import Server, device_path
+
+T = 1_750_000_000
+LONG = "x" * 250
+
+
+@pytest.fixture
+def reader(bulk_server, device):
+    with bulk_server.client(bulk_server.new_token("read", device)) as client:
+        yield client
+
+
+def test_lines_keep_their_names_and_all_else_is_in_readings(bulk_server, reader, device):
+    write(bulk_server, f'a.b\\ c,sensor_id={device},path={LONG} value=1,x.{{y}}=2,{LONG}="on" {T}')
+    bulk_server.post(device, {"timestamp": T, "mem": {"used": 3}, "open": True})
+    assert series(reader, "SELECT * FROM /./") == [
+        {
+            "name": name,
+            "columns": ["time", "device", "group", "mem.used", "open", "path", "sensor_id", "value", "x.{y}", LONG],
+            "values": [values],
+        }
+        for name, values in (
+            ("a.b c", [T, device, None, None, None, LONG, device, 1, 2, "on"]),
+            ("readings", [T, device, None, 3, True, None, device, None, None, None]),
+        )
+    ]
+    assert rows(reader, "SELECT used FROM mem") == []
+
+
+@pytest.mark.parametrize("key", ["device", "host", "entity_id", "deviceId"])
+def test_any_device_tag_stands_for_the_device(bulk_server, reader, device, key):
+    bulk_server.post(device, {"timestamp": T, "t": 1})
+    (found,) = series(reader, f"SELECT t FROM readings WHERE {key} = '{device}' GROUP BY {key}")
+    assert (found["tags"], found["values"]) == ({key: device}, [[T, 1]])
+    assert rows(reader, f"SHOW TAG VALUES WITH KEY = {key}") == [[key, device]]
+
+
+def test_a_lines_own_device_tag_wins(bulk_server, reader, device):
+    write(bulk_server, f"disk,device=sda1,host={device} used=1 {T}\ndisk,device=sdb1,host={device} used=2 {T}")
+    assert rows(reader, "SELECT used, host, deviceId FROM disk WHERE device = 'sdb1'") == [[T, 2, device, device]]
+
+
+def test_the_group_tag_follows_the_device(bulk_server, reader, device):
+    write(bulk_server, f"air,host={device} t=1 {T}")
+    for group in ("north", "south"):
+        bulk_server.http.patch(device_path(device), json={"group": group}).raise_for_status()
+        assert rows(reader, 'SELECT t, "group" FROM air') == [[T, 1, group]]
+
+
+def test_new_and_deleted_series_show_at_once(bulk_server, reader, device):
+    assert rows(reader, "SHOW MEASUREMENTS") == []
+    write(bulk_server, f"old,host={device} t=1 {T}\nnew,host={device} t=2 {T + 100_000}")
+    assert rows(reader, "SHOW MEASUREMENTS") == [["new"], ["old"]]
+    bulk_server.http.delete(device_path(device) + "/readings", params={"from": T, "to": T + 1}).raise_for_status()
+    assert rows(reader, "SHOW MEASUREMENTS") == [["new"]]
+
+
+def test_a_repeated_line_replaces_the_first_and_repeated_json_does_not(bulk_server, reader, device):
+    write(bulk_server, "\n".join(f"air,host={device} {fields} {T}" for fields in ("a=30", "b=5", "a=10")))
+    bulk_server.post(device, [{"timestamp": T, "t": value} for value in (30, 10, 20)])
+    assert rows(reader, "SELECT a, b FROM air") == [[T, 10, 5]]
+    assert rows(reader, "SELECT count(t), last(t) FROM readings") == [[0, 3, 20]]
+
+
+def test_whole_numbers_keep_every_digit(bulk_server, reader, device):
+    top = 2**64 - 1
+    write(bulk_server, f"meter,host={device} wh={top - 7}u {T}\nmeter,host={device} wh={top}u {T + 1}")
+    assert rows(reader, "SELECT wh FROM meter") == [[T, top - 7], [T + 1, top]]
+    assert rows(reader, "SELECT max(wh), spread(wh), sum(wh) FROM meter") == [[0, top, 7, 2 * top - 7]]
+    assert rows(reader, "SELECT difference(wh) FROM meter") == [[T + 1, 7]]
+    assert rows(reader, f"SELECT wh FROM meter WHERE wh = {top}") == [[T + 1, top]]
+
+
+def test_text_in_a_metric_of_numbers_is_read_by_its_type(bulk_server, reader, device):
+    bulk_server.post(device, [{"timestamp": T, "t": 4}, {"timestamp": T + 1, "t": "n/a"}])
+    assert rows(reader, "SELECT last(t) FROM readings") == [[T, 4]]
+    assert rows(reader, "SELECT t::string FROM readings") == [[T + 1, "n/a"]]
+
+
+def test_the_newest_values_are_found_however_old_they_are(bulk_server, reader, device):
+    times = [T - 400 * 86_400, T - 86_400, T]
+    write(bulk_server, "\n".join(f"air,host={device} t={n}{',rare=9' * (n == 0)} {at}" for n, at in enumerate(times)))
+    assert rows(reader, "SELECT last(t), last(rare) FROM air") == [[0, 2, 9]]
+    assert rows(reader, "SELECT t FROM air ORDER BY time DESC LIMIT 2 OFFSET 1") == [[times[1], 1], [times[0], 0]]
+    assert rows(reader, "SELECT last(t) FROM air WHERE t < 2") == [[times[1], 1]]
+
+
+def test_text_is_read_across_pages_that_end_within_an_instant(embedded, device):
+    lines = [f'log,host={device} {field}="n{n}" {T + n}' for n in range(700) for field in "abc"]
+    write(embedded, "\n".join(lines))
+    found = rows(embedded.http, f"SELECT a, b, c FROM log WHERE host = '{device}'")
+    assert found == [[T + n, *[f"n{n}"] * 3] for n in range(700)]
+
+
+def test_databases_are_kept_apart(bulk_server, reader, device):
+    for database, value in (("freezer", -20), ("oven", 200)):
+        write(bulk_server, f"air,host={device} temp={value} {T}", db=database)
+    write(bulk_server, f"air,host={device} temp=-19 {T}", db="freezer", rp="year")
+    mean = "SELECT mean(temp) FROM {}air"
+    assert rows(reader, "SHOW DATABASES") == [["freezer"], ["oven"], ["sensorday"]]
+    assert [row[0] for row in rows(reader, "SHOW RETENTION POLICIES ON freezer")] == ["autogen", "year"]
+    assert rows(reader, mean.format(""), db="freezer") == [[0, -20]]
+    assert rows(reader, mean.format("oven.."), db="freezer") == rows(reader, mean.format(""), db="oven") == [[0, 200]]
+    assert rows(reader, mean.format("year."), db="freezer") == [[0, -19]]
+    assert '"freezer" and "oven"' in error(reader, mean.format(""), db="sensorday")
+
+
+def test_a_database_that_nothing_was_written_to_holds_everything(bulk_server, reader, device):
+    write(bulk_server, f"air,host={device} temp=1 {T}", db="home")
+    write(bulk_server, f"cpu,host={device} idle=2 {T}", db="telegraf")
+    assert rows(reader, "SHOW MEASUREMENTS", db="home") == [["air"]]
+    assert rows(reader, "SELECT temp FROM two_years.air", db="older") == [[T, 1]]
+
+
+def test_fields_that_named_no_database_join_their_series(bulk_server, reader, device):
+    write(bulk_server, f"air,host={device} a=1 {T}")
+    write(bulk_server, f"air,host={device} b=2 {T}", db="home")
+    assert rows(reader, "SELECT a + b FROM air", db="home") == [[T, 3]]
+
+
+def test_a_metric_without_an_origin_gets_it_from_the_next_line_or_a_patch(bulk_server, reader, device):
+    """An earlier release stored line protocol under the same names as this JSON, and nothing more."""
+    bulk_server.post(device, {"timestamp": T, "air.temp{room=barn}": 1, "soil.wet": 5})
+    assert rows(reader, "SHOW FIELD KEYS FROM readings") == [["air.temp{room=barn}", "float"], ["soil.wet", "float"]]
+    write(bulk_server, f"air,host={device},room=barn temp=2 {T + 1}", db="home")
+    origin = {"measurement": "soil", "field": "wet", "tags": {"bed": "3"}}
+    for patch in ({"soil.wet": {"origin": origin}}, None):
+        bulk_server.http.patch(device_path(device), json={"metrics": patch}).raise_for_status()
+    assert rows(reader, "SELECT temp FROM air WHERE room = 'barn'", db="home") == [[T, 1], [T + 1, 2]]
+    assert rows(reader, "SELECT wet, bed FROM soil", db="home") == [[T, 5, "3"]]
+    assert rows(reader, "SHOW MEASUREMENTS") == [["air"], ["soil"]]
+
+
+def test_a_devices_token_learns_nothing_of_other_devices(bulk_server, reader, device):
+    write(bulk_server, f"air,host={device} t=1 {T}")
+    write(bulk_server, f"air,host={device}-2,secret=x t=2,hidden=3 {T}\nsecret,host={device}-2 t=1 {T}", db="secret")
+    assert rows(bulk_server.http, f"SELECT sum(t) FROM air WHERE host =~ /{device}/") == [[0, 3]]
+    subjects = ["DATABASES", "MEASUREMENTS", "SERIES", "FIELD KEYS", "TAG KEYS", "TAG VALUES WITH KEY =~ /./"]
+    for statement in ["SELECT * FROM /./ GROUP BY *", *(f"SHOW {subject}" for subject in subjects)]:
+        answer = str(series(reader, statement))
+        assert answer != "[]" and not any(word in answer for word in ("secret", "hidden", f"{device}-2")), answer
+
+
+def test_another_replica_and_a_restored_store_know_the_series(new_backend, tmp_path):
+    statement, expected = "SELECT temp, room, host FROM air", [[T, 1.5, "barn", "pi"]]
+    with Server(backend := new_backend("dynalite")) as writer, Server(backend) as other:
+        assert rows(other.http, statement) == []
+        write(writer, f"air,host=pi,room=barn temp=1.5 {T}", db="home")
+        assert wait_until(lambda: rows(other.http, statement), "the other replica", 25) == expected
+        writer.run("backup", tmp_path / "backup.gz").check_returncode()
+    with Server(new_backend("embedded")) as restored:
+        assert rows(restored.http, statement) == []
+        restored.run("restore", tmp_path / "backup.gz").check_returncode()
+        assert wait_until(lambda: rows(restored.http, statement, db="home"), "the restore", 25) == expected
+        assert rows(restored.http, "SHOW DATABASES") == [["home"], ["sensorday"]]
