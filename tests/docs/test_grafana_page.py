@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.influxql import asking
 from tests.support.contract import at
 from tests.support.manual import blocks, first_column, run_shell, section
 from tests.support.service import Server
@@ -24,11 +25,11 @@ def greenhouse(new_backend, tmp_path_factory):
 def test_grafana_urls_give_the_columns_named(greenhouse):
     server, token = greenhouse
     series, devices, latest = (url.strip().removeprefix(ADDRESS) for url in blocks("grafana.md", "text"))
-    health = re.search(rf"health check \| `{ADDRESS}(.+)`", section("grafana.md", "Grafana"))[1]
+    health = re.search(rf"health check \| `{ADDRESS}(.+)`", section("grafana.md", "The Infinity plugin"))[1]
     with server.client(token) as grafana:
         answer = grafana.get(series.replace("${__timeFrom}", "1748736012345").replace("${__timeTo}", "1748757612345"))
         rows = list(csv.DictReader(answer.content.decode("utf-8-sig").splitlines()))
-        assert list(rows[0]) == first_column(section("grafana.md", "Grafana"))
+        assert list(rows[0]) == first_column(section("grafana.md", "The Infinity plugin"))
         filled = [
             (datetime.fromisoformat(row["time"]), row["temperature.mean"]) for row in rows if row["temperature.max"]
         ]
@@ -36,6 +37,20 @@ def test_grafana_urls_give_the_columns_named(greenhouse):
         assert [one["deviceId"] for one in grafana.get(devices).json()["devices"]] == ["gh-1"]
         assert grafana.get(latest).json()["values"]["temperature"]["value"] == 0.1 + 0.2
         assert grafana.get(health).status_code == 200
+
+
+def test_grafanas_statements_give_what_the_page_says(greenhouse):
+    server, token = greenhouse
+    server.post("gh-1", [at("2025-05-31T21:00Z", kwh=100), at("2025-05-31T23:00Z", kwh=104.5)])
+    variables = {"$device": "gh-1", "$__interval": "1h", "$timeFilter": "time >= '2025-05-31' and time <= '2025-06-02'"}
+    with server.client(token) as grafana:
+        statements = (re.sub(r"\$\w+", lambda name: variables[name[0]], one) for one in blocks("grafana.md", "sql"))
+        assert [asking.rows(grafana, statement, epoch="rfc3339") for statement in statements] == [
+            [["device", "gh-1"]],
+            [["2025-06-01T00:00:00Z", 21.37]],
+            [["2025-06-01T00:30:00Z", 21.37]],
+            [["2025-06-01T00:00:00+02:00", 4.5]],
+        ]
 
 
 def test_pandas_snippet_gives_a_frame_indexed_by_time(greenhouse, monkeypatch):

@@ -118,6 +118,13 @@ def test_a_database_that_nothing_was_written_to_holds_everything(bulk_server, re
     assert rows(reader, "SELECT temp FROM two_years.air", db="older") == [[T, 1]]
 
 
+def test_a_renamed_bucket_takes_its_history_along(bulk_server, reader, device):
+    write(bulk_server, f"air,host={device} temp=1 {T}", db="old")
+    bulk_server.http.patch(device_path(device), json={"bucket": "new"}).raise_for_status()
+    write(bulk_server, f"air,host={device} temp=2,hum=3 {T + 1}", db="new")
+    assert rows(reader, "SELECT temp, hum FROM air", db="new") == [[T, 1, None], [T + 1, 2, 3]]
+
+
 def test_fields_that_named_no_database_join_their_series(bulk_server, reader, device):
     write(bulk_server, f"air,host={device} a=1 {T}")
     write(bulk_server, f"air,host={device} b=2 {T}", db="home")
@@ -135,6 +142,14 @@ def test_a_metric_without_an_origin_gets_it_from_the_next_line_or_a_patch(bulk_s
     assert rows(reader, "SELECT temp FROM air WHERE room = 'barn'", db="home") == [[T, 1], [T + 1, 2]]
     assert rows(reader, "SELECT wet, bed FROM soil", db="home") == [[T, 5, "3"]]
     assert rows(reader, "SHOW MEASUREMENTS") == [["air"], ["soil"]]
+
+
+def test_two_metrics_with_one_origin_are_both_read(bulk_server, reader, device):
+    bulk_server.post(device, {"timestamp": T, "old_name": 1})
+    write(bulk_server, f"air,host={device} temp=2 {T + 1}")
+    patch = {"metrics": {"old_name": {"origin": {"measurement": "air", "field": "temp"}}}}
+    bulk_server.http.patch(device_path(device), json=patch).raise_for_status()
+    assert rows(reader, "SELECT temp FROM air") == [[T, 1], [T + 1, 2]]
 
 
 def test_a_devices_token_learns_nothing_of_other_devices(bulk_server, reader, device):

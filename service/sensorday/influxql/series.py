@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sensorday.domain.devices import Device
 from sensorday.domain.origins import Origin
 from sensorday.influxql.syntax import Ref
 
@@ -52,21 +53,22 @@ class Series:
 
 
 def device_series(
-    device_id: str,
-    group: str | None,
-    metrics: Iterable[tuple[StoredField, Origin | None]],
-    device_tags: Collection[str],
+    device: Device, metrics: Iterable[tuple[StoredField, Origin | None]], device_tags: Collection[str]
 ) -> list[Series]:
     """A line's own `device` or `group` tag wins over ours, so that queries written for InfluxDB keep their meaning."""
     found: dict[object, Series] = {}
     for stored, origin in metrics:
         place = origin or Origin(READINGS, stored.metric)
+        # Lines that name no database share their metrics with the device's first one.
+        bucket = origin.database or device.bucket if origin else None
         # The same series may have named its device by one tag at first and by another later.
-        own = tuple((key, value) for key, value in place.tags if key not in device_tags or value != device_id)
-        key = (place.measurement, own, place.database, origin is None)
+        own = tuple((key, value) for key, value in place.tags if key not in device_tags or value != device.device_id)
+        key: object = (place.measurement, own, bucket, origin is None)
+        if key in found and place.field in found[key].fields:  # Two metrics were given one origin. Both are read.
+            key = stored.metric
         if key not in found:
-            tags = {"device": device_id, "group": group or ""}
-            found[key] = Series(device_id, place.measurement, tags, place.database, {}, origin is not None, device_tags)
+            tags = {"device": device.device_id, "group": device.group or ""}
+            found[key] = Series(device.device_id, place.measurement, tags, bucket, {}, origin is not None, device_tags)
         found[key].tags.update(place.tags)
         found[key].fields[place.field] = stored
     return list(found.values())

@@ -66,7 +66,8 @@ class SeriesIndex:
 
     def _version(self, view: DeviceView) -> object:
         device = view.device
-        return self._settings.generation(device.device_id), self._additions.generation(device.device_id), device.group
+        generations = self._settings.generation(device.device_id), self._additions.generation(device.device_id)
+        return generations, device.group, device.bucket
 
     def _is_stale(self, entry: _ScopeEntry, view: DeviceView) -> bool:
         known = entry.devices.get(view.device.device_id)
@@ -78,7 +79,7 @@ class SeriesIndex:
         fields = (
             (_stored_field(one), decode_origin(one.origin, device.device_id) if one.origin else None) for one in metrics
         )
-        series = device_series(device.device_id, device.group, fields, self._device_tags)
+        series = device_series(device, fields, self._device_tags)
         entry.devices[device.device_id] = _DeviceEntry(series, version, monotonic() + random.uniform(*LIFETIME_SECONDS))
 
 
