@@ -116,7 +116,7 @@ class Writer:
 
             async def record_metric(name: str) -> None:
                 old, unit = metrics.get(name), write.units.get(name)
-                origin = encode_origin(origins[name], device.device_id) if name in origins else None
+                origin = encode_origin(origins[name], device.device_id, device.bucket) if name in origins else None
                 is_news = old is None or (unit and not old.unit) or (origin and not old.origin)
                 if is_news or (old and (old.doubtful or not kinds[name] <= old.kinds)):
                     metrics[name] = await self._catalog.record_metric(device.device_id, name, kinds[name], unit, origin)

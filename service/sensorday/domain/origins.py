@@ -14,10 +14,15 @@ class Origin(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """The database or bucket that the request named."""
 
 
-def encode_origin(origin: Origin, device_id: str) -> str:
-    """The text that is stored with the metric. The device's id is left empty, so a fleet shares its cached metrics."""
+def encode_origin(origin: Origin, device_id: str, first_bucket: str | None = None) -> str:
+    """The text that is stored with the metric.
+
+    The device's id is left empty, so that a fleet shares its cached metrics. Its first bucket is left out, so that
+    the metric follows when that is renamed.
+    """
+    database = None if origin.database == first_bucket else origin.database
     tags = tuple((key, "" if value == device_id else value) for key, value in origin.tags)
-    return msgspec.json.encode(msgspec.structs.replace(origin, tags=tags)).decode()
+    return msgspec.json.encode(msgspec.structs.replace(origin, tags=tags, database=database)).decode()
 
 
 def decode_origin(text: str, device_id: str) -> Origin:
