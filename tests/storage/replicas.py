@@ -20,6 +20,7 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Draft
 from sensorday.domain.selection import Selection
 from sensorday.domain.series import STATS, BucketSeries, RawSeries
+from sensorday.domain.settings import UNSET
 from sensorday.domain.times import DAY, to_us
 from sensorday.storage.records.identity import Identity
 
@@ -91,7 +92,7 @@ class _Port:
 class Replica:
     def __init__(self, ports, clock, new_readings):
         self.wire = Wire()
-        self.app = Application(*map(self.wire.connect, ports), new_readings, Identity(b"secret", 0), None, clock)
+        self.app = Application(*map(self.wire.connect, ports), new_readings, Identity(b"secret", 0), UNSET, clock)
 
     async def crash(self):
         """Closes the replica with its stores cut off, so that it finishes nothing."""

@@ -19,7 +19,9 @@ from sensorday.api.errors import problem, validation_error
 from sensorday.api.middleware import RequestMiddleware
 from sensorday.api.openapi import build_document
 from sensorday.api.routes import (
+    audit,
     devices,
+    groups,
     images,
     imports,
     influx,
@@ -42,8 +44,10 @@ _OTHER_ROUTERS = (
     series.router,
     influx_query.router,
     devices.router,
+    groups.router,
     problems.router,
     tokens.router,
+    audit.router,
     images.router,
     imports.router,
     operations.router,

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from datetime import tzinfo
+from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
+import msgspec
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
@@ -28,6 +30,8 @@ M = TypeVar("M", bound=BaseModel)
 
 _REPEATABLE = ("metric", "where", "rename", "skip", "missing", "keep", "time-column")
 _MAX_SETTINGS_BYTES = 2**20
+# pydantic's own reader would pass fractions through a float.
+_decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +45,15 @@ class Caller:
     async def device(self, device_id: str) -> DeviceView:
         return await self.app.queries.device(self.grant.scope, device_id)
 
-    async def json(self, model: type[M], max_bytes: int = _MAX_SETTINGS_BYTES) -> M:
+    async def json(self, model: type[M], max_bytes: int = _MAX_SETTINGS_BYTES, *, optional: bool = False) -> M:
         headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget
         body = await read_body(self.request, headers, budget, max_bytes)
+        if optional and not body.strip():
+            return model()
         try:
-            return model.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+            return model.model_validate(_decode_exactly(body.removeprefix(b"\xef\xbb\xbf")))
+        except (msgspec.DecodeError, UnicodeError, ArithmeticError, RecursionError) as error:
+            raise Invalid(f"the body is wrong: {error}; send a JSON object in UTF-8, as /docs shows") from None
         except ValidationError as error:
             raise validation_error(error.errors(), "field") from None
 
@@ -55,8 +63,9 @@ def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller
         service = service_of(request)
         grant = await service.app.access.authenticate(bearer_token(request.headers.get("authorization")))
         device_id = request.path_params.get("deviceId")
-        grant.require(role or grant.role, device_id)
+        grant.require(role or grant.role)
         if device_id is not None:
+            await service.app.queries.require(grant.scope, device_id)
             check_device_id(device_id)
         for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
             if count > 1 and name not in _REPEATABLE:
@@ -69,6 +78,7 @@ def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller
 Anyone = Annotated[Caller, Depends(_caller(None))]
 Reader = Annotated[Caller, Depends(_caller("read"))]
 Writer = Annotated[Caller, Depends(_caller("write"))]
+Operator = Annotated[Caller, Depends(_caller("operator"))]
 Admin = Annotated[Caller, Depends(_caller("admin"))]
 DevicePath = Annotated[str, Path(alias="deviceId", examples=["gh-1"])]
 

@@ -1,13 +1,20 @@
 """The JSON shapes of the API. Requests are checked against them; answers are held to them by the tests."""
 
+from collections.abc import Callable
+from decimal import Decimal
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, StrictBool, StrictInt, WithJsonSchema
 
 from sensorday.domain.access import Role
+from sensorday.domain.durations import parse_duration
+from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_DEVICE_ID_CHARS, MAX_DIGITS, MAX_LABEL_CHARS, MAX_UNIT_CHARS
 from sensorday.domain.names import check_device_id, is_label
+from sensorday.domain.numbers import Scaled, parse_number
+from sensorday.domain.settings import Source, parse_age
+from sensorday.domain.times import parse_time
 
 EXAMPLE_DATA_ID = "20260301T003000.000000Z_000123_5f0c2a9d41b7e386"
 
@@ -23,6 +30,32 @@ def _text_schema(max_chars: int, pattern: str = r"^[^\x00-\x1f\x7f]+$", **option
     return Field(json_schema_extra={"minLength": 1, "maxLength": max_chars, "pattern": pattern}, **options)
 
 
+def _exact_number(value: object) -> Scaled:
+    if type(value) not in (int, Decimal):
+        raise ValueError("give a number, without quotes")
+    return parse_number(str(value))
+
+
+def _instant_us(value: object) -> int:
+    if not isinstance(time_us := parse_time(value), int):
+        raise Invalid(f"the time {shown(value)} has no offset; write it like 2026-03-01T00:00:00Z")
+    return time_us
+
+
+def _checked_by(parse: Callable[[str], object]) -> AfterValidator:
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
+
+
+Number = Annotated[Scaled, PlainValidator(_exact_number), WithJsonSchema({"type": "number"})]
+"""In a body, read without a float."""
+InstantUs = Annotated[int, PlainValidator(_instant_us), WithJsonSchema({"type": "string", "format": "date-time"})]
+"""In a body: a time with its offset, read as microseconds."""
+Duration = Annotated[str, _checked_by(parse_duration), Field(json_schema_extra={"pattern": "^[0-9]+[smhd]$"})]
+Age = Annotated[str, _checked_by(parse_age), Field(json_schema_extra={"pattern": "^([0-9]+[smhd]|forever)$"})]
 Instant = Annotated[str, Field(json_schema_extra={"format": "date-time"}, examples=["2026-03-01T00:30:00Z"])]
 DataId = Annotated[str, Field(description="Sorts by time, and is safe in a URL.", examples=[EXAMPLE_DATA_ID])]
 DeviceId = Annotated[
@@ -144,14 +177,37 @@ class Days(Shape):
     range: Range
 
 
-class MetricSettings(Shape):
+class ValidRange(Shape):
+    """Judged on the value as sent. Both ends are valid. A device's range takes the place of its group's whole."""
+
+    min: Number | None = Field(None, examples=[-60])
+    max: Number | None = Field(None, examples=[100])
+    excepted: Annotated[list[Number], Field(max_length=100)] | None = Field(None, alias="except", examples=[[85]])
+
+
+class Calibration(Shape):
+    """From its time until the next entry's, a value counts as value * gain + offset."""
+
+    start: InstantUs = Field(alias="from")
+    gain: Number = Field(1, validate_default=True)
+    offset: Number = Field(0, validate_default=True)
+    note: Label | None = Field(None, examples=["ice bath"])
+
+
+class GroupMetricSettings(Shape):
     unit: Unit | None = Field(None, examples=["°C"])
     decimals: Annotated[StrictInt, Field(ge=0, le=MAX_DIGITS)] | None = Field(None, description="For display alone.")
     text: StrictBool | None = Field(None, description="Quoted values stay text, however much they look like numbers.")
+    valid: ValidRange | None = None
+
+
+class MetricSettings(GroupMetricSettings):
+    calibration: Annotated[list[Calibration], Field(max_length=200)] | None = Field(None, description="Set whole.")
 
 
 class Metric(MetricSettings):
     types: list[Literal["number", "boolean", "text"]] = Field(description="Empty until it is first sent.")
+    inherited: list[str] = Field([], description="The settings here that come from the device's group.")
 
 
 class MetricOrigin(Shape):
@@ -165,23 +221,58 @@ class MetricPatch(MetricSettings):
     origin: MetricOrigin | None = Field(None, description="Its place in InfluxQL. Line protocol sets it. Set whole.")
 
 
-class DevicePatch(Shape):
+class Keep(Shape):
+    """The ages after which they are deleted."""
+
+    readings: Age | None = Field(None, examples=["800d"])
+    pictures: Age | None = Field(None, examples=["30d"])
+
+
+class InheritedSettings(Shape):
+    timezone: str | None = Field(None, examples=["Asia/Tokyo"])
+    reportsEvery: Duration | None = Field(None, description="Unset, it is learnt from arrivals.", examples=["5m"])
+    keep: Keep | None = None
+
+
+class GroupPatch(InheritedSettings):
+    """JSON Merge Patch: null removes a setting."""
+
+    metrics: dict[str, GroupMetricSettings | None] | None = Field(None, examples=[{"temperature": {"unit": "°C"}}])
+
+
+class Move(Shape):
+    deviceIds: list[DeviceId] = Field(min_length=1, max_length=5000)
+    group: Label | None = Field(description="Null takes the devices out of their groups.", examples=["north"])
+
+
+class DevicePatch(InheritedSettings):
     """JSON Merge Patch: null removes a setting."""
 
     name: Label | None = Field(None, examples=["Tomato house"])
     group: Label | None = Field(None, examples=["greenhouses"])
-    timezone: str | None = Field(None, examples=["Asia/Tokyo"])
+    sharedFrom: InstantUs | None = Field(None, description="Tokens for groups see nothing earlier. A move sets it.")
     clock: Literal["device", "server"] | None = Field(None, description="`server` ignores the device's own times.")
     bucket: Label | None = Field(None, description="The InfluxDB bucket whose metric names get no `_bucket` tag.")
     metrics: dict[str, MetricPatch | None] | None = Field(None, examples=[{"temperature": {"unit": "°C"}}])
 
 
+class Effective(Shape):
+    value: str
+    source: Source
+
+
 class Device(Shape):
+    """`timezone`, `reportsEvery` and `keep` are its own. `effective` and `metrics` include what it inherits."""
+
     deviceId: DeviceId
     name: str | None
     group: str | None
     timezone: str | None
-    effectiveTimezone: str | None = Field(description="Its own zone, else the service's. Null: days are UTC days.")
+    reportsEvery: str | None
+    keep: Keep | None
+    sharedFrom: Instant | None
+    effective: dict[Literal["timezone", "reportsEvery", "keepReadings", "keepPictures"], Effective]
+    effectiveTimezone: str | None = Field(description="Its own, else its group's or the service's. Null: UTC.")
     clock: Literal["device", "server"]
     bucket: str | None = Field(None, description="Present once line protocol has named a bucket or database.")
     lastSeen: Instant | None = Field(description="The time of its newest reading.")
@@ -201,7 +292,11 @@ class Deleted(Shape):
 
 class TokenRequest(Shape):
     role: Role
-    deviceId: DeviceId | None = Field(None, description="Limits a read or write token to one device.")
+    deviceId: DeviceId | None = Field(None, description="Limits the token to one device.")
+    groups: Annotated[list[Label], Field(min_length=1, max_length=100)] | None = Field(
+        None, description="Limits it to the devices that are in these groups. A device that it creates joins the first."
+    )
+    expiresAt: InstantUs | None = None
     name: Label | None = Field(None, description="A reminder of who has it.", examples=["Grafana"])
 
 
@@ -209,12 +304,15 @@ class Token(Shape):
     id: str = Field(examples=["9f2c41d07be35a68"])
     role: Role
     deviceId: DeviceId | None
+    groups: list[str] | None
+    expiresAt: Instant | None
     name: str | None
     createdAt: Instant
 
 
 class NewToken(Token):
     token: str = Field(description="The secret. It is not shown again.")
+    link: str | None = Field(description="Opens the dashboard, signed in with the token. Null for the role write.")
 
 
 class TokenList(Shape):
@@ -228,6 +326,8 @@ class ServiceInfo(Shape):
     deviceTags: list[str] = Field(description="The line protocol tags that may name the device, best first.")
     role: Role = Field(description="The role of the token that asked.")
     deviceId: DeviceId | None = Field(description="The one device that the token reaches, if it is so limited.")
+    groups: list[str] | None = Field(description="The groups that the token reaches, if it is so limited.")
+    expiresAt: Instant | None
 
 
 class Health(Shape):

@@ -26,6 +26,8 @@ _BODIES: list[type[BaseModel]] = [
     models.NewReading,
     models.DevicePatch,
     models.TokenRequest,
+    models.GroupPatch,
+    models.Move,
     import_models.ImportRequest,
     import_models.ImportEnd,
 ]
@@ -45,6 +47,10 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def request_body(schemas: dict[str, Any]) -> dict[str, Any]:
     """`schemas` is by content type."""
     return {"requestBody": {"required": True, "content": {kind: {"schema": one} for kind, one in schemas.items()}}}
+
+
+def patch_body(model: type[BaseModel]) -> dict[str, Any]:
+    return request_body(dict.fromkeys(("application/merge-patch+json", "application/json"), ref(model)))
 
 
 def parameter(name: str, description: str, place: str = "query", **schema: Any) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from sensorday.api.bodies import read_body
 from sensorday.api.service import bearer_token, service_of
+from sensorday.app.admission import admit
 from sensorday.app.sender import Sender
 from sensorday.domain.access import Scope
 from sensorday.domain.errors import Forbidden, Invalid, shown
@@ -59,12 +60,14 @@ class Post:
         device_id = self.request.scope["path_params"].get("deviceId")
         grant.require("write")
         self.sender.scope = grant.scope
-        try:
-            grant.require("write", device_id)
-        except Forbidden:
-            self.service.app.ingest.note_wrong_device(self.sender, device_id)
-            raise
         if device_id is not None:
+            if grant.scope.groups:
+                await admit(self.service.app.catalog, self.sender, [check_device_id(device_id)])
+            try:
+                self.sender.require(device_id)
+            except Forbidden:
+                self.service.app.ingest.note_wrong_device(self.sender, device_id)
+                raise
             self.sender.device_id, self.sender.is_device_route = check_device_id(device_id), True
 
     def read_options(self, others: Collection[str] | None = ()) -> None:

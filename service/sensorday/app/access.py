@@ -3,15 +3,21 @@
 import hashlib
 import hmac
 
+from sensorday.app.clock import ServiceClock
 from sensorday.domain.access import WHOLE_FLEET, Grant, Token
-from sensorday.domain.errors import Unauthenticated
+from sensorday.domain.errors import Invalid, Unauthenticated
+from sensorday.domain.times import format_time
+from sensorday.formats.settings import json_token
+from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.tokens import Tokens
 
-_ADMIN = Grant("admin", WHOLE_FLEET)
+_ADMIN = Grant("admin", WHOLE_FLEET, token_id="admin")
 
 
 class Access:
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, audit: Audit, clock: ServiceClock) -> None:
+        self._audit = audit
+        self._clock = clock
         self._tokens = tokens
         self._admin_hash = b""
 
@@ -25,15 +31,24 @@ class Access:
         if hmac.compare_digest(hashlib.sha256(secret.encode()).digest(), self._admin_hash):
             return _ADMIN
         if grant := await self._tokens.grant(secret):
+            if grant.expires_us is not None and self._clock() >= grant.expires_us:
+                raise Unauthenticated(f"the token expired at {format_time(grant.expires_us)}; ask for a new one")
             return grant
         raise Unauthenticated("the token is unknown or revoked; make a new one with `sensorday token create`")
 
-    async def create_token(self, grant: Grant, name: str | None = None) -> tuple[Token, str]:
+    async def create_token(
+        self, grant: Grant, name: str | None = None, *, by: Grant | None = None
+    ) -> tuple[Token, str]:
         """The token and its secret, which cannot be had again."""
-        return await self._tokens.create(grant, name)
+        if grant.expires_us is not None and grant.expires_us <= self._clock():
+            raise Invalid(f"expiresAt, {format_time(grant.expires_us)}, has passed; give a later time")
+        token, secret = await self._tokens.create(grant, name)
+        await self._audit.record(by, "token.create", grant.scope.device_id, json_token(token))
+        return token, secret
 
     async def list_tokens(self, device_id: str | None = None) -> list[Token]:
         return await self._tokens.all(device_id)
 
-    async def revoke_token(self, token_id: str) -> None:
-        await self._tokens.revoke(token_id)
+    async def revoke_token(self, token_id: str, *, by: Grant | None = None) -> None:
+        token = await self._tokens.revoke(token_id)
+        await self._audit.record(by, "token.revoke", token.grant.scope.device_id, json_token(token))

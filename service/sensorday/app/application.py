@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from datetime import tzinfo
 from functools import partial
 
 from sensorday.app.access import Access
 from sensorday.app.alerts.alerting import Alerting
 from sensorday.app.clock import ServiceClock
+from sensorday.app.configuration import Configuration
 from sensorday.app.deletion import Deletion
 from sensorday.app.imports.service import Imports
 from sensorday.app.imports.settings import ImportSettings
@@ -18,11 +18,13 @@ from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
 from sensorday.app.writer import Writer
 from sensorday.domain.errors import Misconfigured, Unavailable
+from sensorday.domain.settings import UNSET, DeviceSettings
 from sensorday.domain.times import now_us
 from sensorday.runtime.tasks import Background, each
 from sensorday.runtime.time_budget import STORE_SECONDS
 from sensorday.storage.layout import STORE
 from sensorday.storage.ports import NewReadingStore, Objects, Table
+from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.fleet_index import FleetIndex
@@ -41,13 +43,13 @@ class Application:
         objects: Objects,
         new_readings: NewReadingStore,
         identity: Identity,
-        default_zone: tzinfo | None,
+        defaults: DeviceSettings,
         system_clock: Callable[[], int],
     ) -> None:
         self.table = table
         self.objects = objects
         self.identity = identity
-        self.default_zone = default_zone
+        self.default_zone = default_zone = defaults.zone
         self.background = Background()
         self.clock = ServiceClock(table, system_clock)
         self.readings = new_readings(table, objects, self.clock)
@@ -56,22 +58,24 @@ class Application:
         self.additions = Changes(table, self.background, "additions")
         """Announces the devices that have a new metric. Only InfluxQL caches what that outdates."""
         self.tokens = Tokens(table, self.changes, self.clock)
-        self.catalog = Catalog(table, self.changes, self.additions)
+        self.catalog = Catalog(table, self.changes, self.additions, self.clock, defaults)
         self.fleet_index = FleetIndex(table, self.background)
+        self.audit = Audit(table, self.clock)
         self.problems = Problems(table, self.clock)
 
-        self.access = Access(self.tokens)
+        self.access = Access(self.tokens, self.audit, self.clock)
+        self.configuration = Configuration(self.catalog, self.audit)
         self.pictures = Pictures(objects)
         writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
         self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone)
-        self.queries = Queries(self.readings, self.catalog, self.fleet_index, self.problems, default_zone)
+        self.queries = Queries(self.readings, self.catalog, self.fleet_index, self.problems)
         self.deletion = Deletion(
-            self.readings, self.queries, self.catalog, self.fleet_index, self.tokens, self.problems
+            self.readings, self.queries, self.catalog, self.fleet_index, self.tokens, self.problems, self.audit
         )
         import_records = ImportRecords(table)
         import_settings = ImportSettings(import_records, self.catalog, self.queries, self.readings, default_zone)
         undo = Undo(import_records, self.readings, self.deletion, import_settings)
-        self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo)
+        self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo, self.catalog)
         self.alerting = Alerting(
             table, self.changes, self.catalog, self.fleet_index, self.queries, self.pictures, self.clock, default_zone
         )
@@ -112,7 +116,7 @@ async def open_application(
     table: Table,
     objects: Objects,
     new_readings: NewReadingStore,
-    default_zone: tzinfo | None = None,
+    defaults: DeviceSettings = UNSET,
     system_clock: Callable[[], int] = now_us,
     *,
     trust_clock: bool = False,
@@ -121,7 +125,7 @@ async def open_application(
     await table.check()
     await objects.check()
     identity = await open_identity(table, system_clock())
-    app = Application(table, objects, new_readings, identity, default_zone, system_clock)
+    app = Application(table, objects, new_readings, identity, defaults, system_clock)
     try:
         newest, _ = await app.fleet_index.page(None, by_seen=True, descending=True, count=1, after=None)
         await app.clock.load(newest[0].indexed_us if newest else None, trust=trust_clock)

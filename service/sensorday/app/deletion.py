@@ -2,19 +2,28 @@
 
 from collections.abc import Awaitable, Callable, Collection
 from datetime import UTC
+from typing import Any
 
 from sensorday.app.queries import Queries
-from sensorday.domain.access import WHOLE_FLEET
+from sensorday.domain.access import WHOLE_FLEET, Grant
 from sensorday.domain.ranges import TimeRange, all_time
 from sensorday.domain.selection import recency
+from sensorday.domain.times import format_time
 from sensorday.storage.layout import data_id_time
 from sensorday.storage.ports import ReadingStore
+from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.tokens import Tokens
 
 _ALL_TIME = all_time(UTC)
+
+
+def _detail(span: TimeRange) -> dict[str, Any]:
+    """For the audit log. `deleted` stays None if the delete breaks off."""
+    start, end = (None, None) if span == _ALL_TIME else (format_time(span.start_us), format_time(span.end_us))
+    return {"from": start, "to": end, "deleted": None}
 
 
 class Deletion:
@@ -26,7 +35,9 @@ class Deletion:
         index: FleetIndex,
         tokens: Tokens,
         problems: Problems,
+        audit: Audit,
     ) -> None:
+        self._audit = audit
         self._readings = readings
         self._queries = queries
         self._catalog = catalog
@@ -36,29 +47,34 @@ class Deletion:
         self.after_device: list[Callable[[str], Awaitable[None]]] = []
         """Awaited with the id of a device that has been deleted."""
 
-    async def readings(self, device_id: str, data_ids: Collection[str]) -> int:
+    async def readings(self, device_id: str, data_ids: Collection[str], *, by: Grant | None = None) -> int:
         """Deletes up to a few thousand readings, and gives how many of them were there."""
         times = [time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None]
-        if not times or not await self._doubt_metrics(device_id, TimeRange(min(times), max(times) + 1, UTC)):
+        if not times or not await self._doubt_metrics(device_id, span := TimeRange(min(times), max(times) + 1, UTC)):
             return 0
-        deleted = await self._readings.delete_ids(device_id, data_ids)
+        async with self._audit.recording(by, "readings.delete", device_id, _detail(span)) as detail:
+            deleted = await self._readings.delete_ids(device_id, data_ids)
+            detail["deleted"] = deleted
         await self._update_records(device_id)
         return deleted
 
-    async def range(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
+    async def range(self, device_id: str, span: TimeRange, *, by: Grant | None = None) -> tuple[int, bool]:
         """How many readings were deleted, and whether the range is now done."""
         await self._doubt_metrics(device_id, span)
-        deleted, done = await self._readings.delete(device_id, span)
+        async with self._audit.recording(by, "readings.delete", device_id, _detail(span)) as detail:
+            deleted, done = await self._readings.delete(device_id, span)
+            detail["deleted"] = deleted
         if done:
             await self._update_records(device_id)
         return deleted, done
 
-    async def device(self, device_id: str) -> tuple[int, bool]:
+    async def device(self, device_id: str, *, by: Grant | None = None) -> tuple[int, bool]:
         """Raises `NotFound` if the store has nothing of the device: no reading, setting, token or problem."""
         # Tokens first, so that the device stops adding to what is being deleted.
-        if not await self._tokens.revoke_device(device_id):
+        if not (revoked := await self._tokens.revoke_device(device_id)):
             await self._queries.problems(WHOLE_FLEET, device_id)
-        deleted, done = await self.range(device_id, _ALL_TIME)
+        await self._audit.record(by, "device.delete", device_id, {"revokedTokens": revoked})
+        deleted, done = await self.range(device_id, _ALL_TIME, by=by)
         if done:
             await self._problems.clear(device_id)
             await self._catalog.mark_deleted(device_id)
@@ -66,10 +82,11 @@ class Deletion:
                 await listener(device_id)
         return deleted, done
 
-    async def problems(self, device_id: str) -> None:
+    async def problems(self, device_id: str, *, by: Grant | None = None) -> None:
         """Dismisses the device's problems. Raises `NotFound` if there is neither such a device nor a problem."""
-        await self._queries.problems(WHOLE_FLEET, device_id)
+        dismissed = await self._queries.problems(WHOLE_FLEET, device_id)
         await self._problems.clear(device_id)
+        await self._audit.record(by, "problems.dismiss", device_id, {"dismissed": len(dismissed)})
 
     async def _doubt_metrics(self, device_id: str, span: TimeRange) -> bool:
         """Marks the metrics that may lose their last value, and tells whether the span may have any."""

@@ -2,15 +2,17 @@
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, tzinfo
+from datetime import UTC, date
+
+from msgspec import structs
 
 from sensorday.domain.devices import IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.frames import Frame
-from sensorday.domain.ranges import TimeRange, all_time
+from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection, recency
-from sensorday.domain.times import CLOCK_TOLERANCE
+from sensorday.domain.times import CLOCK_TOLERANCE, EARLIEST, LATEST
 from sensorday.storage.layout import key_time
 from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.catalog import Catalog
@@ -30,17 +32,19 @@ class Overview:
 class DeviceView:
     """Made by `Queries` for one request, once the scope has been checked."""
 
-    def __init__(self, device: Device, readings: ReadingStore, catalog: Catalog, default_zone: tzinfo | None) -> None:
+    def __init__(self, device: Device, readings: ReadingStore, catalog: Catalog, visible_from_us: int) -> None:
         self.device = device
-        self.zone = device.zone or default_zone or UTC
+        self.zone = device.zone or UTC
+        self.visible_from_us = visible_from_us
+        """The token learns nothing of the device from before this. The methods here see to that for readings."""
         self._id = device.device_id
         self._readings = readings
         self._catalog = catalog
-        self._visible = all_time(self.zone)
+        self._visible = TimeRange(visible_from_us, LATEST, self.zone)
         self._metric_records: dict[str, Metric] | None = None
 
     async def reading(self, data_id: str) -> Reading:
-        if reading := await self._readings.get(self._id, data_id):
+        if (reading := await self._readings.get(self._id, data_id)) and reading.time_us >= self.visible_from_us:
             return reading
         raise no_reading(data_id)
 
@@ -48,6 +52,10 @@ class DeviceView:
         self, selection: Selection, limit: int, after: str | None = None
     ) -> tuple[list[Reading], str | None]:
         """Up to `limit` readings that follow the position `after`, and the next position unless the range has ended."""
+        if after is not None and key_time(after) < self.visible_from_us:  # The device has moved since the last page.
+            if selection.descending:
+                return [], None
+            after = None
         metrics = await self._records() if selection.filters else {}
         chosen = replace(selection, device_id=self._id, span=self._clip(selection.span), metrics=metrics)
         return await self._readings.page(chosen, limit, after)
@@ -86,6 +94,10 @@ class DeviceView:
         checked = (replace(m, kinds=frozenset()) if m.doubtful and m.name not in present else m for m in chosen)
         return {metric.name: metric for metric in checked if metric.kinds or metric.has_settings}
 
+    async def metric(self, name: str) -> Metric:
+        """With the settings in effect, whether or not it has values."""
+        return (await self._records()).get(name) or self.device.with_inherited(Metric(name))
+
     async def count_metrics(self) -> int:
         """At least as many as have values."""
         return sum(bool(metric.kinds) for metric in (await self._records()).values())
@@ -119,8 +131,20 @@ class DeviceView:
 
     async def _records(self) -> dict[str, Metric]:
         if self._metric_records is None:
-            self._metric_records = await self._catalog.metrics(self._id)
+            stored = await self._catalog.metrics(self._id)
+            self._metric_records = {name: self._as_visible(one) for name, one in stored.items()}
         return self._metric_records
+
+    def _as_visible(self, metric: Metric) -> Metric:
+        """Where history is hidden, a metric may have no visible value, and calibrations that ended before it."""
+        metric = self.device.with_inherited(metric)
+        if self.visible_from_us == EARLIEST:
+            return metric
+        entries = metric.calibration or ()
+        earlier = [entry for entry in entries if entry.from_us < self.visible_from_us]
+        in_force = [structs.replace(entry, from_us=self.visible_from_us, note=None) for entry in earlier[-1:]]
+        by_start = {entry.from_us: entry for entry in (*in_force, *entries[len(earlier) :])}
+        return replace(metric, doubtful=True, calibration=tuple(by_start.values()) or None)
 
 
 def no_reading(data_id: str) -> NotFound:

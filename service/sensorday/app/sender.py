@@ -1,7 +1,7 @@
 """Who sends a request's readings, and for which devices."""
 
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from sensorday.app.writer import DeviceWrite
@@ -26,6 +26,8 @@ class Sender:
     """The readings are old ones that a gateway repeats from its cache, and tell as little."""
     select: Callable[[Collection[DeviceWrite]], Awaitable[Collection[DeviceWrite]]] | None = None
     """Gives the part of the writes that is to be stored. The rest is acknowledged as stored already."""
+    admitted: set[str] = field(default_factory=set)
+    """The devices that were found to be in the scope's groups."""
 
     @property
     def own_device(self) -> str | None:
@@ -41,5 +43,9 @@ class Sender:
             raise Invalid(
                 f"the reading names the device {shown(device_id)} and the path another; post it to /v1/readings"
             )
-        self.scope.require(device_id)
+        self.require(device_id)
         return device_id
+
+    def require(self, device_id: str) -> None:
+        if device_id not in self.admitted:
+            self.scope.require(device_id)

@@ -1,11 +1,15 @@
 """What a token may do, and to which devices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from sensorday.domain.devices import Device
 from sensorday.domain.errors import Forbidden, shown
+from sensorday.domain.times import EARLIEST
 
-Role = Literal["write", "read", "admin"]
+Role = Literal["write", "read", "operator", "admin"]
+
+_INCLUDED_ROLES = {"operator": ("read",), "admin": ("write", "read", "operator")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,10 +18,26 @@ class Scope:
 
     whole_fleet: bool = False
     device_id: str | None = None
+    groups: tuple[str, ...] = ()
+    """It reaches the devices that are in these now."""
+
+    def reaches(self, device: Device) -> bool:
+        return self.whole_fleet or device.device_id == self.device_id or device.group in self.groups
+
+    def visible_from(self, device: Device) -> int:
+        """The scope learns nothing of a device that it reaches from before this instant."""
+        return device.shared_from_us if self.groups and device.shared_from_us is not None else EARLIEST
 
     def require(self, device_id: str) -> None:
+        """Judges by the id alone, so a scope of groups never passes: ask `reaches` for that."""
         if not self.whole_fleet and device_id != self.device_id:
-            raise Forbidden(f"this token is for the device {shown(self.device_id)}; use one for {shown(device_id)}")
+            raise self.refusal(device_id)
+
+    def refusal(self, device_id: str) -> Forbidden:
+        """The same for another's device as for one that does not exist."""
+        if self.groups:
+            return Forbidden(f"this token's groups have no device {shown(device_id)}; check the id, or ask an admin")
+        return Forbidden(f"this token is for the device {shown(self.device_id)}; use one for {shown(device_id)}")
 
 
 WHOLE_FLEET = Scope(whole_fleet=True)
@@ -29,12 +49,14 @@ class Grant:
 
     role: Role
     scope: Scope
+    expires_us: int | None = None
+    token_id: str | None = field(default=None, compare=False)
+    token_name: str | None = field(default=None, compare=False)
+    """For the audit log."""
 
-    def require(self, role: Role, device_id: str | None = None) -> None:
-        if self.role not in (role, "admin"):
+    def require(self, role: Role) -> None:
+        if role != self.role and role not in _INCLUDED_ROLES.get(self.role, ()):
             raise Forbidden(f"this token has the role {self.role}; use one with the role {role}")
-        if device_id is not None:
-            self.scope.require(device_id)
 
 
 @dataclass(frozen=True, slots=True)

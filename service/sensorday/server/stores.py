@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 from sensorday.app.application import Application, open_application
 from sensorday.domain.errors import Unavailable
+from sensorday.domain.settings import DeviceSettings
 from sensorday.server.ports import open_aws, open_embedded
 from sensorday.settings import Settings
 from sensorday.storage.ports import NewReadingStore
@@ -34,7 +35,9 @@ async def open_configured(settings: Settings, *, trust_clock: bool = False) -> A
     try:
         async with (
             opening as (table, objects),
-            open_application(table, objects, new_readings, settings.timezone, trust_clock=trust_clock) as app,
+            open_application(
+                table, objects, new_readings, DeviceSettings(settings.timezone), trust_clock=trust_clock
+            ) as app,
         ):
             yield app
     except Unavailable as error:

@@ -20,21 +20,26 @@ from sensorday.api.dependencies import (
     token_router,
 )
 from sensorday.api.links import Links
-from sensorday.api.openapi import BEARER, problems, ref, request_body
+from sensorday.api.openapi import BEARER, patch_body, problems
+from sensorday.api.settings_patch import read_patch
 from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.app.device_view import Overview
-from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, METRIC_SETTINGS, TEXT, DevicePatch, Metric
-from sensorday.domain.names import check_metric_name
-from sensorday.domain.origins import Origin, encode_origin
+from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT, Metric
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
-from sensorday.domain.times import format_time, parse_zone
+from sensorday.domain.times import format_time
 from sensorday.formats.export import json_value
+from sensorday.formats.settings import json_metric_settings, json_own_settings
 
 router = token_router("devices")
 
 _TYPES = {BOOLEAN: "boolean", TEXT: "text"}
-_PATCH_BODY = request_body(dict.fromkeys(("application/merge-patch+json", "application/json"), ref(models.DevicePatch)))
+_INHERITED = {
+    "timezone": "zone",
+    "reportsEvery": "reports_every",
+    "keepReadings": "keep_readings",
+    "keepPictures": "keep_pictures",
+}
 
 
 class FleetParameters(models.Shape):
@@ -76,28 +81,19 @@ async def get_device(caller: Reader, device_id: DevicePath, _: NoParameters) -> 
     "/v1/devices/{deviceId}",
     response_model=models.Device,
     responses=problems(408, 413),
-    openapi_extra=BEARER | _PATCH_BODY,
+    openapi_extra=BEARER | patch_body(models.DevicePatch),
 )
 async def patch_device(caller: Admin, device_id: DevicePath, _: NoParameters) -> Response:
     """Changes the device's settings, and creates the device if need be."""
-    settings = (await caller.json(models.DevicePatch)).model_dump(exclude_unset=True)
-    metrics = settings.pop("metrics", {})
-    if settings.get("timezone") is not None:
-        settings["timezone"] = str(parse_zone(settings["timezone"]))
-    patch = DevicePatch(settings, clear_metrics=metrics is None)
-    for name, fields in (metrics or {}).items():
-        if fields and (place := fields.get("origin")):
-            tags = tuple(sorted(place.pop("tags", {}).items()))
-            fields["origin"] = encode_origin(Origin(**place, tags=tags), device_id)
-        patch.metrics[check_metric_name(name)] = dict.fromkeys(METRIC_SETTINGS) if fields is None else fields
-    await caller.app.catalog.patch(device_id, patch)
+    patch = read_patch(await caller.json(models.DevicePatch), device_id)
+    await caller.app.configuration.patch_device(caller.grant, device_id, patch)
     return await _device_response(caller, device_id)
 
 
 @router.delete("/v1/devices/{deviceId}", response_model=models.Deleted, openapi_extra=BEARER)
 async def delete_device(caller: Admin, device_id: DevicePath, _: NoParameters) -> Response:
     """Deletes the device with its tokens, readings, pictures and settings. Repeat the request until `done`."""
-    deleted, done = await caller.app.deletion.device(device_id)
+    deleted, done = await caller.app.deletion.device(device_id, by=caller.grant)
     return json_response({"deleted": deleted, "done": done})
 
 
@@ -122,15 +118,16 @@ async def _device_response(caller: Caller, device_id: str) -> Response:
 
 async def _json_device(caller: Caller, view: Overview) -> dict[str, Any]:
     device = view.device
-    zone = device.zone or caller.app.default_zone
+    effective = {name: getattr(device.settings, field) for name, field in _INHERITED.items()}
     shaped: dict[str, Any] = {
         "deviceId": device.device_id,
-        "name": device.name,
-        "group": device.group,
-        "timezone": device.zone and str(device.zone),
-        "effectiveTimezone": zone and str(zone),
-        "clock": device.clock,
-        **({"bucket": device.bucket} if device.bucket else {}),
+        **json_own_settings(device),
+        "effectiveTimezone": device.zone and str(device.zone),
+        "effective": {
+            name: {"value": str(value), "source": device.source(_INHERITED[name])}
+            for name, value in effective.items()
+            if value is not None
+        },
         "lastSeen": None if view.last_seen_us is None else format_time(view.last_seen_us),
     }
     if view.metrics is not None:
@@ -142,7 +139,9 @@ async def _json_device(caller: Caller, view: Overview) -> dict[str, Any]:
 
 def _json_metric(metric: Metric) -> dict[str, Any]:
     types = sorted({_TYPES.get(kind, "number") for kind in metric.kinds})
-    return {"unit": metric.unit, "decimals": metric.decimals, "types": types} | ({"text": True} if metric.text else {})
+    return (
+        json_metric_settings(metric) | {"types": types} | ({"inherited": metric.inherited} if metric.inherited else {})
+    )
 
 
 async def _json_latest(caller: Caller, latest: dict[str, Reading]) -> dict[str, Any]:

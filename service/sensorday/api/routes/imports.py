@@ -95,7 +95,7 @@ async def list_imports(caller: Admin, params: Annotated[ImportParameters, Query(
 @router.delete("/v1/imports/{id}/readings", response_model=models.Deleted, openapi_extra=BEARER)
 async def undo_import(caller: Admin, import_id: ImportPath, _: NoParameters) -> Response:
     """Deletes the readings that an import added, and takes back its settings. Repeat the request until `done`."""
-    deleted, done = await caller.app.imports.undo(import_id)
+    deleted, done = await caller.app.imports.undo(import_id, by=caller.grant)
     return json_response({"deleted": deleted, "done": done})
 
 

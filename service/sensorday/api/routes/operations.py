@@ -10,6 +10,7 @@ from sensorday.api.openapi import BEARER, problems
 from sensorday.api.service import service_of
 from sensorday.domain.errors import Forbidden, Misconfigured, Unavailable
 from sensorday.formats.line_protocol import DEVICE_TAGS
+from sensorday.formats.settings import json_grant
 
 router = APIRouter(tags=["operations"], responses=problems(503))
 
@@ -37,7 +38,7 @@ async def readiness(request: Request) -> Response:
 async def metrics(caller: Reader) -> Response:
     """Prometheus metrics."""
     if not caller.grant.scope.whole_fleet:
-        raise Forbidden("these metrics cover every device; use a read token that is not limited to one")
+        raise Forbidden("these metrics cover every device; use a read token for the whole fleet")
     return Response(service_of(caller.request).monitor.exposition(), media_type="text/plain; version=0.0.4")
 
 
@@ -51,7 +52,6 @@ async def describe_service(caller: Anyone, _: NoParameters) -> Response:
             "store": "dynamodb" if settings.table else "embedded",
             "timezone": settings.timezone and str(settings.timezone),
             "deviceTags": settings.device_tags or DEVICE_TAGS,
-            "role": caller.grant.role,
-            "deviceId": caller.grant.scope.device_id,
+            **json_grant(caller.grant),
         }
     )

@@ -44,5 +44,5 @@ async def get_problems(caller: Reader, device_id: DevicePath, _: NoParameters) -
 @router.delete("/v1/devices/{deviceId}/problems", status_code=204, openapi_extra=BEARER)
 async def dismiss_problems(caller: Admin, device_id: DevicePath, _: NoParameters) -> Response:
     """Dismisses the device's problems. One that happens again is listed anew."""
-    await caller.app.deletion.problems(device_id)
+    await caller.app.deletion.problems(device_id, by=caller.grant)
     return Response(status_code=204)

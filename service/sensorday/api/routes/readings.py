@@ -91,7 +91,7 @@ async def delete_readings(
     view = await caller.device(device_id)
     if not params.range.is_given:
         raise Invalid("a delete needs an explicit range; give date=, month=, or from= and to=")
-    deleted, done = await caller.app.deletion.range(device_id, params.resolve(caller, view.zone))
+    deleted, done = await caller.app.deletion.range(device_id, params.resolve(caller, view.zone), by=caller.grant)
     return json_response({"deleted": deleted, "done": done})
 
 
@@ -104,7 +104,7 @@ async def get_reading(caller: Reader, device_id: DevicePath, data_id: DataIdPath
 @router.delete("/v1/devices/{deviceId}/readings/{dataId}", response_model=models.Deleted, openapi_extra=BEARER)
 async def delete_reading(caller: Admin, device_id: DevicePath, data_id: DataIdPath, _: NoParameters) -> Response:
     """Deletes one reading, with its picture."""
-    if not await caller.app.deletion.readings(device_id, [data_id]):
+    if not await caller.app.deletion.readings(device_id, [data_id], by=caller.grant):
         raise no_reading(data_id)
     return json_response({"deleted": 1, "done": True})
 

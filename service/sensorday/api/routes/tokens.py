@@ -1,14 +1,16 @@
 """Making, listing and revoking tokens."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Path, Query, Response
 
 from sensorday.api import models
 from sensorday.api.dependencies import Admin, NoParameters, json_response, token_router
 from sensorday.api.openapi import BEARER, problems, ref, request_body
-from sensorday.domain.access import WHOLE_FLEET, Grant, Scope, Token
-from sensorday.domain.times import format_time
+from sensorday.api.service import service_of
+from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
+from sensorday.domain.errors import Invalid
+from sensorday.formats.settings import json_token
 
 router = token_router("tokens")
 
@@ -27,31 +29,25 @@ class TokenParameters(models.Shape):
 async def create_token(caller: Admin, _: NoParameters) -> Response:
     """Makes a token. This answer is the only time that its secret is shown."""
     body = await caller.json(models.TokenRequest)
-    scope = WHOLE_FLEET if body.deviceId is None else Scope(device_id=body.deviceId)
-    token, secret = await caller.app.access.create_token(Grant(body.role, scope), body.name)
-    return json_response(_json_token(token) | {"token": secret}, 201)
+    if body.deviceId is not None and body.groups:
+        raise Invalid("a token is for one device or for groups; leave out deviceId or groups")
+    scope = Scope(device_id=body.deviceId, groups=tuple(dict.fromkeys(body.groups or ())))
+    grant = Grant(body.role, WHOLE_FLEET if scope == Scope() else scope, body.expiresAt)
+    token, secret = await caller.app.access.create_token(grant, body.name, by=caller.grant)
+    link = None if body.role == "write" else f"{service_of(caller.request).base_url(caller.request)}/#token={secret}"
+    return json_response(json_token(token) | {"token": secret, "link": link}, 201)
 
 
 @router.get("/v1/tokens", response_model=models.TokenList, openapi_extra=BEARER)
 async def list_tokens(caller: Admin, params: Annotated[TokenParameters, Query()]) -> Response:
     """All tokens, or one device's, oldest first."""
     return json_response(
-        {"tokens": [_json_token(token) for token in await caller.app.access.list_tokens(params.deviceId)]}
+        {"tokens": [json_token(token) for token in await caller.app.access.list_tokens(params.deviceId)]}
     )
 
 
 @router.delete("/v1/tokens/{id}", status_code=204, openapi_extra=BEARER)
 async def revoke_token(caller: Admin, token_id: Annotated[str, Path(alias="id")], _: NoParameters) -> Response:
     """Revokes a token, on every replica within 30 seconds."""
-    await caller.app.access.revoke_token(token_id)
+    await caller.app.access.revoke_token(token_id, by=caller.grant)
     return Response(status_code=204)
-
-
-def _json_token(token: Token) -> dict[str, Any]:
-    return {
-        "id": token.id,
-        "role": token.grant.role,
-        "deviceId": token.grant.scope.device_id,
-        "name": token.name,
-        "createdAt": format_time(token.created_us),
-    }

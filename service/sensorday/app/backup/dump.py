@@ -11,6 +11,7 @@ from functools import partial
 from sensorday.app.application import Application
 from sensorday.app.backup.records import (
     DeviceRecord,
+    GroupRecord,
     ItemRecord,
     ProblemRecord,
     ReadingRecord,
@@ -26,6 +27,7 @@ from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, IMAGE, REVOKED, TOKENS, metrics_pk, problems_pk, reading_attributes
 from sensorday.storage.ports import Attributes, Table
+from sensorday.storage.records.groups import GROUPS, stored_group
 from sensorday.storage.records.partitions import DEVICE_PARTITIONS, SHARED_PARTITIONS
 
 _IMAGES_AT_ONCE = 4
@@ -43,6 +45,9 @@ async def dump(app: Application) -> AsyncIterator[Record]:
         yield TokenRecord(hashed, item)
     async for hashed, item in rows(table, REVOKED):
         yield RevocationRecord(hashed, item)
+    async for name, item in rows(table, GROUPS):
+        group = stored_group(item)
+        yield GroupRecord(name, group.settings, group.metrics)
     for pk in SHARED_PARTITIONS:
         async for key, item in rows(table, pk):
             yield ItemRecord(pk, key, item)

@@ -9,6 +9,7 @@ from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
 from sensorday.app.backup.records import (
     DeviceRecord,
+    GroupRecord,
     ItemRecord,
     ProblemRecord,
     ReadingRecord,
@@ -26,6 +27,8 @@ from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, IMAGE, key_time, problems_pk, readings_pk
 from sensorday.storage.ports import Attributes, Item
+from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
+from sensorday.storage.records.settings import metric_fields
 
 # A batch is at most one commit on SQLite, which a running service's writes wait for.
 _BATCH_CELLS = 12_000
@@ -56,6 +59,7 @@ class Loader:
     async def load(self, records: Iterable[Record]) -> Outcome:
         for batch in _batches(records):
             await with_retries(partial(self._tokens, batch))
+            await each((partial(self._group, one) for one in batch if isinstance(one, GroupRecord)), with_retries)
             await each((partial(self._device, one) for one in batch if isinstance(one, DeviceRecord)), with_retries)
             await with_retries(partial(self._plain_items, batch))
             by_device: dict[str, list[ReadingRecord]] = {}
@@ -70,11 +74,7 @@ class Loader:
         table, device_id = self._app.table, record.device_id
         item = await table.get(DEVICES, device_id)
         is_new = item is None or "deleted" in item
-        current = await device_record(table, device_id, item or {})
-        patch = DevicePatch(self._settings_to_write(record.settings, current.settings))
-        for name, settings in record.metrics.items():
-            if wanted := self._settings_to_write(settings, current.metrics.get(name, {})):
-                patch.metrics[name] = wanted
+        patch = self._patch(record, await device_record(table, device_id, item or {}))
         if is_new or patch.settings or patch.metrics:
             try:
                 await self._app.catalog.patch(device_id, patch)
@@ -82,6 +82,18 @@ class Loader:
                 self._outcome.refuse(device_id, str(error))
                 await self._app.catalog.patch(device_id, DevicePatch(patch.settings))
         self._outcome.added.devices += is_new
+
+    async def _group(self, record: GroupRecord) -> None:
+        patch = self._patch(record, stored_group(await self._app.table.get(GROUPS, record.group)))
+        if patch.settings or patch.metrics:
+            await self._app.catalog.patch_group(record.group, patch)
+
+    def _patch(self, saved: DeviceRecord | GroupRecord, current: DeviceRecord | StoredGroup) -> DevicePatch:
+        patch = DevicePatch(self._settings_to_write(saved.settings, current.settings))
+        for name, settings in saved.metrics.items():
+            if wanted := self._settings_to_write(settings, current.metrics.get(name, {})):
+                patch.metrics[name] = wanted | metric_fields(wanted)
+        return patch
 
     def _settings_to_write(self, saved: Attributes, current: Attributes) -> Attributes:
         different = {name: value for name, value in saved.items() if current.get(name) != value}

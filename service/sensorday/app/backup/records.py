@@ -2,19 +2,27 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, get_args
 
 import msgspec
 
+from sensorday.domain.access import Role
 from sensorday.domain.amounts import amount
-from sensorday.domain.devices import BOOLEAN, DEVICE_SETTINGS, METRIC_ATTRIBUTES, TEXT
+from sensorday.domain.devices import (
+    BOOLEAN,
+    DEVICE_SETTINGS,
+    GROUP_METRIC_SETTINGS,
+    GROUP_SETTINGS,
+    METRIC_ATTRIBUTES,
+    TEXT,
+)
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.origins import decode_origin
-from sensorday.domain.times import parse_zone
 from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, data_id_time, split_attribute
 from sensorday.storage.ports import Attributes
 from sensorday.storage.records.partitions import is_backed_up
+from sensorday.storage.records.settings import check_stored
 
 # A restore writes to this key, which on the embedded store is a path.
 _IMAGE_KEY = re.compile(r"images/[0-9a-f]{2}/[0-9a-f]{38}-[0-9]+\.(?:jpg|png|webp)")
@@ -32,7 +40,7 @@ class TokenRecord(_Line, tag="token"):
     item: Attributes
 
     def check(self) -> None:
-        if self.item.get("role") not in ("write", "read", "admin") or "createdAt" not in self.item:
+        if self.item.get("restrictedRole", self.item.get("role")) not in get_args(Role) or "createdAt" not in self.item:
             raise Invalid("a token lacks its role or its time")
 
 
@@ -60,18 +68,22 @@ class DeviceRecord(_Line, tag="device"):
 
     def check(self) -> None:
         check_device_id(self.device_id)
-        unknown = self.settings.keys() - DEVICE_SETTINGS
-        unknown |= {name for settings in self.metrics.values() for name in settings.keys() - METRIC_ATTRIBUTES}
-        if unknown:
-            raise Invalid(f"{shown(min(unknown))} is not a setting")
-        if "timezone" in self.settings:
-            parse_zone(self.settings["timezone"])
+        _check_settings(self, DEVICE_SETTINGS, METRIC_ATTRIBUTES)
         for name, attributes in self.metrics.items():
             try:
                 if "origin" in attributes:
                     decode_origin(str(attributes["origin"]), self.device_id)
             except msgspec.MsgspecError:
                 raise Invalid(f"the origin of {shown(name)} cannot be read") from None
+
+
+class GroupRecord(_Line, tag="group"):
+    group: str
+    settings: dict[str, str]
+    metrics: dict[str, dict[str, str | int | bool]]
+
+    def check(self) -> None:
+        _check_settings(self, GROUP_SETTINGS, GROUP_METRIC_SETTINGS)
 
 
 class ProblemRecord(_Line, tag="problem"):
@@ -106,7 +118,7 @@ class EndRecord(_Line, tag="end"):
     """Of all the lines before this one."""
 
 
-Record = TokenRecord | RevocationRecord | ItemRecord | DeviceRecord | ProblemRecord | ReadingRecord
+Record = TokenRecord | RevocationRecord | ItemRecord | GroupRecord | DeviceRecord | ProblemRecord | ReadingRecord
 
 
 @dataclass(slots=True)
@@ -128,6 +140,14 @@ class RecordCounts:
     def __str__(self) -> str:
         counts = {"device": self.devices, "reading": self.readings, "image": self.images, "token": self.tokens}
         return ", ".join(amount(count, noun) for noun, count in counts.items())
+
+
+def _check_settings(record: DeviceRecord | GroupRecord, names: tuple[str, ...], of_metrics: tuple[str, ...]) -> None:
+    unknown = record.settings.keys() - names
+    unknown |= {name for settings in record.metrics.values() for name in settings.keys() - of_metrics}
+    if unknown:
+        raise Invalid(f"{shown(min(unknown))} is not a setting")
+    check_stored(record.settings, record.metrics)
 
 
 def _value_type(attribute: str) -> type | None:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
 
+from sensorday.app.admission import admit
 from sensorday.app.imports.settings import ImportSettings, Wanted
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
@@ -24,6 +25,7 @@ from sensorday.domain.imports import Import
 from sensorday.domain.readings import Draft, Rejection, Verdict
 from sensorday.runtime.tasks import each
 from sensorday.storage.ports import ReadingStore
+from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.imports import ImportRecords
 
 _ID = re.compile(r"[0-9a-f]{20}")
@@ -42,8 +44,15 @@ class _Request:
 
 class Imports:
     def __init__(
-        self, records: ImportRecords, readings: ReadingStore, ingest: Ingest, settings: ImportSettings, undo: Undo
+        self,
+        records: ImportRecords,
+        readings: ReadingStore,
+        ingest: Ingest,
+        settings: ImportSettings,
+        undo: Undo,
+        catalog: Catalog,
     ) -> None:
+        self._catalog = catalog
         self.settings = settings
         self.checking = asyncio.Lock()
         """Held while an uploaded file is read, so that only one is at a time."""
@@ -55,8 +64,12 @@ class Imports:
 
     async def start(self, grant: Grant, file: str, wanted: Wanted) -> tuple[Import, list[str]]:
         """Also gives notes on the settings. Raises `Invalid` if a unit of the file is not its metric's."""
+        grant.require("write")
+        sender = Sender(grant.scope)
+        if grant.scope.groups:
+            await admit(self._catalog, sender, wanted.units)
         for device_id in wanted.units:
-            grant.require("write", device_id)
+            sender.require(device_id)
         changes = await self.settings.plan(wanted, may_change=grant.role == "admin")
         started_us = self._ingest.reserve_arrival()
         # The random digits keep one token from adding to another's import.
@@ -87,9 +100,9 @@ class Imports:
         await self._records.finish(import_id, added)
         return await self.get(import_id)
 
-    async def undo(self, import_id: str) -> tuple[int, bool]:
+    async def undo(self, import_id: str, *, by: Grant | None = None) -> tuple[int, bool]:
         """Does bounded work. Gives how many readings were deleted, and whether the import is now undone."""
-        return await self._undo.step(await self.get(import_id))
+        return await self._undo.step(await self.get(import_id), by)
 
     async def get(self, import_id: str) -> Import:
         if _ID.fullmatch(import_id) and (found := await self._records.get(import_id)):

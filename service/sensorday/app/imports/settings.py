@@ -13,6 +13,7 @@ from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.imports import Import
 from sensorday.domain.origins import Origin, encode_origin
 from sensorday.domain.ranges import all_time
+from sensorday.domain.settings import UNSET
 from sensorday.importer.run.unit_check import unit_conflicts
 from sensorday.runtime.tasks import each
 from sensorday.storage.ports import ReadingStore
@@ -63,7 +64,7 @@ class ImportSettings:
             return Current(False, self._default_zone, {})
         metrics = (await view.metrics()).values()
         units = {metric.name: metric.unit for metric in metrics if metric.unit}
-        return Current(True, view.device.zone or self._default_zone, units, {one.name for one in metrics if one.origin})
+        return Current(True, view.device.zone, units, {one.name for one in metrics if one.origin})
 
     async def plan(self, wanted: Wanted, *, may_change: bool) -> Changes:
         """Raises `Invalid` if a unit of the file is not its metric's."""
@@ -122,7 +123,7 @@ class ImportSettings:
         for name, unit in part.units.items():
             if name in metrics and metrics[name].unit == unit:
                 patch.metrics[name] = {"unit": None}
-        has_own_zone = view.device.zone is not None and str(view.device.zone) != part.timezone
+        has_own_zone = view.device.own.zone is not None and str(view.device.own.zone) != part.timezone
         if part.timezone and not has_own_zone and not (newest and newest.received_us > undone.started_us):
             patch.settings["timezone"] = None
         await self._catalog.patch(device_id, patch)
@@ -131,7 +132,9 @@ class ImportSettings:
 
     async def _has_settings(self, device_id: str) -> bool:
         device, metrics = await self._catalog.device(device_id), await self._catalog.metrics(device_id)
-        is_plain = device is None or not (device.name or device.group or device.zone or device.clock == "server")
+        is_plain = device is None or not (
+            device.name or device.group or device.own != UNSET or device.clock == "server"
+        )
         return not is_plain or any(metric.has_settings for metric in metrics.values())
 
     async def _has_later_import(self, undone: Import, device_id: str) -> bool:

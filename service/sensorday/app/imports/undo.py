@@ -7,6 +7,7 @@ from time import monotonic
 
 from sensorday.app.deletion import Deletion
 from sensorday.app.imports.settings import ImportSettings
+from sensorday.domain.access import Grant
 from sensorday.domain.imports import Import
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.selection import Selection
@@ -30,13 +31,13 @@ class Undo:
         self._deletion = deletion
         self._settings = settings
 
-    async def step(self, undone: Import) -> tuple[int, bool]:
+    async def step(self, undone: Import, by: Grant | None) -> tuple[int, bool]:
         """Keeps its progress in the store, so that any replica can take the next step."""
         # First the state: a batch that is under way looks at it again after its write.
         await self._records.set_state(undone.id, "undoing")
         deleted, stop_at = 0, monotonic() + _STEP_SECONDS
         while parts := await self._records.devices(undone.id, _DEVICES_AT_ONCE):
-            deleted += sum(await each(parts, lambda part: self._undo_device(undone, part, stop_at)))
+            deleted += sum(await each(parts, lambda part: self._undo_device(undone, part, stop_at, by)))
             if monotonic() >= stop_at:
                 return deleted, False
         await self._records.set_state(undone.id, "undone")
@@ -48,14 +49,14 @@ class Undo:
             for start in range(0, len(added), _PAGE_READINGS):
                 await self._deletion.readings(device_id, added[start : start + _PAGE_READINGS])
 
-    async def _undo_device(self, undone: Import, part: DeviceImport, stop_at: float) -> int:
+    async def _undo_device(self, undone: Import, part: DeviceImport, stop_at: float, by: Grant | None) -> int:
         deleted = 0
         for span in _spans(part):
             selection, after = Selection(part.device_id, span), None
             while True:
                 page, after = await self._readings.page(selection, _PAGE_READINGS, after)
                 added = [reading.data_id for reading in page if reading.received_us == undone.started_us]
-                deleted += await self._deletion.readings(part.device_id, added)
+                deleted += await self._deletion.readings(part.device_id, added, by=by)
                 reached_us = span.end_us if after is None else key_time(after)
                 if monotonic() >= stop_at and reached_us > span.start_us:
                     await self._records.note_undone(part, reached_us)

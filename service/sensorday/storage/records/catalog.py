@@ -1,26 +1,31 @@
 """Device and metric items. Neither is ever removed, since another replica may remember having written it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
+from typing import cast
 
 from sensorday.domain.devices import (
     DEVICE_SETTINGS,
     IMAGE_METRIC,
     METRIC_ATTRIBUTES,
-    METRIC_SETTINGS,
+    NO_GROUP,
     Device,
     DevicePatch,
+    Group,
     Metric,
 )
 from sensorday.domain.errors import Invalid
 from sensorday.domain.limits import MAX_METRICS
-from sensorday.domain.times import parse_zone
+from sensorday.domain.settings import UNSET, DeviceSettings
+from sensorday.domain.times import format_time, parse_time
 from sensorday.runtime.tasks import each
-from sensorday.storage.conditions import Not, exists
-from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, SOURCE, key_time, metrics_pk, read_all, time_key
+from sensorday.storage.conditions import Condition, Joined, Not, Test, exists
+from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, SOURCE, key_time, metrics_pk, read_all, time_key, walk
 from sensorday.storage.ports import Attributes, Change, Table
 from sensorday.storage.records.changes import Changes, RecordCache
+from sensorday.storage.records.groups import Groups
+from sensorday.storage.records.settings import item_settings, metric_attributes, metric_changes, metric_fields
 
 FLEET = "all"
 # In metrics, each device counting as ten more.
@@ -37,10 +42,16 @@ class Profile:
         self.take_metrics(metrics)
 
     def take_metrics(self, metrics: dict[str, Metric]) -> None:
-        self.metrics = metrics
+        self.metrics = {name: _interned(self.device.with_inherited(one)) for name, one in metrics.items()}
         self.recorded, self.kept_as_text, self.stray_text, self.without_origin = _attribute_sets(
-            tuple(metrics.values())
+            tuple(self.metrics.values())
         )
+        if shared := self.device.inherits_from.metrics:
+            self.kept_as_text |= {name for name, one in shared.items() if one.text and name not in metrics}
+
+    def metric(self, name: str) -> Metric:
+        """With the settings in effect, also where this replica has not met the metric."""
+        return self.metrics.get(name) or self.device.with_inherited(Metric(name))
 
 
 @lru_cache(256)
@@ -68,16 +79,19 @@ def _interned(metric: Metric) -> Metric:
 
 
 def item_device(device_id: str, item: Attributes | None) -> Device:
+    """With its own settings alone. `Catalog` adds those that it inherits."""
     if item is None:
         return Device(device_id, exists=False)
     return Device(
         device_id,
         item.get("name"),
         item.get("group"),
-        parse_zone(item["timezone"]) if "timezone" in item else None,
+        own := item_settings(item),
         item.get("clock", "device"),
         None if item["seen"].startswith("#") else key_time(item["seen"]),
         exists="deleted" not in item,
+        shared_from_us=cast(int, parse_time(item["sharedFrom"])) if "sharedFrom" in item else None,
+        settings=own,
         bucket=item.get("bucket"),
     )
 
@@ -87,11 +101,9 @@ def item_metric(name: str, item: Attributes) -> Metric:
         Metric(
             name,
             frozenset(item.get("kinds", ())),
-            item.get("unit"),
-            item.get("decimals"),
             doubtful="doubtful" in item,
             gone="gone" in item,
-            text=item.get("text"),
+            **metric_fields(item),
             origin=item.get("origin"),
         )
     )
@@ -107,13 +119,34 @@ def seen_key(device_id: str, time_us: int | None) -> str:
     return f"{'' if time_us is None else time_key(time_us)}#{device_id}"
 
 
-def _merge_patch(fields: dict[str, str | None] | dict[str, str | int | None]) -> Change:
+def _merge_patch(fields: Attributes) -> Change:
     assigned = {name: value for name, value in fields.items() if value is not None}
     return Change(assign=assigned, remove=[name for name in fields if name not in assigned])
 
 
+def _creating(device_id: str, settings: Attributes) -> Change:
+    change = _merge_patch(settings)
+    change.default = {"fleet": FLEET, "seen": seen_key(device_id, None)}
+    change.remove = [*change.remove, "deleted"]
+    return change
+
+
+def _unchanged(item: Attributes, attribute: str) -> Condition:
+    return Test(attribute, "=", (item[attribute],)) if attribute in item else Not(exists(attribute))
+
+
 class Catalog:
-    def __init__(self, table: Table, changes: Changes, additions: Changes) -> None:
+    def __init__(
+        self,
+        table: Table,
+        changes: Changes,
+        additions: Changes,
+        clock: Callable[[], int],
+        defaults: DeviceSettings = UNSET,
+    ) -> None:
+        self.groups = Groups(table, changes)
+        self._clock = clock
+        self._defaults = defaults
         self._table = table
         self._changes = changes
         self._additions = additions
@@ -123,10 +156,26 @@ class Catalog:
     async def device(self, device_id: str) -> Device | None:
         """The device item as it is now, that of a deleted device included."""
         item = await self._table.get(DEVICES, device_id)
-        return None if item is None else item_device(device_id, item)
+        return None if item is None else (await self.inherit([item_device(device_id, item)]))[0]
+
+    async def devices(self, device_ids: Iterable[str]) -> list[Device]:
+        """As `device`, in order of id, without those that have no item."""
+        items = await self._table.get_many((DEVICES, device_id) for device_id in device_ids)
+        return await self.inherit([item_device(key[1], items[key]) for key in sorted(items)])
+
+    async def all_devices(self) -> list[Device]:
+        """As `devices`, for the whole fleet."""
+        return await self.inherit([item_device(*row) async for rows in walk(self._table, DEVICES) for row in rows])
+
+    async def inherit(self, devices: list[Device]) -> list[Device]:
+        """Gives devices from `item_device` their groups' and the service's settings."""
+        groups: dict[str, Group] = await self.groups.all() if any(device.group for device in devices) else {}
+        for device in devices:
+            device.inherit(groups.get(device.group or "", NO_GROUP), self._defaults)
+        return devices
 
     async def metrics(self, device_id: str) -> dict[str, Metric]:
-        """Every metric item as it is now, the doubtful and the pictures' included."""
+        """Every metric item as it is now, the doubtful and the pictures' included, with its own settings alone."""
         return {name: item_metric(name, item) for name, item in await read_all(self._table, metrics_pk(device_id))}
 
     async def register(self, device: Device, newest_us: int | None, name: str | None = None) -> None:
@@ -147,23 +196,49 @@ class Catalog:
 
     async def patch(self, device_id: str, patch: DevicePatch) -> None:
         metrics = await self.metrics(device_id)
-        wanted: dict[str, dict[str, str | int | None]] = {}
-        if patch.clear_metrics:
-            wanted = {name: dict.fromkeys(METRIC_SETTINGS) for name, metric in metrics.items() if metric.has_settings}
-        for name, fields in patch.metrics.items():
-            if fields and (name in metrics or any(value is not None for value in fields.values())):
-                wanted[name] = fields
+        wanted = metric_changes(patch, metrics)
         before = counted(metrics.values())
-        patched = {name: replace(metrics.get(name, Metric(name)), **fields) for name, fields in wanted.items()}  # type: ignore[arg-type]
+        patched = {name: replace(metrics.get(name, Metric(name)), **fields) for name, fields in wanted.items()}
         after = counted((metrics | patched).values())
         if after - before and len(after) > MAX_METRICS:
             raise Invalid(f"a device has at most {MAX_METRICS:,} metrics; spread them over several devices")
-        change = _merge_patch(patch.settings)
-        change.default = {"fleet": FLEET, "seen": seen_key(device_id, None)}
-        change.remove = [*change.remove, "deleted"]
-        await self._table.update(DEVICES, device_id, change)
-        await each(wanted, lambda name: self._table.update(metrics_pk(device_id), name, _merge_patch(wanted[name])))
-        await self._changes.announce([device_id])
+        await self.update_device(device_id, patch.settings)
+        changes = {name: _merge_patch(metric_attributes(fields)) for name, fields in wanted.items()}
+        await each(changes, lambda name: self._table.update(metrics_pk(device_id), name, changes[name]))
+        await self.announce([device_id])
+
+    async def update_device(self, device_id: str, settings: dict[str, str | None]) -> Device:
+        """Creates the device if need be. Call `announce` afterwards.
+
+        A device that has been in a group and changes it is shared from now on, in the same write, so that its next
+        group never sees the history.
+        """
+        while True:
+            fields, as_read = settings, None
+            if "group" in settings and "sharedFrom" not in settings:
+                old = await self._table.get(DEVICES, device_id) or {}
+                as_read = Joined("AND", (_unchanged(old, "group"), _unchanged(old, "sharedFrom")))
+                if old.get("group") != settings["group"] and ("group" in old or "sharedFrom" in old):
+                    fields = settings | {"sharedFrom": format_time(self._clock())}
+            if item := await self._table.update(DEVICES, device_id, _creating(device_id, fields), as_read):
+                return item_device(device_id, item)
+
+    async def create_in_group(self, device_ids: Collection[str], group: str) -> None:
+        """Leaves alone a device that exists, which another replica may have made a moment ago."""
+        absent = Joined("OR", (Not(exists("fleet")), exists("deleted")))
+        await each(device_ids, lambda one: self._table.update(DEVICES, one, _creating(one, {"group": group}), absent))
+        await self.announce(device_ids)
+
+    async def patch_group(self, name: str, patch: DevicePatch) -> Group:
+        """Gives the group as it was before."""
+        before = await self.groups.patch(name, patch)
+        # The index of groups may lag, and a device that it missed would keep the old settings in every cache.
+        await self.announce([device.device_id for device in await self.all_devices() if device.group == name])
+        return before
+
+    async def announce(self, device_ids: Collection[str]) -> None:
+        """Has every replica drop what it has cached of these devices."""
+        await self._changes.announce(device_ids)
 
     async def mark_deleted(self, device_id: str) -> None:
         """Drops the device's settings, and has readers confirm that it and its metrics are still gone."""
@@ -203,8 +278,9 @@ class Catalog:
     async def _load_profiles(self, device_ids: Collection[str]) -> dict[str, Profile]:
         items = await self._table.get_many((DEVICES, device_id) for device_id in device_ids)
 
-        async def load(device_id: str) -> Profile:
-            item = items.get((DEVICES, device_id))
-            return Profile(item_device(device_id, item), await self.metrics(device_id) if item else {})
+        devices = await self.inherit([item_device(one, items.get((DEVICES, one))) for one in device_ids])
 
-        return dict(zip(device_ids, await each(device_ids, load), strict=True))
+        async def load(device: Device) -> Profile:
+            return Profile(device, await self.metrics(device.device_id) if (DEVICES, device.device_id) in items else {})
+
+        return dict(zip(device_ids, await each(devices, load), strict=True))

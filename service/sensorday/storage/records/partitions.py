@@ -4,12 +4,13 @@ A new kind of record is in backups once its partition is listed here. A restore 
 and sort key as changed.
 """
 
+from sensorday.storage.records.audit import AUDIT
 from sensorday.storage.records.imports import IMPORT_DEVICES, IMPORTS
 
-SHARED_PARTITIONS: tuple[str, ...] = (IMPORTS, IMPORT_DEVICES)
+SHARED_PARTITIONS: tuple[str, ...] = (AUDIT, IMPORTS, IMPORT_DEVICES)
 """Whole partition keys, such as `#rules`."""
 
-DEVICE_PARTITIONS: tuple[str, ...] = ()
+DEVICE_PARTITIONS: tuple[str, ...] = (AUDIT,)
 """What follows a device's id in the partition key, such as `#alerts`."""
 
 

@@ -5,6 +5,8 @@ import re
 import secrets
 from collections.abc import Callable, Collection
 
+import msgspec
+
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope, Token
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.storage.layout import REVOKED, TOKENS, read_all
@@ -13,6 +15,9 @@ from sensorday.storage.records.changes import Changes, RecordCache
 
 _SECRET = re.compile(r"sd_[0-9a-f]{40}")
 _ID = re.compile(r"[0-9a-f]{16}")
+# Version 0.1 knows neither groups nor expiry, and would take such a token for a lasting one to the whole fleet. So
+# its `role` is one that grants nothing there, and the real one is in `restrictedRole`.
+RESTRICTED = "restricted"
 
 
 def new_secret() -> str:
@@ -25,8 +30,14 @@ def _hash(secret: str) -> str:
 
 
 def _token(hashed: str, item: Attributes) -> Token:
-    scope = Scope(device_id=item["deviceId"]) if "deviceId" in item else WHOLE_FLEET
-    return Token(hashed[:16], Grant(item["role"], scope), item.get("name"), item["createdAt"])
+    scope = WHOLE_FLEET
+    if "groups" in item:
+        scope = Scope(groups=tuple(msgspec.json.decode(item["groups"])))
+    elif "deviceId" in item:
+        scope = Scope(device_id=item["deviceId"])
+    token_id, name = hashed[:16], item.get("name")
+    grant = Grant(item.get("restrictedRole") or item["role"], scope, item.get("expiresAt"), token_id, name)
+    return Token(token_id, grant, name, item["createdAt"])
 
 
 class Tokens:
@@ -39,10 +50,14 @@ class Tokens:
     async def create(self, grant: Grant, name: str | None = None) -> tuple[Token, str]:
         """The token and its secret, which cannot be had again."""
         if grant.role == "admin" and not grant.scope.whole_fleet:
-            raise Invalid("an admin token reaches every device; leave out deviceId, or use the role read or write")
-        assert grant.scope.whole_fleet or grant.scope.device_id, "an item without deviceId reaches the whole fleet"
+            raise Invalid("an admin token reaches every device; leave out deviceId and groups, or use another role")
+        assert grant.scope != Scope(), "an item that names no device and no group reaches the whole fleet"
         secret = new_secret()
         fields = {"role": grant.role, "deviceId": grant.scope.device_id, "name": name, "createdAt": self._clock()}
+        if grant.scope.groups or grant.expires_us is not None:
+            fields |= {"role": RESTRICTED, "restrictedRole": grant.role, "expiresAt": grant.expires_us}
+        if grant.scope.groups:  # As JSON, since a set would lose which group is the first.
+            fields["groups"] = msgspec.json.encode(grant.scope.groups).decode()
         item = {key: value for key, value in fields.items() if value is not None}
         await self._table.put([(TOKENS, _hash(secret), item)])
         return _token(_hash(secret), item), secret
@@ -55,11 +70,12 @@ class Tokens:
         chosen = [token for token in tokens if device_id in (None, token.grant.scope.device_id)]
         return sorted(chosen, key=lambda token: token.created_us)
 
-    async def revoke(self, token_id: str) -> None:
+    async def revoke(self, token_id: str) -> Token:
         rows = await read_all(self._table, TOKENS, token_id, token_id + "g") if _ID.fullmatch(token_id) else []
         if not rows:
             raise NotFound(f"there is no token {shown(token_id)}; GET /v1/tokens lists their ids")
         await self.revoke_hashes({hashed: {"revokedAt": self._clock()} for hashed, _ in rows})
+        return _token(*rows[0])
 
     async def revoke_device(self, device_id: str) -> int:
         """Gives how many tokens the device had."""

@@ -1,0 +1,63 @@
+"""Groups: their settings, and moving devices between them."""
+
+from typing import Annotated
+
+from fastapi import Path, Response
+from pydantic import Field
+
+from sensorday.api import models
+from sensorday.api.dependencies import Admin, Caller, NoParameters, Reader, json_response, token_router
+from sensorday.api.openapi import BEARER, patch_body, problems, ref, request_body
+from sensorday.api.settings_patch import read_patch
+from sensorday.formats.settings import json_metric_settings, json_settings
+
+router = token_router("groups")
+
+GroupPath = Annotated[models.Label, Path(description="It may hold `/`.", examples=["north"])]
+
+
+class Group(models.GroupPatch):
+    """A group's own settings."""
+
+    group: str
+
+
+class Moved(models.Shape):
+    moved: int = Field(description="How many of the devices were not in the group yet.")
+
+
+@router.get("/v1/groups/{group:path}", response_model=Group, openapi_extra=BEARER)
+async def get_group(caller: Reader, group: GroupPath, _: NoParameters) -> Response:
+    """The settings that the group's devices inherit."""
+    return await _group_response(caller, group)
+
+
+@router.patch(
+    "/v1/groups/{group:path}",
+    response_model=Group,
+    responses=problems(408, 413),
+    openapi_extra=BEARER | patch_body(models.GroupPatch),
+)
+async def patch_group(caller: Admin, group: GroupPath, _: NoParameters) -> Response:
+    """Changes the settings that the group's devices inherit. The group need have no device yet."""
+    await caller.app.configuration.patch_group(caller.grant, group, read_patch(await caller.json(models.GroupPatch)))
+    return await _group_response(caller, group)
+
+
+@router.post(
+    "/v1/moves",
+    response_model=Moved,
+    responses=problems(408, 413),
+    openapi_extra=BEARER | request_body({"application/json": ref(models.Move)}),
+)
+async def move_devices(caller: Admin, _: NoParameters) -> Response:
+    """Moves many devices to a group, as a PATCH of each would. Repeating it finishes what a failure left."""
+    body = await caller.json(models.Move)
+    moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), body.group)
+    return json_response({"moved": moved})
+
+
+async def _group_response(caller: Caller, name: str) -> Response:
+    group = await caller.app.queries.group(caller.grant.scope, name)
+    metrics = {name: json_metric_settings(metric) for name, metric in sorted(group.metrics.items())}
+    return json_response({"group": group.name, **json_settings(group.settings), "metrics": metrics})

@@ -1,0 +1,78 @@
+"""Changing the settings of devices and groups. Each change is in the audit log, with what it replaced."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sensorday.domain.access import Grant
+from sensorday.domain.devices import DevicePatch, Metric
+from sensorday.domain.errors import NotFound, shown
+from sensorday.formats.settings import json_metric_settings, json_own_settings, json_settings
+from sensorday.runtime.tasks import each
+from sensorday.runtime.time_budget import current_budget
+from sensorday.storage.records.audit import Audit
+from sensorday.storage.records.catalog import Catalog
+
+_MOVED_AT_ONCE = 50
+
+
+class Configuration:
+    def __init__(self, catalog: Catalog, audit: Audit) -> None:
+        self._catalog = catalog
+        self._audit = audit
+
+    async def patch_device(self, by: Grant, device_id: str, patch: DevicePatch) -> None:
+        """Creates the device if need be."""
+        before = await self._device_settings(device_id)
+        await self._catalog.patch(device_id, patch)
+        detail = _difference(before or {}, await self._device_settings(device_id) or {})
+        await self._audit.record(by, "device.create" if before is None else "device.update", device_id, detail)
+
+    async def patch_group(self, by: Grant, name: str, patch: DevicePatch) -> None:
+        groups = await self._catalog.patch_group(name, patch), await self._catalog.groups.get(name)
+        before, after = (json_settings(group.settings) | _json_metrics(group.metrics) for group in groups)
+        await self._audit.record(by, "group.update", None, {"group": name} | _difference(before, after))
+
+    async def move(self, by: Grant, device_ids: Collection[str], group: str | None) -> int:
+        """Gives how many of the devices were not in the group yet. Raises `NotFound` before it moves any."""
+        devices = await self._catalog.devices(device_ids)
+        if missing := set(device_ids) - {device.device_id for device in devices if device.exists}:
+            raise NotFound(f"there is no device {shown(min(missing))}; check its id, or create it with PATCH")
+        moving = [device for device in devices if device.group != group]
+        for start in range(0, len(moving), _MOVED_AT_ONCE):
+            part = moving[start : start + _MOVED_AT_ONCE]
+            moved = await each(part, lambda device: self._catalog.update_device(device.device_id, {"group": group}))
+            await self._catalog.announce([device.device_id for device in part])
+            details = [
+                (old.device_id, _difference(json_own_settings(old), json_own_settings(new)))
+                for old, new in zip(part, moved, strict=True)
+            ]
+            await self._audit.record_many(by, "device.update", details)
+            current_budget().extend()
+        return len(moving)
+
+    async def _device_settings(self, device_id: str) -> dict[str, Any] | None:
+        device = await self._catalog.device(device_id)
+        if device is None or not device.exists:
+            return None
+        return json_own_settings(device) | _json_metrics(await self._catalog.metrics(device_id))
+
+
+def _json_metrics(metrics: dict[str, Metric]) -> dict[str, Any]:
+    return {"metrics": {name: json_metric_settings(metric) for name, metric in metrics.items()}}
+
+
+def _difference(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    return {"before": _changed(before, after), "after": _changed(after, before)}
+
+
+def _changed(these: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """Those of `these` that differ from `others`, at any depth, with None for one that `these` lack."""
+    changed: dict[str, Any] = {}
+    for name in these | others:
+        this, other = these.get(name), others.get(name)
+        if isinstance(this, dict) or isinstance(other, dict):
+            if inner := _changed(this or {}, other or {}):
+                changed[name] = inner
+        elif this != other:
+            changed[name] = this
+    return changed

@@ -1,0 +1,89 @@
+"""The audit log. An entry about a device is stored under that device too, where a report finds it."""
+
+import secrets
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from sensorday.domain.access import Grant
+from sensorday.domain.audit import AuditEntry
+from sensorday.domain.ranges import TimeRange
+from sensorday.storage.layout import key_time, read_all, time_key
+from sensorday.storage.ports import Attributes, Item, Table
+
+AUDIT = "#audit"
+# DynamoDB holds 400 KB an item.
+_MAX_DETAIL_BYTES = 128 * 2**10
+
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+_decode = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+class Audit:
+    """`by` is the grant of whoever acts, or None for the service itself. A detail must hold no secret."""
+
+    def __init__(self, table: Table, clock: Callable[[], int]) -> None:
+        self._table = table
+        self._clock = clock
+        self._last_us = 0
+
+    async def record(self, by: Grant | None, action: str, device_id: str | None, detail: dict[str, Any]) -> None:
+        await self.record_many(by, action, [(device_id, detail)])
+
+    async def record_many(
+        self, by: Grant | None, action: str, details: Iterable[tuple[str | None, dict[str, Any]]]
+    ) -> None:
+        """An entry for each device id and detail."""
+        await self._table.put([item for one in details for item in _items(self._new_key(), by, action, *one)])
+
+    @asynccontextmanager
+    async def recording(
+        self, by: Grant | None, action: str, device_id: str | None, detail: dict[str, Any]
+    ) -> AsyncIterator[dict[str, Any]]:
+        """For what cannot be undone. The entry is stored first, so that a crash cannot hide the act, and again with
+        what the block has added to the detail, such as a count."""
+        key = self._new_key()
+        await self._table.put(_items(key, by, action, device_id, detail))
+        yield detail
+        await self._table.put(_items(key, by, action, device_id, detail))
+
+    async def of_device(self, device_id: str, span: TimeRange) -> list[AuditEntry]:
+        """The entries about a device that were made in the span, oldest first."""
+        rows = await read_all(self._table, device_id + AUDIT, time_key(span.start_us), time_key(span.end_us))
+        return [_entry(*row) for row in rows]
+
+    async def page(
+        self, device_id: str | None, span: TimeRange, limit: int, after: str | None
+    ) -> tuple[list[AuditEntry], str | None]:
+        """Newest first, with the position to go on from."""
+        low, high = time_key(span.start_us), time_key(span.end_us)
+        if after is not None and not low <= after <= high:
+            return [], None
+        pk = (device_id or "") + AUDIT
+        page = await self._table.query(pk, low, high, limit=limit + 1, after=after, descending=True)
+        rows = page.rows[:limit]
+        return [_entry(*row) for row in rows], rows[-1][0] if len(page.rows) > limit else page.last_key
+
+    def _new_key(self) -> str:
+        """One replica's entries keep their order, also within a tick of its clock."""
+        now_us = self._clock()
+        self._last_us = self._last_us + 1 if 0 <= self._last_us - now_us < 1_000_000 else now_us
+        return f"{time_key(self._last_us)}_{secrets.token_hex(4)}"
+
+
+def _items(key: str, by: Grant | None, action: str, device_id: str | None, detail: dict[str, Any]) -> list[Item]:
+    encoded = _encode(detail)
+    if len(encoded) > _MAX_DETAIL_BYTES:
+        encoded = _encode({"beginsWith": encoded[: _MAX_DETAIL_BYTES // 2].decode(errors="ignore")})
+    fields = {"action": action, "deviceId": device_id, "detail": encoded.decode()}
+    fields |= {"token": by.token_id, "tokenName": by.token_name} if by else {}
+    item = {name: value for name, value in fields.items() if value is not None}
+    return [(AUDIT, key, item), *([(device_id + AUDIT, key, item)] if device_id else [])]
+
+
+def _entry(key: str, item: Attributes) -> AuditEntry:
+    who = item.get("token"), item.get("tokenName")
+    return AuditEntry(key_time(key), item["action"], *who, item.get("deviceId"), _decode(item["detail"]))
