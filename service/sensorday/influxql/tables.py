@@ -1,6 +1,6 @@
 """A SELECT's answer from what its scan kept: functions, fill(), arithmetic, order and LIMIT."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { digits } from "../core/metrics.js";
 import { counted, isLess, meanText, valueText } from "../core/numbers.js";
 import { clockText, durationText } from "../core/time-text.js";
-import { DAY, MINUTE, SECOND } from "../core/zones.js";
+import { DAY, HOUR, MINUTE, SECOND } from "../core/zones.js";
 import { dayText } from "../device/view.js";
 import { readingCount } from "./series.js";
 import { isBoolean } from "./states.js";
@@ -13,20 +13,32 @@ export function summaryReadout({ points, spans }, metric) {
   if (!points.length && !spans?.length) return "No values in this range";
   const count = readingCount(points);
   const mean = points.reduce((sum, point) => sum + Number(point.mean) * point.count, 0) / count;
-  if (spans) return stateSummary(spans, mean, count, stateText(1, metric));
+  if (spans) return stateSummary(spans, mean, count, metric);
   const min = points.map((point) => point.min).reduce((least, value) => (isLess(value, least) ? value : least));
   const max = points.map((point) => point.max).reduce((most, value) => (isLess(most, value) ? value : most));
   return spread({ min, mean, max }, metric);
 }
 
 /** By time, unless buckets that hold both values leave that unknown. */
-function stateSummary(spans, mean, count, on) {
+function stateSummary(spans, mean, count, metric) {
+  const on = stateText(1, metric);
   const length = (some) => some.reduce((sum, { start, end }) => sum + end - start, 0);
   const [onFor, knownFor] = [length(spans.filter(({ value }) => value === 1)), length(spans)];
   if (spans.some(({ value }) => value === null) || (!knownFor && count)) {
     return figure(`${on} in`, `${shareText(mean)} of ${counted(count, "reading")}`);
   }
-  return figure(`${on} for`, `${durationText(onFor)} of ${durationText(knownFor)}`);
+  if (spans.every(({ value }) => value === spans[0].value)) {
+    return figure(`${stateText(spans[0].value, metric)} for`, lengthText(knownFor));
+  }
+  return figure(`${on} for`, `${lengthText(onFor)} of ${lengthText(knownFor)}`);
+}
+
+/** With a second unit, since "1 h of 1 h" could be half the time. */
+function lengthText(span) {
+  const [unit, least] = span >= 2 * DAY ? [DAY, HOUR] : span >= HOUR ? [HOUR, MINUTE] : [MINUTE, SECOND];
+  return span > unit && span % unit >= least
+    ? `${durationText(span)} ${durationText(span % unit)}`
+    : durationText(span);
 }
 
 /**
