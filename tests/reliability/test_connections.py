@@ -220,14 +220,12 @@ def test_stock_uvicorn_still_lacks_what_the_connection_adds(new_backend):
             answers_to(head("POST", PATH, server.token, Content_Length=30 * MIB, Connection="close") + bytes(30 * MIB))
 
 
-@pytest.mark.parametrize("path", ["/healthz", "/ping"], ids=["with a body", "without"])
-def test_a_short_answer_arrives_in_one_piece(service, path):
-    with connect(service) as connection:
-        for _ in range(20):
-            connection.sendall(head("GET", path))
-            headers, _, body = connection.recv(MIB).partition(b"\r\n\r\n")
-            assert headers.startswith(b"HTTP/1.1 20")
-            assert body == (b'{"status":"ok"}' if path == "/healthz" else b"")
+@pytest.mark.parametrize("origin", [{}, {"Origin": "https://example.com"}], ids=["a device", "a browser"])
+def test_the_quick_way_to_answer_skips_no_middleware(service, device, origin):
+    response = service.http.post(f"/v1/devices/{device}/readings", json={"n": 1}, headers=origin)
+    assert response.status_code == 201
+    assert {"date", "x-request-id", "x-content-type-options"} <= response.headers.keys()
+    assert ("access-control-allow-origin" in response.headers) == bool(origin)
 
 
 def test_stalled_clients_are_closed_and_slow_ones_are_served(service, device):

@@ -2,6 +2,7 @@
 
 import gzip
 import zlib
+from contextlib import nullcontext
 from time import monotonic
 
 from starlette.requests import ClientDisconnect, Request
@@ -14,10 +15,14 @@ from sensorday.runtime.bounded_reads import BoundedReads
 from sensorday.runtime.time_budget import OutOfTime, TimeBudget
 
 OVERLOADED = "the service is overloaded; send the request again"
+BODY_HAS_ARRIVED = "sensorday.body_has_arrived"
+"""In the scope once the server holds the end of the body, so that reading it needs no time limit."""
 
 _STALL_SECONDS = 10
 # Below this rate, after the first _STALL_SECONDS, a client counts as stalled. A 2G modem is several times faster.
 _MIN_BYTES_PER_SECOND = 500
+
+_NO_LIMIT = nullcontext()
 
 _CHARGED = "sensorday.charged"
 _BUDGET_BYTES = 176 * 2**20
@@ -74,7 +79,7 @@ async def read_body(
 async def _receive(request: Request, budget: MemoryBudget, limit: int) -> bytes:
     started = monotonic()
     received = bytearray()
-    with TimeBudget(_STALL_SECONDS) as time_budget:
+    with _NO_LIMIT if BODY_HAS_ARRIVED in request.scope else TimeBudget(_STALL_SECONDS) as time_budget:
         while True:
             message = await request.receive()
             if message["type"] != "http.request":
@@ -86,8 +91,9 @@ async def _receive(request: Request, budget: MemoryBudget, limit: int) -> bytes:
             if not message.get("more_body"):
                 return b"".join((received, chunk)) if received else chunk
             received += chunk
-            behind_seconds = max(0, monotonic() - started - len(received) / _MIN_BYTES_PER_SECOND)
-            time_budget.extend(_STALL_SECONDS - behind_seconds)
+            if time_budget:
+                behind_seconds = max(0, monotonic() - started - len(received) / _MIN_BYTES_PER_SECOND)
+                time_budget.extend(_STALL_SECONDS - behind_seconds)
 
 
 def _inflate(request: Request, packed: bytes, budget: MemoryBudget, limit: int) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class ClientTransport:
-    """Wraps a client's socket, to send an answer as one packet and to close without destroying it."""
+    """Wraps a client's socket, to count what is sent and to close without destroying an answer."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self.is_in_body = False
@@ -16,7 +16,6 @@ class ClientTransport:
         """Our half is closed, and the client's is left open until it has read the answer."""
         self.is_closing = transport.is_closing
         self._transport = transport
-        self._head = b""
         self._written_bytes = 0
 
     def __getattr__(self, name: str) -> Any:
@@ -27,16 +26,8 @@ class ClientTransport:
         return self._written_bytes - self._transport.get_write_buffer_size()
 
     def write(self, data: bytes) -> None:
-        """Holds a success's headers back for its body. A second packet adds a tenth to the cost of a reading."""
-        if not self._head and data.startswith(b"HTTP/1.1 2"):
-            self._head = data
-        else:
-            self.flush(data)
-
-    def flush(self, data: bytes = b"") -> None:
-        data, self._head = self._head + data, b""
         # Of pipelined requests, uvicorn tells only the last that the client has left.
-        if data and not self.is_lingering and not self.is_closing():
+        if not self.is_lingering and not self.is_closing():
             self._written_bytes += len(data)
             self._transport.write(data)
 
@@ -46,7 +37,6 @@ class ClientTransport:
 
     def close(self) -> None:
         """Most clients read the answer only once they have sent everything, and closing on unread bytes destroys it."""
-        self.flush()
         if not (self.is_in_body or self.is_discarding):
             self._transport.close()
         elif not self.is_lingering and not self.is_closing():

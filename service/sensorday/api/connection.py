@@ -12,11 +12,15 @@ from http import HTTPStatus
 from typing import Any, cast
 
 import httptools
+from starlette.responses import Response
+from starlette.types import Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from sensorday.api.bodies import BODY_HAS_ARRIVED
 from sensorday.api.client_transport import ClientTransport
 from sensorday.api.connection_limits import ConnectionLimits
 from sensorday.api.errors import problem
+from sensorday.api.middleware import SEND_WHOLE
 
 # A cellular modem opens the connection some seconds before it sends.
 _HEAD_SECONDS = 20
@@ -30,6 +34,7 @@ _UNREAD_SECONDS = 30
 _LINGER_SECONDS = 20
 _LINGER_BYTES = 64 * 2**20
 
+_STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
 _LONG_HEAD = f"the address and headers are over {_MAX_HEAD_BYTES // 1024} KiB or {_MAX_HEADERS} lines; send fewer"
 _OVERLOADED = "the service has too many connections; send the request again"
 
@@ -112,6 +117,7 @@ class Connection(HttpToolsProtocol):
         self._framing_bytes = 0
         if not self.parser.should_upgrade():
             HttpToolsProtocol.on_headers_complete(self)
+            self.scope[SEND_WHOLE] = self._send_whole  # type: ignore[literal-required]
             self._awaits_head, self.socket.is_in_body, self.active_at = False, True, self._limits.seconds
 
     def on_body(self, body: bytes) -> None:
@@ -123,10 +129,10 @@ class Connection(HttpToolsProtocol):
             self.socket.is_in_body = False
             if self._keep_alive is not None:
                 self.cycle.keep_alive, self._keep_alive = self._keep_alive and not self.cycle.response_started, None
+            self.scope[BODY_HAS_ARRIVED] = True  # type: ignore[literal-required]
             HttpToolsProtocol.on_message_complete(self)
 
     def on_response_complete(self) -> None:
-        self.socket.flush()
         if self.pipeline:
             super().on_response_complete()
         else:
@@ -161,6 +167,23 @@ class Connection(HttpToolsProtocol):
         if self._framing_bytes <= _LONG_HEAD_BYTES or socket.is_discarding:
             self._limits.long_heads.discard(self)
 
+    def _send_whole(self, response: Response, send: Send) -> bool:
+        """Sends a response as one packet, where uvicorn takes two and a tenth more time for a posted reading.
+
+        False if it must go through `send`, as when a middleware has wrapped that or a later request has begun.
+        """
+        cycle = self.cycle
+        if send != cycle.send or cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
+            return False
+        self._write(response)
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
+
+    def _write(self, response: Response) -> None:
+        headers = [b"%s: %s\r\n" % header for header in (*self.server_state.default_headers, *response.raw_headers)]
+        self.socket.write(b"".join([_STATUS_LINES[response.status_code], *headers, b"\r\n", response.body]))
+
     def _check_unfinished_head(self) -> None:
         if self._framing_bytes > _MAX_HEAD_BYTES or (self.headers and len(self.headers) > _MAX_HEADERS):
             self._refuse(431, _LONG_HEAD)
@@ -188,8 +211,6 @@ class Connection(HttpToolsProtocol):
                 return
             self.cycle.disconnected = True
             self.cycle.message_event.set()
-        answer = problem(status, detail, {"Connection": "close"})
-        lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", *map(": ".join, answer.headers.items()), "", ""]
-        self.socket.write("\r\n".join(lines).encode() + answer.body)
+        self._write(problem(status, detail, {"Connection": "close"}))
         self._limits.count_refusal(status)
         self.socket.close()

@@ -22,6 +22,9 @@ from sensorday.runtime.time_budget import TimeBudget, request_budget
 
 log = logging.getLogger(__name__)
 
+SEND_WHOLE = "sensorday.send_whole"
+"""In the scope, if the server offers it: a function that tries to send a `Response` faster than `send` does."""
+
 _MAX_IN_FLIGHT = 2048
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 _PROBES = ("/healthz", "/readyz", "/metrics")
@@ -48,6 +51,7 @@ class RequestMiddleware:
         this_id = f"{self._id_prefix}-{next(self._numbers):x}"
         request_id.set(this_id)
         request_budget.set(time_budget := TimeBudget())
+        send_whole = scope.pop(SEND_WHOLE, None)
         own_headers = [(b"x-request-id", this_id.encode()), _NO_SNIFFING]
 
         async def send_with_id(message: Message) -> None:
@@ -65,7 +69,9 @@ class RequestMiddleware:
                 answer: Response = await route.endpoint(Request(scope, receive))
                 answer.raw_headers += own_headers
                 status = answer.status_code
-                await answer(scope, receive, send)
+                # An error's headers may quote the sender, and only `send` checks them.
+                if status >= 300 or not (send_whole and send_whole(answer, send)):
+                    await answer(scope, receive, send)
             else:
                 await (self._bulk_reads if is_bulk_read(scope) else self._app)(scope, receive, send_with_id)
         except ClientDisconnect:
