@@ -19,7 +19,9 @@ from sensorday.api.errors import problem, validation_error
 from sensorday.api.middleware import RequestMiddleware
 from sensorday.api.openapi import build_document
 from sensorday.api.routes import (
+    alerts,
     audit,
+    channels,
     devices,
     groups,
     images,
@@ -29,6 +31,7 @@ from sensorday.api.routes import (
     operations,
     problems,
     readings,
+    rules,
     series,
     thingsboard,
     tokens,
@@ -47,6 +50,9 @@ _OTHER_ROUTERS = (
     groups.router,
     problems.router,
     tokens.router,
+    alerts.router,
+    rules.router,
+    channels.router,
     audit.router,
     images.router,
     imports.router,

@@ -77,7 +77,7 @@ class Application:
         undo = Undo(import_records, self.readings, self.deletion, import_settings)
         self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo, self.catalog)
         self.alerting = Alerting(
-            table, self.changes, self.catalog, self.fleet_index, self.queries, self.pictures, self.clock, default_zone
+            table, self.changes, self.catalog, self.fleet_index, self.queries, self.pictures, self.audit, self.clock
         )
         self.ingest.listeners.append(self.alerting.recorder.note_stored)
         self.problems.on_noted = self.alerting.recorder.note_problem

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.domain.times import CLOCK_TOLERANCE, DAY, HOUR, MINUTE, SECOND
 
 Status = Literal["alarm", "silent", "problem", "waiting", "ok"]
 STATUSES: tuple[Status, ...] = ("alarm", "silent", "problem", "waiting", "ok")
@@ -59,6 +59,8 @@ class Activity(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     deleted_us: int = 0
     restart_us: int = 0
     """If set, silence counts from here, since the last arrival came from a backup or lies ahead of the clock."""
+    ahead_us: int = 0
+    """How far its clock was ahead at its last arrival."""
 
     def apply(self, event: Event, future_us: int) -> None:
         """A time after `future_us` is from before the clock was set back, and gives way to any other."""
@@ -76,6 +78,9 @@ class Activity(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
                 elif arrival_us - self.report_us >= _MIN_GAP:
                     self.gaps = (*self.gaps[1 - _GAPS_KEPT :], round((arrival_us - self.report_us) / SECOND))
                     self.report_us = arrival_us
+            # Old readings may come from a buffer, and say nothing of the device's clock.
+            if arrival_us == self.arrival_us and event.last_us > arrival_us - CLOCK_TOLERANCE:
+                self.ahead_us = max(event.last_us - arrival_us, 0)
             for name in event.metrics:
                 if _is_later(arrival_us, self.metrics.get(name, 0), future_us):
                     self.metrics[name] = arrival_us
@@ -91,6 +96,7 @@ class Activity(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         ):
             self.restart_us = other.restart_us or (self.restart_us if other.arrival_us == self.arrival_us else 0)
             self.arrival_us, self.gaps, self.report_us = other.arrival_us, other.gaps, other.report_us
+            self.ahead_us = other.ahead_us
         elif len(other.gaps) > len(self.gaps) and other.arrival_us > self.deleted_us:
             self.gaps = other.gaps
         for name, arrival_us in other.metrics.items():

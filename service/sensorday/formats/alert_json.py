@@ -1,9 +1,9 @@
-"""An alert as the API and the webhook show it."""
+"""Alerts and rules as the API, the webhook and the audit log show them."""
 
 from typing import Any
 
 from sensorday.domain.alerts.alert import Alert
-from sensorday.domain.alerts.rules import Condition, Limit, State
+from sensorday.domain.alerts.rules import Condition, Limit, Rule, State
 from sensorday.domain.durations import format_duration
 from sensorday.domain.times import format_time
 from sensorday.formats.export import json_value
@@ -50,3 +50,13 @@ def json_alert(alert: Alert, device_name: str | None, group: str | None, unit: s
         "acknowledgedBy": alert.acknowledged_by,
         "notes": [{"at": format_time(note.at_us), "by": note.by, "text": note.text} for note in alert.notes],
     }
+
+
+def json_rule(rule: Rule) -> dict[str, Any]:
+    """What a request would give to make this rule."""
+    shaped: dict[str, Any] = {"name": rule.name, "deviceId": rule.device_id, "group": rule.group}
+    shaped |= {"except": list(rule.excepted) or None} | json_condition(rule.condition) | {"notify": list(rule.notify)}
+    shaped["repeat"] = rule.repeat_us and format_duration(rule.repeat_us)
+    if escalation := rule.escalation:
+        shaped["escalate"] = {"after": format_duration(escalation.after_us), "notify": list(escalation.notify)}
+    return {name: value for name, value in shaped.items() if value is not None}

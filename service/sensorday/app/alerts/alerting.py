@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, tzinfo
 from time import monotonic
 
 from sensorday.app.activity import FleetActivity
@@ -26,7 +25,8 @@ from sensorday.domain.errors import Unavailable
 from sensorday.storage.ports import Table
 from sensorday.storage.records.alerts import AlertRecords
 from sensorday.storage.records.arrivals import ArrivalLog
-from sensorday.storage.records.catalog import Catalog, Profile
+from sensorday.storage.records.audit import Audit
+from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.fleet_index import FleetIndex
@@ -46,12 +46,9 @@ class Alerting:
         index: FleetIndex,
         queries: Queries,
         pictures: Pictures,
+        audit: Audit,
         clock: ServiceClock,
-        default_zone: tzinfo | None,
     ) -> None:
-        def zone_of(profile: Profile) -> tzinfo:
-            return profile.device.zone or default_zone or UTC
-
         seconds: Callable[[], float] = monotonic
         rules, channels = RuleRecords(table, changes, clock), ChannelRecords(table)
         alerts, mutes, outbox = AlertRecords(table, changes), Mutes(table, changes), Outbox(table)
@@ -63,20 +60,20 @@ class Alerting:
         self.status = FleetStatus(activity, alerts, mutes, clock)
 
         self.open_alerts = OpenAlerts(alerts)
-        silence = SilenceWatch(activity, self.open_alerts, catalog, zone_of, clock)
+        silence = SilenceWatch(activity, self.open_alerts, catalog, clock)
         self.evaluation = Evaluation(
             activity, self.recorder, rules, self.open_alerts, silence, queries, catalog, index, clock
         )
         self.delivery = Delivery(outbox, channels, pictures, clock, seconds)
-        self._composer = Composer(queries, catalog, zone_of, clock)
+        self._composer = Composer(queries, catalog, clock)
         self.dispatch = Dispatch(
             self.open_alerts, rules, mutes, silence, outbox, self._composer, self.delivery, activity, clock
         )
         self.heartbeat = Heartbeat(self.is_working, seconds)
 
-        self.channels = Channels(channels, rules, self.delivery, clock)
-        self.rules = Rules(rules, channels, queries, index, self.screen, clock)
-        self.alerts = Alerts(alerts, mutes, activity, catalog, index, clock)
+        self.channels = Channels(channels, rules, self.delivery, audit, clock)
+        self.rules = Rules(rules, channels, queries, index, self.screen, audit, clock)
+        self.alerts = Alerts(alerts, mutes, activity, catalog, index, audit, clock)
 
     async def prepare(self, base_url: str, heartbeat_url: str | None, *, is_alone: bool) -> None:
         """Call before taking readings: a replica must be listed before it can be missed."""

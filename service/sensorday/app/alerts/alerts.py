@@ -12,8 +12,10 @@ from sensorday.domain.alerts.alert import Alert, Note, id_prefix
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY, LATEST
+from sensorday.formats.alert_json import json_instant
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.alerts import AlertRecords
+from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog, Profile
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.mutes import Mutes
@@ -51,6 +53,7 @@ class Alerts:
         activity: FleetActivity,
         catalog: Catalog,
         index: FleetIndex,
+        audit: Audit,
         clock: Callable[[], int],
     ) -> None:
         self._records = records
@@ -58,14 +61,13 @@ class Alerts:
         self._activity = activity
         self._catalog = catalog
         self._index = index
+        self._audit = audit
         self._clock = clock
 
     async def page(
         self, scope: Scope, wanted: AlertFilter, limit: int, after: str | None = None
     ) -> tuple[list[Alert], str | None]:
         """Newest first. A page is full unless it is the last, and its position is the id of its last alert."""
-        if wanted.device_id is not None:
-            scope.require(wanted.device_id)
         await self._activity.refresh()
         found: list[Alert] = []
         async for alerts in self._candidates(scope, wanted, after):
@@ -92,7 +94,7 @@ class Alerts:
 
     async def annotate(self, by: Grant, alert_id: str, text: str | None, *, acknowledge: bool) -> Alert:
         """Adds a note, an acknowledgement or both. The first acknowledgement stands."""
-        seen, now_us, name = await self.get(by.scope, alert_id), self._clock(), getattr(by, "token_name", None)
+        seen, now_us, name = await self.get(by.scope, alert_id), self._clock(), by.token_name
 
         def changed(alert: Alert) -> Alert:
             if acknowledge and alert.acknowledged_us is None:
@@ -105,25 +107,27 @@ class Alerts:
 
         return await self._records.change(alert_id, changed) or seen
 
-    async def mute(self, device_id: str, length_us: int) -> int | None:
+    async def mute(self, by: Grant, device_id: str, length_us: int) -> int | None:
         """Gives the end of the mute. A length of 0 ends it now."""
         until_us = self._clock() + length_us if length_us else None
         await self._mutes.set(device_id, until_us)
+        await self._audit.record(by, "device.mute", device_id, {"until": json_instant(until_us)})
         return until_us
 
     def _is_visible(self, scope: Scope, alert: Alert, profile: Profile) -> bool:
         """The alerts of a device that was deleted are nothing to whoever is given its id next."""
         if scope.whole_fleet:
             return True
-        return scope.device_id == alert.device_id and alert.raised_us > self._activity.of(alert.device_id).deleted_us
+        is_shared = scope.reaches(profile.device) and alert.since_us >= scope.visible_from(profile.device)
+        return is_shared and alert.raised_us > self._activity.of(alert.device_id).deleted_us
 
     async def _candidates(self, scope: Scope, wanted: AlertFilter, after: str | None) -> AsyncIterator[list[Alert]]:
         """In descending order of id, all that the filter may take."""
         device_ids: list[str] | None = None
         if one := wanted.device_id or scope.device_id:
             device_ids = [one]
-        elif wanted.group is not None and not wanted.firing:
-            device_ids = await device_ids_in(self._index, wanted.group)
+        elif (groups := scope.groups if wanted.group is None else [wanted.group]) and not wanted.firing:
+            device_ids = [device_id for group in groups for device_id in await device_ids_in(self._index, group)]
         if not wanted.firing and (device_ids is None or len(device_ids) > _FEW_DEVICES):
             # An id holds the alert's start as first found, which late readings may have moved back a little.
             end = id_prefix(min(wanted.span.end_us + DAY, LATEST)) if wanted.span else None

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from sensorday.app.alerts import apprise_sender
 from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.alerts.webhook import new_signing_secret
-from sensorday.domain.alerts.channels import Channel, ChannelHealth, check_url, is_webhook
+from sensorday.domain.access import Grant
+from sensorday.domain.alerts.channels import Channel, ChannelHealth, check_url, is_webhook, shown_url
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.formats.export import encode_json
+from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.outbox import Message
 from sensorday.storage.records.rules import RuleRecords
@@ -20,11 +22,12 @@ MAX_CHANNELS = 1000
 
 class Channels:
     def __init__(
-        self, records: ChannelRecords, rules: RuleRecords, delivery: Delivery, clock: Callable[[], int]
+        self, records: ChannelRecords, rules: RuleRecords, delivery: Delivery, audit: Audit, clock: Callable[[], int]
     ) -> None:
         self._records = records
         self._rules = rules
         self._delivery = delivery
+        self._audit = audit
         self._clock = clock
 
     async def all(self) -> list[Channel]:
@@ -38,30 +41,33 @@ class Channels:
             return channel
         raise NotFound(f"there is no channel {shown(channel_id)}; GET /v1/channels lists their ids")
 
-    async def create(self, name: str, url: str) -> Channel:
+    async def create(self, by: Grant, name: str, url: str) -> Channel:
         await _check(url)
         if len(await self._records.all()) >= MAX_CHANNELS:
             raise Invalid(f"there are {MAX_CHANNELS:,} channels, which is the most; delete one first")
         channel = Channel("ch_" + secrets.token_hex(6), name, url, new_signing_secret(), self._clock())
         await self._records.save(channel, is_new=True)
+        await self._record(by, "channel.create", channel)
         return channel
 
-    async def change(self, channel_id: str, name: str | None, url: str | None) -> Channel:
+    async def change(self, by: Grant, channel_id: str, name: str | None, url: str | None) -> Channel:
         """Messages that are waiting go to the new URL."""
         old = await self.get(channel_id)
         if url is not None:
             await _check(url)
         channel = replace(old, name=name or old.name, url=url or old.url)
         await self._records.save(channel, is_new=False)
+        await self._record(by, "channel.update", channel, urlChanged=channel.url != old.url)
         return channel
 
-    async def delete(self, channel_id: str) -> None:
-        await self.get(channel_id)
+    async def delete(self, by: Grant, channel_id: str) -> None:
+        channel = await self.get(channel_id)
         for rule in (await self._rules.fresh()).current.values():
             if channel_id in rule.channel_ids:
                 raise Invalid(f"the rule {shown(rule.name)} notifies this channel; take it out of the rule first")
         await self._records.delete(channel_id)
         self._delivery.failing.pop(channel_id, None)
+        await self._record(by, "channel.delete", channel)
 
     async def test(self, channel_id: str) -> str | None:
         """Sends a message once, and gives the reason if it was not taken."""
@@ -70,6 +76,10 @@ class Channels:
         body = encode_json({"id": message_id, "text": text, "alerts": []})
         message = Message(message_id, channel.id, 0, self._clock(), frozenset(), text, body, is_alarm=False)
         return await self._delivery.attempt(channel, message)
+
+    async def _record(self, by: Grant, action: str, channel: Channel, **more: bool) -> None:
+        detail = {"id": channel.id, "name": channel.name, "url": shown_url(channel.url)}
+        await self._audit.record(by, action, None, detail | more)
 
 
 async def _check(url: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import tzinfo
+from datetime import UTC
 from hashlib import blake2b
 from typing import Any
 
@@ -31,14 +31,11 @@ def unit_of(alert: Alert, profile: Profile) -> str | None:
 
 
 class Composer:
-    def __init__(
-        self, queries: Queries, catalog: Catalog, zone_of: Callable[[Profile], tzinfo], clock: Callable[[], int]
-    ) -> None:
+    def __init__(self, queries: Queries, catalog: Catalog, clock: Callable[[], int]) -> None:
         self.base_url = ""
         """Where people reach the dashboard."""
         self._queries = queries
         self._catalog = catalog
-        self._zone_of = zone_of
         self._clock = clock
 
     async def messages(self, batch: Batch, alerts: Sequence[Alert]) -> list[Message]:
@@ -50,7 +47,7 @@ class Composer:
                 profile = profiles[alert.device_id]
                 device = profile.device
                 subject = Subject(
-                    alert, notice.event, device.name, device.group, self._zone_of(profile), unit_of(alert, profile)
+                    alert, notice.event, device.name, device.group, profile.device.zone or UTC, unit_of(alert, profile)
                 )
                 for channel_id in notice.channels:
                     by_channel.setdefault(channel_id, []).append(subject)

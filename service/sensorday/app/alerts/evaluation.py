@@ -16,11 +16,11 @@ from sensorday.app.alerts.silence import SilenceWatch
 from sensorday.app.alerts.value_check import ValueCheck
 from sensorday.app.arrival_recorder import ArrivalRecorder
 from sensorday.app.queries import Queries
-from sensorday.domain.access import WHOLE_FLEET
+from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.activity import Event
 from sensorday.domain.alerts.alert import Alert, Closing
 from sensorday.domain.alerts.rules import Rule, RuleSet, Silence
-from sensorday.domain.errors import Misconfigured, NotFound, Unavailable
+from sensorday.domain.errors import Forbidden, Misconfigured, NotFound, Unavailable
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.arrivals import Check, Progress
 from sensorday.storage.records.catalog import Catalog
@@ -145,13 +145,12 @@ class Evaluation:
             or self._alerts.firing(*key)
             or event.first_us <= await self._alerts.last_end_us(device_id)
         ):
-            self._queue(Check(*key, event.first_us, event.last_us, event.last_us - event.arrival_us))
+            self._queue(Check(*key, event.first_us, event.last_us))
 
     def _queue(self, check: Check) -> None:
         key = check.rule_id, check.device_id
         if old := self._checks.get(key):
-            newer = check if check.last_us >= old.last_us else old
-            check = replace(newer, first_us=min(old.first_us, check.first_us))
+            check = _joined(check, old)
         self._checks[key] = check
 
     def _sweep_changed(self, rules: RuleSet) -> None:
@@ -162,7 +161,9 @@ class Evaluation:
                 if rule.changed_us > self._swept_us and not isinstance(rule.condition, Silence):
                     device_ids = [rule.device_id] if rule.device_id else self._activity.devices
                     heard = (device_id for device_id in device_ids if self._activity.of(device_id).arrival_us)
-                    self._sweep += (Check(rule.id, device_id, now_us, now_us) for device_id in heard)
+                    for device_id in heard:
+                        its_now_us = now_us + self._activity.of(device_id).ahead_us
+                        self._sweep.append(Check(rule.id, device_id, its_now_us, its_now_us))
             self._swept_us = rules.changed_us
 
     async def _run_checks(self, rules: RuleSet) -> None:
@@ -191,12 +192,13 @@ class Evaluation:
             self._timers.pop(key, None)
             return
         if timer := self._timers.get(key):  # Its stretch of readings is looked at with these.
-            check = replace(
-                check, first_us=min(check.first_us, timer[1].first_us), last_us=max(check.last_us, timer[1].last_us)
-            )
+            check = _joined(check, timer[1])
+        # A group's rule, like its tokens, sees nothing from before the device was moved into the group.
+        scope = Scope(groups=(rule.group,)) if rule.group else WHOLE_FLEET
+        ahead_us = self._activity.of(check.device_id).ahead_us
         try:
-            due_us = await self._values.run(rule, await self._queries.device(WHOLE_FLEET, check.device_id), check)
-        except NotFound:
+            due_us = await self._values.run(rule, await self._queries.device(scope, check.device_id), check, ahead_us)
+        except (NotFound, Forbidden):
             due_us = None
         except (Unavailable, Misconfigured):
             raise
@@ -208,8 +210,8 @@ class Evaluation:
         if due_us is None:
             self._timers.pop(key, None)
         else:
-            held_us = due_us + max(check.ahead_us or 0, 0) - rule.condition.for_us
-            self._timers[key] = due_us, replace(check, first_us=held_us, last_us=held_us)
+            held_us = due_us - rule.condition.for_us
+            self._timers[key] = due_us - ahead_us, Check(*key, held_us, held_us)
 
     async def _close_orphans(self, rules: RuleSet) -> None:
         firing, now_us = self._alerts.all_firing(), self._clock()
@@ -270,3 +272,7 @@ class Evaluation:
         await activity.fold(self._positions, finished)
         self._positions = {key: number for key, number in self._positions.items() if key in activity.replicas}
         self._recovery, self._folded = None, activity.seconds()
+
+
+def _joined(check: Check, other: Check) -> Check:
+    return replace(check, first_us=min(check.first_us, other.first_us), last_us=max(check.last_us, other.last_us))

@@ -11,7 +11,7 @@ from sensorday.domain.activity import Event
 from sensorday.domain.alerts.reconcile import LATE_TOLD_FOR
 from sensorday.domain.alerts.rules import RuleSet, Silence
 from sensorday.domain.errors import NotFound
-from sensorday.domain.times import CLOCK_TOLERANCE, DAY, MINUTE
+from sensorday.domain.times import CLOCK_TOLERANCE, MINUTE, SECOND
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.arrivals import Check
 
@@ -63,7 +63,7 @@ class Recovery:
         # The store does not say which readings were imported. An import that was under way may have gone on.
         after_us = max((self._logged_us or 0) - _REQUEST_TIME, known.deleted_us)
         if known.imported_us and known.imported_us >= after_us:
-            after_us = known.imported_us + 1
+            after_us = known.imported_us + SECOND  # The readings of one request arrive a microsecond apart.
         was_importing = self._logged_us is not None and known.imported_us >= self._logged_us - _REQUEST_TIME // 6
         may_be_imported = self._logged_us is None or was_importing
         for name, reading in (await view.latest()).items():
@@ -72,13 +72,15 @@ class Recovery:
                 awaited = (name,) if name in rules.silence_since_us else ()
                 known = self._activity.of(device_id)
                 if reading.received_us > (known.metrics.get(name, 0) if awaited else known.arrival_us):
-                    self._recorder.note_recovered(Event(device_id, reading.received_us, metrics=awaited))
+                    self._recorder.note_recovered(
+                        Event(device_id, reading.received_us, reading.time_us, reading.time_us, metrics=awaited)
+                    )
         if self._logged_us is None:
             return []
-        now_us = self._clock()
+        last_us = self._clock() + self._activity.of(device_id).ahead_us
         first_us = self._logged_us - (CLOCK_TOLERANCE if was_importing else LATE_TOLD_FOR)
         return [
-            Check(rule.id, device_id, first_us, now_us + DAY, arrived_after_us=max(after_us, rule.created_us))
+            Check(rule.id, device_id, first_us, last_us, arrived_after_us=max(after_us, rule.created_us))
             for rule in rules.covering(device_id, view.device.group)
             if not isinstance(rule.condition, Silence)
         ]

@@ -11,7 +11,7 @@ from sensorday.app.alerts.devices import device_ids_in
 from sensorday.app.alerts.history import read_history
 from sensorday.app.alerts.screen import Screen
 from sensorday.app.queries import Queries
-from sensorday.domain.access import WHOLE_FLEET
+from sensorday.domain.access import WHOLE_FLEET, Grant
 from sensorday.domain.alerts.alert import Alert, alert_id
 from sensorday.domain.alerts.excursions import gap_excursions
 from sensorday.domain.alerts.reconcile import new_alert
@@ -20,7 +20,9 @@ from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.frames import join_frames
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY
+from sensorday.formats.alert_json import json_rule
 from sensorday.runtime.time_budget import current_budget
+from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.rules import RuleRecords
@@ -49,6 +51,7 @@ class Rules:
         queries: Queries,
         index: FleetIndex,
         screen: Screen,
+        audit: Audit,
         clock: Callable[[], int],
     ) -> None:
         self._records = records
@@ -56,6 +59,7 @@ class Rules:
         self._queries = queries
         self._index = index
         self._screen = screen
+        self._audit = audit
         self._clock = clock
 
     async def all(self) -> RuleSet:
@@ -67,7 +71,7 @@ class Rules:
             return rule
         raise NotFound(f"there is no rule {shown(rule_id)}; GET /v1/rules lists their ids")
 
-    async def save(self, rule: Rule) -> Rule:
+    async def save(self, by: Grant, rule: Rule) -> Rule:
         """Stores a new version of a rule, or a new rule if it has no id."""
         rules = await self._records.fresh()
         if not rule.id and len(rules.current) >= MAX_RULES:
@@ -76,11 +80,15 @@ class Rules:
             raise Invalid(f"there is no channel {shown(min(unknown))}; use an id from GET /v1/channels")
         saved = await self._records.add_version(replace(rule, id=rule.id or "rule_" + secrets.token_hex(6)), rules)
         await self._screen.refresh()
+        old = rules.current.get(rule.id)
+        detail = {"id": saved.id} | ({"before": json_rule(old)} if old else {}) | {"after": json_rule(saved)}
+        await self._audit.record(by, "rule.update" if old else "rule.create", saved.device_id, detail)
         return saved
 
-    async def delete(self, rule_id: str) -> Rule:
+    async def delete(self, by: Grant, rule_id: str) -> None:
         rule = await self.get(rule_id)
-        return await self._records.add_version(replace(rule, deleted=True), await self._records.cached())
+        await self._records.add_version(replace(rule, deleted=True), await self._records.cached())
+        await self._audit.record(by, "rule.delete", rule.device_id, {"id": rule.id, "before": json_rule(rule)})
 
     async def preview(self, rule: Rule, span: TimeRange, limit: int, after: PreviewPosition | None) -> Preview:
         """What the rule would have raised, device by device and newest first within each."""

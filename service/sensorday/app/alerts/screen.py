@@ -100,8 +100,18 @@ def _bounds(limit: Limit, metric: Metric) -> Iterator[tuple[str, float, float]]:
 
 
 def _calibrations(metric: Metric) -> list[tuple[Fraction, Fraction]]:
-    return [(Fraction(1), Fraction(0))]
+    """Each gain and offset that a reading may get, whatever its time."""
+    return [
+        (Fraction(1), Fraction(0)),
+        *((fraction(one.gain), fraction(one.offset)) for one in metric.calibration or ()),
+    ]
 
 
 def _has_valid(metric: Metric, attribute: str, batch: Batch) -> bool:
-    return attribute in batch.attributes
+    kind, valid = attribute.partition(":")[0], metric.valid
+    if valid is None or kind in (BOOLEAN, TEXT):
+        return True
+    low, high = (None if end is None else fraction(end) for end in (valid.min, valid.max))
+    excepted = set(map(fraction, valid.excepted))
+    values = (Fraction(units, 10 ** int(kind)) for units in batch.values_of(attribute))
+    return any((low is None or low <= one) and (high is None or one <= high) and one not in excepted for one in values)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from datetime import tzinfo
+from datetime import UTC
 from functools import partial
 
 from msgspec.structs import replace
@@ -34,13 +34,11 @@ class SilenceWatch:
         activity: FleetActivity,
         alerts: OpenAlerts,
         catalog: Catalog,
-        zone_of: Callable[[Profile], tzinfo],
         clock: Callable[[], int],
     ) -> None:
         self._activity = activity
         self._alerts = alerts
         self._catalog = catalog
-        self._zone_of = zone_of
         self._clock = clock
         self._next_to_fire: dict[Condition, int] = {}
         """For each condition, the earliest last arrival of the devices that are overdue and have no alert yet."""
@@ -97,9 +95,11 @@ class SilenceWatch:
                     continue
                 if (since_us := _since_us(rule, rules, activity, profile)) is None:
                     continue
+                if rule.group:  # The group is told nothing from before the device was moved into it.
+                    since_us = max(since_us, profile.device.shared_from_us or since_us)
                 start_us = since_us
                 if condition.hours:  # Only silence within the hours counts.
-                    window = next(condition.hours.windows(now_us, now_us, self._zone_of(profile)), None)
+                    window = next(condition.hours.windows(now_us, now_us, profile.device.zone or UTC), None)
                     if window is None:
                         continue
                     start_us = max(since_us, window[0])

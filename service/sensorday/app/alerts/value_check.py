@@ -30,16 +30,18 @@ class ValueCheck:
         self._alerts = alerts
         self._clock = clock
 
-    async def run(self, rule: Rule, view: DeviceView, check: Check) -> int | None:
-        """Gives the time at which a state that is being held will fire. Running it twice changes nothing."""
+    async def run(self, rule: Rule, view: DeviceView, check: Check, ahead_us: int) -> int | None:
+        """Gives the device's time at which a state that is being held will fire. Running it twice changes nothing.
+
+        `ahead_us` is how far the device's clock is ahead.
+        """
         condition, now_us = rule.condition, self._clock()
         assert isinstance(condition, Limit | State)
         first_us, last_us = max(check.first_us, now_us - LOOK_BACK), check.last_us
         if first_us > last_us:
             return None
         # Once a device's clock is right, what it sent earlier with times far ahead must not count as its latest word.
-        has_right_clock = check.ahead_us is not None and abs(check.ahead_us) <= CLOCK_TOLERANCE
-        horizon_us = max(last_us, now_us + (0 if has_right_clock else DAY)) + CLOCK_TOLERANCE
+        horizon_us = max(last_us, now_us + ahead_us) + CLOCK_TOLERANCE
         firing = self._alerts.firing(rule.id, check.device_id)
         if firing and firing.condition == condition and firing.fired_us < first_us:
             history = await read_history(view, condition, first_us, horizon_us)
@@ -57,7 +59,6 @@ class ValueCheck:
             known = await self._stored(rule, check.device_id, start_us)
         stored = [alert for alert in known if alert.touches(start_us, end_us)]
 
-        ahead_us = max(check.ahead_us or 0, 0)
         found = history.evaluate(now_us + ahead_us)
         raised, changed = reconcile(rule, check.device_id, found, stored, (first_us, last_us), now_us)
         for alert in raised:
@@ -70,7 +71,7 @@ class ValueCheck:
                 await self._alerts.create(alert)
         for alert in changed:
             await self._alerts.change(alert.id, partial(_with_findings, alert))
-        return None if found.due_us is None else found.due_us - ahead_us
+        return found.due_us
 
     async def _stored(self, rule: Rule, device_id: str, start_us: int) -> list[Alert]:
         """The rule's alerts for the device that are firing, or may have ended at `start_us` or later."""

@@ -27,6 +27,7 @@ from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, IMAGE, REVOKED, TOKENS, metrics_pk, problems_pk, reading_attributes
 from sensorday.storage.ports import Attributes, Table
+from sensorday.storage.records.arrivals import backup_items
 from sensorday.storage.records.groups import GROUPS, stored_group
 from sensorday.storage.records.partitions import DEVICE_PARTITIONS, SHARED_PARTITIONS
 
@@ -51,6 +52,9 @@ async def dump(app: Application) -> AsyncIterator[Record]:
     for pk in SHARED_PARTITIONS:
         async for key, item in rows(table, pk):
             yield ItemRecord(pk, key, item)
+    await with_retries(app.alerting.activity.refresh)
+    for arrivals in backup_items(app.alerting.activity.devices):
+        yield ItemRecord(*arrivals)
     async for device_id, device in rows(table, DEVICES):
         # Another replica may have stored readings since a device was deleted, so those are looked for all the same.
         if "deleted" not in device:

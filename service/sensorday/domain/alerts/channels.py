@@ -26,6 +26,7 @@ _SERVICE_SCHEMES = """
     ses seven signl4 simplepush sinch slack smtp2go sns sparkpost spike splunk spush squadcast telegram telnyx tgram
     threema twilio viber victorops voipms vonage webex wecombot whatsapp workflow workflows wxteams zoom zulip
 """
+_EITHER_SCHEMES = ("ntfy", "ntfys", "matrix", "matrixs")  # ntfy://TOPIC, or ntfy://SERVER/TOPIC
 APPRISE_SCHEMES = frozenset((_SERVER_SCHEMES + _SERVICE_SCHEMES).split())
 """Those that only talk to a network. Apprise has others that start programs, print or write to the system's log."""
 
@@ -87,7 +88,8 @@ def check_url(url: str) -> str:
 def hosts(url: str) -> list[str]:
     """The servers that the URL names."""
     parts = _split(url)
-    named = [parts.hostname or ""] if _names_server(parts) else []
+    has_path = parts.scheme in _EITHER_SCHEMES and bool(parts.path.strip("/"))
+    named = [parts.hostname or ""] if _names_server(parts) or has_path else []
     if parts.scheme not in _WEBHOOK_SCHEMES:
         named += [
             _split(value if "://" in value else f"x://{value}").hostname or ""
@@ -124,7 +126,7 @@ def _split(url: str) -> SplitResult:
 
 
 def _names_server(parts: SplitResult) -> bool:
-    if parts.scheme in ("ntfy", "ntfys", "matrix", "matrixs"):  # ntfy://TOPIC, or ntfy://SERVER/TOPIC
+    if parts.scheme in _EITHER_SCHEMES:
         return bool(re.search(r"[.:]", parts.netloc.rpartition("@")[2]))
     return parts.scheme in _WEBHOOK_SCHEMES or parts.scheme in _SERVER_SCHEMES.split()
 

@@ -1,6 +1,5 @@
 """The fleet's arrivals in a few items: a log for each replica, and a snapshot into which the logs are folded."""
 
-import base64
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,16 +7,15 @@ import msgspec
 
 from sensorday.domain.activity import Activity, Event, Outage
 from sensorday.storage.layout import read_all
-from sensorday.storage.ports import BINARY, Attributes, Change, Item, Table
-from sensorday.storage.records.packing import pack, unpack
+from sensorday.storage.ports import Attributes, Change, Item, Table
+from sensorday.storage.records.packing import PACKED, fits, pack, unpack
 
 ARRIVALS = "#arrivals"
 RESTORED_ARRIVALS = "#restored-arrivals"
 """Where a restore leaves a backup's arrivals, until the next snapshot has taken them in."""
 
 # With the longest device ids, and no gain from compression, an item stays under DynamoDB's 400 KB.
-EVENTS_AN_ITEM = 500
-_MAX_PART_BYTES = 300_000
+EVENTS_AN_ITEM = 400
 _DIRECTORY = "directory"
 
 
@@ -50,8 +48,6 @@ class Check(msgspec.Struct, array_like=True):
     first_us: int
     last_us: int
     """The times of the readings in question."""
-    ahead_us: int | None = None
-    """How far the last of them was ahead of its arrival. None: the check is not for readings that have just come."""
     arrived_after_us: int | None = None
     """If set, it is not known which of the readings are new, and only those that arrived since then count."""
 
@@ -116,21 +112,20 @@ class ArrivalLog:
 
     async def restored(self) -> dict[str, Snapshot]:
         rows = await read_all(self._table, RESTORED_ARRIVALS)
-        return {key: unpack({BINARY: base64.b64decode(item["devices"])}, Snapshot) for key, item in rows}
+        return {key: unpack(item, Snapshot) for key, item in rows}
 
     async def drop_restored(self, keys: Sequence[str]) -> None:
         await self._table.delete([(RESTORED_ARRIVALS, key) for key in keys])
 
 
 def backup_items(devices: Mapping[str, Activity]) -> Iterator[Item]:
-    for part in _split(Snapshot(0, dict(devices)), 1, _MAX_PART_BYTES * 3 // 4) if devices else ():
-        yield RESTORED_ARRIVALS, f"{zlib.crc32(part[BINARY]):08x}", {"devices": base64.b64encode(part[BINARY]).decode()}
+    for part in _split(Snapshot(0, dict(devices)), 1) if devices else ():
+        yield RESTORED_ARRIVALS, f"{zlib.crc32(part[PACKED].encode()):08x}", part
 
 
-def _split(snapshot: Snapshot, count: int, max_bytes: int = _MAX_PART_BYTES) -> list[Attributes]:
+def _split(snapshot: Snapshot, count: int) -> list[Attributes]:
     parts = [Snapshot(snapshot.taken_us, {}, snapshot.outages) for _ in range(count)]
     for device_id, activity in snapshot.devices.items():
         parts[zlib.crc32(device_id.encode()) % count].devices[device_id] = activity
     packed = [pack(part) for part in parts]
-    fits = all(len(item[BINARY]) <= max_bytes for item in packed)
-    return packed if fits or count > len(snapshot.devices) else _split(snapshot, 2 * count, max_bytes)
+    return packed if all(map(fits, packed)) or count > len(snapshot.devices) else _split(snapshot, 2 * count)

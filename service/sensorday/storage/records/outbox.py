@@ -5,12 +5,11 @@ import msgspec
 from sensorday.domain.alerts.telling import Notice
 from sensorday.storage.conditions import Not, Test, exists
 from sensorday.storage.layout import read_all
-from sensorday.storage.ports import BINARY, Change, Table
-from sensorday.storage.records.packing import pack, unpack
+from sensorday.storage.ports import Change, Table
+from sensorday.storage.records.packing import PACKED, fits, pack, unpack
 
 OUTBOX = "#outbox"
 _BATCH = "batch"
-_MAX_MESSAGE_BYTES = 350_000
 
 
 class Batch(msgspec.Struct, frozen=True):
@@ -41,7 +40,7 @@ class Message(msgspec.Struct, frozen=True):
 
     @property
     def fits(self) -> bool:
-        return len(pack(self)[BINARY]) <= _MAX_MESSAGE_BYTES
+        return fits(pack(self))
 
 
 class Outbox:
@@ -60,7 +59,7 @@ class Outbox:
 
     async def add(self, message: Message) -> None:
         """A message that is there already stays as it is."""
-        await self._table.update(OUTBOX, message.key, Change(pack(message)), Not(exists(BINARY)))
+        await self._table.update(OUTBOX, message.key, Change(pack(message)), Not(exists(PACKED)))
 
     async def get(self, key: str) -> Message | None:
         item = await self._table.get(OUTBOX, key)

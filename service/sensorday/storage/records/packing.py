@@ -1,18 +1,26 @@
-"""A value as the one binary attribute of an item: MessagePack under zlib."""
+"""A value as one attribute of an item: MessagePack under zlib, in base64 so that conditional updates can carry it."""
 
+import base64
 import zlib
 from typing import TypeVar
 
 import msgspec
 
-from sensorday.storage.ports import BINARY, Attributes
+from sensorday.storage.ports import Attributes
 
 T = TypeVar("T")
 
+PACKED = "packed"
+_MAX_CHARS = 380_000  # DynamoDB holds 400 KB an item.
+
 
 def pack(value: object) -> Attributes:
-    return {BINARY: zlib.compress(msgspec.msgpack.encode(value), 1)}
+    return {PACKED: base64.b64encode(zlib.compress(msgspec.msgpack.encode(value), 1)).decode()}
 
 
 def unpack(item: Attributes, kind: type[T]) -> T:
-    return msgspec.msgpack.decode(zlib.decompress(item[BINARY]), type=kind)
+    return msgspec.msgpack.decode(zlib.decompress(base64.b64decode(item[PACKED])), type=kind)
+
+
+def fits(item: Attributes) -> bool:
+    return len(item[PACKED]) <= _MAX_CHARS

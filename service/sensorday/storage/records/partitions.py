@@ -4,13 +4,28 @@ A new kind of record is in backups once its partition is listed here. A restore 
 and sort key as changed.
 """
 
+from sensorday.storage.records.alerts import ALERTS, ENDED_ALERTS, OPEN_ALERTS
+from sensorday.storage.records.arrivals import RESTORED_ARRIVALS
 from sensorday.storage.records.audit import AUDIT
+from sensorday.storage.records.channels import CHANNELS
 from sensorday.storage.records.imports import IMPORT_DEVICES, IMPORTS
+from sensorday.storage.records.mutes import MUTES
+from sensorday.storage.records.rules import RULES
 
-SHARED_PARTITIONS: tuple[str, ...] = (AUDIT, IMPORTS, IMPORT_DEVICES)
+SHARED_PARTITIONS: tuple[str, ...] = (
+    AUDIT,
+    IMPORTS,
+    IMPORT_DEVICES,
+    CHANNELS,
+    RULES,
+    MUTES,
+    ALERTS,
+    OPEN_ALERTS,
+    RESTORED_ARRIVALS,
+)
 """Whole partition keys, such as `#rules`."""
 
-DEVICE_PARTITIONS: tuple[str, ...] = (AUDIT,)
+DEVICE_PARTITIONS: tuple[str, ...] = (AUDIT, ENDED_ALERTS)
 """What follows a device's id in the partition key, such as `#alerts`."""
 
 

@@ -1,0 +1,139 @@
+"""Replicas in process whose jobs are stepped by hand, so that hours pass in moments and any write can be the last."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sensorday.app.alerts.alerts import AlertFilter
+from sensorday.app.alerts.webhook import NotDelivered
+from sensorday.domain.access import WHOLE_FLEET, Grant
+from sensorday.domain.alerts.rules import Rule
+from sensorday.domain.errors import Unavailable
+from sensorday.domain.times import DAY, HOUR, SECOND
+from sensorday.storage.dynamodb.readings import DynamoReadings
+from tests.storage.replicas import MARCH_1, Clock, Replica, draft
+
+ADMIN = Grant("admin", WHOLE_FLEET)
+LEASE_SECONDS = 30
+
+
+@dataclass
+class Sent:
+    at_us: int
+    channel: str
+    id: str
+    text: str
+    alerts: list
+
+    @property
+    def events(self):
+        return [(alert["deviceId"], alert["event"]) for alert in self.alerts]
+
+
+class Simulation:
+    def __init__(self, ports, backend, size, monkeypatch):
+        self.clock = Clock(MARCH_1 + 40 * DAY + 12 * HOUR)
+        self.seconds = 1000.0
+        self.replicas = []
+        self.sent = []
+        self.answer = lambda channel: "taken"
+        """Or "refused", or "lost" for a message that arrives while its sender gives up waiting."""
+        self._ports, self._size = ports, size
+        self._is_alone = size == 1 and backend.kind == "embedded"
+        self._new_readings = backend.new_readings if self._is_alone else DynamoReadings
+        self.leader, self._lease_until = None, 0
+        for module in ("app.alerts.alerting", "app.clock", "storage.records.changes"):
+            monkeypatch.setattr(f"sensorday.{module}.monotonic", lambda: self.seconds)
+
+    @property
+    def app(self):
+        return self.replicas[0].app
+
+    @property
+    def now_us(self):
+        return self.clock.now_us
+
+    async def start_missing(self):
+        for replica in [one for one in self.replicas if one.wire.is_dead]:
+            self.replicas.remove(replica)
+            await replica.crash()
+        while len(self.replicas) < self._size:
+            replica = Replica(self._ports, self.clock, self._new_readings)
+            replica.app.alerting.delivery.send = self._receive
+            await replica.app.alerting.prepare("http://dashboard", None, is_alone=self._is_alone)
+            self.replicas.append(replica)
+
+    async def restart(self, *, down_for=0, clean=False):
+        for replica in self.replicas:
+            if clean:
+                await replica.app.close()
+            replica.wire.is_dead = True
+        self.skip(down_for)
+        await self.start_missing()
+
+    async def close(self):
+        for replica in self.replicas:
+            await replica.crash()
+
+    def skip(self, seconds):
+        """Time passes, and no job runs."""
+        self.seconds += seconds
+        self.clock.now_us += int(seconds * SECOND)
+
+    async def run(self, seconds, every=1):
+        for _ in range(0, seconds, every):
+            self.skip(every)
+            for replica in self.replicas:
+                with suppress(Unavailable):
+                    await replica.app.changes.catch_up()
+                    await replica.app.background.finish()
+                    await replica.app.alerting.recorder.tick()
+            with suppress(Unavailable):
+                await self._lead()
+
+    async def _lead(self):
+        if self.leader and not self.leader.wire.is_dead:
+            self._lease_until = self.seconds + (0 if self._is_alone else LEASE_SECONDS)
+        elif self.seconds < self._lease_until:
+            return
+        elif candidate := next((one for one in self.replicas if not one.wire.is_dead), None):
+            await candidate.app.alerting.evaluation.start()
+            await candidate.app.alerting.dispatch.start()
+            await candidate.app.alerting.delivery.load()
+            self.leader = candidate
+        else:
+            return
+        alerting = self.leader.app.alerting
+        while await alerting.evaluation.step():
+            pass
+        await alerting.dispatch.step()
+        for channel_id in alerting.delivery.due_channels():
+            await alerting.delivery.deliver(channel_id)
+
+    async def _receive(self, channel, message):
+        answer = self.answer(channel.name)
+        if answer != "refused":
+            self.sent.append(Sent(self.now_us, channel.name, **json.loads(message.body)))
+        if answer != "taken":
+            raise NotDelivered(answer)
+
+    async def channel(self, name="duty"):
+        return (await self.app.alerting.channels.create(ADMIN, name, "http://127.0.0.1:1/never-called")).id
+
+    async def rule(self, condition, notify=None, **fields):
+        channels = (await self.channel(),) if notify is None else notify
+        return await self.app.alerting.rules.save(ADMIN, Rule("", "Rule", condition, notify=channels, **fields))
+
+    async def post(self, device_id, ago=0, replica=0, **values):
+        """A reading taken `ago` microseconds ago."""
+        await self.replicas[replica].write(draft(device_id, self.now_us - ago, **values))
+
+    async def alerts(self, **wanted):
+        """Oldest first."""
+        return (await self.app.alerting.alerts.page(WHOLE_FLEET, AlertFilter(**wanted), 10_000))[0][::-1]
+
+    async def status(self, device_id, replica=0):
+        return (await self.replicas[replica].app.alerting.status.view()).status(device_id)
+
+    def events(self):
+        return [message.events for message in self.sent]
