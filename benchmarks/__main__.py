@@ -4,8 +4,9 @@ import platform
 import shutil
 import sqlite3
 import sys
+from pathlib import Path
 
-from benchmarks import reading, soak, writing
+from benchmarks import disk, history, reading, shapes, soak, writing
 from benchmarks.plan import Plan
 from benchmarks.report import table
 from benchmarks.systems import Sensorday
@@ -23,11 +24,16 @@ def idle(plan: Plan) -> None:
 STEPS = (
     writing.single,
     writing.batch,
+    writing.backfill,
     writing.dynamodb,
     reading.packed,
     reading.influxql,
     reading.cold,
     reading.scale,
+    history.history,
+    disk.size,
+    disk.wear,
+    shapes.shapes,
     idle,
     soak.soak,
 )
@@ -38,6 +44,7 @@ parser.add_argument("steps", nargs="*", metavar="STEP", help=f"Some of {', '.joi
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--seconds", type=int, default=5, help="The length of each write load.")
 parser.add_argument("--soak-seconds", type=int, default=300)
+parser.add_argument("--earlier", type=Path, help="A checkout of an earlier release, to run beside this one.")
 options = parser.parse_args()
 if unknown := set(options.steps) - BY_NAME.keys():
     parser.error(f"there is no step {min(unknown)}; choose from {', '.join(BY_NAME)}")
@@ -50,7 +57,7 @@ os.environ.update(environment)
 print(
     f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
 )
-with Plan(options.rounds, options.seconds, options.soak_seconds) as plan:
+with Plan(options.rounds, options.seconds, options.soak_seconds, options.earlier) as plan:
     for name in plan.missing:
         print(f"{name} is not installed, and is left out.")
     for name in options.steps or BY_NAME:

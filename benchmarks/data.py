@@ -36,11 +36,11 @@ def body(form: str, readings: list[tuple[str, object, Values]]) -> str:
     return texts[0] if len(texts) == 1 else f"[{','.join(texts)}]"
 
 
-def five_minute_stats(day: list[Values]) -> dict[str, dict[str, list[float]]]:
-    """The right answer for a day at 1 Hz."""
+def bucket_stats(day: list[Values], size: int = 300) -> dict[str, dict[str, list[float]]]:
+    """The right answer for a day at 1 Hz in five minutes, or for buckets of another size."""
     stats = {}
     for place, name in enumerate(METRICS):
-        buckets = [[float(values[place]) for values in day[start : start + 300]] for start in range(0, len(day), 300)]
+        buckets = [[float(values[place]) for values in day[start : start + size]] for start in range(0, len(day), size)]
         means = [sum(bucket) / len(bucket) for bucket in buckets]
         stats[name] = {"min": list(map(min, buckets)), "mean": means, "max": list(map(max, buckets))}
     return stats

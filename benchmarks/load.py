@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.systems import System, scratch
+from benchmarks.systems import DAY_MS, System, scratch
 
 _SCRIPT = Path(__file__).with_name("post.lua")
 # The walks repeat after this many readings; their times do not.
@@ -25,11 +25,11 @@ class Run:
 
 
 @cache
-def _bodies(form: str, per_post: int) -> Path:
+def _bodies(form: str, per_post: int, devices: int) -> Path:
     """A batch holds readings of all the devices, as a gateway's does."""
-    walks = [data.walk(device) for device in range(data.DEVICES)]
+    walks = [data.walk(device) for device in range(devices)]
     readings = [
-        (f"dev-{n % data.DEVICES}", f"@{n % per_post // data.DEVICES}", next(walks[n % data.DEVICES]))
+        (f"dev-{n % devices}", f"@{n % per_post // devices:0{_digits(devices)}}", next(walks[n % devices]))
         for n in range(_DISTINCT_READINGS)
     ]
     path = scratch() / "bodies"
@@ -37,23 +37,35 @@ def _bodies(form: str, per_post: int) -> Path:
     return path
 
 
-def warm_up(system: System, form: str, per_post: int, connections: int) -> None:
+def _digits(devices: int) -> int:
+    """How many digits of a time in milliseconds tell a device's readings in one request apart."""
+    return 3 if devices == 1 else 1
+
+
+def warm_up(system: System, form: str, per_post: int, connections: int, devices: int = data.DEVICES) -> None:
     """Lets the system meet every device and metric, so that what follows is a fleet in its steady state."""
     now_ms = int(time.time() * 1000)
-    walks = {f"dev-{device}": data.walk(device) for device in range(data.DEVICES)}
+    walks = {f"dev-{device}": data.walk(device) for device in range(devices)}
     system.load([(device, now_ms - 500 + step, next(walk)) for device, walk in walks.items() for step in range(300)])
-    post(system, form, per_post, connections, 1)
+    post(system, form, per_post, connections, 1, devices)
 
 
-def post(system: System, form: str, per_post: int, connections: int, seconds: int) -> Run:
+def post(system: System, form: str, per_post: int, connections: int, seconds: int, devices: int = data.DEVICES) -> Run:
     """Posts live readings, then checks that the system holds every one that it acknowledged."""
     before = system.count()
-    # In hundredths of a second, and past the last run's times, which a fast system pushes ahead of the clock.
-    first = system.next_tick = max(int(time.time() * 100), system.next_tick)
-    share = max(1, data.DEVICES // per_post)
+    # Past the last run's times, which a fast system pushes ahead of the clock. One device's begin well behind it.
+    now_ms = int(time.time() * 1000) - (DAY_MS * 5 // 6 if devices == 1 else 0)
+    first = system.next_tick = max(now_ms // 10 ** _digits(devices), system.next_tick)
+    share = max(1, devices // per_post)
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", "-s", str(_SCRIPT)]
     command += [f"-H{name}: {value}" for name, value in system.headers.items()]
-    command += [system.url + system.write_paths[form], "--", str(_bodies(form, per_post)), str(first), str(share)]
+    command += [
+        system.url + system.write_paths[form],
+        "--",
+        str(_bodies(form, per_post, devices)),
+        str(first),
+        str(share),
+    ]
     cpu_seconds = system.cpu_seconds()
     output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=seconds + 60).stdout
     cpu_seconds = system.cpu_seconds() - cpu_seconds

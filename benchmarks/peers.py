@@ -2,12 +2,14 @@
 
 import json
 import time
+from contextlib import suppress
 from typing import ClassVar
 from urllib.parse import urlencode
 
 from benchmarks import data
 from benchmarks.systems import DAY_MS, Sensorday, System
 from tests.support.influxd import influxd_command
+from tests.support.processes import wait_until
 
 
 class InfluxQLReads:
@@ -44,8 +46,34 @@ class InfluxDB(InfluxQLReads, System):
     program = "influxd"
     write_paths: ClassVar = {"lines": "/write?db=bench&precision=ms"}
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._settings: dict[str, str] = {}
+
     def launch(self):
-        return influxd_command(self.folder, self.port)
+        command, settings = influxd_command(self.folder, self.port)
+        return command, settings | self._settings
+
+    def chart_path(self, device: str, start_ms: int, end_ms: int) -> str:
+        where = f"WHERE device = '{device}' AND time >= {start_ms}ms AND time < {end_ms}ms"
+        return self._path(f"SELECT min(*), mean(*), max(*) FROM env {where} GROUP BY time(1d)")
+
+    def come_to_rest(self) -> None:
+        """By default it keeps a shard in its log until that has been quiet for ten minutes."""
+        self._settings = {"INFLUXDB_DATA_CACHE_SNAPSHOT_WRITE_COLD_DURATION": "1s"}
+        self.restart()
+        wait_until(lambda: not any(self._sizes("*.wal")), "InfluxDB's snapshots", 600)
+        self._settings = {}
+        self.restart()
+
+    def bytes_on_disk(self) -> int:
+        """Without its index of series, whose files are allocated far ahead."""
+        return sum(self._sizes("*.tsm"))
+
+    def _sizes(self, pattern: str) -> list[int]:
+        with suppress(FileNotFoundError):
+            return [path.stat().st_size for path in self.folder.rglob(pattern) if "bench" in path.parts]
+        return self._sizes(pattern)
 
     def prepare(self) -> None:
         self.request("/query?q=CREATE+DATABASE+bench", "")
@@ -66,7 +94,13 @@ class VictoriaMetrics(System):
     _FUNCTIONS: ClassVar = {"min": "min_over_time", "mean": "avg_over_time", "max": "max_over_time"}
 
     def launch(self):
-        return [self.program, f"-storageDataPath={self.folder}", f"-httpListenAddr=127.0.0.1:{self.port}"], {}
+        options = [f"-storageDataPath={self.folder}", f"-httpListenAddr=127.0.0.1:{self.port}", "-retentionPeriod=10y"]
+        return [self.program, *options], {}
+
+    def come_to_rest(self) -> None:
+        self.request("/internal/force_merge")
+        time.sleep(3)
+        self.restart()
 
     def load(self, readings) -> None:
         super().load(readings)
@@ -79,12 +113,15 @@ class VictoriaMetrics(System):
         return sum(int(series["value"][1]) for series in found["data"]["result"])
 
     def stats_path(self, device: str, start_ms: int) -> str:
+        return self.chart_path(device, start_ms, start_ms + DAY_MS, 300)
+
+    def chart_path(self, device: str, start_ms: int, end_ms: int, step: int = 86_400) -> str:
         # Its windows end at a step and include their end, so they are moved back by a millisecond.
-        window = f'{{__name__=~"env_.*",device="{device}"}}[5m] offset 1ms'
+        window = f'{{__name__=~"env_.*",device="{device}"}}[{step}s] offset 1ms'
         parts = (
             f'label_set({name}({window}) keep_metric_names, "stat", "{stat}")' for stat, name in self._FUNCTIONS.items()
         )
-        span = {"start": start_ms // 1000 + 300, "end": (start_ms + DAY_MS) // 1000, "step": 300}
+        span = {"start": start_ms // 1000 + step, "end": end_ms // 1000, "step": step}
         return "/api/v1/query_range?" + urlencode({"query": f"union({','.join(parts)})", **span})
 
     def raw_path(self, device: str, start_ms: int) -> str:

@@ -3,19 +3,21 @@
 import shutil
 from collections import defaultdict
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 
 from benchmarks.peers import InfluxDB, VictoriaMetrics
-from benchmarks.systems import System, scratch
+from benchmarks.systems import EarlierRelease, Sensorday, System, scratch
 from tests.support.stand_ins import Backend, find_program, run_dynalite, run_moto
 
 
 class Plan(ExitStack):
-    def __init__(self, rounds: int, seconds: int, soak_seconds: int) -> None:
+    def __init__(self, rounds: int, seconds: int, soak_seconds: int, earlier: Path | None = None) -> None:
         super().__init__()
         self.rounds = rounds
         self.seconds = seconds
         self.soak_seconds = soak_seconds
+        self.embedded = [Sensorday, *([partial(EarlierRelease, earlier)] if earlier else [])]
         self.peak_megabytes: dict[str, list[float]] = defaultdict(list)
         self.peers = [peer for peer in (InfluxDB, VictoriaMetrics) if shutil.which(peer.program)]
         self.has_dynalite = bool(find_program("dynalite"))

@@ -36,10 +36,10 @@ def _compare_day(plan: Plan, systems: list[System], stats_title: str, raw_title:
     with ExitStack() as stack:
         for system in systems:
             stack.enter_context(system.running()).load(_READINGS)
-            _check(
-                system, system.stats(system.request(system.stats_path(DEVICE, START_MS))), data.five_minute_stats(_DAY)
+            check_stats(
+                system, system.stats(system.request(system.stats_path(DEVICE, START_MS))), data.bucket_stats(_DAY)
             )
-            _check(system, system.raw(system.request(system.raw_path(DEVICE, START_MS))), raw)
+            check_stats(system, system.raw(system.request(system.raw_path(DEVICE, START_MS))), raw)
         stats = _in_turn({one.name: (one, one.stats_path(DEVICE, START_MS)) for one in systems}, 10 * plan.rounds)
         table(stats_title, "ms", stats, _PEERS)
         columns = _in_turn({one.name: (one, one.raw_path(DEVICE, START_MS)) for one in systems}, 5 * plan.rounds)
@@ -62,7 +62,7 @@ def cold(plan: Plan) -> None:
             with make(backend).running() as system:
                 system.request(system.stats_path(DEVICE, START_MS - DAY_MS))  # An empty day, to open connections.
                 milliseconds, answer = _timed(system, system.stats_path(DEVICE, START_MS))
-                _check(system, system.stats(answer), data.five_minute_stats(_DAY))
+                check_stats(system, system.stats(answer), data.bucket_stats(_DAY))
                 samples[system.name].append(milliseconds)
                 plan.note_memory(system)
     table("That day, first read by a new process", "ms", samples, [Baseline.name])
@@ -100,7 +100,7 @@ def _timed(system: System, path: str) -> tuple[float, bytes]:
     return (time.perf_counter() - started) * 1000, answer
 
 
-def _check(system: System, found: dict, expected: dict) -> None:
+def check_stats(system: System, found: dict, expected: dict) -> None:
     for name, columns in expected.items():
         for stat, values in columns.items():
             got = found[name][stat]

@@ -19,6 +19,7 @@ from urllib.parse import urlencode
 
 from benchmarks import data
 from tests.support import ROOT
+from tests.support.embedded import count_rows, run_sql
 from tests.support.processes import clean_environment, free_port, is_listening, stop, wait_until
 from tests.support.service import ADMIN_TOKEN, COMMAND
 from tests.support.stand_ins import Backend
@@ -47,13 +48,8 @@ class System:
 
     @contextmanager
     def running(self) -> Iterator["System"]:
-        command, environment = self.launch()
-        quiet = subprocess.DEVNULL
-        self.process = subprocess.Popen(command, env=clean_environment(**environment), stdout=quiet, stderr=quiet)
-        self._connection = self._connect()
         try:
-            wait_until(lambda: is_listening(self.port), self.name)
-            self.prepare()
+            self._start()
             yield self
         finally:
             self._connection.close()
@@ -66,6 +62,14 @@ class System:
         with closing(self._connect()) as twin._connection:
             yield twin
 
+    def _start(self) -> None:
+        command, environment = self.launch()
+        quiet = subprocess.DEVNULL
+        self.process = subprocess.Popen(command, env=clean_environment(**environment), stdout=quiet, stderr=quiet)
+        self._connection = self._connect()
+        wait_until(lambda: is_listening(self.port), self.name)
+        self.prepare()
+
     def _connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
 
@@ -75,10 +79,10 @@ class System:
     def prepare(self) -> None:
         """Runs once the process listens."""
 
-    def request(self, path: str, body: str | None = None) -> bytes:
+    def request(self, path: str, body: str | None = None, method: str | None = None) -> bytes:
         for may_be_closed in (True, False):
             try:
-                self._connection.request("GET" if body is None else "POST", path, body, self.headers)
+                self._connection.request(method or ("GET" if body is None else "POST"), path, body, self.headers)
                 response = self._connection.getresponse()
                 break
             except ConnectionError:  # The server closed the connection while it was idle.
@@ -88,7 +92,7 @@ class System:
         answer = response.read()
         if response.status == 503:
             time.sleep(1)
-            return self.request(path, body)
+            return self.request(path, body, method)
         if response.status not in (200, 201, 204):
             raise SystemExit(f"{self.name} answered {path} with {response.status}: {answer[:300]!r}")
         return answer
@@ -101,6 +105,20 @@ class System:
     def count(self) -> int:
         """How many readings the load's devices have."""
         raise NotImplementedError
+
+    def come_to_rest(self) -> None:
+        """Waits until what was loaded is stored in its lasting form."""
+
+    def restart(self) -> None:
+        self._connection.close()
+        stop(self.process)
+        self._start()
+
+    def bytes_on_disk(self) -> int:
+        return sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
+
+    def bytes_written(self) -> int:
+        return int(re.findall(r"^write_bytes: (\d+)", Path(f"/proc/{self.process.pid}/io").read_text(), re.M)[0])
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -131,6 +149,16 @@ class Sensorday(System):
         token = json.loads(self.request("/v1/tokens", '{"role": "admin"}'))["token"]
         self.headers = {"Authorization": f"Bearer {token}"}
 
+    def come_to_rest(self) -> None:
+        self.restart()  # A new process seals past days without waiting for them to be quiet.
+        wait_until(lambda: not count_rows(self.backend, "log_days"), "the days to be sealed", 600)
+        wait_until(lambda: not run_sql(self.backend, "PRAGMA freelist_count")[0][0], "the space to be released", 600)
+        self.restart()
+
+    def chart_path(self, device: str, start_ms: int, end_ms: int) -> str:
+        """Each day's min, mean and max."""
+        return f"/v1/devices/{device}/series?from={start_ms}&to={end_ms}&interval=1d&tz=UTC"
+
     def count(self) -> int:
         now_ms, total = int(time.time() * 1000), 0
         asked = urlencode({"from": now_ms - DAY_MS, "to": now_ms + DAY_MS, "interval": "1d", "stats": "count"})
@@ -149,6 +177,22 @@ class Sensorday(System):
         return json.loads(answer)["metrics"]
 
     raw = stats
+
+
+class EarlierRelease(Sensorday):
+    name = "the earlier release"
+
+    def __init__(self, checkout: Path) -> None:
+        super().__init__()
+        self.name = EarlierRelease.name
+        self._checkout = checkout
+
+    def launch(self):
+        command, settings = super().launch()
+        return command, settings | {"PYTHONPATH": self._checkout.resolve() / "service"}
+
+    def come_to_rest(self) -> None:
+        self.restart()
 
 
 class Baseline(System):

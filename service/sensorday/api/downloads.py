@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 from urllib.parse import quote
 
 from starlette.responses import StreamingResponse
@@ -10,10 +11,10 @@ from sensorday.api.dependencies import Caller
 from sensorday.api.links import Links
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.ranges import TimeRange
-from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import to_datetime
-from sensorday.formats.export import INCOMPLETE, csv_header, csv_lines, csv_row, encode_json
+from sensorday.formats.csv_rows import csv_rows
+from sensorday.formats.export import INCOMPLETE, csv_header, encode_json
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 _MAX_WARNING_HEADER = 2000
@@ -22,26 +23,31 @@ _MAX_WARNING_HEADER = 2000
 async def download_readings(
     caller: Caller, view: DeviceView, selection: Selection, kind: str, warnings: list[str]
 ) -> StreamingResponse:
-    links = Links(caller.request)
-    names = (selection.names or await view.metric_names_in(selection.span)) if kind == "csv" else []
-    columns = set(names)
+    links, device_id, zone = Links(caller.request), view.device.device_id, selection.span.zone
 
-    async def lines(readings: list[Reading]) -> bytes:
-        if kind == "ndjson":
-            return b"".join(encode_json(shaped) + b"\n" for shaped in await links.readings(readings))
-        # A reading with a metric that the header lacks arrived after the export began, and is no part of it.
-        whole = (reading for reading in readings if reading.values.keys() <= columns)
-        return csv_lines(csv_row(reading, names, selection.span.zone, links.href(reading)) for reading in whole)
+    async def ndjson() -> AsyncIterator[bytes]:
+        async for readings in view.stream(selection):
+            yield b"".join(encode_json(shaped) + b"\n" for shaped in await links.readings(readings))
 
-    pages = view.stream(selection)
+    async def csv() -> AsyncIterator[bytes]:
+        names = selection.names or await view.metric_names_in(selection.span)
+        header = csv_header(names)
+        async for table in view.tables(selection):
+            for piece in csv_rows(device_id, table, names, zone, partial(links.href, device_id)):
+                yield header + piece
+                header = b""
+        yield header
+
+    pieces = csv() if kind == "csv" else ndjson()
     # Before the status goes out, so that a bad filter or a store that is down gets a proper error.
-    head = (csv_header(names) if kind == "csv" else b"") + await lines(await anext(pages))
+    head = await anext(pieces)
 
     async def chunks() -> AsyncIterator[bytes]:
         yield head
         try:
-            async for readings in pages:
-                yield await lines(readings)
+            async for piece in pieces:
+                if piece:
+                    yield piece
                 await asyncio.sleep(0)
         except Exception:
             yield INCOMPLETE.encode() + b"\n"

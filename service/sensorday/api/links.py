@@ -30,10 +30,9 @@ class Links:
     def _base(self) -> str:
         return service_of(self._request).base_url(self._request)
 
-    def href(self, reading: Reading) -> str:
-        if reading.image is None:
-            return ""
-        return f"{self._base}{device_path(reading.device_id)}/readings/{reading.data_id}/image"
+    def href(self, device_id: str, data_id: str) -> str:
+        """The lasting address of a reading's picture, which needs a token."""
+        return f"{self._base}{device_path(device_id)}/readings/{data_id}/image"
 
     async def url(self, image: StoredImage) -> tuple[str, int]:
         """A link that needs no token, and the second at which it ends."""
@@ -52,7 +51,7 @@ class Links:
         return {
             "url": url,
             "expiresAt": format_time(expires * SECOND),
-            "href": self.href(reading),
+            "href": self.href(reading.device_id, reading.data_id),
             "contentType": reading.image.content_type,
             "bytes": reading.image.size_bytes,
         }

@@ -10,6 +10,7 @@ from sensorday.domain.devices import IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection, recency
 from sensorday.domain.times import CLOCK_TOLERANCE, EARLIEST, LATEST
@@ -73,6 +74,13 @@ class DeviceView:
             yield readings
             if after is None:
                 return
+
+    async def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
+        """What `stream` gives, as columns, which is several times quicker for a long range."""
+        metrics = await self._records() if selection.filters else {}
+        chosen = replace(selection, device_id=self._id, span=self._clip(selection.span), metrics=metrics)
+        async for table in self._readings.tables(chosen):
+            yield table
 
     def frames(self, span: TimeRange, names: Collection[str] | None = None) -> AsyncIterator[Frame]:
         """The span as columns, oldest first. None chooses all metrics."""

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from datetime import tzinfo
 from typing import Any
 
 import msgspec
@@ -11,7 +10,7 @@ import msgspec
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import format_time
-from sensorday.formats.csv_cells import BOM, FIXED_COLUMNS, guard, write_cell
+from sensorday.formats.csv_cells import BOM, FIXED_COLUMNS, guard
 
 INCOMPLETE = "ERROR: this export is incomplete because the store failed; run it again"
 """Ends a stream that broke off, in case the cut connection goes unnoticed."""
@@ -51,16 +50,3 @@ def csv_header(names: Iterable[str], fixed: Sequence[str] = FIXED_COLUMNS) -> by
     """With a byte order mark, without which Excel takes UTF-8 for the local code page."""
     # A metric called timestamp would otherwise replace that column for anyone who reads cells by title.
     return BOM.encode() + csv_lines([[*fixed, *("'" + name if name in fixed else guard(name) for name in names)]])
-
-
-def csv_row(reading: Reading, names: Sequence[str], zone: tzinfo, image_href: str) -> list[str]:
-    values = reading.values
-    return [
-        guard(reading.device_id),
-        format_time(reading.time_us, zone),
-        format_time(reading.received_us, zone),
-        reading.data_id,
-        guard(reading.source_id or ""),
-        image_href,
-        *(write_cell(values.get(name)) for name in names),
-    ]

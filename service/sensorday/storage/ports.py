@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.storage.conditions import Condition
@@ -196,6 +197,9 @@ class ReadingStore(Protocol):
         The work of one call is bounded, so a page may be short or empty and still have a position. A position is a
         dataId, or text that sorts between two and begins with a time key.
         """
+
+    def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
+        """What all the selection's pages hold, as columns, a few thousand readings at a time."""
 
     def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
         """Every reading of the span, in order of time, then arrival, then dataId. None chooses all metrics."""

@@ -1,6 +1,6 @@
 """Between columns and single readings: items in, and dataIds, items and readings out."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 from sensorday.domain.devices import BOOLEAN, TEXT
 from sensorday.domain.frames import Column, Integers, integers, join_columns, smallest_scales
 from sensorday.domain.numbers import Scaled
+from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading, Value
+from sensorday.domain.time_texts import iso_characters
 from sensorday.storage.columns.readings import DIGEST, NUMBER, ReadingColumns, is_text, metric_of
 from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, key_time, split_attribute, stored_image
 from sensorday.storage.ports import Attributes, Row
@@ -92,6 +94,18 @@ def to_readings(device_id: str, readings: ReadingColumns, ids: Sequence[str]) ->
     return made
 
 
+def to_table(readings: ReadingColumns, ids: list[str], names: Collection[str]) -> ReadingTable:
+    """With only these metrics, if any are named."""
+    by_kind: dict[str, dict[str, Column]] = {NUMBER: {}, BOOLEAN: {}, TEXT: {}}
+    for key, column in readings.columns.items():
+        kind, _, name = key.partition(":")
+        if name and (not names or name in names):
+            by_kind[kind][name] = column
+    numbers, booleans, texts = by_kind.values()
+    source_ids, pictures = readings.columns.get(SOURCE), [row for row, _ in _cells(readings.columns.get(IMAGE))]
+    return ReadingTable(ids, readings.times, readings.received, numbers, booleans, texts, source_ids, pictures)
+
+
 def to_rows(readings: ReadingColumns, ids: Sequence[str]) -> list[Row]:
     """The reverse of `from_rows`."""
     items: list[Attributes] = [{} for _ in range(len(readings))]
@@ -124,9 +138,8 @@ def _cells(column: Column | None) -> list[tuple[int, Any]]:
 
 def _time_prefixes(times: Integers) -> list[str]:
     """`20260301T003000.000000Z_` for each instant."""
-    iso = np.datetime_as_string(times.astype("datetime64[us]")).astype("U26").view(np.uint32).reshape(-1, 26)
     prefixes = np.empty((len(times), 24), np.uint32)
-    prefixes[:, :22] = iso[:, [place for place in range(26) if place not in (4, 7, 13, 16)]]
+    prefixes[:, :22] = iso_characters(times)[:, [place for place in range(26) if place not in (4, 7, 13, 16)]]
     prefixes[:, 22:] = ord("Z"), ord("_")
     return list(prefixes.view("U24").ravel().tolist())
 

@@ -5,6 +5,7 @@ from datetime import date
 
 from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.reading_table import ReadingTable, table_of
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
@@ -19,6 +20,8 @@ from sensorday.storage.dynamodb.pages import read_page
 from sensorday.storage.dynamodb.recorder import DayWrite, Recorder
 from sensorday.storage.layout import data_id_time, item_reading, readings_pk
 from sensorday.storage.ports import Batch, Objects, Table
+
+_TABLE_READINGS = 1000
 
 
 class DynamoReadings:
@@ -53,6 +56,14 @@ class DynamoReadings:
         self, selection: Selection, limit: int, after: str | None = None
     ) -> tuple[list[Reading], str | None]:
         return await read_page(self._table, selection, limit, after)
+
+    async def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
+        after = None
+        while True:
+            readings, after = await self.page(selection, _TABLE_READINGS, after)
+            yield table_of(readings)
+            if after is None:
+                return
 
     def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
         self._recorder.note_time()

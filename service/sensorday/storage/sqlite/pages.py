@@ -1,18 +1,22 @@
 """A page of readings out of windows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
-from sensorday.storage.columns.items import data_ids, to_readings
+from sensorday.storage.columns.items import data_ids, to_readings, to_table
 from sensorday.storage.columns.matching import matches
 from sensorday.storage.columns.readings import ReadingColumns, metric_of
 from sensorday.storage.conditions import Condition
 from sensorday.storage.layout import key_time, time_key
-from sensorday.storage.sqlite.windows import Window
+from sensorday.storage.sqlite.windows import HeadTest, Window
+
+TABLE_WEIGHT = 20_000
 
 # The work of one page. Whichever runs out first ends it, and the cursor carries on from there.
 _MAX_EXAMINED = 30_000
@@ -36,16 +40,6 @@ class Pager:
         self._limit = limit
         self._after = after
         self._examined = self._windows = self._weight = 0
-        self._needed = {
-            IMAGE_METRIC if one.is_field else one.name
-            for one in selection.filters
-            if one.operator != "missing" and not (one.is_field and one.name == "sourceId")
-        }
-
-    def is_useful(self, keys: Sequence[str]) -> bool:
-        """Whether a chunk with these columns has the metrics that the selection needs."""
-        names = set(map(metric_of, keys))
-        return self._needed <= names and not (self._selection.names and names.isdisjoint(self._selection.names))
 
     def take(self, window: Window) -> None:
         selection, readings = self._selection, window.readings()
@@ -79,6 +73,31 @@ class Pager:
         if self._selection.descending:
             return readings.between(times[-wanted], self.end_us)
         return readings.between(self.start_us, times[wanted - 1] + 1)
+
+
+def chunk_test(selection: Selection) -> HeadTest | None:
+    """Tells whether a chunk has the metrics that the selection needs. None if any chunk will do."""
+    needed = {
+        IMAGE_METRIC if one.is_field else one.name
+        for one in selection.filters
+        if one.operator != "missing" and not (one.is_field and one.name == "sourceId")
+    }
+
+    def is_useful(keys: Sequence[str]) -> bool:
+        names = set(map(metric_of, keys))
+        return needed <= names and not (selection.names and names.isdisjoint(selection.names))
+
+    return is_useful if needed or selection.names else None
+
+
+def tables_of(readings: ReadingColumns, selection: Selection, where: Condition | None) -> Iterator[ReadingTable]:
+    """The selected readings of a window in the selection's order, in tables of even weight."""
+    chosen, ids = in_id_order(select(readings, selection.names, where))
+    if selection.descending:
+        chosen, ids = chosen.take(np.arange(len(ids))[::-1]), ids[::-1]
+    starts = np.flatnonzero(np.diff(chosen.weights().cumsum() // TABLE_WEIGHT, prepend=-1)).tolist()
+    for low, high in pairwise([*starts, len(ids)]):
+        yield to_table(chosen.part(low, high), ids[low:high], selection.names)
 
 
 def select(readings: ReadingColumns, names: Sequence[str], where: Condition | None) -> ReadingColumns:

@@ -13,6 +13,7 @@ import numpy as np
 
 from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
@@ -25,7 +26,7 @@ from sensorday.storage.ports import Batch, Objects, Table
 from sensorday.storage.sqlite.calendar import local_days, stored_metrics
 from sensorday.storage.sqlite.latest import ANY_METRIC, LatestSearch
 from sensorday.storage.sqlite.log import NewEntry, new_entries
-from sensorday.storage.sqlite.pages import Pager
+from sensorday.storage.sqlite.pages import TABLE_WEIGHT, Pager, chunk_test, tables_of
 from sensorday.storage.sqlite.rewrite import Removal
 from sensorday.storage.sqlite.sealer import Sealer
 from sensorday.storage.sqlite.table import SqliteTable
@@ -86,7 +87,7 @@ class SqliteReadings:
         if condition is False:
             return [], None
         pager = Pager(selection, None if condition is True else condition, limit, after)
-        is_useful = pager.is_useful if selection.names or selection.filters else None
+        is_useful = chunk_test(selection)
         weight = (limit + 1) * _WEIGHT_OF_A_READING
         async with aclosing(
             self._windows(selection.device_id, pager.start_us, pager.end_us, weight, selection.descending, is_useful)
@@ -97,6 +98,19 @@ class SqliteReadings:
                 if pager.position:
                     break
         return pager.readings, pager.position
+
+    async def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
+        condition, span = filter_condition(selection.filters, selection.metrics), selection.span
+        if condition is False:
+            return
+        asked = selection.descending, chunk_test(selection)
+        # Windows stay small, since one is held for as long as a slow client takes.
+        weight = 2 * TABLE_WEIGHT
+        async for window in self._windows(selection.device_id, span.start_us, span.end_us, weight, *asked, weight):
+            with self._damage.noting():
+                readings = window.readings()
+            for table in tables_of(readings, selection, None if condition is True else condition):
+                yield table
 
     async def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
         async for window in self._windows(device_id, span.start_us, span.end_us, _WINDOW_WEIGHT):
@@ -166,10 +180,11 @@ class SqliteReadings:
         weight: int,
         descending: bool = False,
         is_useful: HeadTest | None = None,
+        most: int = _WINDOW_WEIGHT,
     ) -> AsyncGenerator[Window, None]:
-        """They grow from `weight`, so a caller that stops early pays little."""
+        """They grow from `weight` to `most`, so a caller that stops early pays little."""
         while start_us < end_us:
-            weight = min(weight, _WINDOW_WEIGHT)
+            weight = min(weight, most)
             window = await self._database.read(
                 partial(next_window, device_id, start_us, end_us, weight, descending, is_useful)
             )
