@@ -14,7 +14,6 @@ from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.buckets import bucket_starts
 from sensorday.domain.errors import Unavailable
-from sensorday.domain.images import read_image
 from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Draft
@@ -22,6 +21,7 @@ from sensorday.domain.selection import Selection
 from sensorday.domain.series import STATS, BucketSeries, RawSeries
 from sensorday.domain.settings import UNSET
 from sensorday.domain.times import DAY, to_us
+from sensorday.formats.images import read_image
 from sensorday.storage.records.identity import Identity
 
 MARCH_1 = to_us(datetime(2026, 3, 1, tzinfo=UTC))

@@ -15,12 +15,12 @@ from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
 from sensorday.domain.arrival import Arrivals, Timing
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.images import check_whole
 from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Kind
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
 from sensorday.domain.regular import RegularBatch
 from sensorday.domain.slow_clocks import MIN_LAG, SlowClocks
+from sensorday.formats.images import check_whole
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.layout import IMAGE, key_time, metric_names

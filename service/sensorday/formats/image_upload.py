@@ -6,10 +6,10 @@ from python_multipart import create_form_parser
 from python_multipart.exceptions import FormParserError
 
 from sensorday.domain.errors import Invalid, TooLarge, shown
-from sensorday.domain.images import read_image
 from sensorday.domain.limits import MAX_BODY_BYTES
 from sensorday.domain.names import check_source_id
 from sensorday.domain.readings import Draft, Rejection
+from sensorday.formats.images import read_image
 from sensorday.formats.json_readings import read_reading, read_time
 from sensorday.formats.json_text import read_document
 

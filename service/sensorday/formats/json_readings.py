@@ -8,11 +8,12 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.images import Image, read_image
+from sensorday.domain.images import Image
 from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_source_id
 from sensorday.domain.readings import Draft, Rejection
 from sensorday.domain.times import parse_time
+from sensorday.formats.images import read_image
 from sensorday.formats.json_text import RepeatedKeys, Unreadable, read_documents
 from sensorday.formats.json_values import JsonValues, plain_values, read_each
 
