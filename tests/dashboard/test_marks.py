@@ -77,6 +77,11 @@ def test_an_outage_is_a_gap_with_only_its_two_ends_in_view(page, show):
     assert is_drawn(page, "heat", [360, 450, 540], 358, 542) == [True, False, True]
 
 
+def test_a_device_s_set_rhythm_decides_what_is_an_outage(page, show):
+    show([at(minute, heat=20) for minute in range(0, 1440, 60)], "heat", {"reportsEvery": "5m"})
+    assert is_drawn(page, "heat", [600, 630, 660]) == [True, False, True]
+
+
 def test_a_device_that_slows_down_keeps_its_line(page, show):
     show([at(minute, heat=20) for minute in (*range(240), *range(240, 1440, 60))], "heat")
     assert all(is_drawn(page, "heat", [100, 510, 1290]))

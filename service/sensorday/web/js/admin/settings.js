@@ -2,10 +2,11 @@
 
 import { devicePath, get, nullIfMissing, send } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
-import { field, fill, h, refill, select } from "../core/dom.js";
+import { button, field, fill, h, refill, select } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
 import { metricNames } from "../core/metrics.js";
 import { zoneOf } from "../core/status.js";
+import { openDeleteDevice } from "./deleting.js";
 import { changed, identityFields } from "./identity.js";
 import { tokensSection } from "./tokens.js";
 
@@ -28,7 +29,11 @@ export function openSettings(device, service, onSaved) {
   }
 
   fill(place, settingsForm(device, service, afterSave));
-  fill(dialog.body, place, tokensSection(device.deviceId, zoneOf(device), dialog.signal));
+  const remove = h(
+    "div.divided",
+    button("Delete this device…", () => openDeleteDevice(device), { class: "danger" }),
+  );
+  fill(dialog.body, place, tokensSection(device.deviceId, zoneOf(device), dialog.signal), remove);
 }
 
 function settingsForm(device, service, onSaved) {

@@ -60,7 +60,8 @@ function mostRawPoints(metric, view) {
 
 /** A learnt rhythm is that of arrivals, which says little about readings that come in batches or by import. */
 function setRhythm(device) {
-  return device.reportsEvery ? durationOf(device.reportsEvery) : null;
+  const text = device.effective.reportsEvery.value;
+  return text ? durationOf(text) : null;
 }
 
 /** Up to when a state that was not sent again can be taken as unchanged. */

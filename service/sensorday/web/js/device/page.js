@@ -118,6 +118,6 @@ export function devicePage(deviceId, service, pageSignal) {
 
 /** `before` may be hours old if the tab was hidden, and a device that was offline sends its readings late. */
 function mayHaveChanged(view, before, now) {
-  const signsOfLife = ({ device, latest }) => [device?.lastArrival, device?.lastSeen, latest?.image?.dataId].join();
-  return isLive(view, before.at) || signsOfLife(before) !== signsOfLife(now);
+  const newestOf = ({ device, latest }) => [device?.lastArrival, device?.lastSeen, latest?.image?.dataId].join();
+  return isLive(view, before.at) || newestOf(before) !== newestOf(now);
 }

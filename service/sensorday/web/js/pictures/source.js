@@ -8,11 +8,11 @@ const PICTURES = { where: "image:exists" };
 const BATCH = 8;
 const RETRY_MS = 15_000;
 
-/** The first picture from `aim` up to `end`, else the last from `start` up to `aim`, if any. */
-export async function pictureNear(deviceId, { start, aim, end }, signal) {
+/** The first picture from `target` up to `end`, else the last from `start` up to `target`, if any. */
+export async function pictureNear(deviceId, { start, target, end }, signal) {
   const find = async (from, to, order) =>
     (await getReadings(deviceId, { ...PICTURES, from: iso(from), to: iso(to), order, limit: 1 }, signal)).entries[0];
-  return (await find(aim, end, "asc")) ?? (await find(start, aim, "desc"));
+  return (await find(target, end, "asc")) ?? (await find(start, target, "desc"));
 }
 
 /** The picture after (`by` 1) or before (-1) that of `reading` within the view, if any. */

@@ -35,7 +35,7 @@ export function pictureStrip(pageSignal) {
     await Promise.all(
       wanted.map(async (slot) => {
         const reading = await pictureNear(deviceId, slot, signal);
-        slot.isFinal = Boolean(reading) && (newest >= slot.end || Date.parse(reading.timestamp) >= slot.aim);
+        slot.isFinal = Boolean(reading) && (newest >= slot.end || Date.parse(reading.timestamp) >= slot.target);
         if (reading && reading.dataId !== slot.dataId) {
           keepingFocus(slot.element, () => fill(slot.element, thumbnail(deviceId, reading, slot, view)));
         }
@@ -81,12 +81,12 @@ export function pictureStrip(pageSignal) {
   return { element, show, reload, refresh: () => element.hidden || part.refresh(load) };
 }
 
-/** A slot aims at its middle; one that holds a noon aims at that, or a month would be half night. */
+/** A slot prefers its middle; one that holds a noon prefers that, or a month would be half night. */
 function newSlot(start, end, zone) {
   const middle = Math.floor((start + end) / 2);
   const noon = dayStart(dateAt(middle, zone), zone) + 12 * HOUR;
-  const aim = end - start > 12 * HOUR && start <= noon && noon < end ? noon : middle;
-  return { start, aim, end, element: h("div.slot") };
+  const target = end - start > 12 * HOUR && start <= noon && noon < end ? noon : middle;
+  return { start, target, end, element: h("div.slot") };
 }
 
 function thumbnail(deviceId, reading, slot, view) {
