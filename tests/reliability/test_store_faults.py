@@ -169,3 +169,15 @@ def test_readyz_follows_each_store(faulty, store, fault):
         assert_unavailable(wait_until(lambda: (answer := ask()).is_error and answer, "a 503", 10))
         getattr(faulty, store).mend()
         wait_until_ready(faulty)
+
+
+@pytest.mark.parametrize(
+    ("store", "operation"), [("dynamodb", "BatchWriteItem"), ("dynamodb", "UpdateItem"), ("s3", "PUT")]
+)
+def test_readyz_fails_while_writes_alone_are_denied(faulty, device, store, operation):
+    wait_until_ready(faulty)
+    getattr(faulty, store).fault = faults.only(operation, faults.error(403, "AccessDenied"))
+    assert_unavailable(post_picture(faulty, device, picture(1)))
+    assert_unavailable(wait_until(lambda: (answer := faulty.http.get("/readyz")).is_error and answer, "a 503", 10))
+    getattr(faulty, store).mend()
+    wait_until_ready(faulty)

@@ -10,15 +10,17 @@ from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import LARGE_JOB_CALLS, OutOfTime, TimeBudget, current_budget
 from sensorday.storage.aws.calls import Refused, backoff_seconds, call
 from sensorday.storage.aws.clients import CONNECTIONS
-from sensorday.storage.conditions import Condition, Expression, Test
+from sensorday.storage.conditions import Condition, Expression, Test, exists
 from sensorday.storage.dynamodb.batcher import MAX_CALLS, Batcher, Request
 from sensorday.storage.dynamodb.schema import check_table
 from sensorday.storage.dynamodb.wire import Answer, install_hooks, plain_item, to_typed, wire_item, wire_key
-from sensorday.storage.layout import DEVICES, PARTITION_KEY, SORT_KEY
+from sensorday.storage.layout import DEVICES, PARTITION_KEY, SORT_KEY, STORE
 from sensorday.storage.ports import Attributes, Change, Index, Item, Key, Page, TableStats
 
 _BATCH_GET_KEYS = 100
 _READS = ("query", "get_item", "batch_get_item")
+_PROBE = (STORE, "probe")
+"""Never exists."""
 # A request whose first call starts later than this would not finish in time.
 _FIRST_CALL_SECONDS = 2.5
 
@@ -29,6 +31,7 @@ class DynamoTable:
         self.stats = stats
         self._client = client
         self._name = name
+        self._has_failed_write = False
         self._batcher = Batcher(self._send_batch, stats)
         # Batches have connections of their own, so known devices' readings never wait behind other calls.
         self._connections = PrioritySemaphore(CONNECTIONS - MAX_CALLS, priorities=LARGE_JOB_CALLS + 1)
@@ -112,10 +115,10 @@ class DynamoTable:
 
     async def put(self, items: Sequence[Item]) -> None:
         requests = {(pk, sk): {"PutRequest": {"Item": wire_item(pk, sk, item)}} for pk, sk, item in items}
-        await self._batcher.write(requests)
+        await self._write_batches(requests)
 
     async def delete(self, keys: Sequence[Key]) -> None:
-        await self._batcher.write({key: {"DeleteRequest": {"Key": wire_key(*key)}} for key in keys})
+        await self._write_batches({key: {"DeleteRequest": {"Key": wire_key(*key)}} for key in keys})
 
     async def update(self, pk: str, sk: str, change: Change, only_if: Condition | None = None) -> Attributes | None:
         expression = Expression()
@@ -155,6 +158,10 @@ class DynamoTable:
             )
         if table["TableStatus"] == "CREATING":
             raise Unavailable("the table is still being created; wait until it is ACTIVE")
+        if self._has_failed_write:  # A table can be described while every write is denied or throttled.
+            await self.delete([_PROBE])
+            await self.update(*_PROBE, Change(remove=["probe"]), exists(PARTITION_KEY))
+            self._has_failed_write = False
 
     async def aclose(self) -> None:
         await self._batcher.close()
@@ -168,11 +175,19 @@ class DynamoTable:
             return await self._call(
                 operation, TableName=self._name, Key=wire_key(pk, sk), **request, **_placeholders(expression)
             )
-        except Refused as error:
-            if error.code != "ConditionalCheckFailedException":
+        except Unavailable as error:
+            if not isinstance(error, Refused) or error.code != "ConditionalCheckFailedException":
+                self._has_failed_write = True
                 raise
             self.stats.write_units += 1  # Billed, but not reported.
             return None
+
+    async def _write_batches(self, requests: dict[Key, Request]) -> None:
+        try:
+            await self._batcher.write(requests)
+        except Unavailable:
+            self._has_failed_write = True
+            raise
 
     async def _send_batch(self, requests: list[Request]) -> list[Key]:
         answer = await self._call("batch_write_item", retry=False, RequestItems={self._name: requests})

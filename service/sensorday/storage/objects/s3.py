@@ -18,6 +18,7 @@ _LINK_SECONDS = 3600
 _TEMPORARY_LINK_SECONDS = 600
 _PROBE_AFTER_SECONDS = 1
 _ABSENT = ("404", "NoSuchKey", "NotFound")
+_PROBE = "images/.probe"
 
 
 class Bucket:
@@ -27,6 +28,7 @@ class Bucket:
         self._open_signer = clients.open_signer
         self._name = name
         self._stats = stats
+        self._has_failed_put = False
         self._link_seconds = _TEMPORARY_LINK_SECONDS if clients.has_temporary_credentials else _LINK_SECONDS
 
     async def put(self, key: str, data: bytes, content_type: str) -> None:
@@ -35,10 +37,14 @@ class Bucket:
         def send() -> Awaitable[None]:
             return self._s3.put_object(Bucket=self._name, Key=key, **request)  # type: ignore[no-any-return]
 
-        if extra_seconds := transfer_seconds(len(data)):
-            await self._put_large(send, extra_seconds)
-        else:
-            await self._call(send)
+        try:
+            if extra_seconds := transfer_seconds(len(data)):
+                await self._put_large(send, extra_seconds)
+            else:
+                await self._call(send)
+        except Unavailable:
+            self._has_failed_put = True
+            raise
 
     async def get(self, key: str) -> bytes | None:
         async def download() -> bytes:
@@ -63,6 +69,13 @@ class Bucket:
         return await call("S3", sign, self._stats), self._link_seconds
 
     async def check(self) -> None:
+        await self._check_bucket()
+        if self._has_failed_put:  # A bucket can be found while every upload is denied.
+            await self.put(_PROBE, b"probe", "text/plain")
+            await self.delete(_PROBE)
+            self._has_failed_put = False
+
+    async def _check_bucket(self) -> None:
         try:
             answer = await call("S3", lambda: self._s3.head_bucket(Bucket=self._name), self._stats)
         except Refused as error:
@@ -91,7 +104,7 @@ class Bucket:
         return result
 
     async def _put_large(self, send: Callable[[], Awaitable[None]], extra_seconds: float) -> None:
-        """The upload gets `extra_seconds` only if S3 answers another call meanwhile, so an outage shows as early."""
+        """The upload gets `extra_seconds` only if S3 answers another call meanwhile. An outage is a 503 in time."""
 
         async def upload() -> None:
             request_budget.set(budget := current_budget())  # Outside a request, too, `call` is to use this one.
@@ -101,7 +114,7 @@ class Bucket:
         async def probe() -> None:
             await asyncio.sleep(_PROBE_AFTER_SECONDS)
             with use_budget(STORE_SECONDS - _PROBE_AFTER_SECONDS):
-                await self.check()
+                await self._check_bucket()
 
         uploading, probing = tasks = asyncio.create_task(upload()), asyncio.create_task(probe())
         try:
