@@ -6,7 +6,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from benchmarks import disk, history, reading, shapes, soak, writing
+from benchmarks import disk, history, mqtt, reading, shapes, soak, writing
 from benchmarks.plan import Plan
 from benchmarks.report import table
 from benchmarks.systems import Sensorday
@@ -24,6 +24,7 @@ def idle(plan: Plan) -> None:
 STEPS = (
     writing.single,
     writing.batch,
+    mqtt.mqtt,
     writing.backfill,
     writing.dynamodb,
     reading.packed,

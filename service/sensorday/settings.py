@@ -9,10 +9,19 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    InstanceOf,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sensorday.domain.alerts.channels import check_url
+from sensorday.domain.broker import Broker, parse_broker
 from sensorday.domain.errors import Invalid, Misconfigured
 from sensorday.domain.times import parse_zone
 
@@ -55,6 +64,11 @@ class Settings(BaseSettings):
     device_tags: Words = ()
     """The tags that name the device in line protocol. Empty: the usual ones."""
     heartbeat_url: str | None = Field(default=None, repr=False)
+    mqtt_url: Annotated[InstanceOf[Broker], BeforeValidator(parse_broker)] | None = None
+    mqtt_topics: str = ""
+    mqtt_ca_file: Path | None = None
+    mqtt_cert_file: Path | None = None
+    mqtt_client_id: str | None = None
     log_level: str = "info"
     url: Url | None = None
     admin_token: str | None = Field(default=None, repr=False)
@@ -128,6 +142,18 @@ class Settings(BaseSettings):
             raise Misconfigured(
                 "only one of SENSORDAY_TABLE and SENSORDAY_BUCKET is set; "
                 "set both for DynamoDB and S3, or neither for the embedded store"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_mqtt(self) -> Self:
+        if self.mqtt_url and not self.mqtt_topics.strip(", "):
+            raise Misconfigured(
+                "SENSORDAY_MQTT_TOPICS is not set; name what to read, such as zigbee2mqtt or farm/{device}/data"
+            )
+        if self.mqtt_url and not self.mqtt_url.uses_tls and (self.mqtt_ca_file or self.mqtt_cert_file):
+            raise Misconfigured(
+                "a certificate is set for MQTT, but SENSORDAY_MQTT_URL has no TLS; begin it with mqtts://"
             )
         return self
 

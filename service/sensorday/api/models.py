@@ -319,11 +319,23 @@ class TokenList(Shape):
     tokens: list[Token]
 
 
+class MqttStatus(Shape):
+    broker: str = Field(description="Its address, without the user and password.")
+    topics: list[str]
+    state: Literal["connecting", "connected", "disconnected"]
+    since: str | None
+    error: str | None = Field(description="Why there is no connection, a subscription was refused, or messages wait.")
+    waiting: int = Field(description="Messages in memory that are not yet stored.")
+    lastMessageAt: str | None
+    lastRejection: str | None = Field(description="The last rejected message that names no device.")
+
+
 class ServiceInfo(Shape):
     version: str
     store: Literal["embedded", "dynamodb"]
     timezone: str | None = Field(description="The zone of devices that have none of their own.")
     deviceTags: list[str] = Field(description="The line protocol tags that may name the device, best first.")
+    mqtt: MqttStatus | None = Field(description="Null without a broker, or unless the token reads all devices.")
     role: Role = Field(description="The role of the token that asked.")
     deviceId: DeviceId | None = Field(description="The one device that the token reaches, if it is so limited.")
     groups: list[str] | None = Field(description="The groups that the token reaches, if it is so limited.")

@@ -1,10 +1,13 @@
 """What the routes share: the application, the settings and the counters of one running service."""
 
+from collections.abc import Awaitable, Callable
+
 from starlette.requests import HTTPConnection
 
 from sensorday.api.bodies import MemoryBudget
 from sensorday.api.monitoring import Monitor
 from sensorday.app.application import Application
+from sensorday.domain.broker import BrokerStatus
 from sensorday.settings import Settings
 
 
@@ -14,6 +17,8 @@ class Service:
         self.app = app
         self.budget = MemoryBudget()
         self.monitor = Monitor(app)
+        self.broker_status: Callable[[], Awaitable[BrokerStatus]] | None = None
+        """Set if the service subscribes to an MQTT broker."""
 
     def base_url(self, request: HTTPConnection) -> str:
         """The address at which the caller reaches the service."""

@@ -25,6 +25,7 @@ from sensorday.runtime.time_budget import STORE_SECONDS
 from sensorday.storage.layout import STORE
 from sensorday.storage.ports import NewReadingStore, Objects, Table
 from sensorday.storage.records.audit import Audit
+from sensorday.storage.records.broker_status import BrokerStatusRecord
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.fleet_index import FleetIndex
@@ -61,6 +62,7 @@ class Application:
         self.catalog = Catalog(table, self.changes, self.additions, self.clock, defaults)
         self.fleet_index = FleetIndex(table, self.background)
         self.audit = Audit(table, self.clock)
+        self.broker_status = BrokerStatusRecord(table, self.clock)
         self.problems = Problems(table, self.clock)
 
         self.access = Access(self.tokens, self.audit, self.clock)

@@ -6,7 +6,7 @@ import gc
 import signal
 import socket
 import sys
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any, cast
 
@@ -60,8 +60,14 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         app.access.set_admin_token(token)
         service = Service(settings, app)
         await app.alerting.prepare(settings.public_url or url, settings.heartbeat_url, is_alone=not settings.table)
+        jobs = service_jobs(app)
+        subscriber: AbstractAsyncContextManager[None] = nullcontext()
+        if settings.mqtt_url:
+            from sensorday.server.mqtt import add_subscriber
+
+            subscriber = add_subscriber(service, settings.mqtt_url, jobs)
         # The embedded store has one process, which needs no lease.
-        scheduler = Scheduler(service_jobs(app), JobLease(app.table) if settings.table else None)
+        scheduler = Scheduler(jobs, JobLease(app.table) if settings.table else None)
         register_metrics(service.monitor.registry, app, scheduler)
         config = uvicorn.Config(
             await create_app(service),
@@ -90,7 +96,8 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         def greet() -> None:
             print(welcome(settings, url, token, is_demo=is_demo), flush=True)
 
-        async with scheduler.running():
+        # The subscriber stops first, so that it has acknowledged its messages before another replica takes over.
+        async with scheduler.running(), subscriber:
             if not is_demo:
                 greet()
                 await server.serve(listeners)

@@ -5,10 +5,11 @@ from fastapi.responses import PlainTextResponse
 
 from sensorday import __version__
 from sensorday.api import models
-from sensorday.api.dependencies import Anyone, NoParameters, Reader, json_response
+from sensorday.api.dependencies import Anyone, Caller, NoParameters, Reader, json_response
 from sensorday.api.openapi import BEARER, problems
 from sensorday.api.service import service_of
 from sensorday.domain.errors import Forbidden, Misconfigured, Unavailable
+from sensorday.domain.times import format_time
 from sensorday.formats.line_protocol import DEVICE_TAGS
 from sensorday.formats.settings import json_grant
 
@@ -52,6 +53,24 @@ async def describe_service(caller: Anyone, _: NoParameters) -> Response:
             "store": "dynamodb" if settings.table else "embedded",
             "timezone": settings.timezone and str(settings.timezone),
             "deviceTags": settings.device_tags or DEVICE_TAGS,
+            "mqtt": await _mqtt_status(caller),
             **json_grant(caller.grant),
         }
     )
+
+
+async def _mqtt_status(caller: Caller) -> dict[str, object] | None:
+    service = service_of(caller.request)
+    if not service.broker_status or caller.grant.role == "write" or not caller.grant.scope.whole_fleet:
+        return None
+    status = await service.broker_status()
+    return {
+        "broker": str(service.settings.mqtt_url),
+        "topics": [topic.strip() for topic in service.settings.mqtt_topics.split(",") if topic.strip()],
+        "state": status.state,
+        "since": status.since_us and format_time(status.since_us),
+        "error": status.error,
+        "waiting": status.waiting,
+        "lastMessageAt": status.last_message_us and format_time(status.last_message_us),
+        "lastRejection": status.last_rejection,
+    }

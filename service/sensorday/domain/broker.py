@@ -1,0 +1,58 @@
+"""An MQTT broker's address, and how the subscription to it is doing."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from sensorday.domain.errors import Invalid
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+@dataclass(frozen=True, slots=True)
+class Broker:
+    host: str
+    port: int
+    uses_tls: bool
+    user: str | None = field(default=None, repr=False)
+    password: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        """The address without its credentials. Some brokers take a token as the user name."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'mqtts' if self.uses_tls else 'mqtt'}://{host}:{self.port}"
+
+
+def parse_broker(url: str) -> Broker:
+    """The error never quotes `url`, which may hold a password."""
+    error = Invalid(
+        "this is not a broker's address; write it like mqtt://HOST:1883 or mqtts://USER:PASSWORD@HOST, "
+        "with / ? # [ ] and % in the password percent-encoded"
+    )
+    try:
+        parts = urlsplit(url)
+        port = parts.port or _PORTS.get(parts.scheme)
+    except ValueError:
+        raise error from None
+    has_more = parts.path.strip("/") or "?" in url or "#" in url
+    if parts.scheme not in _PORTS or not parts.hostname or not port or has_more:
+        raise error
+    user, password = (part and unquote(part) for part in (parts.username, parts.password))
+    return Broker(parts.hostname, port, parts.scheme == "mqtts", user, password)
+
+
+class BrokerStatus(msgspec.Struct, frozen=True):
+    """What the replica that reads from the broker says of it."""
+
+    state: Literal["connecting", "connected", "disconnected"] = "connecting"
+    error: str | None = None
+    """Why there is no connection, or why messages are not being stored."""
+    since_us: int | None = None
+    """When the state last changed."""
+    last_message_us: int | None = None
+    waiting: int = 0
+    """Messages in memory that are not yet stored."""
+    last_rejection: str | None = None
+    """Of the last message that was rejected and names no device, so is among no device's problems."""

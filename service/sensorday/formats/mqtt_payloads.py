@@ -1,0 +1,168 @@
+"""An MQTT message's payload as readings: JSON, a bare value, line protocol or a picture."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sensorday.domain.errors import Invalid, Unavailable, shown
+from sensorday.domain.images import read_image
+from sensorday.domain.limits import MAX_READING_BYTES
+from sensorday.domain.numbers import is_decimal
+from sensorday.domain.readings import Draft, Rejection, names_identifier
+from sensorday.formats.json_readings import read_readings, read_time, take_last_seen
+from sensorday.formats.json_text import read_document
+from sensorday.formats.json_values import JsonValues
+from sensorday.formats.line_protocol import read_body
+from sensorday.formats.mqtt_topics import Source
+from sensorday.formats.senml import read_pack
+from sensorday.formats.values import NOT_FINITE_REASON, Values
+
+V = TypeVar("V")
+
+_PICTURE = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP", re.DOTALL)
+_SENML = re.compile(rb'\[\s*+\{(?=[^{}]*?"b?n"\s*+:\s*+")(?=[^{}]*?"(?:v|vb|vs|vd|s|bt|bu)"\s*+:)')
+_LINE = re.compile(rb"#|(?:[^\\ \n]++|\\.)++ ++(?:[^\\ ,=\n]++|\\.)++=")
+_BOOLEANS = {"true": True, "false": False}
+_SWITCH_STATES = _BOOLEANS | {"on": True, "off": False}
+# What ESPHome and Home Assistant publish for a sensor that has no value.
+_NO_VALUE = frozenset({"none", "null", "unknown", "unavailable"})
+_SHELLY_CONNECTIVITY = frozenset({"sys", "wifi", "eth", "cloud", "mqtt", "ws", "ble", "matter", "knx"})
+
+
+def read_message(
+    source: Source, payload: bytes, device_tags: tuple[str, ...], now_us: int | Unavailable
+) -> Iterator[Draft | Rejection]:
+    """Where the topic names a device, every entry is of that device. An unreadable payload gives a `Rejection`."""
+    device_id = source.device_id
+    try:
+        for entry in _read(source, payload, device_tags, now_us):
+            if isinstance(entry, Rejection):
+                yield Rejection(entry.reason, device_id or entry.device_id)
+            elif device_id is None and entry.device_id is None:
+                yield Rejection('the message names no device; put {device} in its topic\'s pattern, or add "deviceId"')
+            elif device_id is not None and entry.device_id not in (None, device_id, source.name):
+                reason = f"the message names the device {shown(entry.device_id)} and its topic another; make them agree"
+                yield Rejection(reason, device_id)
+            else:
+                entry.device_id = device_id or entry.device_id
+                entry.device_name = source.name if source.name != device_id else None
+                yield entry
+    except Invalid as error:
+        yield Rejection(str(error), device_id)
+
+
+def _read(
+    source: Source, payload: bytes, device_tags: tuple[str, ...], now_us: int | Unavailable
+) -> Iterable[Draft | Rejection]:
+    if _PICTURE.match(payload):
+        return [Draft(None, None, {}, image=read_image(payload))]
+    payload = payload.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0")
+    if not payload:  # This is how a retained message is cleared.
+        return []
+    if source.dialect == "zigbee2mqtt":
+        # With `output: attribute_and_json`, each key is repeated as a bare value in a topic below the device's.
+        return _read_zigbee2mqtt(_read_object(payload)) if payload.startswith(b"{") else []
+    if source.dialect == "tasmota":
+        document = _read_object(payload)
+        return _sent_once(document, read_time(document.pop("Time", None)))
+    if source.dialect == "shelly":
+        return _read_shelly(_read_object(payload))
+    if _SENML.match(payload):
+        return read_pack(payload, source.device_id, now_us)
+    if payload.startswith((b"{", b"[")):
+        entries = read_readings(payload)
+        return entries if source.metric is None else (_below(source.metric, entry) for entry in entries)
+    if source.metric is None and _LINE.match(payload):
+        return _read_lines(payload, source.device_id, device_tags)
+    return [_read_bare(source, payload)]
+
+
+def _read_object(payload: bytes) -> dict[str, Any]:
+    if not isinstance(document := read_document(payload), dict):
+        raise Invalid("the message is not a JSON object; check that its topic belongs to this preset")
+    return document
+
+
+def _sent_once(document: dict[str, Any], time: int | datetime | Invalid | None) -> list[Draft]:
+    """For firmware that its owner cannot change, so no key is reserved and a bad time gives way to the arrival."""
+    values = JsonValues(splits_history=False)
+    values.add_object(document)
+    values.check()
+    draft = values.draft(None, time)
+    draft.is_sent_once = True
+    return [draft]
+
+
+def _read_zigbee2mqtt(document: dict[str, Any]) -> list[Draft]:
+    time = take_last_seen(document)
+    # Every message lists all of the device's keys, with null or "" for those that have no value yet.
+    document = {key: given for key, given in document.items() if given is not None and given != "" and key != "device"}
+    return _sent_once(document, time) if document else []
+
+
+def _read_shelly(document: dict[str, Any]) -> list[Draft]:
+    parameters = document.get("params")
+    if document.get("method") not in ("NotifyStatus", "NotifyFullStatus") or not isinstance(parameters, dict):
+        return []
+    components = {
+        name: fields
+        for name, given in parameters.items()
+        if name not in _SHELLY_CONNECTIVITY and isinstance(given, dict)
+        if (fields := {key: value for key, value in given.items() if key != "id" and value != []})
+    }
+    return _sent_once(components, read_time(parameters.get("ts") or None)) if components else []
+
+
+def _read_lines(payload: bytes, device_id: str | None, device_tags: tuple[str, ...]) -> Iterable[Draft | Rejection]:
+    """The topic's device wins. A tag that names another, such as a gateway's `host`, stays in the metric names."""
+    entries = read_body(payload, None, device_tags, device_id)[1]
+    if device_id is None:
+        return entries
+    untagged = read_body(payload, None, (), device_id)[1]
+    return (one if one.device_id == device_id else other for one, other in zip(entries, untagged, strict=True))
+
+
+def _read_bare(source: Source, payload: bytes) -> Draft:
+    name, values = source.metric or "value", Values()
+    if len(payload) > MAX_READING_BYTES:
+        raise Invalid(f"the value is over {MAX_READING_BYTES // 1024} KiB; send a number or short text")
+    try:
+        text = payload.decode()
+    except UnicodeDecodeError:
+        raise Invalid("the message is neither UTF-8 text nor a JPEG, PNG or WebP; send one of those") from None
+    booleans = _SWITCH_STATES if source.dialect == "switch" else _BOOLEANS
+    if text.lower() in booleans:
+        values.values[name] = booleans[text.lower()]
+    elif text.lower() in _NO_VALUE:
+        values.skip(name, NOT_FINITE_REASON)
+    else:
+        is_quoted = len(text) > 1 and text[0] == text[-1] == '"'
+        value = values.read_quoted(name, text[1:-1] if is_quoted else text, is_bare=is_decimal(text))
+        if isinstance(value, str) and source.metric is None:
+            raise Invalid(
+                f"{shown(text)} is not JSON, line protocol or a number; "
+                "send one of those, or put {metric} in the topic's pattern"
+            )
+        if value is not None:
+            values.values[name] = value
+    return values.draft(None, None)
+
+
+def _below(metric: str, entry: Draft | Rejection) -> Draft | Rejection:
+    """Under a topic that names a metric, JSON's `value` is that metric and its other keys are below it."""
+    if isinstance(entry, Draft):
+        if entry.quoted and "value" in entry.quoted and names_identifier(metric):
+            entry.values["value"] = entry.quoted["value"]
+        if "value" in entry.values and isinstance(unit := entry.values.get("unit"), str):
+            del entry.values["unit"]
+            entry.units = {"value": unit}
+        entry.values = _renamed(metric, entry.values)
+        entry.quoted = entry.quoted and _renamed(metric, entry.quoted)
+        entry.units = entry.units and _renamed(metric, entry.units)
+    return entry
+
+
+def _renamed(metric: str, by_key: dict[str, V]) -> dict[str, V]:
+    return {metric if key == "value" else f"{metric}.{key}": value for key, value in by_key.items()}

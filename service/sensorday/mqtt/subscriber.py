@@ -1,0 +1,170 @@
+"""Keeps one lasting session with the broker, and tells how it is doing.
+
+All replicas use one client id, and only the one that owns the jobs opens a connection. An open connection outlives
+the lease, so messages keep coming while the store is down. The broker ends it when another replica connects.
+"""
+
+import asyncio
+import logging
+import ssl
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, suppress
+from time import monotonic
+from typing import Any
+
+from msgspec.structs import replace
+from paho.mqtt.client import MQTTMessage
+
+from sensorday.app.application import Application
+from sensorday.domain.broker import Broker, BrokerStatus
+from sensorday.domain.errors import SensordayError
+from sensorday.domain.times import SECOND
+from sensorday.formats.mqtt_topics import Route
+from sensorday.mqtt.connection import Connection
+from sensorday.mqtt.inbox import Inbox, Message
+from sensorday.mqtt.storing import MessageWriter
+
+log = logging.getLogger(__name__)
+
+STEP_SECONDS = 0.5
+"""How often the owner of the jobs calls `keep_connected`."""
+
+# A replica that has lost the lease takes no step for five seconds before another can have it.
+_OWNER_SECONDS = 4.0
+_MAX_RETRY_SECONDS = 5.0
+_PUBLISH_EVERY_SECONDS = 60
+_DRAIN_SECONDS = 5.0
+_FAREWELL_SECONDS = 0.2
+_NO_OWNER = "no replica is reading from the broker; the service's log has the cause"
+
+
+class Subscriber:
+    def __init__(
+        self,
+        app: Application,
+        broker: Broker,
+        tls: ssl.SSLContext | None,
+        routes: tuple[Route, ...],
+        device_tags: tuple[str, ...],
+        client_id: str,
+        *,
+        has_replicas: bool,
+    ) -> None:
+        self.inbox = Inbox(routes)
+        self.writer = MessageWriter(app, self.inbox, device_tags)
+        self.connections = 0
+        """How many have been made since the start."""
+        self._app, self._broker, self._tls, self._client_id = app, broker, tls, client_id
+        self._filters = list(dict.fromkeys(one for route in routes for one in route.filters))
+        self._has_replicas = has_replicas
+        self._connection: Connection | None = None
+        self._status = BrokerStatus(since_us=app.clock())
+        self._published: tuple[object, float] = (None, 0.0)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._owner_until = self._retry_at = self._retry_seconds = 0.0
+        self._last_message_at: float | None = None
+        self._is_v5, self._is_stopping = True, False
+
+    @property
+    def is_connected(self) -> bool:
+        return self._status.state == "connected"
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """When the block ends, what has come is stored and acknowledged, as far as the store allows."""
+        self._start(self.writer.run(self._resume))
+        try:
+            yield
+        finally:
+            self._is_stopping = True
+            if self._connection:
+                self._connection.pause()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    while self.inbox:  # noqa: ASYNC110
+                        await asyncio.sleep(0.02)
+            if self._connection and not self._connection.is_closed:
+                # Closing a socket that has unread data resets it, and the broker would miss the last acknowledgements.
+                await asyncio.sleep(_FAREWELL_SECONDS)
+                self._connection.close()
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def keep_connected(self) -> None:
+        """A step of the job that one replica owns. It waits for nothing."""
+        now = monotonic()
+        self._owner_until = now + _OWNER_SECONDS
+        is_due = (self._connection is None or self._connection.is_closed) and now >= self._retry_at
+        if is_due and not self.inbox.is_full and not self._is_stopping:
+            self._connection = Connection(
+                self._broker, self._tls, self._client_id, self._filters, self._receive, self._changed, is_v5=self._is_v5
+            )
+            self._start(self._connection.open())
+        status = self._own_status()
+        summary, published_at = (status.state, status.error), self._published[1]
+        if self._has_replicas and (summary != self._published[0] or now - published_at >= _PUBLISH_EVERY_SECONDS):
+            self._published = summary, now
+            self._start(self._publish(status))
+
+    async def status(self) -> BrokerStatus:
+        """That of the replica which reads from the broker, whichever is asked."""
+        if not self._has_replicas or self.is_connected or monotonic() < self._owner_until:
+            return self._own_status()
+        with suppress(SensordayError):
+            if status := await self._app.broker_status.load():
+                return status
+        return BrokerStatus("disconnected", _NO_OWNER)
+
+    def _own_status(self) -> BrokerStatus:
+        came_at = self._last_message_at
+        return replace(
+            self._status,
+            error=self.writer.error or self._status.error,
+            last_message_us=None if came_at is None else self._app.clock() - int((monotonic() - came_at) * SECOND),
+            waiting=len(self.inbox),
+            last_rejection=self.writer.last_rejection,
+        )
+
+    async def _publish(self, status: BrokerStatus) -> None:
+        with suppress(SensordayError):  # The next is due within a minute.
+            await self._app.broker_status.save(status)
+
+    def _receive(self, connection: Connection, received: MQTTMessage) -> None:
+        message = Message(connection, received.mid if received.qos else None, received.topic, bytes(received.payload))
+        subscriptions = getattr(received.properties, "SubscriptionIdentifier", [])
+        self.inbox.add(message, is_retained=received.retain, is_redelivery=received.dup, subscriptions=subscriptions)
+        self._last_message_at = message.came_at
+        if self.inbox.is_full:
+            connection.pause()
+
+    def _resume(self) -> None:
+        if self._connection and not self.inbox.is_full and not self._is_stopping:
+            self._connection.resume()
+
+    def _changed(self, connection: Connection) -> None:
+        before, now = self._status, monotonic()
+        if connection.is_closed:
+            if self._has_replicas and now >= self._owner_until:
+                self.inbox.leave_to_broker()
+            else:
+                self.inbox.expect_redelivery()
+            self._is_v5 = self._is_v5 and not connection.needs_v3
+            self._retry_at = now + self._retry_seconds
+            self._retry_seconds = min(2 * self._retry_seconds + STEP_SECONDS, _MAX_RETRY_SECONDS)
+            if connection.needs_v3:
+                return
+        else:
+            self.connections += 1
+            self._retry_seconds = 0
+            log.info("subscribed at the MQTT broker %s as %s", self._broker, self._client_id)
+        self._status = BrokerStatus("disconnected" if connection.is_closed else "connected", connection.error)
+        since_us = before.since_us if before.state == self._status.state else self._app.clock()
+        self._status = replace(self._status, since_us=since_us)
+        if connection.error and connection.error != before.error:
+            log.warning("MQTT broker %s: %s", self._broker, connection.error)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

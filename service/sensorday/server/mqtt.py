@@ -1,0 +1,68 @@
+"""Sets the MQTT subscriber up from the settings. Imported only if a broker is set, since paho takes memory."""
+
+import ssl
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from sensorday.api.service import Service
+from sensorday.app.application import Application
+from sensorday.domain.broker import Broker
+from sensorday.domain.errors import Invalid, Misconfigured
+from sensorday.formats.line_protocol import DEVICE_TAGS
+from sensorday.formats.mqtt_topics import parse_routes
+from sensorday.jobs.scheduler import Job
+from sensorday.mqtt.subscriber import STEP_SECONDS, Subscriber
+from sensorday.server.metrics import FunctionCollector
+from sensorday.settings import Settings
+
+
+def add_subscriber(service: Service, broker: Broker, jobs: list[Job]) -> AbstractAsyncContextManager[None]:
+    """Adds its job, metrics and status. The subscriber works while the result is entered and the job runs."""
+    subscriber = _new_subscriber(service.app, service.settings, broker)
+    jobs.append(Job("mqtt", STEP_SECONDS, subscriber.keep_connected))
+    service.monitor.registry.register(FunctionCollector(lambda: _metrics(subscriber)))
+    service.broker_status = subscriber.status
+    return subscriber.running()
+
+
+def _new_subscriber(app: Application, settings: Settings, broker: Broker) -> Subscriber:
+    try:
+        routes = parse_routes(settings.mqtt_topics)
+    except Invalid as error:
+        raise Misconfigured(f"SENSORDAY_MQTT_TOPICS: {error}") from None
+    return Subscriber(
+        app,
+        broker,
+        _tls_context(settings) if broker.uses_tls else None,
+        routes,
+        settings.device_tags or DEVICE_TAGS,
+        # The same on all replicas of a store and on no other store. Every broker takes an id of 23 characters.
+        settings.mqtt_client_id or f"sensorday{app.identity.store_id}"[:23],
+        has_replicas=bool(settings.table),
+    )
+
+
+def _metrics(subscriber: Subscriber) -> Iterator[Metric]:
+    inbox = subscriber.inbox
+    yield GaugeMetricFamily("sensorday_mqtt_connected", "1 while this replica is subscribed.", subscriber.is_connected)
+    yield GaugeMetricFamily("sensorday_mqtt_waiting_messages", "Messages in memory, not yet stored.", len(inbox))
+    yield CounterMetricFamily("sensorday_mqtt_connections", "Connections made to the broker.", subscriber.connections)
+    yield CounterMetricFamily("sensorday_mqtt_messages", "Messages from the broker.", inbox.received)
+    yield CounterMetricFamily("sensorday_mqtt_skipped_messages", "Status topics, replays and copies.", inbox.skipped)
+    yield CounterMetricFamily("sensorday_mqtt_rejected_readings", "Rejected for good.", subscriber.writer.rejected)
+
+
+def _tls_context(settings: Settings) -> ssl.SSLContext:
+    variable = "SENSORDAY_MQTT_CA_FILE"
+    try:
+        context = ssl.create_default_context(cafile=settings.mqtt_ca_file)
+        if settings.mqtt_cert_file:
+            variable = "SENSORDAY_MQTT_CERT_FILE"
+            context.load_cert_chain(settings.mqtt_cert_file, password="")
+    except OSError as error:
+        raise Misconfigured(
+            f"{variable} cannot be used ({error.strerror}); name a readable PEM file without a passphrase"
+        ) from None
+    return context
