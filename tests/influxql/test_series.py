@@ -2,7 +2,9 @@
 
 import pytest
 
+from sensorday.app.influxql import series_index
 from tests.influxql.asking import error, rows, series, write
+from tests.operations.stores import in_process
 from tests.support.processes import wait_until
 from tests.support.service import Server, device_path
 
@@ -160,6 +162,59 @@ def test_a_devices_token_learns_nothing_of_other_devices(bulk_server, reader, de
     for statement in ["SELECT * FROM /./ GROUP BY *", *(f"SHOW {subject}" for subject in subjects)]:
         answer = str(series(reader, statement))
         assert answer != "[]" and not any(word in answer for word in ("secret", "hidden", f"{device}-2")), answer
+
+
+def test_a_groups_token_sees_its_devices_from_when_they_were_shared(bulk_server, device):
+    def patch(device_id, **settings):
+        bulk_server.http.patch(device_path(device_id), json=settings).raise_for_status()
+
+    write(bulk_server, f'air,host={device} t=1,s="old",retired=1 {T}\nair,host={device} t=2,s="new" {T + 60}')
+    write(bulk_server, f"air,host={device}-2 t=100 {T + 60}")
+    token = bulk_server.http.post("/v1/tokens", json={"role": "read", "groups": [device]}).json()["token"]
+    with bulk_server.client(token) as customer:
+        assert rows(customer, "SHOW SERIES") == []
+        patch(device, group=device, sharedFrom="2025-06-15T15:07:00Z")
+        assert rows(customer, "SELECT *::field FROM air") == [[T + 60, "new", 2]]
+        assert rows(customer, "SELECT sum(t) FROM air") == [[0, 2]]
+        assert rows(customer, f"SELECT difference(max(t)) FROM air WHERE time = {T + 60}s GROUP BY time(1m)") == []
+        patch(device, group="another")
+        assert rows(customer, "SELECT t FROM air") == rows(customer, "SHOW SERIES") == []
+
+
+@pytest.mark.anyio
+async def test_a_moved_devices_series_return_with_their_next_value(new_backend, monkeypatch):
+    monkeypatch.setattr(series_index, "_LIST_SECONDS", 0)
+    async with in_process(new_backend("embedded")) as (_, http):
+        await http.post("/write?precision=s", content=f"air,host=pi t=1 {T}")
+        for group in ("first", "second"):
+            await http.patch("/v1/devices/pi", json={"group": group})
+        token = (await http.post("/v1/tokens", json={"role": "read", "groups": ["second"]})).json()["token"]
+
+        async def values():
+            answer = await http.get("/query?q=SELECT+t+FROM+air", headers={"Authorization": f"Token {token}"})
+            return [row[1] for one in answer.json()["results"][0].get("series", []) for row in one["values"]]
+
+        assert await values() == []
+        await http.post("/write", content="air,host=pi t=2")
+        assert await values() == [2]
+
+
+def test_a_query_over_many_devices_reads_each_once(embedded, device):
+    write(embedded, "\n".join(f"{device},host={device}-{n} t={n} {T + n % 7}" for n in range(250)))
+    assert rows(embedded.http, f'SELECT count(t), sum(t) FROM "{device}"') == [[0, 250, sum(range(250))]]
+    wide = f'SELECT mean(t) FROM "{device}" WHERE time >= {T}s AND time < {T}s + 1d GROUP BY time(1s), host'
+    assert "2,000,000 values" in error(embedded.http, wide)
+    assert len(rows(embedded.http, wide + " LIMIT 2 SLIMIT 3")) == 6
+
+
+def test_imported_history_and_a_regular_batch_are_one_series(embedded, device, tmp_path):
+    lines = [f"air,host={device},room=barn temp={n}.5 {T + n}000000000" for n in range(600)]
+    (tmp_path / "export.lp").write_text("\n".join(lines[:100]))
+    embedded.run("import", tmp_path / "export.lp").check_returncode()
+    statement = f"SELECT count(temp), last(temp) FROM air WHERE host = '{device}' AND room = 'barn'"
+    assert rows(embedded.http, statement, db="home") == [[0, 100, 99.5]]
+    write(embedded, "\n".join(line.replace(" temp", " hum=1,temp") for line in lines[100:]), db="home", precision="ns")
+    assert rows(embedded.http, statement + " AND (hum = 1 OR temp < 1)", db="home") == [[0, 501, 599.5]]
 
 
 def test_another_replica_and_a_restored_store_know_the_series(new_backend, tmp_path):

@@ -18,6 +18,8 @@ AGGREGATES: dict[str, tuple[str, ...]] = {
 }
 """Each function with the kinds of accumulator that it is computed from."""
 
+NEVER_FILLED = ("distinct", "integral", "top", "bottom")
+
 SELECTORS = (*SELECTIONS, "percentile", "top", "bottom")
 """These choose points, so an answer can give the chosen point's time and its other fields."""
 

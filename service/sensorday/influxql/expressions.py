@@ -71,10 +71,16 @@ def holds(condition: Expression, lookup: Lookup, length: int) -> Array:
     if isinstance(other, Pattern):
         return np.array([compare(condition.operator, value, other) for value in left], bool)
     right = evaluate(other, lookup, length)
+    if isinstance(other, Literal) and condition.operator in ("=", "!=") and _all_of_type(left, type(other.value)):
+        return np.asarray(COMPARISONS[condition.operator](left, other.value) & is_present(left))
     if left.dtype != object and right.dtype != object:
         return np.asarray(COMPARISONS[condition.operator](left, right) & is_present(left) & is_present(right))
     pairs = zip(as_objects(left), as_objects(right), strict=True)
     return np.array([compare(condition.operator, *pair) for pair in pairs], bool)
+
+
+def _all_of_type(values: Array, wanted: type) -> bool:
+    return values.dtype == object and set(map(type, values)) <= {wanted, type(None)}
 
 
 def compare(sign: str, left: object, right: object) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.influxql.accumulators import RANK, Accumulator
+from sensorday.influxql.aggregates import AGGREGATES, NEVER_FILLED
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.columns import leaves
 from sensorday.influxql.conditions import EARLIEST_NS, for_series
@@ -70,10 +71,12 @@ class Scan:
         elif names in ({"first"}, {"last"}) and plan.windows is None:
             self.enough = 1
         bounds = plan.read_bounds()
+        self._rows_a_group = self._certain_rows = 0
         if plan.windows and self.sources and EARLIEST_NS < bounds.start_ns <= bounds.end_ns:
             windows = len(plan.windows.starts(bounds.start_ns, bounds.end_ns))
-            if select.fill != "none" and not select.limit:
-                budget.check_room(windows * len(plan.column_names))
+            if select.fill != "none" and not names.isdisjoint(AGGREGATES.keys() - NEVER_FILLED):
+                self._rows_a_group = len(range(windows)[kept_by(select.offset, select.limit)])
+                budget.check_room(self._rows_a_group * len(plan.column_names))
 
     def _choose(self, measurement: str, members: list[Series]) -> None:
         plan = self.plan
@@ -134,6 +137,7 @@ class Scan:
             points = points.take(np.logical_or.reduce(present))
             if len(points):
                 source.passed[PLAIN] += len(points)
+                self._expect_rows(0 if self.enough or self.plan.select.offset else len(points))
                 self._accumulator(source.group, PLAIN, "all").add(self._with_refs(source, points, {}))
 
     def _add_input(self, source: Source, points: Points, one: Input) -> None:
@@ -151,6 +155,11 @@ class Scan:
             for kind in plan.inputs[one]:
                 self._accumulator(source.group, (one, kind), kind).add(given, runs)
 
+    def _expect_rows(self, count: int) -> None:
+        """Refuses an answer that is sure to be too large, without reading the rest."""
+        self._certain_rows += count
+        self._budget.check_room(self._certain_rows * len(self.plan.column_names))
+
     def _with_refs(self, source: Source, points: Points, columns: dict[Hashable, Array]) -> Points:
         self._budget.hold(cells := len(points) * len(self.plan.refs))
         columns |= {ref: self._column(source, points, ref) for ref in self.plan.refs}
@@ -158,6 +167,8 @@ class Scan:
         return Points(points.times, columns | {RANK: np.broadcast_to(source.rank, len(points))})
 
     def _accumulator(self, group: Group, key: Hashable, kind: str) -> Accumulator:
+        if not group.accumulators:
+            self._expect_rows(self._rows_a_group)
         if key not in group.accumulators:
             keep = -self.enough if self.newest_first else self.enough
             plan = self.plan

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensorday.influxql.accumulators import RANK
-from sensorday.influxql.aggregates import aggregate
+from sensorday.influxql.aggregates import NEVER_FILLED, aggregate
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.columns import innermost
 from sensorday.influxql.conditions import EARLIEST_NS, Bounds
@@ -16,8 +16,6 @@ from sensorday.influxql.points import VALUE, Array, Points, is_present, repeated
 from sensorday.influxql.scan import PLAIN, Group, Scan
 from sensorday.influxql.syntax import Call, Expression, Ref, kept_by
 from sensorday.influxql.transforms import TRANSFORMS, carry_forward, fill_windows, transform
-
-_NEVER_FILLED = ("distinct", "integral", "top", "bottom")
 
 
 @dataclass(slots=True)
@@ -102,7 +100,7 @@ def _call(plan: Plan, group: Group, call: Call, bounds: Bounds) -> Points | None
         first_ns if bounds.start_ns == EARLIEST_NS else min(bounds.start_ns, first_ns), bounds.end_ns
     )
     points = Points(starts[starts.searchsorted(points.times, "right") - 1], points.columns)
-    if plan.select.fill != "none" and call.name not in _NEVER_FILLED:
+    if plan.select.fill != "none" and call.name not in NEVER_FILLED:
         points = fill_windows(points, starts, plan.select.fill, descending=descending, counts=call.name == "count")
     return points.take(in_order)
 

@@ -1,7 +1,7 @@
 """Feeding a scan with the readings of the series that it has chosen."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
@@ -21,8 +21,12 @@ from sensorday.influxql.scan import Scan, Source
 from sensorday.runtime.tasks import each
 
 _DEVICES_AT_ONCE = 8
+# For more devices, reading the list of all is cheaper.
+_DEVICES_BY_KEY = 200
 # Small frames are joined up to this size over all devices being read, since each step of a scan has a fixed cost.
 _CELLS_AT_ONCE = 500_000
+_LIGHT_CELLS = 10_000
+_LIGHT_COLUMNS = 8
 
 Part = list[Frame] | list[Reading]
 
@@ -36,9 +40,7 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
     part_cells = 0 if scan.enough else _CELLS_AT_ONCE // min(len(by_device) or 1, _DEVICES_AT_ONCE)
 
     async def read_device(device_id: str) -> None:
-        view = None
-        with suppress(Forbidden, NotFound):  # It has been moved or deleted since the series were listed.
-            view = await queries.device(scope, device_id)
+        view = views.get(device_id)
         sources = by_device[device_id]
         for span in _newest_first(whole, now_us) if scan.enough and scan.newest_first else [whole]:
             budget.check_time()
@@ -47,13 +49,31 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
             async with aclosing(_parts(view, span, sources, budget, part_cells)) as parts:
                 async for part in parts:
                     async with one_at_a_time:
-                        await in_thread(_add, scan, sources, part)
+                        if _is_light(scan, sources, part):
+                            _add(scan, sources, part)
+                        else:
+                            await in_thread(_add, scan, sources, part)
                     if not scan.newest_first and all(map(scan.is_satisfied, sources)):
                         return
             sources = [source for source in sources if not scan.is_satisfied(source)]
 
     if whole.start_us < whole.end_us:
+        views = await views_of(queries, scope, by_device)
         await each(by_device, read_device, _DEVICES_AT_ONCE)
+
+
+async def views_of(queries: Queries, scope: Scope, device_ids: Collection[str]) -> dict[str, DeviceView]:
+    """Leaves out the devices that have been moved or deleted since their series were listed."""
+    if len(device_ids) > _DEVICES_BY_KEY:
+        return {view.device.device_id: view for view in await queries.views(scope)}
+    views = {}
+
+    async def look_up(device_id: str) -> None:
+        with suppress(Forbidden, NotFound):
+            views[device_id] = await queries.device(scope, device_id)
+
+    await each(device_ids, look_up)
+    return views
 
 
 def _newest_first(whole: TimeRange, now_us: int) -> Iterator[TimeRange]:
@@ -93,6 +113,13 @@ async def _parts(
                 frames, cells = [], 0
     if frames:
         yield frames
+
+
+def _is_light(scan: Scan, sources: Sequence[Source], part: Part) -> bool:
+    """Whether adding the part takes less than handing it to a thread. A fleet's query has thousands of such parts."""
+    if len(sources) * len(scan.plan.fields) > _LIGHT_COLUMNS or any(source.condition for source in sources):
+        return False
+    return sum(one.count_cells() if isinstance(one, Frame) else 100 for one in part) <= _LIGHT_CELLS
 
 
 def _add(scan: Scan, sources: Sequence[Source], part: Part) -> None:

@@ -13,6 +13,7 @@ from sensorday.app.queries import Queries
 from sensorday.domain.access import Scope
 from sensorday.domain.devices import TEXT, Metric
 from sensorday.domain.origins import decode_origin
+from sensorday.domain.times import EARLIEST
 from sensorday.influxql.series import Series, StoredField, by_measurement, device_series
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.changes import LIFETIME_SECONDS, Changes
@@ -67,7 +68,7 @@ class SeriesIndex:
     def _version(self, view: DeviceView) -> object:
         device = view.device
         generations = self._settings.generation(device.device_id), self._additions.generation(device.device_id)
-        return generations, device.group, device.bucket
+        return generations, device.group, device.inherits_from, device.bucket, view.visible_from_us
 
     def _is_stale(self, entry: _ScopeEntry, view: DeviceView) -> bool:
         known = entry.devices.get(view.device.device_id)
@@ -80,7 +81,10 @@ class SeriesIndex:
             (_stored_field(one), decode_origin(one.origin, device.device_id) if one.origin else None) for one in metrics
         )
         series = device_series(device, fields, self._device_tags)
-        entry.devices[device.device_id] = _DeviceEntry(series, version, monotonic() + random.uniform(*LIFETIME_SECONDS))
+        # A metric with no value since the device joined the group is hidden, and nothing announces its next one.
+        has_hidden = view.visible_from_us > EARLIEST and await view.count_metrics() > len(metrics)
+        lifetime = 0 if has_hidden else random.uniform(*LIFETIME_SECONDS)
+        entry.devices[device.device_id] = _DeviceEntry(series, version, monotonic() + lifetime)
 
 
 def _stored_field(metric: Metric) -> StoredField:

@@ -1,16 +1,15 @@
 """Running the statements of one request."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sensorday.app.application import Application
-from sensorday.app.influxql.reading import read_into
+from sensorday.app.influxql.reading import read_into, views_of
 from sensorday.app.influxql.series_index import SeriesIndex
 from sensorday.app.influxql.workers import in_thread
 from sensorday.app.queries import Queries
 from sensorday.domain.access import Grant
-from sensorday.domain.errors import Forbidden, Invalid, NotFound, shown
+from sensorday.domain.errors import Invalid, shown
 from sensorday.influxql.answers import Result, as_json, as_json_chunks, epoch_unit
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.conditions import ALL_TIME, Bounds, split_time
@@ -125,11 +124,9 @@ class _Run:
 
         async def names(device_id: str) -> set[str]:
             self.budget.check_time()
-            with suppress(Forbidden, NotFound):
-                view = await self.queries.device(self.grant.scope, device_id)
-                return set(await view.metric_names_in(bounds.span()))
-            return set()
+            return set(await views[device_id].metric_names_in(bounds.span())) if device_id in views else set()
 
         devices = list({one.device_id for one in series})
+        views = await views_of(self.queries, self.grant.scope, devices)
         present = dict(zip(devices, await each(devices, names), strict=True))
         return [one for one in series if any(stored.metric in present[one.device_id] for stored in one.fields.values())]
