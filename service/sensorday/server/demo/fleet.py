@@ -22,6 +22,16 @@ class SimulatedDevice:
     silent_for: timedelta = timedelta()
     outage: tuple[timedelta, timedelta] = (timedelta(), timedelta())
     """The least and greatest age of the readings that never arrived."""
+    breakdowns: tuple[tuple[timedelta, timedelta], ...] = ()
+    """How long before the demo's start its cooling failed, and for how long."""
+
+    def values(self, moment: datetime, started: datetime) -> Values:
+        values = self.measure(moment)
+        for age, length in self.breakdowns:
+            if timedelta() <= (broken := moment - started + age) < length:
+                warming = 9 * (1 - math.exp(-broken / timedelta(minutes=50)))
+                values |= {"temperature": round(float(values["temperature"]) + warming, 2), "compressor": "fault"}
+        return values
 
     def is_online(self, age: timedelta) -> bool:
         return age >= self.silent_for and not self.outage[0] <= age < self.outage[1]
@@ -114,7 +124,13 @@ FLEET = (
         silent_for=timedelta(hours=9),
     ),
     SimulatedDevice(
-        "demo-cold-store", "Cold store", "Packing shed", timedelta(minutes=3), _cold_store, {"temperature": ("°C", 1)}
+        "demo-cold-store",
+        "Cold store",
+        "Packing shed",
+        timedelta(minutes=3),
+        _cold_store,
+        {"temperature": ("°C", 1)},
+        breakdowns=((timedelta(hours=75), timedelta(hours=2)), (timedelta(minutes=80), timedelta.max)),
     ),
     SimulatedDevice(
         "demo-weather-mast",
@@ -125,3 +141,12 @@ FLEET = (
         {"temperature": ("°C", 1), "pressure": ("hPa", 1), "wind": ("m/s", 1)},
     ),
 )
+
+RULE = {
+    "name": "Cold store warm",
+    "group": "Packing shed",
+    "metric": "temperature",
+    "above": 7,
+    "for": "15m",
+    "hysteresis": 1,
+}

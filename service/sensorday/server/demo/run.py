@@ -10,9 +10,10 @@ from typing import NoReturn
 
 import httpx
 
-from sensorday.domain.times import parse_zone
+from sensorday.app.activity import FleetActivity
+from sensorday.domain.times import parse_zone, to_us
 from sensorday.server.demo.camera import draw_greenhouse
-from sensorday.server.demo.fleet import FLEET, SimulatedDevice
+from sensorday.server.demo.fleet import FLEET, RULE, SimulatedDevice
 
 _HISTORY = timedelta(days=7)
 _LIVE_STEP_SECONDS = 5
@@ -21,7 +22,7 @@ _LIVE_STEPS_A_PICTURE = 24
 _log = logging.getLogger(__name__)
 
 
-async def run_demo(url: str, token: str, seeded: Callable[[], None]) -> None:
+async def run_demo(url: str, token: str, seeded: Callable[[], None], activity: FleetActivity) -> None:
     """Posts a week of history, calls `seeded`, then posts live readings and pictures until cancelled."""
     headers = {"Authorization": f"Bearer {token}"}
     # The service is this very process, so a proxy from the environment could only be in the way.
@@ -32,12 +33,15 @@ async def run_demo(url: str, token: str, seeded: Callable[[], None]) -> None:
         # The request log would put the demo's own requests ahead of the welcome text.
         logging.disable(logging.INFO)
         try:
+            (await client.post("/v1/rules", json=RULE)).raise_for_status()
             for device in FLEET:
                 await _seed(client, device, zone_name, now)
+                if device.silent_for:  # Its history has only just arrived, so its last arrival is simulated too.
+                    activity.of(device.device_id).arrival_us = to_us(now - device.silent_for)
         finally:
             logging.disable(logging.NOTSET)
         seeded()
-        await _run_live(client, zone_name)
+        await _run_live(client, zone_name, now)
 
 
 async def _seed(client: httpx.AsyncClient, device: SimulatedDevice, zone_name: str, now: datetime) -> None:
@@ -50,14 +54,14 @@ async def _seed(client: httpx.AsyncClient, device: SimulatedDevice, zone_name: s
     (await client.patch(f"/v1/devices/{device.device_id}", json=settings)).raise_for_status()
     history = [moment for moment in _moments(now, device.step) if device.is_online(now - moment)]
     for _, day in groupby(history, key=datetime.date):
-        await _post(client, device, [_reading(device, moment, is_picture_due=not moment.minute) for moment in day])
+        await _post(client, device, [_reading(device, moment, now, is_picture_due=not moment.minute) for moment in day])
     if device.silent_for:
         # What a logger sends after its battery sagged and its clock reset. The refusal shows under Problems.
         restarted = {"timestamp": "1970-01-01T00:00:42Z", "values": device.measure(now)}
         await client.post(f"/v1/devices/{device.device_id}/readings", json=restarted)
 
 
-async def _run_live(client: httpx.AsyncClient, zone_name: str) -> NoReturn:
+async def _run_live(client: httpx.AsyncClient, zone_name: str, started: datetime) -> NoReturn:
     step = 0
     while True:
         now = datetime.now(parse_zone(zone_name)).replace(microsecond=0)
@@ -65,7 +69,7 @@ async def _run_live(client: httpx.AsyncClient, zone_name: str) -> NoReturn:
         try:
             for device in FLEET:
                 if not device.silent_for:
-                    await _post(client, device, [_reading(device, now, is_picture_due=is_picture_due)])
+                    await _post(client, device, [_reading(device, now, started, is_picture_due=is_picture_due)])
         except httpx.HTTPError as error:
             _log.warning("a simulated reading was not stored (%s); the next follows in %d s", error, _LIVE_STEP_SECONDS)
         step += 1
@@ -78,8 +82,10 @@ def _moments(now: datetime, step: timedelta) -> list[datetime]:
     return [first + count * step for count in range((now - first) // step + 1)]
 
 
-def _reading(device: SimulatedDevice, moment: datetime, *, is_picture_due: bool) -> dict[str, object]:
-    reading: dict[str, object] = {"timestamp": moment.isoformat(), "values": device.measure(moment)}
+def _reading(
+    device: SimulatedDevice, moment: datetime, started: datetime, *, is_picture_due: bool
+) -> dict[str, object]:
+    reading: dict[str, object] = {"timestamp": moment.isoformat(), "values": device.values(moment, started)}
     if device.has_camera and is_picture_due:
         reading["image"] = base64.b64encode(draw_greenhouse(moment)).decode()
     return reading
