@@ -60,7 +60,7 @@ function mostRawPoints(metric, view) {
 
 /** A learnt rhythm is that of arrivals, which says little about readings that come in batches or by import. */
 function setRhythm(device) {
-  const text = device.effective.reportsEvery.value;
+  const text = device.effective.reportsEvery?.value;
   return text ? durationOf(text) : null;
 }
 
