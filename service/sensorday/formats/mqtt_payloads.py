@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from sensorday.domain.errors import Invalid, Unavailable, shown
-from sensorday.domain.images import read_image
 from sensorday.domain.limits import MAX_READING_BYTES
 from sensorday.domain.numbers import is_decimal
 from sensorday.domain.readings import Draft, Rejection, names_identifier
+from sensorday.formats.images import read_image
 from sensorday.formats.json_readings import read_readings, read_time, take_last_seen
 from sensorday.formats.json_text import read_document
 from sensorday.formats.json_values import JsonValues
