@@ -1,12 +1,11 @@
 import json
 import re
-from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
-from sensorday import settings
 from sensorday.cli.main import app
+from sensorday.settings import Settings
 from tests.support.contract import at
 from tests.support.manual import blocks, page, run_shell, section
 from tests.support.service import Server, device_path
@@ -19,7 +18,8 @@ def variables(text):
 
 
 def test_every_setting_is_described_and_none_is_invented():
-    assert variables(section("commands.md", "Settings")) == variables(Path(settings.__file__).read_text())
+    names = (field.validation_alias or f"SENSORDAY_{name.upper()}" for name, field in Settings.model_fields.items())
+    assert variables(section("commands.md", "Settings")) == variables(" ".join(names))
 
 
 def test_every_command_is_listed():

@@ -4,10 +4,12 @@ import json
 import re
 import select
 import socket
+import sys
 import time
 from contextlib import ExitStack, suppress
 from functools import partial
 
+import httpx
 import pytest
 
 from tests.reliability import faults
@@ -161,10 +163,13 @@ def test_pipelined_posts_are_answered_in_order_each_with_its_own_id(service, dev
     assert_no_crash_logged(service)
 
 
-def test_links_have_the_scheme_that_a_proxy_on_this_machine_tells(service, device):
+def test_links_have_the_scheme_that_a_proxy_tells(service, device):
     path = f"/v1/devices/{device}"
     (data_id,) = service.http.post(f"{path}/images", content=picture(1)).json()["dataIds"]
-    reading = service.http.get(f"{path}/readings/{data_id}", headers={"X-Forwarded-Proto": "https"}).json()
+    # Only Linux has all of 127.0.0.0/8. The other address stands for a proxy outside the service's container.
+    elsewhere = httpx.HTTPTransport(local_address="127.0.0.2" if sys.platform == "linux" else None)
+    with httpx.Client(transport=elsewhere, headers={**service.http.headers, "X-Forwarded-Proto": "https"}) as proxy:
+        reading = proxy.get(f"{service.url}{path}/readings/{data_id}").json()
     assert reading["image"]["url"].startswith("https://127.0.0.1:")
 
 

@@ -87,8 +87,9 @@ async def create_app(service: Service) -> ASGIApp:
     images_at = urlsplit(link[0] if link else service.settings.public_url or "")
     add_dashboard(api, f"{images_at.scheme}://{images_at.netloc}" if images_at.netloc else None)
     routes = [route for router in _POSTING_ROUTERS for route in router.routes if isinstance(route, APIRoute)]
-    # Links are made of the request's own address, whose scheme a proxy on this machine may tell.
-    proxied = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, api), ["127.0.0.1", "::1", "::ffff:127.0.0.1"]))
+    # Links take the scheme that a proxy tells. In a container the proxy is not on loopback, so any sender is believed:
+    # that changes only the links in its own answer, and nothing reads the client's address.
+    proxied = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, api), "*"))
     middleware = RequestMiddleware(proxied, [route for route in routes if "POST" in (route.methods or ())], service)
     with_cors = CORSMiddleware(
         middleware,
