@@ -122,10 +122,11 @@ def test_bad_value_is_dropped_alone(name, bad):
         (b'{"s": "\\ud83d\\ude00 {a:nan}", "t": nan}', {"s": "😀 {a:nan}"}, ["t"]),
         (b'{"t": 1, "fft": [%s1]}' % (b"1," * 3000), {"t": 1}, ["fft"]),
         (b'{"t": 1, "a": [[[[[[[[1]]]]]]]]}', {"t": 1}, ["a.0.0.0.0.0.0.0"]),
+        (b'{"t": 1, "n": %s}' % (b"7" * 5000), {"t": 1}, ["n"]),
         (b'{"t": 1, "a.b": 1, "a": {"b": 2}}', {"t": 1}, ["a.b"]),
         (b'{"t": 1, "t": 2, "s": "\\u003a"}', {"t": 2, "s": ":"}, ["t"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_json_as_firmware_prints_it(body, values, warned):
     for reader in (read_readings, read_telemetry):

@@ -1,8 +1,13 @@
 """The service as a subscriber of Mosquitto."""
 
 import json
+import select
+import socket
+import socketserver
 import subprocess
+import threading
 import time
+from contextlib import suppress
 from decimal import Decimal
 
 import pytest
@@ -87,6 +92,29 @@ def test_state_is_for_tokens_that_reach_all_devices(subscribed, embedded, device
     for token in (server.new_token("read", device), server.new_token("write")):
         with server.client(token) as client:
             assert status(embedded) is client.get("/v1/service").json()["mqtt"] is None
+
+
+def test_broker_that_refuses_mqtt_5(broker, new_backend):
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            if b"MQTT\x05" in self.request.recv(64, socket.MSG_PEEK):
+                self.request.recv(4096)
+                self.request.sendall(b"\x20\x02\x00\x01")  # CONNACK: unacceptable protocol version.
+                return
+            with socket.create_connection(("127.0.0.1", broker.port)) as upstream, suppress(OSError):
+                ends = {self.request: upstream, upstream: self.request}
+                while data := (ready := select.select(list(ends), [], [])[0][0]).recv(65536):
+                    ends[ready].sendall(data)
+
+    broker.publish(("farm/d", "-1"), retain=True)
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        url = f"mqtt://127.0.0.1:{relay.server_address[1]}"
+        with Server(new_backend("embedded"), SENSORDAY_MQTT_URL=url, SENSORDAY_MQTT_TOPICS="farm/{device}") as server:
+            connected(server)
+            broker.publish(*(("farm/d", str(number)) for number in range(100)))
+            assert values(server, "d", 100) == [{"value": number} for number in range(100)]
+        relay.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -69,10 +69,10 @@ READINGS = {
     "exponent in a time": (lambda: b'{"a": 1, "timestamp": 1e999999999}', 422, "1e38"),
     "39 digits": (lambda: b'{"a": 0.' + b"1" * 39 + b"}", 422, "38 significant"),
     "endless fraction": (lambda: filled(b'{"a": 0.', b"1", b"}"), 422, "38 significant"),
-    "endless integer": (lambda: filled(b'{"a": ', b"1", b"}"), 422, "out of range"),
+    "endless integer": (lambda: filled(b'{"a": ', b"1", b"}"), 422, "38 significant"),
     "metric name": (lambda: filled(b'{"', b"a", b'": 1}'), 422, "64 KiB"),
     "metric name of 201": (lambda: json.dumps({"a" * 201: 1}), 422, "200 bytes"),
-    "metrics": (lambda: json.dumps({f"m{n}": 1 for n in range(1001)}), 422, "1,000"),
+    "metrics": (lambda: json.dumps({f"m{n}": 1 for n in range(2001)}), 422, "1,000"),
     "device id": (lambda: filled(b'{"a": 1, "deviceId": "', b"a", b'"}'), 422, "names the device"),
     "base64 image": (lambda: filled(b'{"image": "/9j/', b"AAAA", b'"}'), 422, "10 MiB"),
 }

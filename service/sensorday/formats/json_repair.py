@@ -29,12 +29,13 @@ STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _MAX_REPAIRS = 400_000
 _UTF8 = rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}"
 _STRICT_STRING = rb'"(?:[ !#-\[\]-\x7f]++|\\["\\/bfnrt]|\\u(?![dD])[0-9a-fA-F]{4}|%s)*+"' % _UTF8
-_STRICT_WORD = rb"(?:-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][+-]?\d++)?|true|false|null)(?=\s*+[,}\]])"
+_STRICT_WORD = rb"(?:-?(?:0|[1-9]\d{0,999}+)(?:\.\d++)?(?:[eE][+-]?\d++)?|true|false|null)(?=\s*+[,}\]])"
 _next_fault = re.compile(
     rb"(?:[\s,{}\[\]]++|:(?!\s*+[,}])|%s|%s)*+" % (_STRICT_STRING, _STRICT_WORD)
     + rb"""(:|%s|'[^'"]*+'|[^\s"'\\,:{}\[\]]++)(?=\s*+([:,}\]]))""" % STRING,
     re.DOTALL,
 ).match
+_ENDLESS_INTEGER = re.compile(rb"-?[1-9]\d{1000,}+")
 _CONTROL = re.compile(rb"[\x00-\x1f]")
 _WORDS = {"true": "true", "false": "false", "null": "null", "none": "null"} | dict.fromkeys(NOT_FINITE, _NOT_FINITE)
 
@@ -79,6 +80,8 @@ def _strict(token: bytes, *, is_key: bool) -> bytes:
         return string
     if is_key:
         return b'"%s"' % token
+    if _ENDLESS_INTEGER.fullmatch(token):
+        return token + b".0"  # The parser would fail on it. As a fraction it goes to the hook, which names the limit.
     word = token.decode("latin-1").lower()
     try:
         return (_WORDS.get(word) or str(parse_number(word))).encode()

@@ -11,6 +11,7 @@ import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { isSilent } from "../core/status.js";
 import { MINUTE } from "../core/zones.js";
+import { brokerStatus } from "./broker.js";
 import { fleetTable } from "./table.js";
 
 const PAGE_SIZE = 50;
@@ -69,7 +70,13 @@ export function fleetPage(service, pageSignal) {
   const add = service.role === "admin" && button([icon("plus"), "Add device"], addDevice, { class: "primary" });
   return {
     show,
-    element: h("div.stack", h("div.page-head", h("div", h("h1", "Devices"), summary), add), controls, part.element),
+    element: h(
+      "div.stack",
+      h("div.page-head", h("div", h("h1", "Devices"), summary), add),
+      brokerStatus(service, pageSignal),
+      controls,
+      part.element,
+    ),
   };
 }
 
