@@ -111,12 +111,16 @@ def join_frames(frames: Sequence[Frame]) -> Frame:
 
 def smallest_scales(column: Column) -> tuple[Integers, Integers]:
     """Each number's units and scale as `Scaled` has them: without trailing zeros among the decimals."""
-    units, scales = column.units.copy(), np.full(len(column.units), column.scale)
-    places = np.arange(len(units))
-    for _ in range(column.scale):
-        places = places[units[places] % 10 == 0]
-        if not len(places):
-            break
-        units[places] //= 10
-        scales[places] -= 1
-    return units, scales
+    return strip_zeros(column.units, column.scale)
+
+
+def strip_zeros(units: Integers, scales: Integers | int) -> tuple[Integers, Integers]:
+    """As `smallest_scales`, for units of any shape and the scales that broadcast to it."""
+    shape, most = units.shape, int(np.max(scales))
+    units, left = units.flatten(), np.full(shape, scales).ravel()
+    places = ((units // 10 * 10 == units) & (left > 0)).nonzero()[0] if most else ()
+    while len(places):
+        units[places] = shorter = units[places] // 10
+        left[places] = fewer = left[places] - 1
+        places = places[(shorter % 10 == 0) & (fewer > 0)]
+    return units.reshape(shape), left.reshape(shape)

@@ -8,23 +8,29 @@ import numpy.typing as npt
 from sensorday.domain.frames import Integers
 from sensorday.domain.times import DAY, SECOND, format_time, to_datetime
 
-_PAIRS = np.array([list(b"%02d" % number) for number in range(100)], np.uint8)
+_DAY_SECONDS = DAY // SECOND
+_ISO = np.dtype([("date", "S10"), ("minute", "S7"), ("second", "S3"), ("milli", "S3"), ("micro", "S3")])
+_MINUTES = np.array([b"T%02d:%02d:" % divmod(minute, 60) for minute in range(1440)])
+_SECONDS = np.array([b"%02d." % second for second in range(60)])
+_THOUSANDTHS = np.array([b"%03d" % number for number in range(1000)])
 _TO_THE_SECOND, _TO_THE_MICROSECOND = 19, 26
 _LONGEST_OFFSET = len("+00:53:28")
 
 
 def iso_characters(times: Integers) -> npt.NDArray[np.uint8]:
     """A row of ASCII like `2026-03-01T00:30:00.000000` for each instant."""
-    days, within_day = np.divmod(times, DAY)
-    starts = np.flatnonzero(np.append(True, days[1:] != days[:-1]))
-    midnights = (days[starts] * DAY).astype("datetime64[us]").astype("S26").view(np.uint8).reshape(-1, 26)
-    characters = np.repeat(midnights, np.diff(starts, append=len(times)), axis=0)
-    seconds, fraction = (part.astype(np.int32) for part in np.divmod(within_day, SECOND))
-    pairs = {11: seconds // 3600, 14: seconds // 60 % 60, 17: seconds % 60}
-    pairs |= {20: fraction // 10_000, 22: fraction // 100 % 100, 24: fraction % 100}
-    for place, pair in pairs.items():
-        characters[:, place : place + 2] = _PAIRS.take(pair, axis=0)
-    return characters
+    seconds = times // SECOND
+    days = seconds // _DAY_SECONDS
+    starts = np.append(0, (days[1:] != days[:-1]).nonzero()[0] + 1)
+    text = np.empty(len(times), _ISO)
+    dates = days[starts].astype("datetime64[D]").astype("S10")
+    text["date"] = dates if len(dates) == 1 else np.repeat(dates, np.diff(starts, append=len(times)))
+    minutes, millis = seconds // 60, times // 1000
+    text["minute"] = _MINUTES.take(minutes - days * 1440)
+    text["second"] = _SECONDS.take(seconds - minutes * 60)
+    text["milli"] = _THOUSANDTHS.take(millis - seconds * 1000)
+    text["micro"] = _THOUSANDTHS.take(times - millis * 1000)
+    return text.view(np.uint8).reshape(len(times), -1)
 
 
 def format_times(times: Integers, zone: tzinfo) -> list[bytes]:

@@ -18,8 +18,9 @@ MIN_BODY_BYTES = 1024
 MAX_FIRST_BYTES = 8192
 """The first reading is no longer than this, which also keeps every reading far below the limit of its size."""
 
-NUMBER = rb"(-?+(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?+)"
-WHOLE_NUMBER = rb"(-?+(?:0|[1-9][0-9]*+))"
+# These match quickly, and `read_values` then refuses what is not a plain decimal.
+NUMBER = rb"([-.0-9]++)"
+WHOLE_NUMBER = rb"([-0-9]++)"
 BOOLEAN = rb"(true|false)"
 EPOCH = rb"([1-9][0-9]{8,18}+)"
 
@@ -64,17 +65,13 @@ def plain_names(first: Draft | Rejection, are_booleans: Sequence[bool]) -> list[
 def read_values(
     names: Sequence[str], columns: Sequence[list[bytes]], are_booleans: Sequence[bool]
 ) -> tuple[dict[str, int | None], Integers] | None:
-    """Each metric's scale, and all units. None if one may not fit in int64. No float is involved."""
+    """Each metric's scale, and all units, with no float between. None unless all are plain decimals that fit int64."""
     text = b" ".join([b" ".join(column) for column in columns]) + b" "
     if any(are_booleans):
         text = text.replace(b"true", b"1").replace(b"false", b"0")
-    characters = np.frombuffer(text, np.uint8)
-    ends, points = np.flatnonzero(characters == ord(" ")), np.flatnonzero(characters == ord("."))
-    decimals = np.zeros(len(ends), np.int64)
-    with_point = slice(None) if len(points) == len(ends) else ends.searchsorted(points)
-    decimals[with_point] = ends[with_point] - points - 1
-    lengths = (np.diff(ends, prepend=-1) - 1 - (decimals > 0)).reshape(len(columns), -1)
-    decimals = decimals.reshape(lengths.shape)
+    if (measured := _measure(text)) is None:
+        return None
+    lengths, decimals = (part.reshape(len(columns), -1) for part in measured)
     scales = decimals.max(axis=1, keepdims=True)
     lacking = scales - decimals
     if (lengths + lacking).max() > _INT64_DIGITS:
@@ -82,6 +79,26 @@ def read_values(
     units = np.fromstring(text.replace(b".", b""), np.int64, sep=" ").reshape(lengths.shape) * _POWERS[lacking]
     listed = zip(names, scales.ravel().tolist(), are_booleans, strict=True)
     return {name: None if is_boolean else scale for name, scale, is_boolean in listed}, units
+
+
+def _measure(text: bytes) -> tuple[Integers, Integers] | None:
+    """How many digits and how many decimals each number has. None unless all are written like `-0.5` or `21`."""
+    characters = np.frombuffer(text, np.uint8)
+    ends, points = (characters == ord(" ")).nonzero()[0], (characters == ord(".")).nonzero()[0]
+    starts = np.append(0, ends[:-1] + 1)
+    is_negative = characters.take(starts) == ord("-")
+    starts += is_negative
+    decimals = np.zeros(len(ends), np.int64)
+    with_point = ends.searchsorted(points)
+    decimals[with_point] = ends.take(with_point) - points - 1
+    has_point = decimals > 0
+    digits = ends - starts - has_point
+    whole = digits - decimals
+    # Two points in one number, or one at its end, leave fewer numbers with decimals than there are points.
+    if np.count_nonzero(has_point) != len(points) or np.count_nonzero(is_negative) != text.count(b"-"):
+        return None
+    has_leading_zero = (characters.take(starts) == ord("0")) & (whole > 1)
+    return None if whole.min() < 1 or has_leading_zero.any() else (digits, decimals)
 
 
 def read_epochs(column: list[bytes]) -> Integers | None:

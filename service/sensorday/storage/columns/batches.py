@@ -9,10 +9,11 @@ import msgspec
 import numpy as np
 
 from sensorday.domain.devices import BOOLEAN
-from sensorday.domain.frames import Column, Integers, smallest_scales
+from sensorday.domain.frames import Column, Integers, strip_zeros
 from sensorday.domain.regular import RegularBatch
 from sensorday.domain.times import DAY
-from sensorday.storage.columns.items import data_ids, to_rows
+from sensorday.storage.columns.ids import data_ids, number_ids
+from sensorday.storage.columns.items import to_rows
 from sensorday.storage.columns.readings import NUMBER, ReadingColumns
 from sensorday.storage.layout import RECEIVED, readings_pk
 from sensorday.storage.ports import Attributes, Batch, Item, Row
@@ -73,7 +74,9 @@ class ColumnRequest:
 
     @cached_property
     def sorted_ids(self) -> list[str]:
-        return data_ids(self._readings)
+        if None in self._regular.scales.values():
+            return data_ids(self._readings)
+        return number_ids(self._cells[0], list(self._regular.scales), *self._smallest)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -89,8 +92,7 @@ class ColumnRequest:
     @cached_property
     def _smallest(self) -> tuple[Integers, Integers]:
         """Every value's units and scale as its item has them."""
-        units, scales = zip(*map(smallest_scales, self._readings.columns.values()), strict=True)
-        return np.array(units), np.array(scales)
+        return strip_zeros(self._cells[2:], np.array(list(self._scales.values()))[:, None])
 
     def _last_values(self) -> Iterator[Attributes]:
         """For each batch, what `Batch.attributes` is."""

@@ -1,24 +1,19 @@
-"""Between columns and single readings: items in, and dataIds, items and readings out."""
+"""Between columns and single readings: items in, and items, readings and tables out."""
 
 from collections.abc import Collection, Sequence
-from hashlib import blake2b
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from sensorday.domain.devices import BOOLEAN, TEXT
-from sensorday.domain.frames import Column, Integers, integers, join_columns, smallest_scales
+from sensorday.domain.frames import Column, integers, join_columns, smallest_scales
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading, Value
-from sensorday.domain.time_texts import iso_characters
-from sensorday.storage.columns.readings import DIGEST, NUMBER, ReadingColumns, is_text, metric_of
+from sensorday.storage.columns.ids import DIGEST_CHARS
+from sensorday.storage.columns.readings import DIGEST, NUMBER, ReadingColumns, is_text
 from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, key_time, split_attribute, stored_image
 from sensorday.storage.ports import Attributes, Row
-
-_DIGEST_CHARS = 16
-_encode = msgspec.json.Encoder().encode
 
 
 def from_rows(rows: Sequence[Row]) -> ReadingColumns:
@@ -40,36 +35,8 @@ def from_rows(rows: Sequence[Row]) -> ReadingColumns:
         parts.setdefault(key, []).append(Column(integers(pairs[::2]), units, scale))
     columns = {key: join_columns(pieces) for key, pieces in parts.items()}
     if rows:
-        columns[DIGEST] = Column(np.arange(len(rows)), np.array([key[-_DIGEST_CHARS:] for key, _ in rows], object), 0)
+        columns[DIGEST] = Column(np.arange(len(rows)), np.array([key[-DIGEST_CHARS:] for key, _ in rows], object), 0)
     return ReadingColumns(integers([key_time(key) for key, _ in rows]), received, columns)
-
-
-def without_derived_digests(readings: ReadingColumns) -> ReadingColumns:
-    """The same readings, keeping only the digests that their values do not give, such as those of pictures."""
-    if not (stored := readings.columns.get(DIGEST)):
-        return readings
-    needed = stored.units != np.array(_derive_digests(readings.take(stored.rows)), object)
-    columns = {key: column for key, column in readings.columns.items() if key != DIGEST}
-    if needed.any():
-        columns[DIGEST] = Column(stored.rows[needed], stored.units[needed], 0)
-    return ReadingColumns(readings.times, readings.received, columns)
-
-
-def data_ids(readings: ReadingColumns) -> list[str]:
-    """What `layout.reading_item` gives each row."""
-    count = len(readings)
-    if not count:
-        return []
-    stored = readings.columns.get(DIGEST)
-    if stored and len(stored.rows) == count:
-        ends = stored.units.tolist()
-    else:
-        ends = _derive_digests(readings)
-        for row, digest in _cells(stored):
-            ends[row] = digest
-    for row, source_id in _cells(readings.columns.get(SOURCE)):
-        ends[row] = f"{source_id}_{ends[row]}"
-    return list(map(str.__add__, _time_prefixes(readings.times), ends))
 
 
 def to_readings(device_id: str, readings: ReadingColumns, ids: Sequence[str]) -> list[Reading]:
@@ -109,7 +76,7 @@ def to_table(readings: ReadingColumns, ids: list[str], names: Collection[str]) -
 def to_rows(readings: ReadingColumns, ids: Sequence[str]) -> list[Row]:
     """The reverse of `from_rows`."""
     items: list[Attributes] = [{} for _ in range(len(readings))]
-    for attribute, rows, values in attribute_columns(readings):
+    for attribute, rows, values in readings.attributes():
         for row, value in zip(rows.tolist(), values.tolist(), strict=True):
             items[row][attribute] = value
     for item, received_us in zip(items, readings.received.tolist(), strict=True):
@@ -117,56 +84,5 @@ def to_rows(readings: ReadingColumns, ids: Sequence[str]) -> list[Row]:
     return list(zip(ids, items, strict=True))
 
 
-def attribute_columns(readings: ReadingColumns) -> list[tuple[str, Integers, Integers]]:
-    """Each attribute that the readings' items have, but for `receivedAt`, with its rows and its values there."""
-    found = []
-    for key, column in readings.columns.items():
-        kind, _, name = key.partition(":")
-        if kind == NUMBER:
-            units, scales = smallest_scales(column)
-            for scale in np.flatnonzero(np.bincount(scales)).tolist():
-                places = np.flatnonzero(scales == scale)
-                found.append((f"{scale}:{name}", column.rows[places], units[places]))
-        elif key != DIGEST:
-            found.append((key, column.rows, column.units.astype(bool) if kind == BOOLEAN else column.units))
-    return found
-
-
 def _cells(column: Column | None) -> list[tuple[int, Any]]:
     return list(zip(column.rows.tolist(), column.units.tolist(), strict=True)) if column else []
-
-
-def _time_prefixes(times: Integers) -> list[str]:
-    """`20260301T003000.000000Z_` for each instant."""
-    prefixes = np.empty((len(times), 24), np.uint32)
-    prefixes[:, :22] = iso_characters(times)[:, [place for place in range(26) if place not in (4, 7, 13, 16)]]
-    prefixes[:, 22:] = ord("Z"), ord("_")
-    return list(prefixes.view("U24").ravel().tolist())
-
-
-def _derive_digests(readings: ReadingColumns) -> list[str]:
-    """Writes every row's values as compact JSON with sorted keys, by one `%` for all of them, and hashes each."""
-    attributes = sorted(
-        (found for found in attribute_columns(readings) if found[0] != IMAGE and metric_of(found[0])),
-        key=lambda found: found[0],
-    )
-    if not attributes:
-        return [blake2b(b"{}", digest_size=8).hexdigest()] * len(readings)
-    patterns, values = [], []
-    for attribute, _, units in attributes:
-        is_number = attribute[0].isdigit()
-        pattern = _encode(attribute).replace(b"%", b"%%") + (b":%d" if is_number else b":%b")
-        patterns += [pattern + b",", pattern + b"}\n{"]
-        values.append(units if is_number else np.array(list(map(_encode, units.tolist())), object))
-    rows = np.concatenate([rows for _, rows, _ in attributes])
-    order = rows.argsort(kind="stable")
-    rows = rows[order]
-    ends_its_row = np.append(rows[1:] != rows[:-1], True)
-    chosen = np.repeat(np.arange(0, len(patterns), 2), [len(units) for units in values])[order] + ends_its_row
-    pattern = b"{" + b"".join(np.array(patterns, object)[chosen].tolist())
-    contents = (pattern % tuple(np.concatenate(values)[order].tolist())).split(b"\n")[:-1]
-    if len(contents) < len(readings):  # A reading may be a picture alone.
-        spread = np.full(len(readings), b"{}", object)
-        spread[rows[ends_its_row]] = np.array(contents, object)
-        contents = spread.tolist()
-    return [blake2b(content, digest_size=8).hexdigest() for content in contents]

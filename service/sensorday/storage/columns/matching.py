@@ -3,7 +3,6 @@
 import numpy as np
 import numpy.typing as npt
 
-from sensorday.storage.columns.items import attribute_columns
 from sensorday.storage.columns.readings import ReadingColumns, metric_of
 from sensorday.storage.conditions import Condition, Not, Test, holds
 
@@ -14,7 +13,7 @@ def matches(condition: Condition, readings: ReadingColumns) -> Mask:
     """For each row, whether the condition holds for its item."""
     names = {metric_of(test.attribute) for test in _tests(condition)}
     needed = {key: column for key, column in readings.columns.items() if metric_of(key) in names}
-    found = attribute_columns(ReadingColumns(readings.times, readings.received, needed))
+    found = ReadingColumns(readings.times, readings.received, needed).attributes()
     attributes = {attribute: (rows, values.tolist()) for attribute, rows, values in found}
 
     def evaluate(part: Condition) -> Mask:

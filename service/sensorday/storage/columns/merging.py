@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sensorday.storage.columns.items import data_ids
+from sensorday.storage.columns.ids import data_ids
 from sensorday.storage.columns.readings import ReadingColumns, concatenate
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT
-from sensorday.domain.frames import Column, Frame, Integers, join_columns
+from sensorday.domain.frames import Column, Frame, Integers, join_columns, smallest_scales
 from sensorday.storage.layout import IMAGE, SOURCE, split_attribute
 
 NUMBER = "n"
@@ -76,6 +76,20 @@ class ReadingColumns:
         if name == IMAGE_METRIC and IMAGE in self.columns:
             keys.append(IMAGE)
         return np.concatenate([self.columns[key].rows for key in keys] or [np.empty(0, np.int64)])
+
+    def attributes(self) -> list[tuple[str, Integers, Integers]]:
+        """Each attribute that the readings' items have, but for `receivedAt`, with its rows and its values there."""
+        found = []
+        for key, column in self.columns.items():
+            kind, _, name = key.partition(":")
+            if kind == NUMBER:
+                units, scales = smallest_scales(column)
+                for scale in np.flatnonzero(np.bincount(scales)).tolist():
+                    places = np.flatnonzero(scales == scale)
+                    found.append((f"{scale}:{name}", column.rows[places], units[places]))
+            elif key != DIGEST:
+                found.append((key, column.rows, column.units.astype(bool) if kind == BOOLEAN else column.units))
+        return found
 
     def weights(self) -> Integers:
         """Each row's size in memory, roughly, counted in values. Sixteen characters of text count as one more."""

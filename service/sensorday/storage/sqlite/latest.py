@@ -8,7 +8,8 @@ from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import recency
 from sensorday.domain.times import DAY
-from sensorday.storage.columns.items import data_ids, to_readings
+from sensorday.storage.columns.ids import data_ids
+from sensorday.storage.columns.items import to_readings
 from sensorday.storage.columns.readings import ReadingColumns, metric_of
 from sensorday.storage.layout import item_reading
 from sensorday.storage.sqlite.damage import reading_day

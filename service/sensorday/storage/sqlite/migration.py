@@ -19,7 +19,8 @@ from time import monotonic
 import msgspec
 
 from sensorday.domain.errors import Misconfigured
-from sensorday.storage.columns.items import data_ids, from_rows
+from sensorday.storage.columns.ids import data_ids
+from sensorday.storage.columns.items import from_rows
 from sensorday.storage.columns.merging import merge
 from sensorday.storage.layout import FORMAT_VERSION, STORE, key_time
 from sensorday.storage.objects.folder import sync_folder

@@ -9,7 +9,8 @@ from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
-from sensorday.storage.columns.items import data_ids, to_readings, to_table
+from sensorday.storage.columns.ids import data_ids
+from sensorday.storage.columns.items import to_readings, to_table
 from sensorday.storage.columns.matching import matches
 from sensorday.storage.columns.readings import ReadingColumns, metric_of
 from sensorday.storage.conditions import Condition

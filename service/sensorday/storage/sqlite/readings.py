@@ -17,7 +17,8 @@ from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
-from sensorday.storage.columns.items import data_ids, to_readings
+from sensorday.storage.columns.ids import data_ids
+from sensorday.storage.columns.items import to_readings
 from sensorday.storage.columns.matching import Mask
 from sensorday.storage.columns.readings import ReadingColumns, is_chosen
 from sensorday.storage.filtering import filter_condition

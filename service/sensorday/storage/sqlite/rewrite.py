@@ -16,7 +16,7 @@ import numpy as np
 from sensorday.domain.frames import rescale
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import Chunk, head_keys, pack_chunk
-from sensorday.storage.columns.items import without_derived_digests
+from sensorday.storage.columns.ids import without_derived_digests
 from sensorday.storage.columns.matching import Mask
 from sensorday.storage.columns.merging import merge
 from sensorday.storage.columns.readings import ReadingColumns, concatenate
