@@ -181,3 +181,13 @@ def test_readyz_fails_while_writes_alone_are_denied(faulty, device, store, opera
     assert_unavailable(wait_until(lambda: (answer := faulty.http.get("/readyz")).is_error and answer, "a 503", 10))
     getattr(faulty, store).mend()
     wait_until_ready(faulty)
+
+
+@pytest.mark.parametrize("reading", [{"new": 1}, {"timestamp": MIDNIGHT - 86400}], ids=["new metric", "new day"])
+def test_requests_that_wait_for_one_another_all_get_their_503_in_time(faulty, device, reading):
+    """Each needs the same record written, and they take turns."""
+    faulty.post(device, readings(1))
+    faulty.dynamodb.fault = faults.only("UpdateItem", faults.hang)
+    post = partial(faulty.http.post, f"/v1/devices/{device}/readings", json=readings(1)[0] | reading)
+    for response in promptly(partial(side_by_side, [post] * 4)):
+        assert_unavailable(response)

@@ -14,6 +14,7 @@ from sensorday.domain.names import check_metric_name
 from sensorday.domain.origins import Origin, encode_origin
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
+from sensorday.runtime.time_budget import locked
 from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, split_attribute, stored_image
 from sensorday.storage.ports import Batch, Item, Objects, ReadingStore
 from sensorday.storage.records.catalog import Catalog, Profile, counted
@@ -104,7 +105,7 @@ class Writer:
 
     async def _record(self, write: DeviceWrite) -> dict[str, str]:
         profile, device = write.profile, write.profile.device
-        async with self._locks.setdefault(device.device_id, asyncio.Lock()):
+        async with locked(self._locks.setdefault(device.device_id, asyncio.Lock())):
             if write.is_recorded():
                 return {}
             metrics = await self._catalog.metrics(device.device_id)

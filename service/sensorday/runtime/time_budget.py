@@ -6,8 +6,8 @@ several requests share) does so inside `with current_budget():`, and adapters re
 """
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from time import monotonic
 from typing import Any, Self
@@ -124,6 +124,17 @@ def use_budget(seconds: float = STORE_SECONDS) -> Iterator[TimeBudget]:
     finally:
         budget.is_open = False
         request_budget.reset(token)
+
+
+@asynccontextmanager
+async def locked(lock: asyncio.Lock) -> AsyncIterator[None]:
+    """`async with lock`, with the wait charged to the current budget. Otherwise each holder's timeout adds to it."""
+    with current_budget():
+        await lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _tick(loop: asyncio.AbstractEventLoop) -> None:

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 from sensorday.domain.times import DAY, HOUR
 from sensorday.runtime.tasks import Background, each
+from sensorday.runtime.time_budget import locked
 from sensorday.storage.dynamodb import days
 from sensorday.storage.dynamodb.leases import Lease
 from sensorday.storage.layout import date_key, days_pk, metric_names
@@ -86,7 +87,7 @@ class Recorder:
         """Records whatever is new. Call `end` afterwards, whatever happens."""
 
         async def record(write: DayWrite) -> None:
-            async with self._lock(write):
+            async with locked(self._lock(write)):
                 if not self._is_recorded(write):
                     await self._record(write)
 
@@ -98,7 +99,7 @@ class Recorder:
         for write in writes:
             late, lease = self._late_hours(write), write.record.lease if write.record else None
             if late and not (lease and lease.still_covers(late, self._clock())):
-                async with self._lock(write):
+                async with locked(self._lock(write)):
                     await self._record(write)
 
     def end(self, writes: Iterable[DayWrite], *, failed: bool) -> None:

@@ -18,6 +18,7 @@ import msgspec
 from sensorday.domain.problems import Kind, Problem
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.runtime.tasks import each
+from sensorday.runtime.time_budget import locked
 from sensorday.storage.conditions import Not, Test, exists
 from sensorday.storage.layout import DEVICES, problems_pk
 from sensorday.storage.ports import Attributes, Change, Table
@@ -129,13 +130,13 @@ class Problems:
 
     async def recent(self, device_id: str) -> list[Problem]:
         """Newest first: what any replica has written, and what this one has yet to write."""
-        async with self._lock(device_id):
+        async with locked(self._lock(device_id)):
             item = await self._table.get(problems_pk(device_id), _SORT_KEY)
             held = self._devices.get(device_id) or _DeviceProblems()
             return self._merged(item, _drop_cleared(held, item).oldest_first())[::-1]
 
     async def clear(self, device_id: str) -> None:
-        async with self._lock(device_id):
+        async with locked(self._lock(device_id)):
             self._devices.pop(device_id, None)
             await self._table.delete([(problems_pk(device_id), _SORT_KEY)])
             self.on_cleared(device_id)
@@ -165,7 +166,7 @@ class Problems:
     async def _write(self, device_id: str, held: _DeviceProblems) -> None:
         """What fails, or loses to another replica's write, waits for the device's next turn."""
         key, device_key = (problems_pk(device_id), _SORT_KEY), (DEVICES, device_id)
-        async with self._lock(device_id):
+        async with locked(self._lock(device_id)):
             held.tries, held.tried_us = min(held.tries + 1, 8), self._clock()
             items = await self._table.get_many([key, device_key])
             item = items.get(key)
