@@ -2,6 +2,7 @@
 
 import pytest
 
+from sensorday.app.fleet import Search
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import NotFound
@@ -15,7 +16,7 @@ BOTH_DAYS = days_from(MARCH_1, 2)
 
 
 async def listed(replica, *, by_seen):
-    views, _ = await replica.app.queries.fleet(WHOLE_FLEET, by_seen=by_seen, limit=9)
+    views = (await replica.app.fleet.page(WHOLE_FLEET, Search(sort="lastSeen" if by_seen else "id"), 9)).devices
     return [view.device.device_id for view in views]
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, StrictBool, StrictInt, WithJsonSchema
 
 from sensorday.domain.access import Role
+from sensorday.domain.activity import Status
 from sensorday.domain.durations import parse_duration
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_DEVICE_ID_CHARS, MAX_DIGITS, MAX_LABEL_CHARS, MAX_UNIT_CHARS
@@ -276,12 +277,17 @@ class Device(Shape):
     clock: Literal["device", "server"]
     bucket: str | None = Field(None, description="Present once line protocol has named a bucket or database.")
     lastSeen: Instant | None = Field(description="The time of its newest reading.")
+    lastArrival: Instant | None = Field(description="When it last sent a reading, by the service's clock.")
+    status: Status = Field(description="The first of these that holds.")
+    learntRhythm: str | None = Field(description="How often it has lately reported.", examples=["5m"])
+    mutedUntil: Instant | None
     metrics: dict[str, Metric] | None = Field(None, description="In the fleet list, only with include=latest.")
     latest: Latest | None = Field(None, description="Only in the fleet list, with include=latest.")
 
 
 class DevicePage(Shape):
     devices: list[Device]
+    total: int = Field(description="How many match, on all pages.")
     nextCursor: NextCursor
 
 
@@ -312,7 +318,6 @@ class Token(Shape):
 
 class NewToken(Token):
     token: str = Field(description="The secret. It is not shown again.")
-    link: str | None = Field(description="Opens the dashboard, signed in with the token. Null for the role write.")
 
 
 class TokenList(Shape):
@@ -333,6 +338,7 @@ class MqttStatus(Shape):
 class ServiceInfo(Shape):
     version: str
     store: Literal["embedded", "dynamodb"]
+    url: str = Field(description="The address to give to others. With `/#token=SECRET` it opens the dashboard.")
     timezone: str | None = Field(description="The zone of devices that have none of their own.")
     deviceTags: list[str] = Field(description="The line protocol tags that may name the device, best first.")
     mqtt: MqttStatus | None = Field(description="Null without a broker, or unless the token reads all devices.")

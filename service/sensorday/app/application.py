@@ -10,6 +10,7 @@ from sensorday.app.alerts.alerting import Alerting
 from sensorday.app.clock import ServiceClock
 from sensorday.app.configuration import Configuration
 from sensorday.app.deletion import Deletion
+from sensorday.app.fleet import Fleet
 from sensorday.app.imports.service import Imports
 from sensorday.app.imports.settings import ImportSettings
 from sensorday.app.imports.undo import Undo
@@ -57,7 +58,7 @@ class Application:
 
         self.changes = Changes(table, self.background)
         self.additions = Changes(table, self.background, "additions")
-        """Announces the devices that have a new metric. Only InfluxQL caches what that outdates."""
+        """Announces new devices and metrics, which outdate only the fleet's list and InfluxQL's series."""
         self.tokens = Tokens(table, self.changes, self.clock)
         self.catalog = Catalog(table, self.changes, self.additions, self.clock, defaults)
         self.fleet_index = FleetIndex(table, self.background)
@@ -66,11 +67,11 @@ class Application:
         self.problems = Problems(table, self.clock)
 
         self.access = Access(self.tokens, self.audit, self.clock)
-        self.configuration = Configuration(self.catalog, self.audit)
+        self.configuration = Configuration(self.catalog, self.problems, self.audit)
         self.pictures = Pictures(objects)
         writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
         self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone)
-        self.queries = Queries(self.readings, self.catalog, self.fleet_index, self.problems)
+        self.queries = Queries(self.readings, self.catalog, self.problems)
         self.deletion = Deletion(
             self.readings, self.queries, self.catalog, self.fleet_index, self.tokens, self.problems, self.audit
         )
@@ -80,6 +81,9 @@ class Application:
         self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo, self.catalog)
         self.alerting = Alerting(
             table, self.changes, self.catalog, self.fleet_index, self.queries, self.pictures, self.audit, self.clock
+        )
+        self.fleet = Fleet(
+            self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions
         )
         self.ingest.listeners.append(self.alerting.recorder.note_stored)
         self.problems.on_noted = self.alerting.recorder.note_problem

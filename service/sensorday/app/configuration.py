@@ -4,20 +4,22 @@ from collections.abc import Collection
 from typing import Any
 
 from sensorday.domain.access import Grant
-from sensorday.domain.devices import DevicePatch, Metric
+from sensorday.domain.devices import Device, DevicePatch, Metric
 from sensorday.domain.errors import NotFound, shown
 from sensorday.formats.settings import json_metric_settings, json_own_settings, json_settings
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog
+from sensorday.storage.records.problems import Problems
 
 _MOVED_AT_ONCE = 50
 
 
 class Configuration:
-    def __init__(self, catalog: Catalog, audit: Audit) -> None:
+    def __init__(self, catalog: Catalog, problems: Problems, audit: Audit) -> None:
         self._catalog = catalog
+        self._problems = problems
         self._audit = audit
 
     async def patch_device(self, by: Grant, device_id: str, patch: DevicePatch) -> None:
@@ -34,9 +36,11 @@ class Configuration:
 
     async def move(self, by: Grant, device_ids: Collection[str], group: str | None) -> int:
         """Gives how many of the devices were not in the group yet. Raises `NotFound` before it moves any."""
-        devices = await self._catalog.devices(device_ids)
-        if missing := set(device_ids) - {device.device_id for device in devices if device.exists}:
-            raise NotFound(f"there is no device {shown(min(missing))}; check its id, or create it with PATCH")
+        devices = [device for device in await self._catalog.devices(device_ids) if device.exists]
+        for device_id in sorted(set(device_ids) - {device.device_id for device in devices}):
+            if not await self._problems.recent(device_id):  # One whose every reading was rejected is listed too.
+                raise NotFound(f"there is no device {shown(device_id)}; check its id, or create it with PATCH")
+            devices.append(Device(device_id))
         moving = [device for device in devices if device.group != group]
         for start in range(0, len(moving), _MOVED_AT_ONCE):
             part = moving[start : start + _MOVED_AT_ONCE]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from time import monotonic
 
+from sensorday.app.admission import admit
 from sensorday.app.clock import ServiceClock
 from sensorday.app.regular_ingest import RegularSubmission
 from sensorday.app.sender import Sender
@@ -76,8 +77,7 @@ class Ingest:
             entries = ()
         for part, is_full in _slices(entries, submission.verdict):
             if part:
-                device_ids = submission.find_devices({draft.device_id for _, draft in part})
-                submission.profiles |= await self._catalog.profiles.get_many(device_ids)
+                await self._find_devices(submission, {draft.device_id for _, draft in part})
                 if buckets := submission.unclaimed_buckets(part):
                     claims = [(submission.profiles[device_id].device, bucket) for device_id, bucket in buckets.items()]
                     await each(claims, lambda claim: self._catalog.claim_bucket(*claim))
@@ -95,6 +95,8 @@ class Ingest:
         self.accepted += verdict.accepted
         self.rejected += len(verdict.rejected)
         if verdict.rejected:
+            if sender.scope.groups:
+                await admit(self._catalog, sender, {note.device_id for note in verdict.rejected}, create=False)
             self._note(sender, "rejected", verdict.rejected)
         if verdict.warnings:
             self._note(sender, "warning", verdict.warnings)
@@ -142,7 +144,7 @@ class Ingest:
     async def _store_regular(self, regular: RegularBatch, submission: Submission) -> bool:
         """False, with no reading stored, if the batch has to take the general path."""
         sender = submission.sender
-        submission.profiles |= await self._catalog.profiles.get_many(submission.find_devices(regular.devices))
+        await self._find_devices(submission, regular.devices)
         if len(submission.device_ids) < len(regular.devices):
             return False
         if bucket := regular.bucket:
@@ -158,6 +160,12 @@ class Ingest:
         columns.acknowledge()
         self._tell(Stored(new, submission.timing.arrival_us, sender))
         return True
+
+    async def _find_devices(self, submission: Submission, named: Collection[str | None]) -> None:
+        sender = submission.sender
+        if sender.scope.groups and not sender.is_device_route:
+            await admit(self._catalog, sender, named)
+        submission.profiles |= await self._catalog.profiles.get_many(submission.find_devices(named))
 
     async def _without_broken_pictures(
         self, part: list[tuple[int, Draft]], submission: Submission
@@ -192,7 +200,7 @@ class Ingest:
         """A sender that is limited to one device leaves its problems there, whichever device its readings name."""
         own = sender.own_device
         for (device_id, reason), count in Counter((own or note.device_id, note.reason) for note in notes).items():
-            if device_id:
+            if device_id and (not sender.scope.groups or device_id in sender.admitted):
                 with suppress(Invalid):
                     self._problems.note(check_device_id(device_id), kind, reason, count)
 

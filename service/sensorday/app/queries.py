@@ -2,7 +2,7 @@
 
 from datetime import UTC
 
-from sensorday.app.device_view import DeviceView, Overview
+from sensorday.app.device_view import DeviceView
 from sensorday.domain.access import Scope
 from sensorday.domain.devices import Device, Group
 from sensorday.domain.errors import Forbidden, NotFound, shown
@@ -10,13 +10,9 @@ from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Problem
 from sensorday.domain.ranges import all_time
 from sensorday.domain.times import EARLIEST
-from sensorday.runtime.tasks import each
 from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.catalog import Catalog
-from sensorday.storage.records.fleet_index import FleetIndex, Position
 from sensorday.storage.records.problems import Problems
-
-_DEVICES_AT_ONCE = 100
 
 
 class Queries:
@@ -24,19 +20,17 @@ class Queries:
         self,
         readings: ReadingStore,
         catalog: Catalog,
-        index: FleetIndex,
         problems: Problems,
     ) -> None:
         self._readings = readings
         self._catalog = catalog
-        self._index = index
         self._problems = problems
 
     async def device(self, scope: Scope, device_id: str) -> DeviceView:
         """Raises `Forbidden` outside the scope, and `NotFound` for a device that is not there."""
         if not scope.groups:
             scope.require(device_id)
-        if view := await self._view(scope, await self._catalog.device(device_id)):
+        if view := await self.view_of(scope, await self._catalog.device(device_id)):
             return view
         if scope.groups:
             raise scope.refusal(device_id)
@@ -66,46 +60,12 @@ class Queries:
             for one in visible
         ]
 
-    async def fleet(
-        self,
-        scope: Scope,
-        group: str | None = None,
-        *,
-        by_seen: bool = False,
-        descending: bool = False,
-        limit: int,
-        after: Position | None = None,
-        with_latest: bool = False,
-    ) -> tuple[list[Overview], Position | None]:
-        """`limit` devices, fewer only at the end, and the position to go on from."""
-
-        async def overview(device: Device | None) -> Overview | None:
-            view = await self._view(scope, device) if device and group in (None, device.group) else None
-            return await view.overview(with_latest=with_latest) if view else None
-
-        if not scope.whole_fleet and not scope.groups:
-            own = await overview(await self._catalog.device(scope.device_id)) if scope.device_id else None
-            return [own] if own else [], None
-        found: list[Overview] = []
-        while True:
-            count = min(limit - len(found), _DEVICES_AT_ONCE)
-            devices, after = await self._index.page(
-                group, by_seen=by_seen, descending=descending, count=count, after=after
-            )
-            found += filter(None, await each(await self._catalog.inherit(devices), overview))
-            if after is None or len(found) == limit:
-                break
-        if by_seen:
-            # The index is only good to the hour, but within a page the exact times are at hand.
-            found.sort(key=lambda one: (one.last_seen_us is not None, one.last_seen_us or 0), reverse=descending)
-        return found, after
-
     async def views(self, scope: Scope) -> list[DeviceView]:
         """Every device that the scope reaches."""
         devices = await (self._catalog.devices([scope.device_id]) if scope.device_id else self._catalog.all_devices())
-        return [view for device in devices if (view := await self._view(scope, device))]
+        return [view for device in devices if (view := await self.view_of(scope, device))]
 
-    async def _view(self, scope: Scope, device: Device | None) -> DeviceView | None:
+    async def view_of(self, scope: Scope, device: Device | None) -> DeviceView | None:
         """A deleted device is there again if a replica that had not learnt of the delete has stored a reading."""
         if device is None or not scope.reaches(device):
             return None

@@ -24,7 +24,11 @@ from sensorday.api.openapi import BEARER, patch_body, problems
 from sensorday.api.settings_patch import read_patch
 from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.app.device_view import Overview
-from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT, Metric
+from sensorday.app.fleet import Search, Sort, status_of
+from sensorday.app.status import StatusView
+from sensorday.domain.activity import Status
+from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT, Device, Metric
+from sensorday.domain.durations import format_duration
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import format_time
@@ -43,8 +47,11 @@ _INHERITED = {
 
 
 class FleetParameters(models.Shape):
+    q: str = Field("", max_length=200, description="Part of an id or a name, in any case.")
     group: models.Label | None = None
-    sort: Literal["id", "lastSeen"] = Field("id", description="Across pages, the lastSeen order is good to the hour.")
+    ungrouped: bool = Field(False, description="Only the devices that are in no group.")
+    status: Status | None = None
+    sort: Sort = Field("id", description="Across pages, the lastSeen order is good to the hour.")
     order: Literal["asc", "desc"] = "asc"
     limit: Limit
     cursor: Cursor
@@ -53,22 +60,16 @@ class FleetParameters(models.Shape):
 
 @router.get("/v1/devices", response_model=models.DevicePage, openapi_extra=BEARER)
 async def list_devices(caller: Reader, params: Annotated[FleetParameters, Query()]) -> Response:
-    """The fleet, or one group of it. A token for one device sees that device alone."""
-    secret, question = (
-        caller.app.identity.secret,
-        ("devices", params.group, params.sort, params.order, caller.grant.scope),
+    """The devices that the token reaches, or those of them that match."""
+    search = Search(params.q, params.group, params.ungrouped, params.status, params.sort, params.order == "desc")
+    secret, question = caller.app.identity.secret, ("devices", search, caller.grant.scope)
+    after = tuple(read_cursor(secret, question, params.cursor)) if params.cursor else None
+    page = await caller.app.fleet.page(
+        caller.grant.scope, search, params.limit, after, with_latest=params.include == "latest"
     )
-    views, after = await caller.app.queries.fleet(
-        caller.grant.scope,
-        params.group,
-        by_seen=params.sort == "lastSeen",
-        descending=params.order == "desc",
-        limit=params.limit,
-        after=tuple(read_cursor(secret, question, params.cursor)) if params.cursor else None,
-        with_latest=params.include == "latest",
-    )
-    devices = [await _json_device(caller, view) for view in views]
-    return json_response({"devices": devices, "nextCursor": after and write_cursor(secret, question, after)})
+    devices = [await _json_device(caller, view, page.statuses) for view in page.devices]
+    cursor = page.after and write_cursor(secret, question, page.after)
+    return json_response({"devices": devices, "total": page.total, "nextCursor": cursor})
 
 
 @router.get("/v1/devices/{deviceId}", response_model=models.Device, openapi_extra=BEARER)
@@ -113,10 +114,11 @@ async def list_days(caller: Reader, device_id: DevicePath, params: Annotated[Ran
 
 async def _device_response(caller: Caller, device_id: str) -> Response:
     view = await caller.device(device_id)
-    return json_response(await _json_device(caller, await view.overview(with_metrics=True)))
+    statuses = await caller.app.alerting.status.view()
+    return json_response(await _json_device(caller, await view.overview(with_metrics=True), statuses))
 
 
-async def _json_device(caller: Caller, view: Overview) -> dict[str, Any]:
+async def _json_device(caller: Caller, view: Overview, statuses: StatusView) -> dict[str, Any]:
     device = view.device
     effective = {name: getattr(device.settings, field) for name, field in _INHERITED.items()}
     shaped: dict[str, Any] = {
@@ -129,12 +131,26 @@ async def _json_device(caller: Caller, view: Overview) -> dict[str, Any]:
             if value is not None
         },
         "lastSeen": None if view.last_seen_us is None else format_time(view.last_seen_us),
+        **_json_activity(caller, device, statuses),
     }
     if view.metrics is not None:
         shaped["metrics"] = {name: _json_metric(metric) for name, metric in view.metrics.items()}
     if view.latest is not None:
         shaped["latest"] = await _json_latest(caller, view.latest)
     return shaped
+
+
+def _json_activity(caller: Caller, device: Device, statuses: StatusView) -> dict[str, Any]:
+    arrival_us, muted_us = statuses.last_arrival_us(device.device_id), statuses.muted_until_us(device.device_id)
+    if arrival_us is not None and arrival_us < caller.grant.scope.visible_from(device):
+        arrival_us = None
+    rhythm_us = arrival_us and statuses.learnt_rhythm_us(device.device_id)
+    return {
+        "lastArrival": arrival_us and format_time(arrival_us),
+        "status": status_of(statuses, caller.grant.scope, device),
+        "learntRhythm": format_duration(rhythm_us) if rhythm_us else None,
+        "mutedUntil": muted_us and format_time(muted_us),
+    }
 
 
 def _json_metric(metric: Metric) -> dict[str, Any]:

@@ -1,14 +1,17 @@
-"""Groups: their settings, and moving devices between them."""
+"""Groups: their totals and settings, and moving devices between them."""
 
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
-from fastapi import Path, Response
+from fastapi import Path, Query, Response
 from pydantic import Field
 
 from sensorday.api import models
-from sensorday.api.dependencies import Admin, Caller, NoParameters, Reader, json_response, token_router
+from sensorday.api.dependencies import Admin, Caller, Cursor, Limit, NoParameters, Reader, json_response, token_router
 from sensorday.api.openapi import BEARER, patch_body, problems, ref, request_body
 from sensorday.api.settings_patch import read_patch
+from sensorday.api.signing import read_cursor, write_cursor
+from sensorday.domain.activity import STATUSES, Status
 from sensorday.formats.settings import json_metric_settings, json_settings
 
 router = token_router("groups")
@@ -22,8 +25,40 @@ class Group(models.GroupPatch):
     group: str
 
 
+class Totals(models.Shape):
+    devices: int
+    status: dict[Status, int] = Field(description="A status that no device has is left out.", examples=[{"ok": 38}])
+
+
+class GroupTotals(Totals):
+    group: str
+
+
+class GroupPage(models.Shape):
+    groups: list[GroupTotals]
+    fleet: Totals = Field(description="All that the token reaches, in a group or not.")
+    nextCursor: models.NextCursor
+
+
+class GroupParameters(models.Shape):
+    limit: Limit
+    cursor: Cursor
+
+
 class Moved(models.Shape):
     moved: int = Field(description="How many of the devices were not in the group yet.")
+
+
+@router.get("/v1/groups", response_model=GroupPage, openapi_extra=BEARER)
+async def list_groups(caller: Reader, params: Annotated[GroupParameters, Query()]) -> Response:
+    """The groups that have devices or settings, by name, each with its devices counted by status."""
+    secret, question = caller.app.identity.secret, ("groups", caller.grant.scope)
+    after = read_cursor(secret, question, params.cursor) if params.cursor else ""
+    totals = await caller.app.fleet.totals(caller.grant.scope)
+    names = sorted(name for name in totals.groups if name > after)
+    groups = [{"group": name, **_json_totals(totals.groups[name])} for name in names[: params.limit]]
+    cursor = write_cursor(secret, question, names[params.limit - 1]) if len(names) > params.limit else None
+    return json_response({"groups": groups, "fleet": _json_totals(totals.fleet), "nextCursor": cursor})
 
 
 @router.get("/v1/groups/{group:path}", response_model=Group, openapi_extra=BEARER)
@@ -55,6 +90,10 @@ async def move_devices(caller: Admin, _: NoParameters) -> Response:
     body = await caller.json(models.Move)
     moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), body.group)
     return json_response({"moved": moved})
+
+
+def _json_totals(counts: Counter[Status]) -> dict[str, Any]:
+    return {"devices": counts.total(), "status": {status: counts[status] for status in STATUSES if counts[status]}}
 
 
 async def _group_response(caller: Caller, name: str) -> Response:

@@ -7,7 +7,6 @@ from fastapi import Path, Query, Response
 from sensorday.api import models
 from sensorday.api.dependencies import Admin, NoParameters, json_response, token_router
 from sensorday.api.openapi import BEARER, problems, ref, request_body
-from sensorday.api.service import service_of
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.errors import Invalid
 from sensorday.formats.settings import json_token
@@ -34,8 +33,7 @@ async def create_token(caller: Admin, _: NoParameters) -> Response:
     scope = Scope(device_id=body.deviceId, groups=tuple(dict.fromkeys(body.groups or ())))
     grant = Grant(body.role, WHOLE_FLEET if scope == Scope() else scope, body.expiresAt)
     token, secret = await caller.app.access.create_token(grant, body.name, by=caller.grant)
-    link = None if body.role == "write" else f"{service_of(caller.request).base_url(caller.request)}/#token={secret}"
-    return json_response(json_token(token) | {"token": secret, "link": link}, 201)
+    return json_response(json_token(token) | {"token": secret}, 201)
 
 
 @router.get("/v1/tokens", response_model=models.TokenList, openapi_extra=BEARER)

@@ -184,6 +184,7 @@ class Catalog:
         item = await self._table.update(DEVICES, device.device_id, Change(default=defaults, remove=["deleted"]))
         stored = item_device(device.device_id, item)
         device.exists, device.name, device.indexed_us = True, stored.name, stored.indexed_us
+        self._additions.announce_soon(device.device_id)
 
     async def claim_bucket(self, device: Device, bucket: str) -> None:
         """Gives the device `bucket` if it has none, and learns the one that it has. Of two replicas, the first wins."""

@@ -43,6 +43,16 @@ class FleetIndex:
         devices = [item_device(key, items[DEVICES, key]) for _, key in taken if (DEVICES, key) in items]
         return devices, taken[-1] if taken and (more or len(positions) > count) else None
 
+    async def seen_keys(self, group: str | None) -> dict[str, str]:
+        """Each device's sort key in the order of newest readings, by its id."""
+        index, keys, after = FLEET_BY_SEEN if group is None else GROUP_BY_SEEN, dict[str, str](), None
+        while True:
+            page, more = await self._table.query_index(index, group or FLEET, limit=5000, after=after, descending=False)
+            keys |= {device_id: seen for seen, device_id in page}
+            if not (more and page):
+                return keys
+            after = page[-1]
+
     def update_last_seen(self, device: Device, time_us: int) -> None:
         """Moves the device forward in the index if it lags by most of an hour. Never waits and never fails."""
         lag = time_us - (device.indexed_us or 0)

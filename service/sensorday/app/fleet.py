@@ -1,0 +1,177 @@
+"""Finding and counting devices. A replica keeps the fleet's list in memory, so a search reads only what it shows."""
+
+import asyncio
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Literal, NamedTuple
+
+from sensorday.app.device_view import Overview
+from sensorday.app.queries import Queries
+from sensorday.app.status import FleetStatus, StatusView
+from sensorday.domain.access import WHOLE_FLEET, Scope
+from sensorday.domain.activity import Status
+from sensorday.domain.devices import Device
+from sensorday.runtime.tasks import each
+from sensorday.storage.records.catalog import Catalog, seen_key
+from sensorday.storage.records.changes import Changes
+from sensorday.storage.records.fleet_index import FleetIndex, Position
+
+Sort = Literal["id", "name", "lastSeen"]
+
+# Covers a replica that died between a change and its announcement.
+_LIST_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """All that is given must hold."""
+
+    text: str = ""
+    """Part of the id or the name, in any case."""
+    group: str | None = None
+    ungrouped: bool = False
+    status: Status | None = None
+    sort: Sort = "id"
+    descending: bool = False
+
+
+@dataclass(slots=True)
+class FleetPage:
+    devices: list[Overview]
+    total: int
+    """How many match, on all pages."""
+    after: Position | None
+    statuses: StatusView
+
+
+@dataclass(slots=True)
+class Totals:
+    fleet: Counter[Status] = field(default_factory=Counter)
+    groups: dict[str, Counter[Status]] = field(default_factory=dict)
+
+
+class _Entry(NamedTuple):
+    device: Device
+    folded_id: str
+    folded_name: str
+    """The id, for a device without a name."""
+
+
+def _fold(text: str) -> str:
+    """Alike in any case, in any width and however an accent is composed."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _entry(device: Device) -> _Entry:
+    return _Entry(device, _fold(device.device_id), _fold(device.name or device.device_id))
+
+
+def status_of(statuses: StatusView, scope: Scope, device: Device) -> Status:
+    """As the scope may know it: what happened before the device was shared does not count."""
+    status = statuses.status(device.device_id, device.settings.reports_every_us)
+    if not scope.groups or (since_us := device.shared_from_us) is None:
+        return status
+    activity = statuses.activity.of(device.device_id)
+    has_problem = activity.problem_us >= since_us and activity.has_problem(statuses.now_us)
+    if activity.arrival_us < since_us or status == "problem":
+        return "problem" if has_problem else "waiting" if activity.arrival_us < since_us else "ok"
+    return status
+
+
+class Fleet:
+    def __init__(
+        self, queries: Queries, catalog: Catalog, index: FleetIndex, status: FleetStatus, *changes: Changes
+    ) -> None:
+        """`changes` announce every new, changed and deleted device."""
+        self._queries = queries
+        self._catalog = catalog
+        self._index = index
+        self._status = status
+        self._changes = changes
+        self._entries: dict[str, _Entry] = {}
+        self._versions: list[int] = []
+        self._loaded = float("-inf")
+        self._loading = asyncio.Lock()
+
+    async def page(
+        self, scope: Scope, search: Search, limit: int, after: Position | None = None, *, with_latest: bool = False
+    ) -> FleetPage:
+        statuses, text = await self._status.view(), _fold(search.text)
+
+        def matches(entry: _Entry) -> bool:
+            device = entry.device
+            return (
+                (text in entry.folded_id or text in entry.folded_name)
+                and search.group in (None, device.group)
+                and not (search.ungrouped and device.group)
+                and (search.status is None or status_of(statuses, scope, device) == search.status)
+            )
+
+        found = list(filter(matches, await self._reached(scope, statuses)))
+        positions = sorted(await self._positions(found, search), reverse=search.descending)
+        if after is not None:
+            positions = [one for one in positions if (one < after if search.descending else one > after)]
+        rejected = {entry.device.device_id for entry in found if not entry.device.exists}
+        # Read anew, so that a device which has just left the scope is not shown.
+        fresh = {one.device_id: one for one in await self._catalog.devices(key for _, key in positions[:limit])}
+
+        async def overview(device_id: str) -> Overview | None:
+            device = fresh.get(device_id) or Device(device_id, exists=False)
+            if view := await self._queries.view_of(scope, device):
+                return await view.overview(with_latest=with_latest)
+            if device_id not in rejected or not scope.reaches(device):
+                return None
+            return Overview(device, None, *(({}, {}) if with_latest else ()))
+
+        devices = list(filter(None, await each([key for _, key in positions[:limit]], overview)))
+        if search.sort == "lastSeen":  # The index is only good to the hour, but here the exact times are at hand.
+            devices.sort(
+                key=lambda one: (one.last_seen_us is not None, one.last_seen_us or 0), reverse=search.descending
+            )
+        return FleetPage(devices, len(found), positions[limit - 1] if len(positions) > limit else None, statuses)
+
+    async def totals(self, scope: Scope) -> Totals:
+        """Also of the scope's groups that have settings or a token, and no device yet."""
+        statuses = await self._status.view()
+        names = await self._catalog.groups.all() if scope.whole_fleet else scope.groups
+        totals = Totals(groups={name: Counter() for name in names})
+        for device, _, _ in await self._reached(scope, statuses):
+            totals.fleet[status := status_of(statuses, scope, device)] += 1
+            if device.group is not None:
+                (totals.groups.get(device.group) or totals.groups.setdefault(device.group, Counter()))[status] += 1
+        return totals
+
+    async def _positions(self, found: list[_Entry], search: Search) -> list[Position]:
+        if search.sort != "lastSeen":
+            return [(name if search.sort == "name" else "", device.device_id) for device, _, name in found]
+        seen = await self._index.seen_keys(search.group) if len(found) > 1 else {}
+        return [
+            (seen.get(device.device_id) or seen_key(device.device_id, device.indexed_us), device.device_id)
+            for device, _, _ in found
+        ]
+
+    async def _reached(self, scope: Scope, statuses: StatusView) -> list[_Entry]:
+        """With the devices that have no item because their every reading was rejected, while that is a problem."""
+        if scope.device_id:
+            known = {view.device.device_id: _entry(view.device) for view in await self._queries.views(scope)}
+        else:
+            known = await self._list()
+        rejected = [
+            _entry(Device(device_id, exists=False))
+            for device_id, activity in statuses.activity.devices.items()
+            if device_id not in known and activity.has_problem(statuses.now_us)
+        ]
+        return [entry for entry in (*known.values(), *rejected) if scope.reaches(entry.device)]
+
+    async def _list(self) -> dict[str, _Entry]:
+        for changes in self._changes:
+            await changes.catch_up()
+        async with self._loading:
+            versions = [changes.version for changes in self._changes]
+            if versions != self._versions or monotonic() - self._loaded > _LIST_SECONDS:
+                views = await self._queries.views(WHOLE_FLEET)
+                self._entries = {view.device.device_id: _entry(view.device) for view in views}
+                self._versions, self._loaded = versions, monotonic()
+            return self._entries
