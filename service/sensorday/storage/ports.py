@@ -27,7 +27,6 @@ Attributes = dict[str, Any]
 Key = tuple[str, str]
 Item = tuple[str, str, Attributes]
 Row = tuple[str, Attributes]
-Progress = Callable[[], None]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ import msgspec
 
 from sensorday.storage.conditions import Condition, holds
 from sensorday.storage.layout import DEVICES
-from sensorday.storage.ports import BINARY, Attributes, Change, Index, Item, Key, Page, Progress, Row, TableStats
+from sensorday.storage.ports import BINARY, Attributes, Change, Index, Item, Key, Page, Row, TableStats
 from sensorday.storage.sqlite.damage import damaged_file
 from sensorday.storage.sqlite.database import Database
 from sensorday.storage.sqlite.schema import index_column
@@ -104,7 +104,7 @@ class SqliteTable:
         found = await self._read(1, lambda db: db.execute(sql, values).fetchall())
         return found, len(found) == limit
 
-    async def put(self, items: Sequence[Item], progress: Progress | None = None) -> None:
+    async def put(self, items: Sequence[Item]) -> None:
         if not items:
             return
         blobs = [(pk, sk, attributes[BINARY]) for pk, sk, attributes in items if BINARY in attributes]
