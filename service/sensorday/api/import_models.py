@@ -88,4 +88,5 @@ class ImportPreview(Shape):
     notes: list[str] = Field(description="What deserves a second look, and the lines that are skipped or refused.")
     questions: list[ImportQuestion] = Field(description="The file cannot be imported while there is one.")
     readings: int
+    lastTime: Instant | None = Field(description="That of the newest reading.")
     refused: int

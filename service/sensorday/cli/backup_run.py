@@ -11,15 +11,13 @@ from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
 
-from rich.console import Console
-from rich.progress import Progress
-
 from sensorday.app.backup.dump import count_devices, dump
 from sensorday.app.backup.file import Header, read_header, read_records, writing
 from sensorday.app.backup.lineage import may_predate_upgrade, may_replace, note_restored
 from sensorday.app.backup.load import Loader
 from sensorday.app.backup.records import Record, RecordCounts, TokenRecord
 from sensorday.cli.output import open_output
+from sensorday.cli.progress import progress_bar
 from sensorday.domain.errors import Invalid, Misconfigured, Unavailable
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
@@ -155,19 +153,18 @@ def _with_progress(verb: str, file: BinaryIO, name: str, counts: RecordCounts) -
 @contextmanager
 def _progress(verb: str, counts: RecordCounts, share_done: Callable[[], float]) -> Iterator[Callable[[Record], None]]:
     """Counts records: on a bar in a terminal, and in a log as a line now and then."""
-    console = Console(stderr=True)
-    period = _REDRAW_SECONDS if console.is_terminal else _LOG_SECONDS
+    is_terminal = sys.stderr.isatty()
+    period = _REDRAW_SECONDS if is_terminal else _LOG_SECONDS
     due = monotonic() + period
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
-        task = bar.add_task(verb, total=1)
+    with progress_bar(verb) as show:
 
         def count(record: Record) -> None:
             nonlocal due
             counts.count(record)
             if monotonic() >= due:
                 due = monotonic() + period
-                bar.update(task, description=f"{verb}: {counts}", completed=share_done())
-                if not console.is_terminal:
+                show(share_done(), f"{verb}: {counts}")
+                if not is_terminal:
                     _say(f"{verb}: {counts} ({share_done():.0%})")
 
         yield count

@@ -14,6 +14,7 @@ import typer
 
 from sensorday.cli.client import Client, connect
 from sensorday.cli.output import open_output
+from sensorday.cli.progress import progress_bar
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, NotFound, Unavailable, shown
 from sensorday.domain.names import device_path
@@ -45,27 +46,25 @@ def export(
     format: Annotated[Format | None, typer.Option(help="Default: by the file's ending, else csv.")] = None,
 ) -> None:
     """Write readings as CSV or NDJSON, device after device."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     if bool(device) == bool(group):
         raise Invalid("say what to export: --device ID, once or more, or --group NAME")
     is_ndjson = (format or _format_of(output)) == Format.ndjson
     client = connect()
     device_ids = list(dict.fromkeys(device or _members(client, group or "")))
-    is_quiet = not sys.stderr.isatty() or (output is None and sys.stdout.isatty())
-    with Progress(console=Console(stderr=True), disable=is_quiet, redirect_stdout=False) as bar:
+    is_hidden = output is None and sys.stdout.isatty()
+    with progress_bar("Preparing", is_hidden=is_hidden, stays=True) as show:
         # This finds a mistyped device or range before anything is written.
         asked = {"from": start, "to": to, "tz": timezone}
         ranges: dict[str, _Range] = {}
         columns: set[str] = set()
-        for device_id in bar.track(device_ids, description="Preparing"):
+        for done, device_id in enumerate(device_ids, 1):
             if pinned := _pinned_range(client, device_id, asked):
                 ranges[device_id] = pinned
                 columns.update(() if is_ndjson else _columns(client, device_id, pinned))
+            show(done / len(device_ids))
 
+    with progress_bar("Exporting", is_hidden=is_hidden, stays=True) as show:
         names, count = sorted(columns), 0
-        task = bar.add_task("Exporting", total=len(ranges))
         with open_output(output) as file:
             if not is_ndjson:
                 file.write(csv_header(names))
@@ -75,8 +74,8 @@ def export(
                     for data, readings, reached in _ndjson_parts(lines) if is_ndjson else _csv_parts(lines, names):
                         file.write(data)
                         count += readings
-                        bar.update(task, completed=done + _share(pinned, reached))
-                bar.update(task, completed=done + 1)
+                        show((done + _share(pinned, reached)) / len(ranges))
+                show((done + 1) / len(ranges))
     print(f"Exported {amount(count, 'reading')} of {amount(len(device_ids), 'device')}.", file=sys.stderr)
 
 

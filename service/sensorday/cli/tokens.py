@@ -8,6 +8,7 @@ from urllib.parse import quote
 import typer
 
 from sensorday.cli.client import connect
+from sensorday.cli.output import print_table
 
 token_commands = typer.Typer(help="Create, list and revoke tokens, through the running service.", no_args_is_help=True)
 
@@ -36,10 +37,7 @@ def create(
 def list_tokens(device: Annotated[str | None, typer.Option(help="Only this device's tokens.")] = None) -> None:
     """List the tokens, without their secrets."""
     tokens = connect().get("/v1/tokens", deviceId=device)["tokens"]
-    rows = [[token[key] or "-" for key in _COLUMNS] for token in [_COLUMNS, *tokens]]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print_table([[token[key] or "-" for key in _COLUMNS] for token in [_COLUMNS, *tokens]])
 
 
 @token_commands.command()

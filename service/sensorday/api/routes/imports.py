@@ -109,15 +109,15 @@ async def preview_file(caller: Admin, device_id: DevicePath, params: Annotated[F
     """Tells how a logger's file or a workbook would be read, and what is ambiguous in it. Stores nothing."""
     async with await _checked(caller, device_id, params) as plan:
         if isinstance(plan, Invalid):
-            return json_response(
-                {"facts": [], "notes": [], "questions": [_json_question(plan)], "readings": 0, "refused": 0}
-            )
+            nothing = {"facts": [], "notes": [], "readings": 0, "lastTime": None, "refused": 0}
+            return json_response({**nothing, "questions": [_json_question(plan)]})
         return json_response(
             {
                 "facts": plan.facts,
                 "notes": [*plan.notes, *plan.left_out()],
                 "questions": list(map(_json_question, plan.questions.values())),
                 "readings": plan.readings,
+                "lastTime": None if plan.last_time_us is None else format_time(plan.last_time_us),
                 "refused": plan.refused.count,
             }
         )

@@ -34,6 +34,7 @@ class Plan:
     """How many readings the batches hold."""
     repeats: set[int]
     """The positions of those that repeat an earlier one. They are found by a hash, so they are sent all the same."""
+    last_time_us: int | None
     skipped: LineNotes
     refused: LineNotes
     units: dict[str, dict[str, str]]
@@ -94,6 +95,7 @@ def check_file(file: TextFile, options: Options, devices: Devices, batches: Path
         questions,
         survey.readings,
         repeats,
+        survey.span[1] if survey.span else None,
         survey.skipped,
         survey.refused,
         survey.units,

@@ -173,5 +173,7 @@ def _is_counter(layout: Layout, place: int) -> bool:
         steady = max(steps.count(1), steps.count(-1), sum(step > 0 for step in steps) if place == 0 else 0)
         takes_turns = 3 * len(set(numbers)) <= 2 * len(numbers) and title not in ("#", "RECORD")
         return steady >= 0.6 * len(steps) and not takes_turns and (place == 0 or bool(steps) or title == "RECORD")
+    if layout.header is None:
+        return place == 0 and set(steps) == {1}
     # Lascar titles its counter with the logger's name.
     return place == 0 and numbers[0] == 1 and len(steps) > 1 and set(steps) == {1}

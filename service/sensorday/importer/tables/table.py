@@ -17,9 +17,9 @@ from sensorday.importer.options import DateOrder, Options
 from sensorday.importer.questions import Question, choice, listed
 from sensorday.importer.renaming import Renaming
 from sensorday.importer.tables.column_values import ColumnValues, choose_decimal_marks
-from sensorday.importer.tables.columns import find_roles
+from sensorday.importer.tables.columns import Roles, find_roles
 from sensorday.importer.tables.facts import describe_columns, describe_layout
-from sensorday.importer.tables.layout import find_layout
+from sensorday.importer.tables.layout import Layout, find_layout
 from sensorday.importer.tables.records import Record
 from sensorday.importer.tables.rows import TableRows
 from sensorday.importer.text.file import TextFile
@@ -30,7 +30,8 @@ from sensorday.importer.times.timestamps import TimeReader
 from sensorday.importer.times.zone_choice import choose_zone
 from sensorday.importer.times.zones import ClockTime, clock_us, read_zone, zone_in_heading
 
-# The rows at each end of a batch are never part of a block, so that later steps see how one batch joins the next.
+# The first batch and the rows at each end of the others are never part of a block. Later steps take their examples
+# from those, and see in them how one batch joins the next.
 _EDGE_ROWS = 3
 _SHORT_ROW = "fewer cells than the other rows have; they are read from the left"
 _zones = Memo(read_zone, size=1024, keep=lambda name: len(name) < 64)
@@ -47,6 +48,7 @@ class Table:
         self._roles = roles = find_roles(layout, options, self.renaming)
         if not roles.values:
             raise Invalid(f"no column is left to store (found {listed(layout.titles)}); check --delimiter and --skip")
+        _check_is_one_array(layout, roles)
         self._series_places = roles.labels if roles.device is None else [roles.device, *roles.labels]
         self._rows = TableRows(file, layout, label_places=self._series_places)
         self._columns = [
@@ -83,9 +85,9 @@ class Table:
         has_blocks = (
             not (self._series_places or roles.units or self.label_names) and layout.time.all == layout.time.places
         )
-        for records in self._rows.batches():
+        for number, records in enumerate(self._rows.batches()):
             inner = records[_EDGE_ROWS:-_EDGE_ROWS]
-            if has_blocks and inner and (block := self._block(inner)):
+            if has_blocks and number and inner and (block := self._block(inner)):
                 yield from self._entries(records[:_EDGE_ROWS])
                 yield block
                 yield from self._entries(records[-_EDGE_ROWS:])
@@ -208,6 +210,20 @@ class Table:
         row.draft.values = {names[name]: value for name, value in row.draft.values.items()}
         row.draft.units = {names[name]: unit for name, unit in (row.draft.units or {}).items()}
         self.renaming.apply(row.draft, row.line)
+
+
+def _check_is_one_array(layout: Layout, roles: Roles) -> None:
+    """Campbell's older loggers mix tables in one file, and begin each row with the number of its table."""
+    first = layout.titles[0]
+    if layout.header or layout.time.places[0] != 1 or "%j" not in (layout.time.pattern or ""):
+        return
+    arrays = sorted({record.cell(0) for record in layout.sample})
+    if len(arrays) > 1 and 0 not in (roles.device, *roles.labels, *roles.counters):
+        raise Question(
+            f"the rows belong to the arrays {listed(arrays)}, whose columns mean different things; "
+            f"add --metric-column {shown(first)} to keep them apart",
+            [choice("Keep them apart", "metric-column", first)],
+        )
 
 
 def _mixed_units(values: ColumnValues) -> Question:

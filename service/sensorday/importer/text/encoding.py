@@ -1,7 +1,6 @@
 """Which encoding a text file is in."""
 
 import re
-from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO
 
@@ -10,62 +9,66 @@ import chardet
 from sensorday.domain.errors import Invalid, shown
 from sensorday.importer.questions import Question, choice
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_WINDOWS = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
-# How many times likelier than any other reading the best one has to be. Western files are by far the most common.
-_LEAD, _WESTERN_LEAD = 1.5, 1.1
-# The degree sign is the same byte in all the single-byte code pages, so it does not tell them apart.
-_DEGREE = b"\xb0"
+_COMMON = ("cp1252", "cp1250", "cp1251")
+_OFFERED = (
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    *_COMMON,
+    "cp1253",
+    "cp1254",
+    "cp932",
+    "cp949",
+    "gb18030",
+)
+# A reading is likely unless another is this many times likelier.
+_LEAD = 1.6
+# Western signs in units. They tell nothing of the letters, and the library takes the ³ of m³ for the Polish ł.
+_UNIT = re.compile(rb"(?<![^\s,;\"(\[/])[a-zA-Z]?m[\xb2\xb3]|(?<![\x80-\xff])(?:\xb0|\xb5|\xba(?=[CF]))(?![\x80-\xff])")
 
 
 def find_encoding(raw: BinaryIO, name: str) -> str:
     """Judged by the first line that is not plain ASCII. Raises a `Question` if that has several likely readings."""
     encoding, head = "utf-8", raw.read(4096)
+    if b"\0" in head.partition(b"\n")[0] or (b"\0" in head.rstrip(b"\0") and not head[:4].isascii()):
+        return _choose(head, name)  # UTF-16, or no text at all.
     raw.seek(0)
-    for number, line in enumerate(iter(partial(raw.readline, 2**16), b""), 1):
-        if not line.replace(_DEGREE, b"").isascii() or (number == 1 and b"\0" in line):
-            # Neither UTF-16 nor a binary file has lines that end where ASCII's do.
-            return _choose(head if number == 1 and b"\0" in head.rstrip(b"\0") else line, name)
-        if _DEGREE in line:
+    for line in iter(partial(raw.readline, 2**16), b""):
+        if not line.isascii():
+            # English titles beside them would drown the few words that tell.
+            if words := [word for word in re.split(rb"[\s,;]", _UNIT.sub(b" ", line)) if not word.isascii()]:
+                return _choose(b" ".join(words), name)
             encoding = "cp1252"
     return encoding
 
 
-def _choose(line: bytes, name: str) -> str:
+def _choose(text: bytes, name: str) -> str:
     readings: dict[str, tuple[str, float]] = {}
-    for encoding, confidence in _guesses(line):
-        readings.setdefault(line.decode(encoding, "replace").strip(), (encoding, confidence))
+    for guess in chardet.detect_all(text, ignore_threshold=True, include_encodings=_OFFERED, compat_names=False):
+        if encoding := guess["encoding"]:
+            readings.setdefault(text.decode(encoding, "replace"), (encoding, guess["confidence"]))
     if not readings:
         raise Invalid(
             f"{shown(name)} is neither text nor a workbook; unpack an archive, or export CSV from the logger's own "
             "program. If it is text, name its --encoding"
         )
-    western = line.decode("cp1252", "replace").strip()
-    best_text, (best, confidence) = next(iter(readings.items()))
-    lead = _WESTERN_LEAD if best_text == western else _LEAD
-    likely = {text: encoding for text, (encoding, other) in readings.items() if other * lead >= confidence}
-    if best in _UNICODE:
+    best, most = next(iter(readings.values()))
+    if best.startswith("utf"):
         return best
-    # The ³ of m³ is the Polish ł, and the º that stands in for a degree sign the Romanian ş.
-    if western in readings and re.sub("m[²³]|º[CF]|[°µ]", "", western).isascii():
+    likely = {reading: encoding for reading, (encoding, confidence) in readings.items() if confidence * _LEAD >= most}
+    western = text.decode("cp1252", "replace")
+    if sum(map(str.isalpha, western)) == 1 and best in _COMMON:  # One letter is no evidence.
+        likely = {text.decode(encoding, "replace"): encoding for encoding in _COMMON}
+    elif western in likely:  # By far the most common.
         return "cp1252"
+    elif best == "gb18030" and re.fullmatch(r"[ -~가-힣]+", korean := text.decode("cp949", "replace")):
+        likely[korean] = "cp949"  # Any Korean word is also two or three plausible Chinese characters.
     if len(likely) == 1:
-        return "cp1252" if best_text == western else best
+        return best
     raise Question(
         "the file's letters can be read in several ways; add "
-        + " or ".join(f"--encoding {encoding} for {shown(_odd_part(text))}" for text, encoding in likely.items()),
-        (choice(_odd_part(text), "encoding", encoding) for text, encoding in likely.items()),
+        + " or ".join(f"--encoding {encoding} for {shown(reading)}" for reading, encoding in likely.items()),
+        (choice(reading[:60], "encoding", encoding) for reading, encoding in likely.items()),
     )
-
-
-def _guesses(line: bytes) -> Iterator[tuple[str, float]]:
-    offered = (*_UNICODE, *_WINDOWS)
-    for guess in chardet.detect_all(line, ignore_threshold=True, include_encodings=offered, compat_names=False):
-        if guess["encoding"]:
-            yield guess["encoding"], guess["confidence"]
-
-
-def _odd_part(text: str) -> str:
-    """The part of a long line where its readings differ."""
-    first = next((place for place, char in enumerate(text) if not char.isascii() and char != "°"), 0)
-    return text[max(first - 20, 0) :][:60]

@@ -15,7 +15,7 @@ from sensorday.importer.questions import Question, choice
 from sensorday.importer.times.zones import clock_us, offset_text
 
 # With more rows than this in the repeated hour, the clock's step back shows among them.
-_FEW_ROWS = 3
+_FEW_ROWS = 8
 
 
 @dataclass(slots=True)

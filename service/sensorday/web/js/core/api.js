@@ -64,7 +64,7 @@ async function fetchWhole(url, init, { signal, timeout = TIMEOUT_MS, onProgress 
     for (let chunk; (chunk = (await reader?.read())?.value);) {
       restartTimer();
       chunks.push(chunk);
-      onProgress?.(chunk.length);
+      onProgress?.(chunk.length, chunk);
     }
     return { response, blob: new Blob(chunks, { type: response.headers.get("Content-Type") ?? "" }) };
   } catch {
@@ -77,15 +77,17 @@ async function fetchWhole(url, init, { signal, timeout = TIMEOUT_MS, onProgress 
 }
 
 /**
- * The body of a successful answer, as a Blob. `onProgress(bytes)` is called for each piece of it.
+ * The body of a successful answer, as a Blob. `onProgress(bytes, piece)` is called for each piece of it.
+ * A `body` goes as JSON, unless it is a Blob.
  * A read waits out a 503, which is how a cold range answers while it is being packed.
  */
 export async function request(path, { method = "GET", query = {}, body, token = bearer, ...options } = {}) {
   const url = new URL(`v1/${path}`, serviceUrl);
   url.search = queryString(query);
-  const headers = { Authorization: `Bearer ${token}`, ...(body && { "Content-Type": "application/json" }) };
+  const isJson = body && !(body instanceof Blob);
+  const headers = { Authorization: `Bearer ${token}`, ...(isJson && { "Content-Type": "application/json" }) };
   // Chromium's cache would make a request wait behind a hung one for the same address.
-  const init = { method, headers, body: body && JSON.stringify(body), cache: "no-store" };
+  const init = { method, headers, body: isJson ? JSON.stringify(body) : body, cache: "no-store" };
   for (let attempt = 1; ; attempt++) {
     const { response, blob } = await fetchWhole(url, init, options);
     if (response.ok) return blob;

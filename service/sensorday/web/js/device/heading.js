@@ -7,7 +7,7 @@ import { isOld, lastSeenBadge, latestItem } from "../core/status.js";
 
 const TILES_SHOWN = 12;
 
-export function deviceHeading(device, zone, onSettings) {
+export function deviceHeading(device, zone, onSettings, ...actions) {
   const { deviceId, name, group } = device;
   return [
     h(
@@ -20,11 +20,15 @@ export function deviceHeading(device, zone, onSettings) {
       ),
       h("div.row.title", h("h1", name ?? deviceId), name && h("code.muted", deviceId), lastSeenBadge(device, zone)),
     ),
-    onSettings &&
-      button([icon("settings"), h("span", "Settings")], onSettings, {
-        "aria-label": "Settings",
-        "data-key": "settings",
-      }),
+    h(
+      "div.row.head-actions",
+      actions,
+      onSettings &&
+        button([icon("settings"), h("span", "Settings")], onSettings, {
+          "aria-label": "Settings",
+          "data-key": "settings",
+        }),
+    ),
   ];
 }
 

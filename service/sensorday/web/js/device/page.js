@@ -7,6 +7,7 @@ import { devicePath, get, nullIfMissing } from "../core/api.js";
 import { fill, h, refill } from "../core/dom.js";
 import { emptyState, errorNote, keepFresh, loadingPart } from "../core/loading.js";
 import { zoneOf } from "../core/status.js";
+import { importControl } from "../import/start.js";
 import { pictureViewer } from "../pictures/viewer.js";
 import { deviceHeading, latestTiles } from "./heading.js";
 import { dismissProblems, getProblems, problemsPanel } from "./problems.js";
@@ -36,6 +37,7 @@ export function devicePage(deviceId, service, pageSignal) {
   let params;
   let known = null;
   let refreshedAt = Date.now();
+  const importButton = importControl(() => isAdmin && known?.device, reloadAll, pageSignal);
 
   async function load(signal) {
     const [device, latest, recent] = await Promise.all([
@@ -70,7 +72,7 @@ export function devicePage(deviceId, service, pageSignal) {
       fill(part.body, layout);
     }
     const edit = isAdmin && (() => openSettings(known.device, service, () => part.load(load)));
-    refill(heading, deviceHeading(device, view.zone, edit));
+    refill(heading, deviceHeading(device, view.zone, edit, isAdmin && importButton()));
     problems.show(recent, view.zone);
     tiles.show(device, latest, view.metrics);
     refill(toolbar, toolbarControls(device, view));
@@ -86,6 +88,11 @@ export function devicePage(deviceId, service, pageSignal) {
       timeline.reload();
       readings.reload();
     });
+  }
+
+  function reloadAll() {
+    refreshedAt = 0;
+    part.refresh(load);
   }
 
   function drawUnknown(recent) {
