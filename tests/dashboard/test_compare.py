@@ -1,4 +1,5 @@
 import csv
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -52,3 +53,18 @@ def test_a_link_says_which_of_its_devices_are_missing(page, site):
     page.goto(f"{site.url}/?compare=frost&with=fish&with=peas&date=2024-05-01#token={token}")
     expect(legend(page)).to_have_text(["Fish"])
     expect(page.get_by_text("There is no device “peas” for this token.")).to_be_visible()
+
+
+def test_devices_are_found_and_ticked_or_a_group_is_chosen(page, site):
+    page.goto(f"{site.url}/?compare=&date=2024-05-01#token={site.token}")
+    press(page, "Choose devices")
+    for typed, name in (("ice cr", "Ice cream"), ("PEAS", "Peas")):
+        page.get_by_label("Find").fill(typed)
+        page.get_by_role("checkbox", name=name).check()
+    press(page, "Compare these")
+    expect(legend(page)).to_have_text(["Ice cream", "Peas"])
+    expect(page).to_have_url(re.compile("compare=frost"))
+    press(page, "Devices")
+    page.get_by_label("A whole group").select_option("Cold room")
+    press(page, "Compare the group")
+    expect(legend(page)).to_have_count(3)
