@@ -68,7 +68,10 @@ def reader(server_on):
         ("SELECT mean(t) FROM refused WHERE time > now() - 30d GROUP BY time(1ms)", "2,000,000 values"),
         ("SELECT mean(t) FROM refused GROUP BY time(1s)", "2,000,000 values"),
         ("SELECT t FROM refused WHERE host =~ /((a{1000}){1000}){1000}/", "regular expression"),
-        ("SELECT t FROM refused WHERE s =~ /" + "[ab]{900}" * 20 + "c/", "too large for such long text"),
+        ("SELECT t FROM refused WHERE s =~ /" + "[ab]{900}" * 2 + "c/", "too large for such long text"),
+        ("SELECT t FROM refused WHERE s =~ /" + r"\pL" * 80_000 + "/", "200 groups"),
+        ("SELECT t FROM refused WHERE s =~ /" + "a?" * 60_000 + "/", "200 groups"),
+        ("SELECT t FROM refused WHERE s =~ /" + "a{0,1000}" * 60 + "/", "too large"),
         ("SELECT " + "t + " * 100 + "t FROM refused", "50 operations deep"),
         ("SELECT " + "(" * 20_000 + "t FROM refused", "10,000 words"),
         ("SELECT t FROM " + "(SELECT t FROM " * 60 + "refused" + ")" * 60, "50 deep"),
@@ -84,6 +87,11 @@ def test_the_error_names_the_cause(reader, statement, named):
 def test_a_pattern_that_would_backtrack_for_years_is_answered(reader):
     assert rows(reader, "SELECT t FROM refused WHERE long =~ /^(a+)+$/ OR s =~ /^(a|aa)*$/") == []
     assert rows(reader, "SELECT t FROM refused WHERE s =~ /^(a|aa)*!$/") == [[T, 1]]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_comment_ends_with_its_line(reader, line_end):
+    assert rows(reader, f"SELECT t FROM refused -- the newest{line_end}ORDER BY time DESC LIMIT 1") == [[T + 9, 2]]
 
 
 def test_a_variable_with_every_device_of_a_large_fleet_fits(reader):

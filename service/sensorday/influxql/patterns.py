@@ -1,21 +1,31 @@
 """Users' regular expressions. RE2 has InfluxDB's syntax and never backtracks, so a match takes linear time."""
 
+import re
 from time import thread_time
 
 import re2
 
 from sensorday.domain.errors import Invalid, TooLarge, shown
-from sensorday.influxql.budget import Budget
+from sensorday.influxql.budget import MAX_PATTERN_OPERATORS, Budget
 
 # One match cannot be interrupted. At worst it takes a step for each instruction and character: 0.3 s for this many.
 _MAX_STEPS = 50_000_000
 _MAX_REMEMBERED = 20_000
+_ESCAPE_OR_OPERATOR = re.compile(r"\\.|[(\[{?*+]")
 
 
 class Pattern:
     def __init__(self, source: str, budget: Budget) -> None:
+        # Compiling is not linear: classes are spelt out, and optional parts in a row cost the square of their number.
+        # Alternatives are cheap, so a list of a whole fleet fits. A counted repetition copies its part many times.
+        operators = [found for found in _ESCAPE_OR_OPERATOR.findall(source) if len(found) == 1 or found[1] in "pPDSW"]
+        if len(operators) > MAX_PATTERN_OPERATORS:
+            raise TooLarge(
+                f"a regular expression has over {MAX_PATTERN_OPERATORS} groups, classes and repetitions; use fewer"
+            )
         options = re2.Options()
-        options.log_errors, options.never_capture, options.max_mem = False, True, 4 * 2**20
+        options.log_errors, options.never_capture = False, True
+        options.max_mem = 2**17 if "{" in operators else 2**22
         self._source = source
         self._budget = budget
         self._known: dict[str, bool] = {}
