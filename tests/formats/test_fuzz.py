@@ -11,7 +11,11 @@ from sensorday.domain.errors import Invalid
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Rejection
 from sensorday.formats.chirpstack import read_chirpstack
+from sensorday.formats.ecowitt import read_station_form
+from sensorday.formats.json_readings import read_readings
 from sensorday.formats.line_protocol import DEVICE_TAGS, read_body
+from sensorday.formats.mqtt_payloads import read_message
+from sensorday.formats.mqtt_topics import Source
 from sensorday.formats.senml import read_pack
 from sensorday.formats.things_stack import read_things_stack
 from sensorday.formats.thingsboard import read_attributes, read_telemetry
@@ -23,6 +27,10 @@ LINES = (
     b'room,device=a,k\\ =v t=21.5,n=3i,s="a \\"b\\"\nc",b=t 1772325000000000000\n# note\nm v=1\nm,id=b v=2 1772325000\n'
 )
 SENSECAP = {"messages": [{"type": "CO2", "measurementValue": 415}], "rssi": 1}
+LISTS = {
+    "s": [{"name": "a", "value": "1", "unit": "C"}, {"id": 1, "t": 2, "measurementId": 3}],
+    "history": [{"ts": 1772325000, "t": 1}, [{"type": "b", "value": 2, "timestamp": "2026-03-01T00:30:00Z"}]],
+}
 PIECES = [
     *(bytes([mark]) for mark in b'\\", =\n\r#{}[]:-0e\0\xff'),
     b"\\ud800",
@@ -46,6 +54,19 @@ FORMATS = {
         "/v1/webhooks/things-stack",
     ),
     "chirpstack": (chirpstack(object=None), lambda body: read_chirpstack(body, None), "/v1/webhooks/chirpstack"),
+    "lists": (LISTS, read_readings, "/api/v1/{}/telemetry"),
+    "station": (
+        b"PASSKEY=A&dateutc=2026-03-01+00:30:00&tempf=61.2&winddir=069",
+        read_station_form,
+        "/api/v1/{}/telemetry",
+    ),
+}
+MQTT = {
+    "general": LISTS,
+    "switch": b"21.5",
+    "zigbee2mqtt": {"last_seen": 1772325000000, "t": 1, "update": {"state": "idle"}},
+    "tasmota": {"Time": "2026-03-01T00:30:00", "A": {"T": 1, "Power": [1, 2]}},
+    "shelly": {"method": "NotifyStatus", "params": {"ts": 1772325000.5, "switch:0": {"id": 0, "apower": 1, "a": [2]}}},
 }
 
 
@@ -86,6 +107,16 @@ def test_reader_raises_nothing_but_invalid(name):
                 drafts += 1
                 assert {type(value) for value in entry.values.values()} <= {Scaled, bool, str}
     assert drafts > ROUNDS / 10
+
+
+@pytest.mark.parametrize("metric_name", [None, "m"])
+@pytest.mark.parametrize("dialect", MQTT)
+def test_mqtt_payload_never_raises(dialect, metric_name):
+    source = Source(dialect, "d", metric_name)
+    bodies = damaged(MQTT[dialect], ROUNDS // 3)
+    entries = [entry for body in bodies for entry in read_message(source, body, DEVICE_TAGS, 10**15)]
+    assert {entry.device_id for entry in entries} == {"d"}
+    assert {isinstance(entry, Rejection) for entry in entries} == {True, False}
 
 
 @pytest.mark.parametrize("name", FORMATS)

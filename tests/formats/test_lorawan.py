@@ -115,7 +115,8 @@ def test_signal_is_the_strongest_gateways(signals):
     assert (values["rssi"], values["snr"]) == max(signals)
 
 
-def test_the_strongest_gateway_counts_even_without_a_readable_snr():
-    gateways = [{"rssi": -110, "snr": 3}, {"rssi": -60, "snr": "NaN"}]
+@pytest.mark.parametrize("snr", ["NaN", None])
+def test_the_strongest_gateway_counts_even_without_a_readable_snr(snr):
+    gateways = [{"rssi": -110, "snr": 3}, {"rssi": -60, "snr": snr}]
     values = plain(read_chirpstack(json.dumps(chirpstack(rxInfo=gateways)).encode(), None)[0].values)
     assert (values["rssi"], "snr" in values) == (-60, False)

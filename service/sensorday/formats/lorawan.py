@@ -94,7 +94,7 @@ def _is_taken(key: str, given: Any) -> bool:
 def _strongest(gateways: Any) -> dict[str, Any]:
     """The RSSI and SNR at the gateway that heard the device best. Networks leave out an SNR of zero."""
     heard = [
-        (rssi, as_number(member(gateway, "snr") or 0))
+        (rssi, as_number(gateway.get("snr", 0)))
         for gateway in (gateways if isinstance(gateways, list) else ())
         if (rssi := as_number(member(gateway, "rssi") or member(gateway, "channel_rssi")))
     ]

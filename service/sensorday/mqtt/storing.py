@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from time import monotonic
 
 from sensorday.app.application import Application
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.errors import Invalid, SensordayError, shown
+from sensorday.domain.errors import Invalid, NotFound, SensordayError, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.readings import Draft, Rejection
 from sensorday.domain.times import CLOCK_TOLERANCE, SECOND
 from sensorday.formats.mqtt_payloads import read_message
 from sensorday.mqtt.inbox import Inbox, Message
+from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import use_budget
 
 log = logging.getLogger(__name__)
@@ -62,17 +63,44 @@ class MessageWriter:
             await asyncio.sleep(0)
 
     async def _store(self, batch: list[Message]) -> None:
-        replays: list[Draft] = []
+        zigbee: list[Draft] = []
         if any(message.source for message in batch):
             with use_budget():
-                verdict = await self._app.ingest.write(self._entries(batch, replays), Sender(WHOLE_FLEET))
-                self.rejected += len(verdict.rejected)
-                if replays:
-                    verdict = await self._app.ingest.write(replays, Sender(WHOLE_FLEET, is_replay=True))
-                    self.rejected += len(verdict.rejected)
+                await self._write(self._entries(batch, zigbee), is_replay=False)
+                if zigbee:
+                    fresh, replays = await self._split_off_replays(zigbee)
+                    await self._write(fresh, is_replay=False)
+                    await self._write(replays, is_replay=True)
 
-    def _entries(self, batch: list[Message], replays: list[Draft]) -> Iterator[Draft | Rejection]:
-        """The messages' readings. Old ones from Zigbee2MQTT's cache go to `replays` instead."""
+    async def _write(self, entries: Iterable[Draft | Rejection], *, is_replay: bool) -> None:
+        verdict = await self._app.ingest.write(entries, Sender(WHOLE_FLEET, is_replay=is_replay))
+        self.rejected += len(verdict.rejected)
+
+    async def _split_off_replays(self, drafts: list[Draft]) -> tuple[list[Draft], list[Draft]]:
+        """An old state comes from Zigbee2MQTT's cache, unless it continues its device's readings.
+
+        Then it has waited in the broker, and alerts must still see it.
+        """
+        old = {
+            place: (draft.device_id, draft.time)
+            for place, draft in enumerate(drafts)
+            if draft.device_id and isinstance(draft.time, int)
+            if (draft.received_us or 0) - draft.time > CLOCK_TOLERANCE
+        }
+        device_ids = list({device_id for device_id, _ in old.values()})
+        seen_us = dict(zip(device_ids, await each(device_ids, self._last_seen_us), strict=True))
+        cached = {place for place, (device_id, time_us) in old.items() if time_us <= (seen_us[device_id] or time_us)}
+        return [one for place, one in enumerate(drafts) if place not in cached], [drafts[place] for place in cached]
+
+    async def _last_seen_us(self, device_id: str) -> int | None:
+        try:
+            view = await self._app.queries.device(WHOLE_FLEET, device_id)
+        except NotFound:
+            return None
+        return (await view.overview()).last_seen_us
+
+    def _entries(self, batch: list[Message], zigbee: list[Draft]) -> Iterator[Draft | Rejection]:
+        """The messages' readings. Those of Zigbee2MQTT go to `zigbee` instead."""
         clock = self._app.clock
         now_us, now = clock(), monotonic()
         is_clock_right = not clock.is_behind
@@ -88,11 +116,11 @@ class MessageWriter:
                 if isinstance(entry, Draft) and received_us:
                     entry.received_us = received_us
                     received_us += 1
-                    is_old = isinstance(entry.time, int) and received_us - entry.time > CLOCK_TOLERANCE
-                    if is_old and source.dialect == "zigbee2mqtt":
-                        replays.append(entry)
-                        continue
-                yield self._with_device(entry, message.topic)
+                checked = self._with_device(entry, message.topic)
+                if source.dialect == "zigbee2mqtt" and isinstance(checked, Draft):
+                    zigbee.append(checked)
+                else:
+                    yield checked
             self._next_us = max(self._next_us, received_us or 0)
 
     def _with_device(self, entry: Draft | Rejection, topic: str) -> Draft | Rejection:
