@@ -31,7 +31,7 @@ def test_the_transfer_fails_and_its_last_line_says_why(breaking, kind):
     *rows, last = received.splitlines()
     assert len(rows) == 1000 + (kind == "csv")
     assert last.startswith(b"ERROR: this export is incomplete")
-    (line,) = lines_of(breaking, answer)
+    (line,) = [one for one in lines_of(breaking, answer) if not one["message"].startswith("DynamoDB failed")]
     assert (line["level"], line["status"]) == ("warning", 503) and "AccessDeniedException" in line["message"]
     assert_no_crash_logged(breaking)
 

@@ -44,8 +44,8 @@ def test_a_whole_fleet_starting_at_once_gets_in_wave_by_wave_and_spares_steady_d
 
     def statuses_of_a_new_fleet():
         fleet = next(fleets)
-        with ExitStack() as crowd:
-            connections = [crowd.enter_context(connect(server)) for _ in range(100)]
+        with ExitStack() as stack:
+            connections = [stack.enter_context(connect(server)) for _ in range(100)]
             for n, connection in enumerate(connections):
                 path = f"/v1/devices/new-{fleet}-{n}/readings"
                 connection.sendall(head("POST", path, server.token, Content_Length=len(body)) + body)
@@ -100,13 +100,14 @@ def test_a_live_reading_does_not_queue_behind_backfills_that_fill_the_queue(new_
 @linux_only
 def test_devices_that_connect_for_each_reading_get_in_during_backfills(fresh):
     """Counted in backfills and not in seconds: the newcomers are all served before most backfills are."""
-    body = json.dumps(readings(20_000, a=1.5))
-    with ThreadPoolExecutor(12) as pool, ExitStack() as crowd:
+    # Readings of changing shape, since a regular batch is taken in too quickly to hold anyone up.
+    body = json.dumps([reading | {f"m{n % 7}": 1.5} for n, reading in enumerate(readings(20_000))])
+    with ThreadPoolExecutor(12) as pool, ExitStack() as stack:
         backfills = [pool.submit(fresh.http.post, f"/v1/devices/old-{n}/readings", content=body) for n in range(12)]
         wait_until(lambda: metric(fresh, "write_queue_depth"), "the backfills")
         fresh.process.send_signal(signal.SIGSTOP)  # So that all are waiting at once.
         try:
-            connections = [crowd.enter_context(connect(fresh)) for _ in range(200)]
+            connections = [stack.enter_context(connect(fresh)) for _ in range(200)]
             for connection in connections:
                 connection.sendall(head("GET", "/healthz"))
         finally:

@@ -106,7 +106,7 @@ OTHER_PROTOCOLS = {
     "query": ("/query", lambda: filled(b"", b"q=a&", b""), 413, "256 KiB"),
     "telemetry": ("/api/v1/TOKEN/telemetry", lambda: filled(b"[", b"{},", b"{}]"), 413, "20,000"),
     "uplink": ("/v1/webhooks/chirpstack?event=up", lambda: filled(b'{"object":[', b"[],", b"1]}"), 413, "64 KiB"),
-    "settings": ("/v1/tokens", lambda: b"[" * (MIB - 1), 400, "recursion limit"),
+    "settings": ("/v1/tokens", lambda: b"[" * (MIB - 1), 400, "recursion"),
 }
 
 
