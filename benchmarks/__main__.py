@@ -6,7 +6,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from benchmarks import disk, history, mqtt, reading, shapes, soak, writing
+from benchmarks import alerting, disk, history, mqtt, reading, shapes, soak, writing
 from benchmarks.plan import Plan
 from benchmarks.report import table
 from benchmarks.systems import Sensorday
@@ -35,6 +35,8 @@ STEPS = (
     disk.size,
     disk.wear,
     shapes.shapes,
+    alerting.alerts,
+    alerting.alerts_ingest,
     idle,
     soak.soak,
 )

@@ -8,11 +8,9 @@ from time import monotonic
 
 from sensorday.domain.activity import Activity, Event, Outage, is_silent, join_outages
 from sensorday.domain.times import CLOCK_TOLERANCE, SECOND
-from sensorday.storage.records.arrivals import RESTORED_ARRIVALS, ArrivalLog, LogEntry, Snapshot
+from sensorday.storage.records.arrivals import LOG_SECONDS, RESTORED_ARRIVALS, ArrivalLog, LogEntry, Snapshot
 from sensorday.storage.records.changes import Changes
 
-LOG_SECONDS = 10
-"""A running replica adds to its log at least this often."""
 DEAD_SECONDS = 3 * LOG_SECONDS
 
 _NEVER = Activity()

@@ -5,14 +5,14 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from sensorday.app.activity import LOG_SECONDS, FleetActivity
+from sensorday.app.activity import FleetActivity
 from sensorday.app.alerts.screen import Screen
 from sensorday.app.clock import ServiceClock
 from sensorday.app.ingest import Stored
 from sensorday.domain.activity import Event, Outage
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import MINUTE, SECOND
-from sensorday.storage.records.arrivals import EVENTS_AN_ITEM, LogEntry
+from sensorday.storage.records.arrivals import EVENTS_AN_ITEM, LOG_SECONDS, LogEntry
 
 TICK_SECONDS = 1
 # A longer pause between ticks is an outage. Among several replicas it is one only if the others' logs pause too.

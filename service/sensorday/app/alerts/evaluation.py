@@ -22,14 +22,13 @@ from sensorday.domain.alerts.alert import Alert, Closing
 from sensorday.domain.alerts.rules import Rule, RuleSet, Silence
 from sensorday.domain.errors import Forbidden, Misconfigured, NotFound, Unavailable
 from sensorday.runtime.tasks import each
-from sensorday.storage.records.arrivals import Check, Progress
+from sensorday.storage.records.arrivals import SNAPSHOT_SECONDS, Check, Progress
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.rules import RuleRecords
 
 log = logging.getLogger(__name__)
 
-SNAPSHOT_SECONDS = 300
 OTHERS_READ_SECONDS = 2
 _CHECKS_A_STEP = 200
 _SWEEP_CHECKS_A_STEP = 40

@@ -14,6 +14,10 @@ ARRIVALS = "#arrivals"
 RESTORED_ARRIVALS = "#restored-arrivals"
 """Where a restore leaves a backup's arrivals, until the next snapshot has taken them in."""
 
+LOG_SECONDS = 10
+"""A running replica adds to its log at least this often."""
+SNAPSHOT_SECONDS = 300
+
 # With the longest device ids, and no gain from compression, an item stays under DynamoDB's 400 KB.
 EVENTS_AN_ITEM = 400
 _DIRECTORY = "directory"

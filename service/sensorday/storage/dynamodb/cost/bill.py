@@ -58,10 +58,18 @@ def monthly_bill(usage: Usage, prices: Prices, months_stored: float, utilization
     images = usage.images * _MONTH_DAYS
     image_dollars = images / 1e6 * (prices.s3_puts + prices.s3_gets) + image_gb * prices.s3_gb
     writes, reads = usage.table_writes, usage.reads
+    # Alerts share the table's capacity, and pay for the whole units that they add to it.
+    alert_hour = (capacity(writes + usage.alert_writes) - capacity(writes)) * prices.write_capacity_hour
+    alert_hour += (capacity(reads + usage.alert_reads) - capacity(reads)) * prices.read_capacity_hour
+    alert_dollars = (
+        (usage.alert_writes * prices.write_units + usage.alert_reads * prices.read_units) * _MONTH_DAYS / 1e6
+    )
+    alert_units = f"{(usage.alert_writes + usage.alert_reads) * _MONTH_DAYS:,.0f} units"
     return [
         units("writes", writes, prices.write_units, capacity(writes) * prices.write_capacity_hour),
         units("reads", reads, prices.read_units, capacity(reads) * prices.read_capacity_hour),
         units("index", usage.index_writes, prices.write_units, index_hour),
+        Line("alerts", alert_units, alert_dollars, alert_hour * MONTH_HOURS),
         flat("storage", f"{table_gb:,.1f} GB", max(0, table_gb - prices.table_free_gb) * prices.table_gb),
         flat("recovery", f"{table_gb:,.1f} GB", table_gb * prices.recovery_gb),
         flat("images", f"{images:,.0f} new, {image_gb:,.1f} GB", image_dollars),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from sensorday.domain.readings import Draft
+from sensorday.storage.dynamodb.cost.alerting import alerting_usage
 from sensorday.storage.dynamodb.cost.sizes import Sizes
 from sensorday.storage.records.changes import LIFETIME_SECONDS
 
@@ -49,6 +50,9 @@ class Usage:
     images: float
     """Each is one PUT and one HEAD."""
     image_bytes: float
+    alert_writes: float
+    alert_reads: float
+    """For arrivals, status and alerts, and the lease on their jobs. The totals below leave them out."""
 
     @property
     def table_writes(self) -> float:
@@ -81,6 +85,8 @@ def daily_usage(load: Workload) -> Usage:
     repeats = (load.charts_per_day - packed) * 0.5 * _read_units(block_bytes)
     charting = load.charts_per_day * (1 + _read_units(sizes.metrics) + _read_units(sizes.day))
 
+    alerting = alerting_usage(load.devices, load.every_seconds, load.replicas)
+
     each = load.devices
     return Usage(
         reading_bytes=sizes.reading,
@@ -96,6 +102,9 @@ def daily_usage(load: Workload) -> Usage:
         * (day_bytes + sizes.day + packed * block_bytes + (requests + 1 + packed) * _ITEM_OVERHEAD_BYTES),
         images=each * images,
         image_bytes=each * images * load.image_bytes,
+        alert_writes=alerting.log_writes + alerting.lease_writes,
+        # The jobs look for changes in the seconds in which no request does.
+        alert_reads=alerting.reads + load.replicas * DAY_SECONDS - polls,
     )
 
 
