@@ -1,7 +1,6 @@
 """What device ids, metric names, labels and senders' own ids may look like."""
 
 import re
-from urllib.parse import quote
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_DEVICE_ID_CHARS, MAX_METRIC_NAME_BYTES
@@ -29,11 +28,6 @@ def check_device_id(value: object) -> str:
             f"{shown(value)} is not a device id; use 1 to {MAX_DEVICE_ID_CHARS} printable characters without # or /"
         )
     return text
-
-
-def device_path(device_id: str) -> str:
-    """The device's address in the API. Clients would take the ids "." and ".." for steps in the path."""
-    return "/v1/devices/" + (device_id.replace(".", "%2E") if device_id in (".", "..") else quote(device_id, safe=""))
 
 
 def check_metric_name(name: str) -> str:

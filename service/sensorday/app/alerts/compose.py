@@ -14,13 +14,13 @@ from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.wording import Subject
 from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.errors import SensordayError
-from sensorday.domain.names import device_path
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, format_time
 from sensorday.formats.alert_json import json_alert
 from sensorday.formats.export import encode_json
+from sensorday.formats.paths import device_path
 from sensorday.storage.records.catalog import Catalog, Profile
 from sensorday.storage.records.outbox import Batch, Message
 
