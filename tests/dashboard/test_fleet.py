@@ -1,7 +1,7 @@
 import shutil
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -15,7 +15,9 @@ def test_the_fleet_is_paged_sorted_and_grouped_and_shows_who_is_silent(page, vis
         day = 1 if number == 52 else 4
         reading = {"timestamp": f"2024-05-0{day}T12:00:00Z", "moisture": number + 0.26}
         site.add(f"bed-{number:02}", [reading], group="Beds", metrics={"moisture": {"unit": "%", "decimals": 1}})
-    page.clock.install(time=datetime(2024, 5, 4, 12, 5, tzinfo=UTC))
+    site.http.patch("/v1/devices/bed-52", json={"reportsEvery": "1s"}).raise_for_status()
+    wait_until(lambda: site.get("bed-52")["status"] == "silent", "the silence")
+    page.clock.install(time=datetime.now(UTC) + timedelta(days=3, hours=1))
     visit(group="Beds")
     names = page.locator(".fleet tbody th a")
     expect(names).to_have_text([f"bed-{number:02}" for number in range(50)])

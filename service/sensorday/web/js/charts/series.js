@@ -3,16 +3,10 @@
 
 import { devicePath, get } from "../core/api.js";
 import { entry } from "../core/metrics.js";
-import { DAY, HOUR, MINUTE, SECOND, iso } from "../core/zones.js";
+import { DAY, durationOf, iso } from "../core/zones.js";
 
 const MOST_BUCKETS = 400;
-const UNITS = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 const INTERVALS = "1s 2s 5s 10s 15s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d".split(" ");
-
-/** "5m" in ms. */
-export function durationOf(text) {
-  return Number.parseInt(text) * UNITS[text.at(-1)];
-}
 
 export function readingCount(points) {
   return points.reduce((sum, point) => sum + point.count, 0);

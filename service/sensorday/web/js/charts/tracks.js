@@ -1,9 +1,9 @@
 // Fetches what the charts draw of a device: buckets where a metric has many readings in view, else the readings.
 
 import { isSilent, lastHeard } from "../core/status.js";
-import { DAY, MINUTE } from "../core/zones.js";
+import { DAY, MINUTE, durationOf } from "../core/zones.js";
 import { longestWait, markGaps, rhythmOf, usualSpacing } from "./gaps.js";
-import { durationOf, getBuckets, getRawPoints, readingCount } from "./series.js";
+import { getBuckets, getRawPoints, readingCount } from "./series.js";
 import { isBinary, isBoolean, isPeriodic, stateSpans } from "./states.js";
 
 const MOST_RAW_POINTS = 600;

@@ -3,10 +3,12 @@
 import { h } from "./dom.js";
 import { entry, valueItem } from "./metrics.js";
 import { agoText, durationText, momentText } from "./time-text.js";
-import { HOUR } from "./zones.js";
+import { HOUR, MINUTE, durationOf } from "./zones.js";
 
 // Twice the period of the slowest common reporter, so that an hourly sensor is not flagged between readings.
 const OLD_AFTER = 2 * HOUR;
+// As many as the service allows before it calls a device silent.
+const MISSED_REPORTS = 3;
 
 export function zoneOf(device) {
   return device.effectiveTimezone ?? "UTC";
@@ -17,9 +19,12 @@ export function lastHeard(device) {
   return device.lastArrival ?? device.lastSeen;
 }
 
+/** The status `alarm` outranks silence, and a device with only imported history is `waiting`, so those go by age. */
 export function isSilent(device) {
-  if (device.status) return device.status === "silent";
-  return lastHeard(device) !== null && Date.now() - Date.parse(lastHeard(device)) > OLD_AFTER;
+  if (!["alarm", "waiting"].includes(device.status)) return device.status === "silent";
+  const rhythm = device.effective.reportsEvery?.value ?? device.learntRhythm;
+  const longestWait = rhythm ? Math.max(MISSED_REPORTS * durationOf(rhythm), MINUTE) : OLD_AFTER;
+  return lastHeard(device) !== null && Date.now() - Date.parse(lastHeard(device)) > longestWait;
 }
 
 /** A dot and a claim about the present. Inside a part whose refresh has failed, it turns grey and reads `staleText`. */

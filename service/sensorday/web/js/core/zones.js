@@ -5,6 +5,11 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
+/** A duration of the API, such as "5m", in ms. */
+export function durationOf(text) {
+  return Number.parseInt(text) * { s: SECOND, m: MINUTE, h: HOUR, d: DAY }[text.at(-1)];
+}
+
 export const browserZone = new Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 const FIXED_OFFSET = /^(?:UTC|GMT)?(?:([+-])(\d\d?)(?::?(\d\d)(?::(\d\d))?)?)?$/i;
