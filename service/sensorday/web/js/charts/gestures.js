@@ -68,8 +68,9 @@ export function addPanning(plot, element, onPreview, onPan) {
   const preview = (pixels) => onPreview((moved = pixels) / plot.over.clientWidth);
   const finish = () => {
     if (Math.abs(moved) >= LEAST_PAN_PX) onPan(moved / plot.over.clientWidth);
-    else preview(0);
-    [drag, moved] = [null, 0];
+    // The new view has round ends, and may even be the old one.
+    preview(0);
+    drag = null;
   };
   const on = (type, listener) =>
     element.addEventListener(type, (event) => event.pointerId === drag?.pointerId && listener(event));
