@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensorday.domain.errors import Invalid
-from sensorday.domain.local_times import candidates, settle
+from sensorday.domain.local_times import candidates, resolve_repeated
 from sensorday.domain.times import HOUR, MINUTE, SECOND, parse_time, to_datetime
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -28,14 +28,14 @@ def on_the_wall(instants, zone):
 def test_log_that_runs_through_the_hour_is_settled_in_either_order(name, minutes, phase, step):
     turn = parse_time(TURNS[name]) + phase * SECOND
     instants = list(range(turn - 3 * HOUR, turn + 3 * HOUR, minutes * MINUTE))[::step]
-    assert settle(on_the_wall(instants, ZoneInfo(name))) == instants
+    assert resolve_repeated(on_the_wall(instants, ZoneInfo(name))) == instants
 
 
 @given(st.sampled_from(list(TURNS)), st.integers(-70, 70), st.integers(1, 6), st.integers(1, 10), st.integers(-60, 300))
 def test_live_batch_of_any_size_gets_its_true_times(name, minute, count, minutes, delay):
     newest = parse_time(TURNS[name]) + minute * MINUTE
     instants = [newest - back * minutes * MINUTE for back in reversed(range(count))]
-    assert settle(on_the_wall(instants, ZoneInfo(name)), newest + delay * SECOND) == instants
+    assert resolve_repeated(on_the_wall(instants, ZoneInfo(name)), newest + delay * SECOND) == instants
 
 
 # In Berlin that day, 02:00 to 03:00 is 00:00 to 01:00 UTC and then 01:00 to 02:00 UTC.
@@ -63,7 +63,7 @@ def test_live_batch_of_any_size_gets_its_true_times(name, minute, count, minutes
 )
 def test_cases(clock, arrival, utc):
     times = [candidates(datetime.fromisoformat(f"2024-10-27T{time}"), BERLIN) for time in clock.split()]
-    settled = settle(times, arrival and parse_time(f"2024-10-27T{arrival}Z"))
+    settled = resolve_repeated(times, arrival and parse_time(f"2024-10-27T{arrival}Z"))
     assert " ".join("?" if one is None else f"{to_datetime(one):%H:%M}" for one in settled) == utc
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, tzinfo
 
 from sensorday.domain.devices import Device
 from sensorday.domain.errors import Invalid, Unavailable
-from sensorday.domain.local_times import Candidates, candidates, settle
+from sensorday.domain.local_times import Candidates, candidates, resolve_repeated
 from sensorday.domain.readings import Draft, Note, Verdict
 from sensorday.domain.times import CLOCK_TOLERANCE, DAY, EARLIEST, SECOND, format_time, to_us
 
@@ -127,10 +127,10 @@ class Timing:
         return None
 
     def resolve_waiting(self, verdict: Verdict) -> list[tuple[int, Draft, Device, int]]:
-        """The waiting readings that the order of the request or its arrival settles. Rejects the rest."""
+        """The waiting readings that the order of the request or its arrival decides. Rejects the rest."""
         settled = []
         for times in self._local.values():
-            for index, time_us in zip(times, settle(list(times.values()), self.arrival_us), strict=True):
+            for index, time_us in zip(times, resolve_repeated(list(times.values()), self.arrival_us), strict=True):
                 if index not in self._waiting:
                     continue
                 draft, device = self._waiting[index]

@@ -23,14 +23,14 @@ def candidates(local: datetime, zone: tzinfo) -> Candidates:
     return first, second
 
 
-def settle(times: Sequence[Candidates], arrival_us: int | None = None) -> list[int | None]:
-    """The instant of each of one device's times, given in the order sent; None where nothing settles it.
+def resolve_repeated(times: Sequence[Candidates], arrival_us: int | None = None) -> list[int | None]:
+    """The instant of each of one device's times, given in the order sent; None where nothing decides it.
 
     The order may be oldest first or newest first. `arrival_us` settles live readings.
     """
     if _is_newest_first(times, arrival_us):
-        return _settle_ascending(times[::-1], arrival_us)[::-1]
-    return _settle_ascending(times, arrival_us)
+        return _resolve_ascending(times[::-1], arrival_us)[::-1]
+    return _resolve_ascending(times, arrival_us)
 
 
 def _is_newest_first(times: Sequence[Candidates], arrival_us: int | None) -> bool:
@@ -52,7 +52,7 @@ def _step(before: Candidates, after: Candidates) -> int:
     return 0 if 0 < after[1] - before[0] < -step else step
 
 
-def _settle_ascending(times: Sequence[Candidates], arrival_us: int | None) -> list[int | None]:
+def _resolve_ascending(times: Sequence[Candidates], arrival_us: int | None) -> list[int | None]:
     settled: list[int | None] = []
     # A run is the neighbouring times that fall into one repeated hour; the divisor tells two autumns apart.
     for repeated, group in groupby(times, key=lambda pair: pair[0] != pair[1] and (pair[0] // (2000 * HOUR),)):
@@ -63,12 +63,14 @@ def _settle_ascending(times: Sequence[Candidates], arrival_us: int | None) -> li
         start, end = len(settled), len(settled) + len(run)
         before = times[start - 1][0] if start else None
         after = times[end][0] if end < len(times) else None
-        turn = _turn(run, before, after, arrival_us)
+        turn = _first_pass_count(run, before, after, arrival_us)
         settled += [None if turn is None else pair[place >= turn] for place, pair in enumerate(run)]
     return settled
 
 
-def _turn(run: list[Candidates], before: int | None, after: int | None, arrival_us: int | None) -> int | None:
+def _first_pass_count(
+    run: list[Candidates], before: int | None, after: int | None, arrival_us: int | None
+) -> int | None:
     """How many of the run's times belong to the first pass of the hour."""
     back = [place for place in range(1, len(run)) if run[place][0] < run[place - 1][0]]
     if len(back) == 1 and (arrival_us is None or run[-1][1] <= arrival_us + CLOCK_TOLERANCE):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from sensorday.domain.errors import Invalid
-from sensorday.domain.local_times import Candidates, candidates, settle
+from sensorday.domain.local_times import Candidates, candidates, resolve_repeated
 from sensorday.domain.times import DAY, MINUTE, day_start, to_datetime, utc_date
 from sensorday.importer.entries import Row
 from sensorday.importer.options import RepeatedHour
@@ -83,7 +83,7 @@ def _instants(before: tuple[int, ...], pairs: list[Candidates], after: list[int]
         if len(even := [one for one in readings if _is_even([*before, *one, *after])]) == 1:
             return list(even[0])
     lead, tail = [(instant, instant) for instant in before[-1:]], [(instant, instant) for instant in after[:1]]
-    return settle([*lead, *pairs, *tail])[len(lead) :][: len(pairs)]
+    return resolve_repeated([*lead, *pairs, *tail])[len(lead) :][: len(pairs)]
 
 
 def _is_even(instants: list[int]) -> bool:
