@@ -4,12 +4,11 @@ import base64
 import os
 import random
 import signal
-import sqlite3
+import sys
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from itertools import count
 
 import httpx
@@ -19,9 +18,17 @@ from sensorday.server.ports import open_embedded
 from tests.reliability import faults
 from tests.reliability.fault_proxy import FaultProxy
 from tests.reliability.kit import answer_on, command_with, connect, head, log_lines, picture, readings, stored_numbers
+from tests.support.embedded import run_sql
 from tests.support.processes import is_listening, wait_until
-from tests.support.service import Server
+from tests.support.service import COMMAND, Server, run_command
 
+ALWAYS_SEALING = [
+    sys.executable,
+    "-c",
+    "from sensorday.jobs import schedule; from sensorday.storage.sqlite import sealer; "
+    "assert schedule.MAINTENANCE_SECONDS and sealer.QUIET; schedule.MAINTENANCE_SECONDS, sealer.QUIET = 0.01, 0; "
+    "import sensorday.__main__",
+]
 ROUNDS = 20
 _MAX_REQUESTS_A_ROUND = 30
 
@@ -70,6 +77,7 @@ class Sender:
 @pytest.mark.parametrize("kind", ["embedded", "dynalite"])
 def test_sigkill_at_random_moments_loses_nothing_acknowledged(new_backend, kind):
     backend, chance, now = new_backend(kind), random.Random(6), int(time.time())
+    command = ALWAYS_SEALING if kind == "embedded" else COMMAND
     senders = [
         *(Sender(f"live-{n}", 1, now, 1) for n in range(3)),
         Sender("camera", 1, now - 86_400, 60, has_pictures=True),
@@ -77,7 +85,7 @@ def test_sigkill_at_random_moments_loses_nothing_acknowledged(new_backend, kind)
         Sender("backfill", 150, now - 30 * 86_400, 1),
     ]
     for _ in range(ROUNDS):
-        with Server(backend) as server, ThreadPoolExecutor(len(senders)) as pool:
+        with Server(backend, command=command) as server, ThreadPoolExecutor(len(senders)) as pool:
             answered = threading.Semaphore(0)
             running = [pool.submit(sender.run, server, answered) for sender in senders]
             # The moment is counted in answers, so that it falls amid the load on a machine of any speed.
@@ -88,6 +96,7 @@ def test_sigkill_at_random_moments_loses_nothing_acknowledged(new_backend, kind)
             for future in running:
                 future.result()
     assert sum(len(sender.unanswered) for sender in senders) >= ROUNDS, "the kills did not interrupt requests"
+    assert kind != "embedded" or run_sql(backend, "SELECT max(id) FROM chunks")[0][0] > 2 * ROUNDS, "little was sealed"
 
     with Server(backend) as server, server.client() as anyone:
         for sender in senders:
@@ -99,9 +108,8 @@ def test_sigkill_at_random_moments_loses_nothing_acknowledged(new_backend, kind)
             assert sender.check(server).keys() == sender.acknowledged.keys()
             series = server.get(sender.name, "series", start=now - 400 * 86_400, to=now + 86_400, interval="raw")
             assert Counter(series["metrics"]["n"]["value"]) == Counter(sender.acknowledged.keys())
-    if kind == "embedded":
-        with closing(sqlite3.connect(backend.folder / "sensorday.db")) as db:
-            assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    checked = run_command("check", **backend.environment)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
 
 
 @pytest.mark.anyio

@@ -6,6 +6,7 @@ import typer
 
 from sensorday import __version__
 from sensorday.cli.backup import backup, restore
+from sensorday.cli.check import check
 from sensorday.cli.cost import cost
 from sensorday.cli.export import export
 from sensorday.cli.import_file import import_file
@@ -30,6 +31,7 @@ app.command("imports")(list_imports)
 app.command()(export)
 app.command()(backup)
 app.command()(restore)
+app.command()(check)
 app.command()(cost)
 
 

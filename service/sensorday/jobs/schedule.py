@@ -4,11 +4,13 @@ from sensorday.app.application import Application
 from sensorday.jobs.alerts import alert_jobs
 from sensorday.jobs.scheduler import Job
 
+MAINTENANCE_SECONDS = 10
+
 
 def service_jobs(app: Application) -> list[Job]:
     return [
         *alert_jobs(app.alerting),
         Job("problems", 1, app.problems.write_due, on_every_replica=True),
         Job("clock", 10, app.clock.keep_record, on_every_replica=True),
-        Job("maintenance", 10, app.readings.maintain, on_every_replica=True),
+        Job("maintenance", MAINTENANCE_SECONDS, app.readings.maintain, on_every_replica=True),
     ]

@@ -17,6 +17,9 @@ def connect(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # On macOS a plain sync stops at the drive's cache.
         db.execute("PRAGMA secure_delete = FAST")  # Debian's default writes zeros over every page that is freed.
+    except UnicodeDecodeError:  # SQLite's message quotes the damaged schema.
+        db.close()
+        raise sqlite3.DatabaseError("malformed database schema") from None
     except BaseException:
         db.close()
         raise

@@ -14,17 +14,20 @@ log = logging.getLogger(__name__)
 class Damaged(Unavailable):
     """Stored data is not what was written. Asking again does not help."""
 
+    def __init__(self, fault: str, remedy: str) -> None:
+        super().__init__(f"{fault}; run `sensorday check`, then {remedy}")
+        self.fault = fault
+        self.remedy = remedy
+
 
 def damaged_file(cause: object) -> Damaged:
-    return Damaged(f"the database is damaged ({cause}); run `sensorday check`, and restore a backup into a new folder")
+    return Damaged(f"the database is damaged ({cause})", "restore a backup into a new folder")
 
 
 class DamagedDay(Damaged):
     def __init__(self, device_id: str, day: int, cause: object) -> None:
-        super().__init__(
-            f"the readings of {shown(device_id)} on {date_key(day)} UTC are damaged ({cause}); "
-            "run `sensorday check`, delete that day, and restore a backup"
-        )
+        fault = f"the readings of {shown(device_id)} on {date_key(day)} UTC are damaged ({cause})"
+        super().__init__(fault, "delete that UTC day and restore a backup")
         self.key = device_id, day
 
 
@@ -65,4 +68,4 @@ class KnownDamage:
     def check(self) -> None:
         """`/readyz` needs no token, so the message names no device."""
         if self._found:
-            raise Damaged("the database is damaged; `sensorday check` and the log tell where")
+            raise Damaged("the database is damaged", "do as it says")

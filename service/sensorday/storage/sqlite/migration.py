@@ -18,7 +18,7 @@ from time import monotonic
 
 import msgspec
 
-from sensorday.domain.errors import Misconfigured
+from sensorday.domain.errors import Invalid, Misconfigured, shown
 from sensorday.storage.columns.ids import data_ids
 from sensorday.storage.columns.items import from_rows
 from sensorday.storage.columns.merging import merge
@@ -126,7 +126,10 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
     items = old.execute("SELECT pk, sk, body FROM items WHERE pk > ? ORDER BY pk, sk", (last_pk,))
     for pk, group in groupby(items, key=itemgetter(0)):
         if readings_of := _READINGS_PK.fullmatch(pk):
-            done += sum(_seal(new, readings_of[1], rows) for rows in _in_parts(group))
+            try:
+                done += sum(_seal(new, readings_of[1], rows) for rows in _in_parts(group))
+            except (ValueError, TypeError, Invalid, msgspec.DecodeError) as error:
+                raise sqlite3.DatabaseError(f"a reading under {shown(pk)} is damaged: {error}") from error
         elif _DERIVED_PK.fullmatch(pk):
             done += sum(1 for _ in group)
         else:
@@ -151,14 +154,11 @@ def _in_parts(items: Iterator[tuple[str, str, str]]) -> Iterator[list[Row]]:
     """A day's items, a few megabytes at a time. The readings of one instant stay together."""
     rows: list[Row] = []
     size = 0
-    for pk, data_id, body in items:
+    for _, data_id, body in items:
         if size >= _TEXT_AT_ONCE and key_time(data_id) != key_time(rows[-1][0]):
             yield rows
             rows, size = [], 0
-        try:
-            rows.append((data_id, _decode_item(body)))
-        except msgspec.DecodeError:
-            raise sqlite3.DatabaseError(f"the reading {data_id} of {pk} is damaged") from None
+        rows.append((data_id, _decode_item(body)))
         size += len(body)
     yield rows
 
@@ -166,7 +166,7 @@ def _in_parts(items: Iterator[tuple[str, str, str]]) -> Iterator[list[Row]]:
 def _seal(new: sqlite3.Connection, device_id: str, rows: list[Row]) -> int:
     readings = from_rows(rows)
     if len(readings.received) != len(rows) or data_ids(readings) != [data_id for data_id, _ in rows]:
-        raise sqlite3.DatabaseError(f"a reading of {device_id} from {rows[0][0]} on is damaged")
+        raise ValueError("it lacks its arrival, or does not match its dataId")
     chunks = list(pack_chunks(merge([readings])))
     insert_chunks(new, device_id, chunks)
     return sum(chunk.count for chunk in chunks)

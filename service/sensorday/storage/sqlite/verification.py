@@ -35,9 +35,12 @@ SELECT device, last_us FROM (
 @dataclass(slots=True)
 class Findings:
     damage: list[Damaged] = field(default_factory=list)
-    chunks: int = 0
-    entries: int = 0
     records: int = 0
+    chunks: int = 0
+    readings: int = 0
+    """In the chunks that were unpacked."""
+    logged: int = 0
+    """In the log entries that were unpacked, resends included."""
 
 
 def verify_file(path: Path, *, in_full: bool, stop: threading.Event | None = None) -> Findings:
@@ -115,6 +118,7 @@ def _verify_chunks(db: sqlite3.Connection, findings: Findings, in_full: bool) ->
                 Chunk(head, body).verify()
                 continue
             times = Chunk(head, body).unpack().times
+            findings.readings += len(times)
             if (times[0], times[-1], len(times)) != (first_us, last_us, count):
                 raise BadBytes("a chunk is filed under other times than it holds")
         except BadBytes as error:
@@ -125,7 +129,6 @@ def _verify_chunks(db: sqlite3.Connection, findings: Findings, in_full: bool) ->
 
 def _verify_log(db: sqlite3.Connection, findings: Findings, in_full: bool) -> None:
     for entry_id, device_id, day, first_us, last_us, checksum, text in _rows(db, _ENTRIES):
-        findings.entries += 1
         if (type(device_id), type(day)) != (str, int) or not _is_time(day * DAY):
             findings.damage.append(damaged_file(f"log entry {entry_id} belongs to no device"))
             continue
@@ -135,6 +138,7 @@ def _verify_log(db: sqlite3.Connection, findings: Findings, in_full: bool) -> No
                 entry.data()
                 continue
             times = decode_entries([entry])[0].times
+            findings.logged += len(times)
             if (times.min(), times.max(), times.min() // DAY) != (first_us, last_us, day):
                 raise BadBytes("a log entry is filed under other times than it holds")
         except BadBytes as error:

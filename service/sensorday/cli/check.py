@@ -1,0 +1,59 @@
+"""`sensorday check`."""
+
+import asyncio
+from collections.abc import Collection
+
+import typer
+
+from sensorday.domain.amounts import amount
+from sensorday.domain.errors import Misconfigured
+from sensorday.settings import Settings, read_settings
+
+
+def check() -> None:
+    """Verify the whole configured store: every reading and picture. The service may keep running."""
+    settings = read_settings()
+    faults = (
+        asyncio.run(_check_readings(settings, only_pictures=False)) if settings.table else _check_embedded(settings)
+    )
+    if faults:
+        print(f"The store is damaged in {amount(faults, 'place')}.")
+        raise typer.Exit(1)
+    print("The store is whole.")
+
+
+def _check_embedded(settings: Settings) -> int:
+    from sensorday.storage.sqlite.damage import DamagedDay
+    from sensorday.storage.sqlite.opening import prepare_file
+    from sensorday.storage.sqlite.verification import verify_file
+
+    path = settings.data_dir / "sensorday.db"
+    if not path.exists():
+        raise Misconfigured(
+            f"there is no store in {path.parent}; run as the service's user, with its SENSORDAY_* settings"
+        )
+    prepare_file(path)
+    found = verify_file(path, in_full=True)
+    for error in found.damage:
+        print(f"{error.fault}; {error.remedy}")
+    sealed = f"{amount(found.readings, 'reading')} in {amount(found.chunks, 'chunk')}"
+    print(f"Checked {path}: {amount(found.records, 'record')}, {sealed}, and {found.logged:,} in the log.")
+    days = {error.key for error in found.damage if isinstance(error, DamagedDay)}
+    if not all(isinstance(error, DamagedDay) for error in found.damage):
+        print("The pictures were not checked, since the database cannot be relied on.")
+        return len(found.damage)
+    return len(found.damage) + asyncio.run(_check_readings(settings, only_pictures=True, skip=days))
+
+
+async def _check_readings(settings: Settings, *, only_pictures: bool, skip: Collection[tuple[str, int]] = ()) -> int:
+    from sensorday.app.check import Checked, find_faults
+    from sensorday.server.stores import open_configured
+
+    checked, faults = Checked(), 0
+    async with open_configured(settings) as app:
+        async for fault in find_faults(app, checked, only_pictures=only_pictures, skip=skip):
+            print(fault, flush=True)
+            faults += 1
+    readings = "" if only_pictures else f"{amount(checked.readings, 'reading')} and "
+    print(f"Checked {readings}{amount(checked.pictures, 'picture')} of {amount(checked.devices, 'device')}.")
+    return faults
