@@ -78,7 +78,7 @@ def answers(server):
             return [settled(one) for one in value]
         if not isinstance(value, dict):
             return value if isinstance(value, str | bool | None) else f"={value}"
-        if "expiresAt" in value:
+        if "url" in value:
             fetched = httpx.get(value["url"]).raise_for_status()
             return {"type": fetched.headers["content-type"], "sha256": hashlib.sha256(fetched.content).hexdigest()}
         return {name: settled(one) for name, one in value.items()}
