@@ -72,7 +72,7 @@ def test_cached_zigbee_state_is_no_fresh_reading(subscribed, device):
     assert server.get(f"{device}:untimed")["name"] == f"{device}/untimed"
     assert values(server, device, 1) == [{"temperature": 4}]
     shown, then = server.get(device), time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seen))
-    assert (shown["lastSeen"], shown.get("lastArrival") in (None, then)) == (then, True)
+    assert (shown["lastSeen"], shown["lastArrival"]) == (then, None)
 
 
 def test_tasmota_time_is_local_or_gives_way_to_the_arrival(subscribed, device):
