@@ -24,7 +24,7 @@ def test_the_fleet_is_paged_sorted_and_grouped_and_shows_who_is_silent(page, vis
     page.get_by_role("link", name="Next page").click()
     expect(page.locator(".fleet dd")).to_have_text(["50.3 %", "51.3 %", "52.3 %"])
     expect(page.locator(".fleet .status")).to_contain_text(["Seen", "Seen", "Silent for 3 days"])
-    expect(page.get_by_text("3 devices on this page, 1 silent")).to_be_visible()
+    expect(page.locator(".counts a")).to_have_text(["All 53", "Silent 1", "OK 52"])
     page.get_by_role("link", name="Previous page").click()
     expect(names).to_have_count(50)
 
@@ -43,14 +43,15 @@ def test_the_fleet_is_paged_sorted_and_grouped_and_shows_who_is_silent(page, vis
     held = []
     page.route("**/v1/devices?*", lambda route: held.append(route), times=1)
     page.go_back()
-    page.get_by_label("Group").fill("Nowhere")
+    page.get_by_label("Group", exact=True).fill("Nowhere")
     wait_until(lambda: page.title() and held, "the fleet's request")  # Playwright hands it over only during a call.
     held[0].continue_()
     expect(names.first).to_have_text("bed-52")
-    expect(page.get_by_label("Group")).to_be_focused()
+    expect(page.get_by_label("Group", exact=True)).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.get_by_text("No devices in the group “Nowhere”")).to_be_visible()
-    page.get_by_label("Go to device").fill("bed-07 ")
+    page.get_by_role("link", name="Show all devices").click()
+    page.get_by_label("Find a device").fill("bed-07 ")
     page.keyboard.press("Enter")
     expect(page.locator(".tiles dd")).to_have_text(["7.3 %"])
 

@@ -244,6 +244,7 @@ class GroupPatch(InheritedSettings):
 class Move(Shape):
     deviceIds: list[DeviceId] = Field(min_length=1, max_length=5000)
     group: Label | None = Field(description="Null takes the devices out of their groups.", examples=["north"])
+    sharedFrom: InstantUs | None = Field(None, description="Default: as a PATCH sets it. Null shares all history.")
 
 
 class DevicePatch(InheritedSettings):
@@ -338,7 +339,7 @@ class MqttStatus(Shape):
 class ServiceInfo(Shape):
     version: str
     store: Literal["embedded", "dynamodb"]
-    url: str = Field(description="The address to give to others. With `/#token=SECRET` it opens the dashboard.")
+    publicUrl: str | None = Field(description="SENSORDAY_PUBLIC_URL: the address to give to others.")
     timezone: str | None = Field(description="The zone of devices that have none of their own.")
     deviceTags: list[str] = Field(description="The line protocol tags that may name the device, best first.")
     mqtt: MqttStatus | None = Field(description="Null without a broker, or unless the token reads all devices.")

@@ -34,17 +34,20 @@ class Configuration:
         before, after = (json_settings(group.settings) | _json_metrics(group.metrics) for group in groups)
         await self._audit.record(by, "group.update", None, {"group": name} | _difference(before, after))
 
-    async def move(self, by: Grant, device_ids: Collection[str], group: str | None) -> int:
-        """Gives how many of the devices were not in the group yet. Raises `NotFound` before it moves any."""
+    async def move(self, by: Grant, device_ids: Collection[str], settings: dict[str, str | None]) -> int:
+        """Gives `settings`, which name a group, to the devices that are not in it yet, and counts those.
+
+        Raises `NotFound` before it moves any.
+        """
         devices = [device for device in await self._catalog.devices(device_ids) if device.exists]
         for device_id in sorted(set(device_ids) - {device.device_id for device in devices}):
             if not await self._problems.recent(device_id):  # One whose every reading was rejected is listed too.
                 raise NotFound(f"there is no device {shown(device_id)}; check its id, or create it with PATCH")
             devices.append(Device(device_id))
-        moving = [device for device in devices if device.group != group]
+        moving = [device for device in devices if device.group != settings["group"]]
         for start in range(0, len(moving), _MOVED_AT_ONCE):
             part = moving[start : start + _MOVED_AT_ONCE]
-            moved = await each(part, lambda device: self._catalog.update_device(device.device_id, {"group": group}))
+            moved = await each(part, lambda device: self._catalog.update_device(device.device_id, settings))
             await self._catalog.announce([device.device_id for device in part])
             details = [
                 (old.device_id, _difference(json_own_settings(old), json_own_settings(new)))

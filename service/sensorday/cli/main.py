@@ -12,6 +12,7 @@ from sensorday.cli.export import export
 from sensorday.cli.import_file import import_file
 from sensorday.cli.imports import list_imports
 from sensorday.cli.init import init
+from sensorday.cli.options import StrictCommand
 from sensorday.cli.serve import serve
 from sensorday.cli.tokens import token_commands
 from sensorday.domain.errors import SensordayError
@@ -33,6 +34,8 @@ app.command()(backup)
 app.command()(restore)
 app.command()(check)
 app.command()(cost)
+for command in (*app.registered_commands, *token_commands.registered_commands):
+    command.cls = StrictCommand
 
 
 def main() -> None:

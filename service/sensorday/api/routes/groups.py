@@ -12,6 +12,7 @@ from sensorday.api.openapi import BEARER, patch_body, problems, ref, request_bod
 from sensorday.api.settings_patch import read_patch
 from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.domain.activity import STATUSES, Status
+from sensorday.domain.times import format_time
 from sensorday.formats.settings import json_metric_settings, json_settings
 
 router = token_router("groups")
@@ -88,7 +89,10 @@ async def patch_group(caller: Admin, group: GroupPath, _: NoParameters) -> Respo
 async def move_devices(caller: Admin, _: NoParameters) -> Response:
     """Moves many devices to a group, as a PATCH of each would. Repeating it finishes what a failure left."""
     body = await caller.json(models.Move)
-    moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), body.group)
+    settings = {"group": body.group}
+    if "sharedFrom" in body.model_fields_set:
+        settings["sharedFrom"] = None if body.sharedFrom is None else format_time(body.sharedFrom)
+    moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), settings)
     return json_response({"moved": moved})
 
 

@@ -51,7 +51,7 @@ async def describe_service(caller: Anyone, _: NoParameters) -> Response:
         {
             "version": __version__,
             "store": "dynamodb" if settings.table else "embedded",
-            "url": service_of(caller.request).base_url(caller.request),
+            "publicUrl": settings.public_url,
             "timezone": settings.timezone and str(settings.timezone),
             "deviceTags": settings.device_tags or DEVICE_TAGS,
             "mqtt": await _mqtt_status(caller),

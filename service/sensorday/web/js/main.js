@@ -113,6 +113,6 @@ onAddress(showAddress);
 onSignOut(showSignedOut);
 addEventListener("tokenrefused", () => {
   forgetToken();
-  askForToken(new Error("Your token was revoked. Sign in with another."));
+  askForToken(new Error("Your token was revoked or has expired. Sign in with another."));
 });
 start(takeLinkToken() || rememberedToken());

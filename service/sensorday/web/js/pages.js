@@ -1,7 +1,10 @@
 // The pages, and which of them an address names.
 
+import { auditPage } from "./admin/audit-page.js";
+import { tokensPage } from "./admin/tokens-page.js";
 import { comparePage } from "./compare/page.js";
 import { devicePage } from "./device/page.js";
+import { groupsPage } from "./fleet/groups-page.js";
 import { fleetPage } from "./fleet/page.js";
 
 /**
@@ -12,5 +15,8 @@ export function pageOf(params) {
   const deviceId = params.get("device");
   if (deviceId) return { key: `device ${deviceId}`, open: (service, signal) => devicePage(deviceId, service, signal) };
   if (params.has("compare") || params.has("with")) return { key: "compare", open: comparePage };
+  if (params.has("groups")) return { key: "groups", open: groupsPage };
+  if (params.has("tokens")) return { key: "tokens", open: tokensPage };
+  if (params.has("audit")) return { key: "audit", open: auditPage };
   return { key: "fleet", open: fleetPage };
 }

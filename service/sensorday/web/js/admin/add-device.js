@@ -22,16 +22,16 @@ export function openAddDevice(service, groups, onClose) {
     spellcheck: "false",
   });
   const identity = identityFields({}, service, groups);
-  if (!service.timezone) identity.inputs.timezone.value = browserZone;
+  if (!service.timezone) suggestZone(identity.inputs, groups);
 
   async function add() {
     const deviceId = id.value.trim();
     if (!deviceId || /[#/]/.test(deviceId))
       throw new Error("A device id cannot be blank or hold # or /. Use one such as greenhouse-1.");
-    const { token } = await createToken({ role: "write", deviceId }, dialog.signal, identity.patch());
+    const token = await createToken({ role: "write", deviceId }, dialog.signal, identity.patch());
     const open = h("a.button.primary", { href: addressOf({ device: deviceId }) }, "Open the device");
     fill(dialog.heading, `Connect ${deviceId}`);
-    fill(dialog.body, newTokenPanel(deviceId, "write", token), arrivalWatch(deviceId, dialog.signal), h("div", open));
+    fill(dialog.body, newTokenPanel(token, service), arrivalWatch(deviceId, dialog.signal), h("div", open));
     dialog.body.querySelector("button").focus();
   }
 
@@ -42,6 +42,14 @@ export function openAddDevice(service, groups, onClose) {
     actionForm("form.stack", add, idField, identity.element, h("div", h("button.primary", "Add and get a token"))),
   );
   id.focus();
+}
+
+/** The browser's zone, unless the device joins a group that is there already, whose zone it should inherit. */
+function suggestZone({ group, timezone }, groups) {
+  const suggest = () => (timezone.value = groups.includes(group.value.trim()) ? "" : browserZone);
+  suggest();
+  group.addEventListener("input", suggest);
+  timezone.addEventListener("input", () => group.removeEventListener("input", suggest));
 }
 
 /** Shows the problems too, or somebody whose readings are rejected would wait for ever. */

@@ -2,15 +2,19 @@
 
 import { field, h } from "../core/dom.js";
 import { suggestingInput, zoneInput } from "../core/inputs.js";
+import { inheritedText } from "../core/setting-text.js";
 
 /** `patch()` gives the fields that differ from `saved`, with null for an emptied one. */
 export function identityFields(saved, service, groups = []) {
   const name = h("input", { value: saved.name, maxlength: 200, placeholder: "Optional" });
   const [group, groupList] = suggestingInput({ value: saved.group, maxlength: 200, placeholder: "Optional" }, groups);
-  const [timezone, zoneList] = zoneInput({ value: saved.timezone, placeholder: service.timezone ?? "UTC" });
+  const { source, value } = saved.effective?.timezone ?? {};
+  const placeholder = source === "group" ? inheritedText(value, source) : (service.timezone ?? "UTC");
+  const [timezone, zoneList] = zoneInput({ value: saved.timezone, placeholder });
   const inputs = { name, group, timezone };
   return {
     inputs,
+    groupList,
     element: h(
       "div.stack",
       h("div.pair", field("Name", name), field("Group", [group, groupList])),

@@ -1,13 +1,17 @@
-// Editing a device: name, group, zone, clock, units and tokens.
+// Editing a device: its name, its group, the settings that it would otherwise inherit, and its tokens.
 
 import { devicePath, get, nullIfMissing, send } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, refill, select } from "../core/dom.js";
+import { getGroups } from "../core/groups.js";
 import { actionForm } from "../core/loading.js";
 import { metricNames } from "../core/metrics.js";
 import { zoneOf } from "../core/status.js";
+import { momentText } from "../core/time-text.js";
 import { openDeleteDevice } from "./deleting.js";
 import { changed, identityFields } from "./identity.js";
+import { metricFields } from "./metric-fields.js";
+import { scheduleFields } from "./schedule-fields.js";
 import { tokensSection } from "./tokens.js";
 
 const CLOCKS = [
@@ -33,23 +37,38 @@ export function openSettings(device, service, onSaved) {
     "div.divided",
     button("Delete this device…", () => openDeleteDevice(device), { class: "danger" }),
   );
-  fill(dialog.body, place, tokensSection(device.deviceId, zoneOf(device), dialog.signal), remove);
+  fill(
+    dialog.body,
+    place,
+    tokensSection({ deviceId: device.deviceId }, service, zoneOf(device), dialog.signal),
+    remove,
+  );
 }
 
 function settingsForm(device, service, onSaved) {
   const identity = identityFields(device, service);
   const clock = select(CLOCKS, device.clock ?? "device");
-  const numeric = metricNames(device.metrics).filter(
-    (name) => device.metrics[name].unit || device.metrics[name].types.includes("number"),
+  const schedule = scheduleFields(device);
+  const ordered = metricNames(device.metrics).map((name) => [name, device.metrics[name]]);
+  const metrics = metricFields(Object.fromEntries(ordered), zoneOf(device));
+  const sharing = sharingField(device, identity.inputs.group);
+  // The names are only suggestions, so the form does without them if they fail.
+  getGroups().then(
+    ({ groups }) =>
+      fill(
+        identity.groupList,
+        groups.map(({ group }) => h("option", { value: group })),
+      ),
+    () => {},
   );
-  const rows = numeric.map((name) => metricRow(name, device.metrics[name]));
 
   async function save() {
-    const metrics = rows.map((row) => [row.name, row.patch()]).filter(([, patch]) => Object.keys(patch).length);
     const body = {
       ...identity.patch(),
+      ...sharing.patch(),
+      ...schedule.patch(),
       ...changed([["clock", clock.value]], device),
-      metrics: Object.fromEntries(metrics),
+      metrics: metrics.patch(),
     };
     // A patch creates a device that does not exist.
     if (!(await get(devicePath(device.deviceId)).catch(nullIfMissing))) {
@@ -59,54 +78,30 @@ function settingsForm(device, service, onSaved) {
     onSaved(saved);
   }
 
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      ["Metric", "Unit", "Decimals shown"].map((text) => h("th", { scope: "col" }, text)),
-    ),
-  );
   return actionForm(
     "form.stack",
     save,
     identity.element,
+    sharing.element,
     field("Time of a reading", clock, "Choose arrival for a device whose clock is wrong."),
-    rows.length > 0 &&
-      h(
-        "div.units",
-        h(
-          "table",
-          head,
-          h(
-            "tbody",
-            rows.map((row) => row.element),
-          ),
-        ),
-      ),
+    schedule.element,
+    metrics.element,
     h("div", h("button.primary", "Save")),
   );
 }
 
-function metricRow(name, metric) {
-  const unit = h("input", { value: metric.unit, maxlength: 64, "aria-label": `Unit of ${name}` });
-  const decimals = h("input", {
-    type: "number",
-    min: 0,
-    max: 38,
-    value: metric.decimals,
-    placeholder: "All",
-    "aria-label": `Decimals of ${name}`,
-  });
-  return {
-    name,
-    element: h("tr", h("th", { scope: "row" }, name), h("td", unit), h("td", decimals)),
-    patch: () =>
-      changed(
-        [
-          ["unit", unit.value.trim() || null],
-          ["decimals", decimals.value === "" ? null : decimals.valueAsNumber],
-        ],
-        metric,
-      ),
+/** Shown while some of the device's history is hidden from its group's tokens, or is about to be. */
+function sharingField(device, groupInput) {
+  const share = h("input", { type: "checkbox" });
+  const text = h("span");
+  const element = h("label.check", share, text);
+  const update = () => {
+    const isMoving = (groupInput.value.trim() || null) !== device.group;
+    element.hidden = !groupInput.value.trim() || !(device.sharedFrom || (isMoving && device.group));
+    const since = isMoving || !device.sharedFrom ? "this move" : momentText(device.sharedFrom, zoneOf(device));
+    fill(text, `Let its group’s tokens also see what it recorded before ${since}`);
   };
+  groupInput.addEventListener("input", update);
+  update();
+  return { element, patch: () => (share.checked && !element.hidden ? { sharedFrom: null } : {}) };
 }

@@ -1,37 +1,46 @@
-// A device's tokens: making one, showing its secret that one time, and revoking.
+// The tokens of a device, a group or the fleet: making one, showing its secret that one time, and revoking.
 
-import { get, pathSegment, send } from "../core/api.js";
-import { button, field, fill, h, select } from "../core/dom.js";
+import { get, pathSegment, send, serviceUrl } from "../core/api.js";
+import { button, fill, h } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
 import { momentText } from "../core/time-text.js";
 import { copyButton, snippetTabs } from "./snippets.js";
+import { ROLES, tokenForm } from "./token-form.js";
 import { createToken } from "./unshown.js";
 
-const ROLES = { write: "Sends readings", read: "Views this device" };
-
-export function newTokenPanel(deviceId, role, token) {
+/** `token` is the answer that made it. */
+export function newTokenPanel({ deviceId, groups, role, token }, service) {
   const secret = h("code.secret", token);
+  const link = h("code.hand-over", `${service.publicUrl ? `${service.publicUrl}/` : serviceUrl}#token=${token}`);
   return h(
     "div.stack",
     h("p", h("strong", "Copy this token now."), " It is not shown again."),
     h("div.row.secret-row", secret, copyButton(secret, "Copy token")),
-    role === "write" && snippetTabs(deviceId, token),
+    role === "write"
+      ? [
+          groups && h("p.muted", `A new device that sends with it joins ${groups[0]}.`),
+          snippetTabs(deviceId ?? "my-sensor", token),
+        ]
+      : [
+          h("p.muted", "Or hand over this link. Whoever opens it is signed in with the token."),
+          h("div.row", link, copyButton(link, "Copy link")),
+        ],
   );
 }
 
-export function tokensSection(deviceId, zone, dialogSignal) {
+/** `owner` is `{deviceId}`, `{group}`, or empty for all tokens. */
+export function tokensSection(owner, service, zone, dialogSignal) {
+  const { deviceId, group } = owner;
   const part = loadingPart(dialogSignal);
   const created = h("div.stack.optional");
   const secrets = new Map();
-  const name = h("input", { maxlength: 200, placeholder: "Optional" });
-  const role = select(Object.entries(ROLES), "write");
 
   async function load(signal) {
     const { tokens } = await get("tokens", { deviceId }, signal);
-    fill(
-      part.body,
-      tokens.length ? h("ul.tokens", tokens.map(tokenItem)) : h("p.muted", "This device has no token of its own."),
-    );
+    const listed = tokens.filter((token) => !group || token.groups?.includes(group)).reverse();
+    const none =
+      deviceId || group ? `This ${group ? "group" : "device"} has no token of its own.` : "No token has been made yet.";
+    fill(part.body, listed.length ? h("ul.tokens", listed.map(tokenItem)) : h("p.muted", none));
   }
 
   function tokenItem(token) {
@@ -40,7 +49,7 @@ export function tokensSection(deviceId, zone, dialogSignal) {
       await send("DELETE", `tokens/${pathSegment(token.id)}`);
       secrets.get(token.id)?.remove();
       await part.load(load);
-      name.focus();
+      form.querySelector("input").focus();
     };
     const offer = () => fill(actions, button("Revoke", confirm));
     function confirm() {
@@ -48,31 +57,33 @@ export function tokensSection(deviceId, zone, dialogSignal) {
       fill(actions, actionForm("form.row", revoke, h("button.danger", "Revoke for good"), keep));
       keep.focus();
     }
-    const about = h(
-      "div",
-      h("strong", token.name ?? token.id),
-      h("small", `${ROLES[token.role]} · made ${momentText(token.createdAt, zone)}`),
-    );
+    const about = h("div", h("strong", token.name ?? token.id), h("small", tokenFacts(token, zone).join(" · ")));
     return h("li", about, offer());
   }
 
-  async function create() {
-    const request = { role: role.value, deviceId, name: name.value.trim() || undefined };
-    const { id, token } = await createToken(request, dialogSignal);
-    name.value = "";
-    secrets.set(id, newTokenPanel(deviceId, request.role, token));
-    created.prepend(secrets.get(id));
+  async function create(request) {
+    const token = await createToken(request, dialogSignal);
+    secrets.set(token.id, newTokenPanel(token, service));
+    created.prepend(secrets.get(token.id));
     await part.load(load);
-    secrets.get(id).scrollIntoView({ block: "nearest" });
+    secrets.get(token.id).scrollIntoView({ block: "nearest" });
   }
 
   part.load(load);
-  const form = actionForm(
-    "form.inline",
-    create,
-    field("Token name", name),
-    field("Rights", role),
-    h("button", "Create token"),
-  );
-  return h("section.stack.divided", { "aria-label": "Tokens" }, h("h3", "Tokens"), part.element, form, created);
+  const form = tokenForm(owner, zone, create, dialogSignal);
+  // The list of all tokens may be long, so there the form comes first.
+  return deviceId || group
+    ? h("section.stack.divided", { "aria-label": "Tokens" }, h("h3", "Tokens"), part.element, form, created)
+    : h("section.stack", form, created, h("div.divided", part.element));
+}
+
+function tokenFacts({ role, deviceId, groups, createdAt, expiresAt }, zone) {
+  const reach = groups
+    ? `the group${groups.length > 1 ? "s" : ""} ${groups.join(", ")}`
+    : deviceId
+      ? `the device ${deviceId}`
+      : "the whole fleet";
+  const end =
+    expiresAt && `${Date.parse(expiresAt) <= Date.now() ? "expired" : "expires"} ${momentText(expiresAt, zone)}`;
+  return [ROLES[role], `for ${reach}`, `made ${momentText(createdAt, zone)}`, end].filter(Boolean);
 }

@@ -53,11 +53,10 @@ export function undoUnshown() {
 async function undo() {
   const note = JSON.parse(tabStorage.get(NOTE));
   if (!note) return;
-  const { deviceId, role, name = null } = note.request;
+  const { deviceId } = note.request;
   const { tokens } = await get("tokens", { deviceId });
-  const made = tokens.find(
-    (token) => !note.earlierIds.includes(token.id) && token.role === role && token.name === name,
-  );
+  const traits = (token) => JSON.stringify([token.role, token.name, token.deviceId, token.groups]);
+  const made = tokens.find((token) => !note.earlierIds.includes(token.id) && traits(token) === traits(note.request));
   // A device with a reading or another token is in use, whoever created it.
   const isUnused = note.isNewDevice && tokens.every((token) => token === made);
   const device = isUnused && (await get(devicePath(deviceId)).catch(nullIfMissing));

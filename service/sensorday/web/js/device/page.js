@@ -12,6 +12,7 @@ import { pictureViewer } from "../pictures/viewer.js";
 import { deviceHeading, latestTiles } from "./heading.js";
 import { dismissProblems, getProblems, problemsPanel } from "./problems.js";
 import { readingsSection } from "./readings.js";
+import { settingsInEffect } from "./settings-in-effect.js";
 import { timelineSection } from "./timeline.js";
 import { toolbarControls } from "./toolbar.js";
 import { isLive, readView } from "./view.js";
@@ -31,7 +32,17 @@ export function devicePage(deviceId, service, pageSignal) {
   const timeline = timelineSection(pageSignal);
   const readings = readingsSection(pageSignal, isAdmin && deleteReadings);
   const viewer = pictureViewer(pageSignal);
-  const layout = h("div.stack", heading, problemsPlace, tiles.element, toolbar, timeline.element, readings.element);
+  const inEffect = h("div");
+  const layout = h(
+    "div.stack",
+    heading,
+    problemsPlace,
+    tiles.element,
+    toolbar,
+    timeline.element,
+    readings.element,
+    inEffect,
+  );
   const unknownCard = h("div.card");
   const unknown = h("div.stack");
   let params;
@@ -79,6 +90,7 @@ export function devicePage(deviceId, service, pageSignal) {
     timeline.show(device, view, latest.image);
     readings.show(device, view);
     viewer.show(device, view);
+    refill(inEffect, settingsInEffect(device, view.zone));
     return view;
   }
 

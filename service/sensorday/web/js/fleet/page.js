@@ -1,123 +1,137 @@
-// The fleet: one page of devices at a time, sorted and filtered by the API.
+// The fleet: one page of devices at a time, searched, filtered and sorted by the API.
 
 import { openAddDevice } from "../admin/add-device.js";
 import { snippetTabs } from "../admin/snippets.js";
 import { undoUnshown } from "../admin/unshown.js";
-import { addressOf, addressWith, change, go, restorePlace } from "../core/address.js";
-import { getPage } from "../core/api.js";
-import { button, field, fill, h, icon, refill, select } from "../core/dom.js";
-import { suggestingInput } from "../core/inputs.js";
+import { addressWith, go, restorePlace } from "../core/address.js";
+import { get } from "../core/api.js";
+import { button, fill, h, icon, refill } from "../core/dom.js";
+import { STATUS_NAMES, getGroups } from "../core/groups.js";
 import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
-import { isSilent } from "../core/status.js";
 import { MINUTE } from "../core/zones.js";
 import { brokerStatus } from "./broker.js";
-import { fleetTable } from "./table.js";
+import { ORDERS, groupAndOrder, searchBox, statusLinks, ungroupedTotals } from "./controls.js";
+import { fleetLinks } from "./links.js";
+import { deviceSelection } from "./selection.js";
+import { deviceAddress, fleetTable } from "./table.js";
 
 const PAGE_SIZE = 50;
-const ORDERS = {
-  id: { label: "Device id", query: { sort: "id", order: "asc" } },
-  recent: { label: "Recently seen first", query: { sort: "lastSeen", order: "desc" } },
-  silent: { label: "Longest silent first", query: { sort: "lastSeen", order: "asc" } },
-};
 
-// The API lists neither groups nor the page before, so both are learnt from the pages visited, for each sign-in.
+// The API gives no cursor for the page before, so it is learnt from the pages visited, for each sign-in.
 const visited = new WeakMap();
 
 export function fleetPage(service, pageSignal) {
-  if (!visited.has(service)) visited.set(service, { groups: new Set(), cursorBefore: new Map() });
-  const { groups, cursorBefore } = visited.get(service);
+  if (!visited.has(service)) visited.set(service, new Map());
+  const cursorBefore = visited.get(service);
+  const isAdmin = service.role === "admin";
   const part = loadingPart(pageSignal);
+  const reload = () => part.load(load);
   const summary = h("p.muted");
-  const controls = h("div.fleet-controls");
-  const addDevice = () => openAddDevice(service, [...groups], () => undoUnshown().then(() => part.load(load)));
+  const links = h("div.row");
+  const search = searchBox(openOnlyMatch, pageSignal);
+  const choices = h("div.choices");
+  const controls = h("div.fleet-controls", search.element, choices);
+  const selection = isAdmin && deviceSelection(reload, pageSignal);
+  const addDevice = () => openAddDevice(service, groupNames, () => undoUnshown().then(reload));
   let view;
+  let groupNames = [];
   let isEmpty = false;
+  let shown = Promise.resolve();
+  let listed = null;
 
   async function load(signal) {
-    const { group, sort, cursor } = view;
-    const query = { ...ORDERS[sort].query, group, cursor, include: "latest", limit: PAGE_SIZE };
-    const { entries: devices, cursor: next } = await getPage("devices", "devices", query, signal);
-    for (const device of devices) if (device.group) groups.add(device.group);
-    if (next) cursorBefore.set(next, cursor);
+    const { sort, cursor, ...filters } = view;
+    const query = { ...ORDERS[sort].query, ...filters, cursor, include: "latest", limit: PAGE_SIZE };
+    const [{ devices, total, nextCursor }, totals] = await Promise.all([
+      get("devices", query, signal),
+      getGroups(signal),
+    ]);
+    if (nextCursor) cursorBefore.set(nextCursor, cursor);
+    listed = { text: filters.q, devices };
+    groupNames = totals.groups.map(({ group }) => group);
     const wasEmpty = isEmpty;
-    isEmpty = !devices.length && !group && !cursor;
+    isEmpty = !totals.fleet.devices && !devices.length && !Object.values(filters).some(Boolean);
     controls.hidden = isEmpty;
-    refill(controls, fleetControls(view, groups));
-    refill(summary, summaryText(devices, Boolean(cursor || next)));
+    refill(choices, groupAndOrder(view, groupNames));
+    refill(summary, !isEmpty && summaryText(total, totals.fleet.devices));
     if (isEmpty) {
-      if (!wasEmpty) fill(part.body, firstReadingGuide(service, addDevice));
-    } else if (devices.length) {
-      refill(part.body, fleetTable(devices), pager(cursor, next, cursorBefore));
-    } else {
-      const title = cursor ? "No more devices" : `No devices in the group “${group}”`;
-      refill(part.body, h("div.card", emptyState(title, h("a", { href: "./" }, "Show all devices"))));
+      if (!wasEmpty) fill(part.body, service.groups ? noDevicesYet() : firstReadingGuide(service, addDevice));
+      return;
     }
+    refill(
+      part.body,
+      h("nav.row.counts", { "aria-label": "By status" }, statusLinks(totalsInView(totals, view), view.status)),
+      devices.length ? fleetTable(devices, selection && selection.checkbox) : nothingFound(view),
+      pager(cursor, nextCursor, cursorBefore),
+    );
+    if (selection) selection.show(part.body, { query: filters, total, groupNames });
+  }
+
+  /** An id that is typed whole counts as the only match. */
+  async function openOnlyMatch(text) {
+    await shown;
+    if (pageSignal.aborted || listed?.text !== text) return;
+    const { devices } = listed;
+    const match = devices.length === 1 ? devices[0] : devices.find(({ deviceId }) => deviceId === text);
+    if (match) go(deviceAddress(match));
   }
 
   function show(params) {
-    const sort = Object.hasOwn(ORDERS, params.get("sort")) ? params.get("sort") : "id";
+    const oneOf = (name, known) => (Object.hasOwn(known, params.get(name)) ? params.get(name) : null);
     if (view && view.cursor !== params.get("cursor")) scrollTo(0, 0);
-    view = { group: params.get("group"), sort, cursor: params.get("cursor") };
+    view = {
+      q: params.get("q") ?? "",
+      group: params.get("group"),
+      ungrouped: params.get("ungrouped"),
+      status: oneOf("status", STATUS_NAMES),
+      sort: oneOf("sort", ORDERS) ?? "id",
+      cursor: params.get("cursor"),
+    };
     document.title = "Devices · Sensorday";
-    refill(controls, fleetControls(view, groups));
-    part.load((signal) => load(signal).then(restorePlace));
+    search.show(view.q);
+    refill(choices, groupAndOrder(view, groupNames));
+    refill(links, fleetLinks(service, view.group, reload));
+    shown = part.load((signal) => load(signal).then(restorePlace));
   }
 
   // A page of devices costs many reads, but an empty service is cheap to ask and somebody is waiting at it.
   keepFresh(() => part.refresh(load), MINUTE, pageSignal);
   keepFresh(() => isEmpty && part.refresh(load), 3000, pageSignal);
-  const add = service.role === "admin" && button([icon("plus"), "Add device"], addDevice, { class: "primary" });
+  const add = isAdmin && button([icon("plus"), "Add device"], addDevice, { class: "primary" });
+  const head = h("div.page-head.fleet-head", h("div", h("h1", "Devices"), summary), h("div.row", links, add));
   return {
     show,
     element: h(
       "div.stack",
-      h("div.page-head", h("div", h("h1", "Devices"), summary), add),
+      head,
       brokerStatus(service, pageSignal),
       controls,
       part.element,
+      selection && selection.element,
     ),
   };
 }
 
-function summaryText(devices, isPaged) {
-  if (!devices.length) return null;
-  const silent = devices.filter(isSilent).length;
-  return `${counted(devices.length, "device")}${isPaged ? " on this page" : ""}${silent ? `, ${silent} silent` : ""}`;
+function summaryText(matching, all) {
+  return matching < all
+    ? `${matching.toLocaleString("en-US")} of ${counted(all, "device")}`
+    : counted(matching, "device");
 }
 
-function fleetControls(view, groups) {
-  const id = h("input", { required: true, placeholder: "Its exact id", autocapitalize: "off", "data-key": "id" });
-  const open = (event) => {
-    event.preventDefault();
-    go(addressOf({ device: id.value.trim() }));
-  };
-  // Later than the event, since the change may come from this very input losing the focus.
-  const choose = (changes) => setTimeout(() => change({ ...changes, cursor: null }));
-  const group = suggestingInput(
-    {
-      type: "search",
-      value: view.group,
-      placeholder: "All groups",
-      "data-key": "group",
-      onchange: ({ target }) =>
-        target.isConnected && target.value !== (view.group ?? "") && choose({ group: target.value }),
-    },
-    [...groups].sort(),
-  );
-  const sort = select(
-    Object.entries(ORDERS).map(([key, { label }]) => [key, label]),
-    view.sort,
-    {
-      "data-key": "sort",
-      onchange: ({ target }) => choose({ sort: target.value }),
-    },
-  );
-  return [
-    field("Group", group),
-    field("Sort by", sort),
-    h("form", { onsubmit: open, "data-key": "open" }, field("Go to device", id), h("button", "Open")),
-  ];
+function totalsInView(totals, { group, ungrouped }) {
+  if (group) return totals.groups.find((one) => one.group === group) ?? { devices: 0, status: {} };
+  return ungrouped ? ungroupedTotals(totals) : totals.fleet;
+}
+
+function nothingFound({ q, group, status, cursor }) {
+  const parts = [q && `match “${q}”`, status && `have the status ${STATUS_NAMES[status]}`].filter(Boolean);
+  const title = ["No devices", group && `in the group “${group}”`, parts.join(" and ")].filter(Boolean).join(" ");
+  return h("div.card", emptyState(cursor ? "No more devices" : title, h("a", { href: "./" }, "Show all devices")));
+}
+
+function noDevicesYet() {
+  return h("div.card", emptyState("No devices yet", h("p", "They appear here as they join your groups.")));
 }
 
 function pager(cursor, next, cursorBefore) {

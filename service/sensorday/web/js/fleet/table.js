@@ -2,18 +2,31 @@
 
 import { addressOf } from "../core/address.js";
 import { h, icon } from "../core/dom.js";
+import { STATUS_NAMES } from "../core/groups.js";
 import { latestEntries } from "../core/metrics.js";
 import { isSilent, lastSeenBadge, latestItem, zoneOf } from "../core/status.js";
 import { dateAt, today } from "../core/zones.js";
 
 const VALUES_SHOWN = 4;
 
-export function fleetTable(devices) {
+/** With `checkbox(label, deviceIds)`, each row and the head get one. */
+export function fleetTable(devices, checkbox) {
   const headings = ["Device", "Group", "Last seen", "Latest values"].map((text) => h("th", { scope: "col" }, text));
-  return h("div.card.flush", h("table.fleet", h("thead", h("tr", headings)), h("tbody", devices.map(deviceRow))));
+  const tick = (label, some) =>
+    checkbox &&
+    h(
+      "td.tick",
+      checkbox(
+        label,
+        some.map(({ deviceId }) => deviceId),
+      ),
+    );
+  const rows = devices.map((device) => deviceRow(device, tick(`Select ${device.name ?? device.deviceId}`, [device])));
+  const head = h("thead", h("tr", tick("Select this page", devices), headings));
+  return h("div.card.flush", h(checkbox ? "table.fleet.with-ticks" : "table.fleet", head, h("tbody", rows)));
 }
 
-function deviceRow(device) {
+function deviceRow(device, tick) {
   const { deviceId, name, group, latest, metrics } = device;
   const values = latestEntries(latest, metrics);
   const items = values.slice(0, VALUES_SHOWN).map((newest) => latestItem(device, newest));
@@ -21,6 +34,7 @@ function deviceRow(device) {
   return h(
     isSilent(device) ? "tr.is-silent" : "tr",
     { "data-key": `row ${deviceId}` },
+    tick,
     h(
       "th",
       { scope: "row" },
@@ -28,13 +42,18 @@ function deviceRow(device) {
       h("small", name && deviceId, latest.image && h("span.has-camera", { title: "Sends pictures" }, icon("camera"))),
     ),
     h("td.group", group && h("a.tag", { href: addressOf({ group }), "data-key": `group ${deviceId}` }, group)),
-    h("td.seen", lastSeenBadge(device)),
+    h("td.seen", lastSeenBadge(device), statusTag(device)),
     h("td.latest", h("div", h("dl.values", items), more > 0 && h("small", { title: `${more} more` }, `+${more}`))),
   );
 }
 
+/** The badge beside it tells the other statuses. */
+function statusTag({ status }) {
+  return ["alarm", "problem"].includes(status) && h("div", h(`span.count.is-${status}`, STATUS_NAMES[status]));
+}
+
 /** A device that has sent nothing today opens on its last day rather than on an empty one. */
-function deviceAddress(device) {
+export function deviceAddress(device) {
   const zone = zoneOf(device);
   const lastDay = device.lastSeen && dateAt(Date.parse(device.lastSeen), zone);
   return addressOf({ device: device.deviceId, date: lastDay && lastDay < today(zone) ? lastDay : null });

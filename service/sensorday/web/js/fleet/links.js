@@ -1,0 +1,23 @@
+// The way from the fleet to the pages about it, and back.
+
+import { openGroupSettings } from "../admin/group-settings.js";
+import { queryString } from "../core/api.js";
+import { button, h } from "../core/dom.js";
+
+export function fleetLinks(service, group, onChanged) {
+  const isAdmin = service.role === "admin";
+  const link = (label, href) => h("a.button.quiet", { href, "data-key": `to ${label}` }, label);
+  const withGroup = group ? `&${queryString({ group })}` : "";
+  return [
+    !service.deviceId && [link("Compare", `?compare=${withGroup}`), link("Groups", "?groups")],
+    isAdmin && [link("Tokens", "?tokens"), link("Audit log", "?audit")],
+    isAdmin &&
+      group &&
+      button("Group settings", () => openGroupSettings(group, service, onChanged), { "data-key": "group settings" }),
+  ];
+}
+
+export function subpageHead(title, ...actions) {
+  const crumbs = h("nav.crumbs", { "aria-label": "Breadcrumb" }, h("a", { href: "./" }, "Devices"));
+  return h("div.page-head", h("div", crumbs, h("h1", title)), actions);
+}
