@@ -59,7 +59,7 @@ def verify_file(path: Path, *, in_full: bool, stop: threading.Event | None = Non
             _verify_chunks(db, findings, in_full)
             _verify_log(db, findings, in_full)
             _verify_records(db, findings)
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
         # Without a code, it is Python's own complaint of text that is not UTF-8.
         fault = unavailable(error) if hasattr(error, "sqlite_errorcode") else damaged_file(error)
         if not isinstance(fault, Damaged):
