@@ -38,7 +38,7 @@ class Block(msgspec.Struct):
     Any step that cannot take them as columns takes `entries()` instead, and the result is the same.
     """
 
-    lines: list[int]
+    lines: Sequence[int]
     times: list[int]
     is_wall_clock: bool
     """Whether `times` are as `clock_us` counts them, and not instants yet."""

@@ -6,7 +6,7 @@ The file is thus read and checked once, and what is stored is what was checked, 
 import base64
 import gzip
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,7 @@ class BatchWriter:
         if len(reading) + len(b"[]") > MAX_BODY_BYTES:
             return False
         self._follow((draft.device_id, row.series), [draft.time])
-        self._add(row.line, reading)
+        self._add([row.line], [reading])
         if row.pictured_id is not None:
             self._batch.pictured[len(self._batch.lines) - 1] = draft.device_id, row.pictured_id
         return True
@@ -65,9 +65,11 @@ class BatchWriter:
             members = {cell: key + _number_texts[number] for cell, number in numbers.items()} | {"": b""}
             columns.append(map(members.__getitem__, cells))
         start = b'{"deviceId":%s,"timestamp":' % encode_json(block.device_id)
-        for line, time, values in zip(block.lines, block.times, map(b"".join, zip(*columns, strict=True)), strict=True):
-            written = b"%d" % time if time in _EPOCHS_IN_MICROSECONDS else encode_json(format_time(time))
-            self._add(line, b'%s%s,"values":{%s}}' % (start, written, values[1:]))
+        times = map(b"%d".__mod__, block.times)
+        if min(block.times) not in _EPOCHS_IN_MICROSECONDS or max(block.times) not in _EPOCHS_IN_MICROSECONDS:
+            times = map(encode_json, map(_timestamp, block.times))
+        rows = zip(times, map(b"".join, zip(*columns, strict=True)), strict=True)
+        self._add(block.lines, [b'%s%s,"values":{%s}}' % (start, time, values[1:]) for time, values in rows])
 
     def close(self) -> None:
         self._flush()
@@ -103,24 +105,28 @@ class BatchWriter:
             ordered = sorted(set(times))
             self._directions.add(1 if times == ordered else -1 if times[::-1] == ordered else 0)
 
-    def _add(self, line: int, reading: bytes) -> None:
-        self._size += len(reading)
-        if len(self._batch.lines) == _BATCH_READINGS or self._size > _BATCH_BYTES:
+    def _add(self, lines: Sequence[int], readings: list[bytes]) -> None:
+        size = sum(map(len, readings))
+        if len(self._batch.lines) + len(lines) > _BATCH_READINGS or self._size + size > _BATCH_BYTES:
             self._flush()
-            self._size = len(reading)
-        self._batch.lines.append(line)
-        self._batch.readings.append(reading)
+        self._batch.lines += lines
+        self._batch.readings += readings
+        self._size += size
 
     def _flush(self) -> None:
         if self._batch.lines:
             self._file.write(pickle.dumps(self._batch))
-        self._batch = Batch()
+        self._batch, self._size = Batch(), 0
 
 
 def read_batches(path: Path) -> Iterator[Batch]:
     with gzip.open(path) as file:
         while file.peek(1):
             yield pickle.load(file)
+
+
+def _timestamp(time_us: int) -> int | str:
+    return time_us if time_us in _EPOCHS_IN_MICROSECONDS else format_time(time_us)
 
 
 def _encode(draft: Draft) -> bytes:
@@ -130,7 +136,7 @@ def _encode(draft: Draft) -> bytes:
     values = draft.values | draft.quoted if draft.quoted else draft.values
     reading: dict[str, Any] = {
         "deviceId": draft.device_id,
-        "timestamp": draft.time if draft.time in _EPOCHS_IN_MICROSECONDS else format_time(draft.time),
+        "timestamp": _timestamp(draft.time),
         "values": {name: json_value(values[name]) for name in sorted(values)},
     }
     if draft.source_id is not None:

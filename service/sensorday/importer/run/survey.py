@@ -143,9 +143,9 @@ class Survey:
             metric = self.metrics[name]
             metric.numbers += len(cells) - cells.count("")
             if ordinary := set(numbers.values()) - MARKS:
-                ordered = sorted(ordinary, key=size)
-                metric.widen(ordered[0])
-                metric.widen(ordered[-1])
+                sizes = {number.units / 10**number.scale: number for number in ordinary}
+                metric.widen(sizes[min(sizes)])
+                metric.widen(sizes[max(sizes)])
             if not MARKS.isdisjoint(numbers.values()):
                 for line, number in zip(block.lines, map(numbers.get, cells), strict=True):
                     if number in MARKS:

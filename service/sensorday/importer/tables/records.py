@@ -2,7 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +17,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 _PADDING = " \t\r\n\xa0\u3000\0\x1a\ufeff"
 # A spreadsheet writes ##### for a time that does not fit, and #N/A for one that it cannot work out.
 _COMMENT = re.compile(r"#(?!#{2,}$|N/?[AV]$|[A-Z/0]+[!?]$|\d+$)")
+_LINE_END = re.compile(r"\r\n?|\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
 
 
@@ -39,8 +42,43 @@ class Record(msgspec.Struct, gc=False):
         return _COMMENT.match(next(filter(None, self.cells), "")) is not None
 
 
-def read_records(lines: Iterable[str], delimiter: str, *, verbatim: bool = False) -> Iterator[Record]:
-    """The rows that are not empty. `verbatim` keeps the spaces around cells."""
+class RawRows(NamedTuple):
+    """Neighbouring rows as the csv module gives them, empty ones too."""
+
+    first_line: int
+    rows: list[list[str]]
+    is_one_a_line: bool
+    is_ended: bool
+    """Whether a line end follows the last."""
+
+    def records(self, *, verbatim: bool = False) -> list[Record]:
+        """The rows that are not empty. `verbatim` keeps the spaces around cells."""
+        records, line = [], self.first_line
+        for written in self.rows:
+            cells = written[:] if verbatim else [cell.strip(_PADDING) for cell in written]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                records.append(Record(line, cells, len(written), self.is_ended or written is not self.rows[-1]))
+            line += 1 if self.is_one_a_line else _lines_in(written)
+        return records
+
+    def columns(self) -> list[Sequence[str]] | None:
+        """The cells by column, without spaces around them. None unless all rows are whole lines of one width."""
+        if not (self.is_one_a_line and self.is_ended) or len(set(map(len, self.rows))) != 1:
+            return None
+        return [
+            [cell.strip(_PADDING) for cell in column] if any(map("".join(column).__contains__, _PADDING)) else column
+            for column in zip(*self.rows, strict=True)
+        ]
+
+    def part(self, start: int, end: int) -> "RawRows":
+        """Only for rows that are one a line."""
+        return RawRows(self.first_line + start, self.rows[start:end], True, self.is_ended or end < len(self.rows))
+
+
+def read_raw_rows(lines: Iterable[str], delimiter: str, count: int, *, verbatim: bool = False) -> Iterator[RawRows]:
+    """The rows, `count` at a time."""
     last = ""
 
     def remembered() -> Iterator[str]:
@@ -50,17 +88,26 @@ def read_records(lines: Iterable[str], delimiter: str, *, verbatim: bool = False
             yield text.lstrip(" ") if delimiter == " " else text
 
     reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=not verbatim)
-    line = 1
-    try:
-        for written in reader:
-            cells = written[:] if verbatim else [cell.strip(_PADDING) for cell in written]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield Record(line, cells, len(written), last.endswith(("\n", "\r")))
-            line = reader.line_num + 1
-    except csv.Error:
-        raise _open_quote(line) from None
+    while True:
+        rows: list[list[str]] = []
+        before = reader.line_num
+        try:
+            rows.extend(islice(reader, count))
+        except csv.Error:
+            raise _open_quote(before + 1 + sum(map(_lines_in, rows))) from None
+        if not rows:
+            return
+        yield RawRows(before + 1, rows, reader.line_num - before == len(rows), last.endswith(("\n", "\r")))
+
+
+def read_records(lines: Iterable[str], delimiter: str, *, verbatim: bool = False) -> Iterator[Record]:
+    """The rows that are not empty. `verbatim` keeps the spaces around cells."""
+    for raw in read_raw_rows(lines, delimiter, 50, verbatim=verbatim):
+        yield from raw.records(verbatim=verbatim)
+
+
+def _lines_in(cells: list[str]) -> int:
+    return 1 + len(_LINE_END.findall(",".join(cells)))
 
 
 def check_quotes(record: Record, delimiter: str) -> None:

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
-from operator import attrgetter
+from itertools import zip_longest
 from typing import NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.importer.entries import Refused, Skipped
 from sensorday.importer.tables.layout import Layout
-from sensorday.importer.tables.records import Record, check_quotes, read_records
+from sensorday.importer.tables.records import RawRows, Record, check_quotes, read_raw_rows
 from sensorday.importer.tables.time_parts import join_parts
 from sensorday.importer.text.cells import read_number
 from sensorday.importer.text.file import TextFile
@@ -18,7 +17,6 @@ from sensorday.importer.times.timestamps import is_time
 
 _DIGIT_FIRST = re.compile(r"\W*\d")
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 8_000, 1_000
-_CELLS, _WIDTH = attrgetter("cells"), attrgetter("width")
 _SUMMARY = re.compile(
     r"\b(?:totals?|sum(?:me)?|gesamt|average|avg|mean|median|mittelwert|moyenne|m(?:in|ax)(?:imum)?|std|count)\b|合計|平均",
     re.IGNORECASE,
@@ -28,8 +26,8 @@ _SUMMARY = re.compile(
 class Chunk(NamedTuple):
     """Rows of data as columns."""
 
-    records: list[Record]
-    columns: list[tuple[str, ...]]
+    lines: Sequence[int]
+    columns: list[Sequence[str]]
     """One for each title."""
     times: Sequence[str]
 
@@ -51,31 +49,28 @@ class TableRows:
     def data(self) -> Iterator[Chunk]:
         """The rows that have a time. Raises `Invalid` where other columns begin."""
         self._other_header = None
-        for records in self.batches():
-            chunk = None if self._other_header else self.regular(records)
-            if chunk:
-                self._data_end = records[-1].line
-                self._narrowest = min(self._narrowest, *map(_WIDTH, records))
+        for raw in self.batches():
+            if not self._other_header and (chunk := self.regular(raw)):
+                self._data_end = chunk.lines[-1]
+                self._narrowest = min(self._narrowest, len(raw.rows[0]))
                 yield chunk
-            elif rows := list(filter(self._take, records)):
-                yield self._chunk(rows)
+            elif rows := list(filter(self._take, raw.records())):
+                columns = zip_longest(*(record.cells for record in rows), fillvalue="")
+                yield self._chunk([record.line for record in rows], list(columns))
 
-    def batches(self) -> Iterator[list[Record]]:
-        records = read_records(self._file.lines(), self._layout.delimiter)
+    def batches(self) -> Iterator[RawRows]:
         count = min(_CELLS_AT_ONCE // len(self._layout.titles) + 1, _ROWS_AT_ONCE)
-        return iter(lambda: list(islice(records, count)), [])
+        return read_raw_rows(self._file.lines(), self._layout.delimiter, count)
 
-    def regular(self, records: list[Record]) -> Chunk | None:
-        """The rows as columns, if all are whole rows of data, each on one line."""
-        first, last = records[0], records[-1]
-        if first.line <= self._heading_end or last.line - first.line >= len(records) or not last.is_ended:
+    def regular(self, raw: RawRows) -> Chunk | None:
+        """The rows as columns, if all are whole rows of data."""
+        if raw.first_line <= self._heading_end or not (columns := raw.columns()):
             return None
-        check_quotes(last, self._layout.delimiter)
-        chunk = self._chunk(records)
-        if len(chunk.columns) > len(self._layout.titles) or "#" in "".join(chunk.columns[0]):
+        if any(map(any, columns[len(self._layout.titles) :])) or "#" in "".join(columns[0]):
             return None
-        is_timed = all(text[:1].isdigit() for text in chunk.times)
-        return chunk if is_timed and self._heading_starts.isdisjoint(chunk.columns[0]) else None
+        chunk = self._chunk(range(raw.first_line, raw.first_line + len(raw.rows)), columns)
+        is_timed = min(chunk.times) >= "0" and max(chunk.times)[:1] <= "9"
+        return chunk if is_timed and self._heading_starts.isdisjoint(columns[0]) else None
 
     def classify(self, record: Record) -> str | Refused | Skipped | None:
         """The text of the time for a row to read. None for a row of the heading."""
@@ -96,11 +91,10 @@ class TableRows:
             return Refused(record.line, "the file ends in the middle of this row; copy the file again")
         return text
 
-    def _chunk(self, records: list[Record]) -> Chunk:
-        columns = list(zip_longest(*map(_CELLS, records), fillvalue=""))
-        columns += [("",) * len(records)] * (len(self._layout.titles) - len(columns))
+    def _chunk(self, lines: Sequence[int], columns: list[Sequence[str]]) -> Chunk:
+        columns += [("",) * len(lines)] * (len(self._layout.titles) - len(columns))
         parts = [columns[place] for place in self._layout.time.places]
-        return Chunk(records, columns, parts[0] if len(parts) == 1 else list(map(join_parts, zip(*parts, strict=True))))
+        return Chunk(lines, columns, parts[0] if len(parts) == 1 else list(map(join_parts, zip(*parts, strict=True))))
 
     def _take(self, record: Record) -> bool:
         """Whether the row is data that fits the header."""

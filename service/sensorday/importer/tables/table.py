@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 from functools import partial
+from itertools import repeat
 from operator import eq
 from statistics import median_high
 
@@ -20,7 +21,7 @@ from sensorday.importer.tables.column_values import ColumnValues, choose_decimal
 from sensorday.importer.tables.columns import Roles, find_roles
 from sensorday.importer.tables.facts import describe_columns, describe_layout
 from sensorday.importer.tables.layout import Layout, find_layout
-from sensorday.importer.tables.records import Record
+from sensorday.importer.tables.records import RawRows, Record
 from sensorday.importer.tables.rows import TableRows
 from sensorday.importer.text.file import TextFile
 from sensorday.importer.times.columns import TimeColumnReader
@@ -85,23 +86,23 @@ class Table:
         has_blocks = (
             not (self._series_places or roles.units or self.label_names) and layout.time.all == layout.time.places
         )
-        for number, records in enumerate(self._rows.batches()):
-            inner = records[_EDGE_ROWS:-_EDGE_ROWS]
-            if has_blocks and number and inner and (block := self._block(inner)):
-                yield from self._entries(records[:_EDGE_ROWS])
+        for number, raw in enumerate(self._rows.batches()):
+            end = len(raw.rows) - _EDGE_ROWS
+            is_candidate = has_blocks and number and raw.is_one_a_line and end > _EDGE_ROWS
+            if is_candidate and (block := self._block(raw.part(_EDGE_ROWS, end))):
+                yield from self._entries(raw.part(0, _EDGE_ROWS))
                 yield block
-                yield from self._entries(records[-_EDGE_ROWS:])
+                yield from self._entries(raw.part(end, len(raw.rows)))
             else:
-                yield from self._entries(records)
+                yield from self._entries(raw)
 
     def _learn(self) -> DateEvidence:
         dates = DateEvidence()
         for chunk in self._rows.data():
-            lines = [record.line for record in chunk.records]
             for values in self._columns:
-                values.learn(chunk.columns[values.column.place], lines)
+                values.learn(chunk.columns[values.column.place], chunk.lines)
             if not self._layout.time.pattern:
-                dates.add_times(zip(lines, chunk.times, strict=True))
+                dates.add_times(zip(chunk.lines, chunk.times, strict=True))
         return dates
 
     def _time_reader(self, order: DateOrder) -> TimeReader:
@@ -112,20 +113,21 @@ class Table:
         reader = self._time_reader(order)
         column_reader = TimeColumnReader(reader)
         for chunk in self._rows.data():
-            times: list[tuple[Record, int, bool]] = []
+            keys = (chunk.columns[place] for place in self._series_places)
+            series = zip(*keys, strict=True) if self._series_places else repeat(())
             if column := column_reader.read(chunk.times):
-                times = [(record, time, column[1]) for record, time in zip(chunk.records, column[0], strict=True)]
-            for record, text in () if column else zip(chunk.records, chunk.times, strict=True):
+                if column[1] or with_instants:
+                    yield from map(ClockTime, chunk.lines, series, column[0])
+                continue
+            for line, key, text in zip(chunk.lines, series, chunk.times, strict=False):
                 with suppress(Invalid):
                     time = reader.read(text)
-                    times.append((record, time, False) if isinstance(time, int) else (record, clock_us(time), True))
-            for record, time, is_wall_clock in times:
-                if is_wall_clock or with_instants:
-                    yield ClockTime(record.line, tuple(map(record.cell, self._series_places)), time)
+                    if isinstance(time, datetime) or with_instants:
+                        yield ClockTime(line, key, time if isinstance(time, int) else clock_us(time))
 
-    def _block(self, records: list[Record]) -> Block | None:
-        chunk = self._rows.regular(records)
-        if chunk is None or min(record.width for record in records) < self._usual_width:
+    def _block(self, raw: RawRows) -> Block | None:
+        chunk = self._rows.regular(raw)
+        if chunk is None or len(raw.rows[0]) < self._usual_width:
             return None
         columns = []
         for values in self._columns:
@@ -142,10 +144,10 @@ class Table:
         found = self._time_column.read(chunk.times)
         if found is None or any(map(eq, found[0], found[0][1:])):
             return None
-        return Block([record.line for record in records], *found, columns, partial(self._entries, records), self._units)
+        return Block(chunk.lines, *found, columns, partial(self._entries, raw), self._units)
 
-    def _entries(self, records: list[Record]) -> Iterator[Entry]:
-        for record in records:
+    def _entries(self, raw: RawRows) -> Iterator[Entry]:
+        for record in raw.records():
             found = self._rows.classify(record)
             if isinstance(found, str):
                 try:
