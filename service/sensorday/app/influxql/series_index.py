@@ -16,6 +16,7 @@ from sensorday.domain.origins import decode_origin
 from sensorday.domain.times import EARLIEST
 from sensorday.influxql.series import Series, StoredField, by_measurement, device_series
 from sensorday.runtime.tasks import each
+from sensorday.runtime.time_budget import locked
 from sensorday.storage.records.changes import LIFETIME_SECONDS, Changes
 
 _MAX_SCOPES = 256
@@ -51,7 +52,7 @@ class SeriesIndex:
     async def measurements(self, scope: Scope) -> dict[str, list[Series]]:
         """In order of name. Only the devices that have changed are read again."""
         entry = self._scopes.setdefault(scope, _ScopeEntry())
-        async with entry.lock:
+        async with locked(entry.lock):
             await self._settings.catch_up()
             await self._additions.catch_up()
             version = self._settings.version, self._additions.version
