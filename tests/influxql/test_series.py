@@ -229,3 +229,11 @@ def test_another_replica_and_a_restored_store_know_the_series(new_backend, tmp_p
         restored.run("restore", tmp_path / "backup.gz").check_returncode()
         assert wait_until(lambda: rows(restored.http, statement, db="home"), "the restore", 25) == expected
         assert rows(restored.http, "SHOW DATABASES") == [["home"], ["sensorday"]]
+
+
+def test_values_are_valid_and_calibrated(bulk_server, reader, device):
+    write(bulk_server, "\n".join(f'air,host={device} t={t},s="x" {T + n}' for n, t in enumerate([10, 85])))
+    settings = {"valid": {"except": [85]}, "calibration": [{"from": "2025-01-01T00:00:00Z", "gain": 2, "offset": 1}]}
+    bulk_server.http.patch(device_path(device), json={"metrics": {"air.t": settings}}).raise_for_status()
+    assert rows(reader, "SELECT last(t), count(t) FROM air") == [[0, 21, 1]]
+    assert rows(reader, "SELECT t, s FROM air") == [[T, 21, "x"], [T + 1, None, "x"]]

@@ -13,6 +13,7 @@ from sensorday.app.device_view import DeviceView
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import to_datetime
+from sensorday.formats.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS
 from sensorday.formats.csv_rows import csv_rows
 from sensorday.formats.export import INCOMPLETE, csv_header, encode_json
 
@@ -21,19 +22,19 @@ _MAX_WARNING_HEADER = 2000
 
 
 async def download_readings(
-    caller: Caller, view: DeviceView, selection: Selection, kind: str, warnings: list[str]
+    caller: Caller, view: DeviceView, selection: Selection, kind: str, warnings: list[str], *, corrected: bool
 ) -> StreamingResponse:
     links, device_id, zone = Links(caller.request), view.device.device_id, selection.span.zone
 
     async def ndjson() -> AsyncIterator[bytes]:
-        async for readings in view.stream(selection):
+        async for readings in view.stream(selection, corrected=corrected):
             yield b"".join(encode_json(shaped) + b"\n" for shaped in await links.readings(readings))
 
     async def csv() -> AsyncIterator[bytes]:
         names = selection.names or await view.metric_names_in(selection.span)
-        header = csv_header(names)
-        async for table in view.tables(selection):
-            for piece in csv_rows(device_id, table, names, zone, partial(links.href, device_id)):
+        header = csv_header(names, CORRECTED_COLUMNS if corrected else FIXED_COLUMNS)
+        async for table in view.tables(selection, corrected=corrected):
+            for piece in csv_rows(device_id, table, names, zone, partial(links.href, device_id), corrected=corrected):
                 yield header + piece
                 header = b""
         yield header

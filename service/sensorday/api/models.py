@@ -133,6 +133,7 @@ class Reading(Shape):
     timestamp: Instant
     receivedAt: Instant
     values: dict[str, Value] = Field(examples=[{"temperature": 21.37}])
+    asSent: dict[str, Value] | None = Field(None, description="With corrected=true: what was changed or left out.")
     sourceId: str | None = None
     image: Image | None = None
 
@@ -153,6 +154,7 @@ class ReadingPage(Shape):
 class Series(Shape):
     time: list[int] = Field(description="Each bucket's start, in epoch milliseconds.", examples=[[1772323200000]])
     metrics: dict[str, dict[str, list[float | None]]] = Field(examples=[{"temperature": {"mean": [21.37]}}])
+    invalid: dict[str, list[int]] = Field({}, description="For each bucket, how many values were left out as invalid.")
     interval: str = Field(examples=["5m"])
     range: Range
     warnings: Warnings

@@ -2,10 +2,10 @@
 
 from sensorday.api.alert_models import RuleRequest
 from sensorday.domain.alerts.hours import parse_hours
-from sensorday.domain.alerts.rules import Condition, Escalation, Limit, Rule, Silence, State, fraction
+from sensorday.domain.alerts.rules import Condition, Escalation, Limit, Rule, Silence, State
 from sensorday.domain.durations import parse_duration
 from sensorday.domain.errors import Invalid
-from sensorday.domain.numbers import Scaled
+from sensorday.domain.numbers import Scaled, fraction
 from sensorday.domain.times import DAY
 
 _MAX_FOR_DAYS = 30

@@ -15,6 +15,7 @@ from sensorday.app.imports.service import Imports
 from sensorday.app.imports.settings import ImportSettings
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
+from sensorday.app.invalid_values import InvalidValues
 from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
 from sensorday.app.writer import Writer
@@ -86,6 +87,7 @@ class Application:
             self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions
         )
         self.ingest.listeners.append(self.alerting.recorder.note_stored)
+        self.ingest.listeners.append(InvalidValues(self.problems).note_stored)
         self.problems.on_noted = self.alerting.recorder.note_problem
         self.problems.on_cleared = self.alerting.recorder.note_problems_cleared
         self.deletion.after_device.append(self.alerting.forget_device)

@@ -6,6 +6,8 @@ from datetime import UTC, date
 
 from msgspec import structs
 
+from sensorday.app.corrected_reads import corrected_page, corrected_tables, latest_valid
+from sensorday.domain.corrections import Corrections, corrections_of, split_frame
 from sensorday.domain.devices import IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.frames import Frame
@@ -31,7 +33,11 @@ class Overview:
 
 
 class DeviceView:
-    """Made by `Queries` for one request, once the scope has been checked."""
+    """Made by `Queries` for one request, once the scope has been checked.
+
+    Frames and latest values are corrected, by valid ranges and calibration, unless the caller says otherwise. Whole
+    readings are as they were sent unless it does.
+    """
 
     def __init__(self, device: Device, readings: ReadingStore, catalog: Catalog, visible_from_us: int) -> None:
         self.device = device
@@ -50,7 +56,7 @@ class DeviceView:
         raise no_reading(data_id)
 
     async def page(
-        self, selection: Selection, limit: int, after: str | None = None
+        self, selection: Selection, limit: int, after: str | None = None, *, corrected: bool = False
     ) -> tuple[list[Reading], str | None]:
         """Up to `limit` readings that follow the position `after`, and the next position unless the range has ended."""
         if after is not None and key_time(after) < self.visible_from_us:  # The device has moved since the last page.
@@ -59,6 +65,8 @@ class DeviceView:
             after = None
         metrics = await self._records() if selection.filters else {}
         chosen = replace(selection, device_id=self._id, span=self._clip(selection.span), metrics=metrics)
+        if corrected and (corrections := await self.corrections()):
+            return await corrected_page(self._readings, corrections, chosen, limit, after)
         return await self._readings.page(chosen, limit, after)
 
     @staticmethod
@@ -66,30 +74,47 @@ class DeviceView:
         """The instant at which a position from `page` lies."""
         return key_time(position)
 
-    async def stream(self, selection: Selection) -> AsyncIterator[list[Reading]]:
+    async def stream(self, selection: Selection, *, corrected: bool = False) -> AsyncIterator[list[Reading]]:
         """The whole range, in constant memory."""
         after = None
         while True:
-            readings, after = await self.page(selection, _STREAM_PAGE, after)
+            readings, after = await self.page(selection, _STREAM_PAGE, after, corrected=corrected)
             yield readings
             if after is None:
                 return
 
-    async def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
+    async def tables(self, selection: Selection, *, corrected: bool = False) -> AsyncIterator[ReadingTable]:
         """What `stream` gives, as columns, which is several times quicker for a long range."""
         metrics = await self._records() if selection.filters else {}
         chosen = replace(selection, device_id=self._id, span=self._clip(selection.span), metrics=metrics)
-        async for table in self._readings.tables(chosen):
+        corrections = await self.corrections() if corrected else {}
+        tables = corrected_tables(self._readings, corrections, chosen) if corrections else self._readings.tables(chosen)
+        async for table in tables:
             yield table
 
-    def frames(self, span: TimeRange, names: Collection[str] | None = None) -> AsyncIterator[Frame]:
+    async def frames(
+        self, span: TimeRange, names: Collection[str] | None = None, *, corrected: bool = True
+    ) -> AsyncIterator[Frame]:
         """The span as columns, oldest first. None chooses all metrics."""
-        return self._readings.frames(self._id, self._clip(span), names)
+        corrections = await self.corrections() if corrected else {}
+        async for frame in self._readings.frames(self._id, self._clip(span), names):
+            yield split_frame(corrections, frame)[0] if corrections else frame
 
-    async def latest(self) -> dict[str, Reading]:
+    async def latest(self, *, corrected: bool = True) -> dict[str, Reading]:
         """Each metric's most recent reading, and under `IMAGE_METRIC` the most recent picture."""
         names = [name for name, metric in (await self._records()).items() if metric.kinds]
-        return await self._readings.latest(self._id, self._visible, names)
+        latest = await self._readings.latest(self._id, self._visible, names)
+        return await self._only_valid(latest) if corrected else latest
+
+    async def corrections(self) -> Corrections:
+        """Most devices have none, which their cached settings tell without a read."""
+        if self._metric_records is None:
+            cached = (await self._catalog.profiles.get(self._id)).metrics
+            if not any(
+                m.valid or m.calibration for m in (*cached.values(), *self.device.inherits_from.metrics.values())
+            ):
+                return {}
+        return corrections_of((await self._records()).values())
 
     async def days(self, span: TimeRange) -> list[date]:
         return await self._readings.days(self._id, self._clip(span))
@@ -130,8 +155,17 @@ class DeviceView:
         metrics = await self.metrics() if with_metrics or with_latest else None
         if not with_latest:
             return Overview(self.device, _seen_at(await self._readings.newest(self._id, self._visible)), metrics)
-        latest = await self.latest()
-        return Overview(self.device, _seen_at(max(latest.values(), key=recency, default=None)), metrics, latest)
+        latest = await self.latest(corrected=False)
+        seen_us = _seen_at(max(latest.values(), key=recency, default=None))
+        return Overview(self.device, seen_us, metrics, await self._only_valid(latest))
+
+    async def _only_valid(self, latest: dict[str, Reading]) -> dict[str, Reading]:
+        corrections = await self.corrections()
+        names = corrections.keys() & latest.keys()
+        valid = {
+            name: await latest_valid(self._readings, corrections[name], self._visible, latest[name]) for name in names
+        }
+        return {name: reading for name, reading in (latest | valid).items() if reading}
 
     def _clip(self, span: TimeRange) -> TimeRange:
         start_us = max(span.start_us, self._visible.start_us)

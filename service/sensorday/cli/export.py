@@ -17,7 +17,7 @@ from sensorday.cli.output import open_output
 from sensorday.cli.progress import progress_bar
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, NotFound, Unavailable, shown
-from sensorday.formats.csv_cells import FIXED_COLUMNS, unguard
+from sensorday.formats.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS, unguard
 from sensorday.formats.export import INCOMPLETE, csv_header, csv_lines
 from sensorday.formats.paths import device_path
 
@@ -44,6 +44,7 @@ def export(
     timezone: Annotated[str | None, typer.Option(help="For the days and CSV times. Default: each device's.")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
     format: Annotated[Format | None, typer.Option(help="Default: by the file's ending, else csv.")] = None,
+    corrected: Annotated[bool, typer.Option("--corrected", help="Apply valid ranges and calibration.")] = False,
 ) -> None:
     """Write readings as CSV or NDJSON, device after device."""
     if bool(device) == bool(group):
@@ -64,14 +65,16 @@ def export(
             show(done / len(device_ids))
 
     with progress_bar("Exporting", is_hidden=is_hidden, stays=True) as show:
-        names, count = sorted(columns), 0
+        names, count, fixed = sorted(columns), 0, CORRECTED_COLUMNS if corrected else FIXED_COLUMNS
+        wanted = {"format": "ndjson" if is_ndjson else "csv", "corrected": corrected or None}
         with open_output(output) as file:
             if not is_ndjson:
-                file.write(csv_header(names))
+                file.write(csv_header(names, fixed))
             for done, (device_id, pinned) in enumerate(ranges.items()):
-                with client.stream(_path(device_id), **pinned, format="ndjson" if is_ndjson else "csv") as answer:
+                with client.stream(_path(device_id), **pinned, **wanted) as answer:
                     lines = _lines(answer.iter_bytes())
-                    for data, readings, reached in _ndjson_parts(lines) if is_ndjson else _csv_parts(lines, names):
+                    parts = _ndjson_parts(lines) if is_ndjson else _csv_parts(lines, names, len(fixed))
+                    for data, readings, reached in parts:
                         file.write(data)
                         count += readings
                         show((done + _share(pinned, reached)) / len(ranges))
@@ -112,8 +115,8 @@ def _columns(client: Client, device_id: str, pinned: _Range) -> list[str]:
         return _metric_names(next(_csv_rows(_lines(answer.iter_bytes()))))
 
 
-def _metric_names(header: list[str]) -> list[str]:
-    return [unguard(cell) for cell in header[len(FIXED_COLUMNS) :]]
+def _metric_names(header: list[str], fixed: int = len(FIXED_COLUMNS)) -> list[str]:
+    return [unguard(cell) for cell in header[fixed:]]
 
 
 def _csv_rows(lines: Iterable[bytes]) -> Iterator[list[str]]:
@@ -137,11 +140,10 @@ def _ndjson_parts(lines: Iterator[bytes]) -> Iterator[_Part]:
         yield b"".join(part), len(part), msgspec.json.decode(part[-1])["timestamp"]
 
 
-def _csv_parts(lines: Iterator[bytes], names: list[str]) -> Iterator[_Part]:
+def _csv_parts(lines: Iterator[bytes], names: list[str], fixed: int) -> Iterator[_Part]:
     """Moves one device's cells under the columns of all."""
     rows = _csv_rows(lines)
-    fixed = len(FIXED_COLUMNS)
-    own = {name: place for place, name in enumerate(_metric_names(next(rows)), fixed)}
+    own = {name: place for place, name in enumerate(_metric_names(next(rows), fixed), fixed)}
     if not own.keys() <= set(names):
         raise Unavailable("a device sent a new metric during the export; run the command again")
     places = [*range(fixed), *map(own.get, names)]

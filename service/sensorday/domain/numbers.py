@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal
+from fractions import Fraction
 
 import msgspec
 
@@ -29,6 +30,17 @@ class Scaled(msgspec.Struct, frozen=True, gc=False, array_like=True):
 
     def as_decimal(self) -> Decimal:
         return Decimal(str(self))
+
+
+def smallest(units: int, scale: int) -> Scaled:
+    """`units / 10**scale`, without trailing zeros among its decimals."""
+    while scale and units % 10 == 0:
+        units, scale = units // 10, scale - 1
+    return Scaled(units, scale)
+
+
+def fraction(number: Scaled) -> Fraction:
+    return Fraction(number.units, 10**number.scale)
 
 
 def is_decimal(text: str) -> bool:

@@ -24,6 +24,8 @@ class ReadingTable:
     source_ids: Column | None
     pictures: list[int]
     """The rows that have one."""
+    as_sent: "ReadingTable | None" = None
+    """In a corrected table, the same rows with the values of `Reading.as_sent`."""
 
 
 def table_of(readings: Sequence[Reading]) -> ReadingTable:

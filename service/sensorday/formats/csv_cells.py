@@ -4,6 +4,9 @@ from sensorday.domain.numbers import is_decimal, parse_number
 from sensorday.domain.readings import Value, text_value
 
 FIXED_COLUMNS = ("deviceId", "timestamp", "receivedAt", "dataId", "sourceId", "image")
+AS_SENT = "asSent"
+"""In a corrected export: a JSON object of the values that were changed or left out, for an import to restore."""
+CORRECTED_COLUMNS = (*FIXED_COLUMNS, AS_SENT)
 BOM = "\ufeff"
 
 _BOOLEANS = {"true": True, "false": False}

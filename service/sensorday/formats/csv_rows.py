@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
 from itertools import compress
 
+import msgspec
 import numpy as np
 
 from sensorday.domain.frames import Column, Integers, smallest_scales
@@ -23,7 +24,13 @@ _Cells = tuple[Integers, Integers]
 
 
 def csv_rows(
-    device_id: str, table: ReadingTable, names: Sequence[str], zone: tzinfo, picture_href: Callable[[str], str]
+    device_id: str,
+    table: ReadingTable,
+    names: Sequence[str],
+    zone: tzinfo,
+    picture_href: Callable[[str], str],
+    *,
+    corrected: bool = False,
 ) -> Iterator[bytes]:
     """A line for each reading, under `csv_header(names)`, in pieces. `picture_href` takes a dataId.
 
@@ -43,6 +50,7 @@ def csv_rows(
     sparse = [
         [(table.source_ids.rows, _texts(table.source_ids, guard))] if table.source_ids else [],
         [(np.array(table.pictures, np.int64), hrefs)],
+        *([[_as_sent(table.as_sent)] if table.as_sent else []] if corrected else []),
         *by_name.values(),
     ]
     fixed = [
@@ -57,6 +65,17 @@ def csv_rows(
         cells = [column[low:high] for column in fixed] + [_spread(parts, low, high) for parts in sparse]
         lines = compress(map(b",".join, zip(*cells, strict=True)), is_kept[low:high].tolist())
         yield b"\r\n".join([*lines, b""])
+
+
+def _as_sent(table: ReadingTable) -> _Cells:
+    """For each row that has values, a JSON object of them, quoted as a cell."""
+    members = np.full(len(table.data_ids), b"", object)
+    for columns, write in ((table.numbers, _numbers), (table.booleans, _booleans)):
+        for name in sorted(columns):
+            key = np.array(b"," + msgspec.json.encode(name).replace(b'"', b'""') + b":", object)
+            members[columns[name].rows] += key + write(columns[name])
+    rows = members.nonzero()[0]
+    return rows, np.array([b'"{' + cell[1:] + b'}"' for cell in members[rows].tolist()], object)
 
 
 def _spread(parts: list[_Cells], low: int, high: int) -> list[bytes]:

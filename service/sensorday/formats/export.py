@@ -10,7 +10,7 @@ import msgspec
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import format_time
-from sensorday.formats.csv_cells import BOM, FIXED_COLUMNS, guard
+from sensorday.formats.csv_cells import AS_SENT, BOM, FIXED_COLUMNS, guard
 
 INCOMPLETE = "ERROR: this export is incomplete because the store failed; run it again"
 """Ends a stream that broke off, in case the cut connection goes unnoticed."""
@@ -33,6 +33,8 @@ def json_reading(reading: Reading, image: dict[str, Any] | None) -> dict[str, An
         "receivedAt": format_time(reading.received_us),
         "values": {name: json_value(value) for name, value in reading.values.items()},
     }
+    if reading.as_sent:
+        shaped[AS_SENT] = {name: json_value(value) for name, value in reading.as_sent.items()}
     if reading.source_id is not None:
         shaped["sourceId"] = reading.source_id
     if image:
@@ -49,4 +51,5 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
 def csv_header(names: Iterable[str], fixed: Sequence[str] = FIXED_COLUMNS) -> bytes:
     """With a byte order mark, without which Excel takes UTF-8 for the local code page."""
     # A metric called timestamp would otherwise replace that column for anyone who reads cells by title.
-    return BOM.encode() + csv_lines([[*fixed, *("'" + name if name in fixed else guard(name) for name in names)]])
+    titles = ("'" + name if name in fixed or name == AS_SENT else guard(name) for name in names)
+    return BOM.encode() + csv_lines([[*fixed, *titles]])

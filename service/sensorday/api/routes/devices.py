@@ -58,6 +58,10 @@ class FleetParameters(models.Shape):
     include: Literal["latest"] | None = Field(None, description="Adds each device's metrics and latest values.")
 
 
+class LatestParameters(models.Shape):
+    corrected: bool = Field(True, description="False gives the values as sent, without valid ranges and calibration.")
+
+
 @router.get("/v1/devices", response_model=models.DevicePage, openapi_extra=BEARER)
 async def list_devices(caller: Reader, params: Annotated[FleetParameters, Query()]) -> Response:
     """The devices that the token reaches, or those of them that match."""
@@ -99,9 +103,10 @@ async def delete_device(caller: Admin, device_id: DevicePath, _: NoParameters) -
 
 
 @router.get("/v1/devices/{deviceId}/latest", response_model=models.Latest, openapi_extra=BEARER)
-async def get_latest(caller: Reader, device_id: DevicePath, _: NoParameters) -> Response:
+async def get_latest(caller: Reader, device_id: DevicePath, params: Annotated[LatestParameters, Query()]) -> Response:
     """Each metric's newest value, and the newest picture. A reading counts as no newer than its arrival."""
-    return json_response(await _json_latest(caller, await (await caller.device(device_id)).latest()))
+    view = await caller.device(device_id)
+    return json_response(await _json_latest(caller, await view.latest(corrected=params.corrected)))
 
 
 @router.get("/v1/devices/{deviceId}/days", response_model=models.Days, openapi_extra=BEARER)

@@ -46,6 +46,7 @@ class ReadingParameters(MetricParameters):
     cursor: Cursor
     where: list[str] = Field([], description="METRIC:OP[:ARG], such as temperature:gt:30. All must hold.")
     format: Literal["json", "csv", "ndjson"] = Field("json", description="csv and ndjson stream the whole range.")
+    corrected: bool = Field(False, description="Applies valid ranges and calibration to the values and the filters.")
 
 
 @router.get(
@@ -66,9 +67,10 @@ async def list_readings(
     if params.format != "json":
         if params.cursor:
             raise Invalid(f"format={params.format} streams the whole range; leave out cursor")
-        return await download_readings(caller, view, selection, params.format, warnings)
+        return await download_readings(caller, view, selection, params.format, warnings, corrected=params.corrected)
 
-    question = ("readings", device_id, params.order, sorted(params.names), sorted(map(astuple, filters)))
+    kind = "corrected readings" if params.corrected else "readings"
+    question = (kind, device_id, params.order, sorted(params.names), sorted(map(astuple, filters)))
     after = None
     if params.cursor:
         start_us, end_us, zone, after = read_cursor(secret, question, params.cursor)
@@ -77,7 +79,7 @@ async def list_readings(
         if params.range.is_given and not span.start_us - 1 <= view.position_time(after) <= last_us:
             raise foreign_cursor()
         span = TimeRange(start_us, end_us, parse_zone(zone))
-    readings, after = await view.page(replace(selection, span=span), params.limit, after)
+    readings, after = await view.page(replace(selection, span=span), params.limit, after, corrected=params.corrected)
     cursor = after and write_cursor(secret, question, (span.start_us, span.end_us, str(span.zone), after))
     shaped = await Links(caller.request).readings(readings)
     return json_response({"readings": shaped, "nextCursor": cursor, "range": json_range(span), "warnings": warnings})

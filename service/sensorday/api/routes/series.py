@@ -14,6 +14,7 @@ from sensorday.api.downloads import MEDIA_TYPES, file_headers
 from sensorday.api.openapi import BEARER
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval
+from sensorday.domain.corrections import split_frame
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, Series, parse_stats
@@ -31,6 +32,7 @@ class SeriesParameters(MetricParameters):
     )
     stats: str | None = Field(None, description=f"Some of {','.join(STATS)}. Default: {','.join(DEFAULT_STATS)}.")
     format: Literal["json", "csv"] = "json"
+    corrected: bool = Field(True, description="False gives the values as sent, without valid ranges and calibration.")
 
 
 @router.get(
@@ -45,9 +47,14 @@ async def get_series(caller: Reader, device_id: DevicePath, params: Annotated[Se
     span = params.resolve(caller, view.zone)
     series, interval = await _empty_series(params, view, span)
     unseen = set(names)
-    async for frame in view.frames(span, set(names) or None):
+    corrections = await view.corrections() if params.corrected else {}
+    invalid = BucketSeries([], series.times_us(), ["count"]) if corrections and interval != "raw" else None
+    async for sent in view.frames(span, set(names) or None, corrected=False):
+        frame, left_out = split_frame(corrections, sent)
         series.add(frame)
         unseen -= frame.columns.keys()
+        if invalid and left_out.columns:
+            invalid.add(left_out)
     warnings = await view.name_warnings(sorted(unseen), for_series=True)
     if params.format == "csv":
         headers = file_headers(device_id, span, "csv", warnings)
@@ -56,6 +63,8 @@ async def get_series(caller: Reader, device_id: DevicePath, params: Annotated[Se
     metrics = {name: msgspec.Raw(encode_json(columns)) for name, columns in series.metrics()}
     times = (series.times_us() // 1000).tolist()
     body = {"time": times, "metrics": metrics, "interval": interval, "range": json_range(span), "warnings": warnings}
+    if invalid and (counts := {name: stats["count"] for name, stats in invalid.metrics()}):
+        body["invalid"] = counts
     return json_response(body)
 
 

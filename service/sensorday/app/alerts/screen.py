@@ -4,13 +4,13 @@ It errs towards suspicion: the evaluator, which reads the store, decides.
 """
 
 from collections.abc import Collection, Iterator
-from fractions import Fraction
-from math import ceil, floor, inf
+from math import inf
 from typing import NamedTuple
 
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.activity import Event
-from sensorday.domain.alerts.rules import Limit, RuleSet, State, fraction
+from sensorday.domain.alerts.rules import Limit, RuleSet, State
+from sensorday.domain.corrections import sent_bounds, valid_units_of_kind
 from sensorday.domain.devices import BOOLEAN, TEXT, Metric
 from sensorday.storage.ports import Batch
 from sensorday.storage.records.alerts import AlertRecords
@@ -88,30 +88,12 @@ class Screen:
 
 
 def _bounds(limit: Limit, metric: Metric) -> Iterator[tuple[str, float, float]]:
-    """The limit in terms of values as they are sent, for each of the metric's scales and calibrations."""
+    """The limit in terms of values as they are sent, for each of the metric's scales."""
     for kind in metric.kinds - {TEXT}:
-        factor = 1 if kind == BOOLEAN else 10 ** int(kind)
-        for gain, offset in _calibrations(metric):
-            ends = [
-                None if end is None else (fraction(end) - offset) / gain * factor for end in (limit.below, limit.above)
-            ]
-            low, high = ends if gain > 0 else ends[::-1]
-            yield f"{kind}:{metric.name}", -inf if low is None else ceil(low), inf if high is None else floor(high)
-
-
-def _calibrations(metric: Metric) -> list[tuple[Fraction, Fraction]]:
-    """Each gain and offset that a reading may get, whatever its time."""
-    return [
-        (Fraction(1), Fraction(0)),
-        *((fraction(one.gain), fraction(one.offset)) for one in metric.calibration or ()),
-    ]
+        scale = 0 if kind == BOOLEAN else int(kind)
+        yield f"{kind}:{metric.name}", *sent_bounds(metric, limit.below, limit.above, scale)
 
 
 def _has_valid(metric: Metric, attribute: str, batch: Batch) -> bool:
-    kind, valid = attribute.partition(":")[0], metric.valid
-    if valid is None or kind in (BOOLEAN, TEXT):
-        return True
-    low, high = (None if end is None else fraction(end) for end in (valid.min, valid.max))
-    excepted = set(map(fraction, valid.excepted))
-    values = (Fraction(units, 10 ** int(kind)) for units in batch.values_of(attribute))
-    return any((low is None or low <= one) and (high is None or one <= high) and one not in excepted for one in values)
+    valid = valid_units_of_kind(metric, attribute.partition(":")[0])
+    return valid is None or any(map(valid.holds, batch.values_of(attribute)))

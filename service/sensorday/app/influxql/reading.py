@@ -93,7 +93,7 @@ async def _parts(
     names = sorted({stored.metric for stored in fields})
     if any(stored.type == "string" for stored in fields):  # Frames hold no text.
         held: list[Reading] = []
-        async for page in view.stream(Selection(view.device.device_id, span, names=names)):
+        async for page in view.stream(Selection(view.device.device_id, span, names=names), corrected=True):
             budget.check_time()
             held += page
             if page and held[0].time_us < (last_us := held[-1].time_us):

@@ -12,9 +12,9 @@ import numpy as np
 import numpy.typing as npt
 
 from sensorday.domain.alerts.hours import Hours
-from sensorday.domain.alerts.rules import Limit, Silence, State, fraction
+from sensorday.domain.alerts.rules import Limit, Silence, State
 from sensorday.domain.frames import Integers
-from sensorday.domain.numbers import Scaled
+from sensorday.domain.numbers import fraction, smallest
 from sensorday.domain.readings import Value
 from sensorday.domain.times import DAY
 
@@ -66,9 +66,9 @@ def limit_excursions(limit: Limit, times: Integers, units: Integers, scale: int,
     for start, fired, end in zip(run_starts[firsts].tolist(), deciding[firsts].tolist(), ends.tolist(), strict=True):
         highest, lowest = int(units[start:end].max()), int(units[start:end].min())
         if limit.above is None or limit.below is None:
-            peak = _number(lowest if limit.above is None else highest, scale)
+            peak = smallest(lowest if limit.above is None else highest, scale)
         else:
-            peak = max(_number(highest, scale), _number(lowest, scale), key=limit.excess)
+            peak = max(smallest(highest, scale), smallest(lowest, scale), key=limit.excess)
         found.append(
             Excursion(int(times[start]), int(times[fired]), int(times[end]) if end < len(times) else None, peak)
         )
@@ -127,9 +127,3 @@ def _window_numbers(hours: Hours | None, times: Integers, zone: tzinfo) -> Integ
     edges = np.array(list(hours.windows(int(times[0]), int(times[-1]), zone)), np.int64).ravel()
     places = edges.searchsorted(times, side="right")
     return np.where(places % 2 == 1, places // 2, -1)
-
-
-def _number(units: int, scale: int) -> Scaled:
-    while scale and units % 10 == 0:
-        units, scale = units // 10, scale - 1
-    return Scaled(units, scale)

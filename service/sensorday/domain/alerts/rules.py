@@ -6,7 +6,7 @@ from fractions import Fraction
 import msgspec
 
 from sensorday.domain.alerts.hours import Hours
-from sensorday.domain.numbers import Scaled
+from sensorday.domain.numbers import Scaled, fraction
 
 
 class Limit(msgspec.Struct, frozen=True, tag="limit"):
@@ -76,10 +76,6 @@ class Rule(msgspec.Struct, frozen=True):
     @property
     def channel_ids(self) -> tuple[str, ...]:
         return self.notify + (self.escalation.notify if self.escalation else ())
-
-
-def fraction(number: Scaled) -> Fraction:
-    return Fraction(number.units, 10**number.scale)
 
 
 class RuleSet:

@@ -10,6 +10,7 @@ from sensorday.domain.errors import Invalid
 from sensorday.domain.memo import Memo
 from sensorday.domain.readings import Rejection
 from sensorday.domain.times import to_us
+from sensorday.formats.csv_cells import AS_SENT
 from sensorday.formats.json_readings import read_reading
 from sensorday.formats.json_text import read_document
 from sensorday.importer.entries import Entry, Refused, Row, Skipped
@@ -138,6 +139,8 @@ class JsonFile:
             return None
         self.is_export = True
         del document["receivedAt"]
+        if isinstance(document.get(AS_SENT), dict) and isinstance(document["values"], dict):
+            document["values"] = {**document["values"], **document.pop(AS_SENT)}
         data_id, document["dataId"] = document["dataId"], document.pop("sourceId", None)
         return str(data_id) if document.pop("image", None) and self.renaming.name_for("image") else None
 

@@ -1,11 +1,15 @@
 """Sensorday's own CSV export, read back as the very values that were written."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from sensorday.domain.errors import Invalid
+import msgspec
+
+from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.names import check_source_id
+from sensorday.domain.numbers import Scaled, parse_number, whole_number
 from sensorday.domain.readings import Draft, Value
-from sensorday.formats.csv_cells import FIXED_COLUMNS, read_cell, unguard
+from sensorday.formats.csv_cells import AS_SENT, FIXED_COLUMNS, read_cell, unguard
 from sensorday.formats.export import INCOMPLETE
 from sensorday.formats.json_readings import read_time
 from sensorday.importer.entries import Entry, Refused, Row, Skipped, left_out
@@ -16,6 +20,7 @@ from sensorday.importer.tables.records import Record
 from sensorday.importer.text.vocabulary import key
 
 _FIXED_KEYS = tuple(map(key, FIXED_COLUMNS))
+_decode = msgspec.json.Decoder(float_hook=parse_number).decode
 
 
 def is_export_header(titles: list[str]) -> bool:
@@ -32,7 +37,19 @@ class _Header:
         keys = _keys(titles)
         self.fixed = [keys.index(wanted) for wanted in _FIXED_KEYS]
         self.metrics = {place: unguard(title) for place, title in enumerate(titles) if place not in self.fixed}
+        self.as_sent = next((place for place, title in enumerate(titles) if title.strip() == AS_SENT), None)
+        if self.as_sent is not None:
+            del self.metrics[self.as_sent]
         self.width = len(titles)
+
+
+def _values_as_sent(cell: str) -> dict[str, Value]:
+    """What a corrected export has changed or left out."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        sent = _decode(cell or "{}")
+        if isinstance(sent, dict) and all(isinstance(value, Scaled | int) for value in sent.values()):
+            return {name: whole_number(value) if type(value) is int else value for name, value in sent.items()}
+    raise Invalid(f"{shown(cell)} in {AS_SENT} is not as it was exported; export the readings again")
 
 
 class OwnExport:
@@ -69,8 +86,10 @@ class OwnExport:
             raise Invalid(f"it does not have the header's {header.width} cells; export the readings again")
         device, timestamp, _, data_id, source_id, image = (unguard(record.cell(place)) for place in header.fixed)
         draft = Draft(device or None, read_time(timestamp), {}, check_source_id(source_id) if source_id else None)
+        as_sent = {} if header.as_sent is None else _values_as_sent(record.cell(header.as_sent))
+        draft.values |= as_sent
         for place, name in header.metrics.items():
-            if cell := record.cell(place):
+            if name not in as_sent and (cell := record.cell(place)):
                 if (value := self._value(cell)) is None:
                     draft.warnings += (left_out(cell, name),)
                 else:

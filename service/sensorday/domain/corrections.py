@@ -1,0 +1,146 @@
+"""Valid ranges and calibration, applied exactly to single values and to columns. What is stored never changes.
+
+A value is judged as it was sent, and calibrated if it is valid. Text is never corrected. Nor are booleans, except in
+a metric that also has numbers, where they count as 0 and 1 as they do in a series.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import pairwise
+from math import ceil, floor, inf
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+from msgspec import structs
+
+from sensorday.domain.devices import BOOLEAN, TEXT, Metric
+from sensorday.domain.frames import INT64_LIMIT, Column, Frame, Integers, join_columns, largest
+from sensorday.domain.numbers import Scaled, fraction, smallest
+from sensorday.domain.readings import Reading, Value
+from sensorday.domain.settings import Calibration, ValidRange
+
+Corrections = Mapping[str, Metric]
+"""By name, the metrics whose values need correcting."""
+
+_UNCALIBRATED = Calibration(0)
+
+
+def corrections_of(metrics: Iterable[Metric]) -> dict[str, Metric]:
+    return {one.name: one for one in metrics if (one.valid or one.calibration) and one.has_numbers}
+
+
+class ValidUnits(NamedTuple):
+    """A valid range in terms of the integers that are stored at one scale."""
+
+    low: float
+    high: float
+    excepted: frozenset[int]
+
+    def holds(self, units: int) -> bool:
+        return self.low <= units <= self.high and units not in self.excepted
+
+    def flags(self, units: Integers) -> npt.NDArray[np.bool_]:
+        is_valid = np.asarray((units >= self.low) & (units <= self.high), np.bool_)
+        for excepted in self.excepted:
+            is_valid &= units != excepted
+        return is_valid
+
+
+@lru_cache(1024)
+def valid_units(valid: ValidRange, scale: int) -> ValidUnits:
+    return ValidUnits(
+        -inf if valid.min is None else ceil(fraction(valid.min) * 10**scale),
+        inf if valid.max is None else floor(fraction(valid.max) * 10**scale),
+        frozenset(one.units * 10 ** (scale - one.scale) for one in valid.excepted if one.scale <= scale),
+    )
+
+
+def valid_units_of_kind(metric: Metric, kind: str) -> ValidUnits | None:
+    """For one of the metric's `kinds`. None if every such value is valid."""
+    if metric.valid is None or kind == TEXT or not metric.has_numbers:
+        return None
+    return valid_units(metric.valid, 0 if kind == BOOLEAN else int(kind))
+
+
+def sent_bounds(metric: Metric, low: Scaled | None, high: Scaled | None, scale: int) -> tuple[float, float]:
+    """The least and the greatest stored integer that lies from `low` to `high` under each of the calibrations."""
+    least, greatest = -inf, inf
+    for entry in (_UNCALIBRATED, *(metric.calibration or ())):
+        gain, offset = fraction(entry.gain), fraction(entry.offset)
+        ends = [None if end is None else (fraction(end) - offset) / gain * 10**scale for end in (low, high)]
+        first, last = ends if gain > 0 else ends[::-1]
+        least = least if first is None else max(least, ceil(first))
+        greatest = greatest if last is None else min(greatest, floor(last))
+    return least, greatest
+
+
+def correct_value(metric: Metric, value: Value, time_us: int) -> Value | None:
+    """None for an invalid value."""
+    if isinstance(value, str):
+        return value
+    units, scale = (value.units, value.scale) if isinstance(value, Scaled) else (int(value), 0)
+    if metric.valid and not valid_units(metric.valid, scale).holds(units):
+        return None
+    entries = metric.calibration or ()
+    if not (place := bisect_right(entries, time_us, key=lambda entry: entry.from_us)):
+        return value
+    factor, addend, scale = _linear(entries[place - 1], scale)
+    return smallest(units * factor + addend, scale)
+
+
+def correct_reading(corrections: Corrections, reading: Reading) -> Reading:
+    values, as_sent = dict(reading.values), {}
+    for name, value in reading.values.items():
+        if name in corrections and (corrected := correct_value(corrections[name], value, reading.time_us)) != value:
+            as_sent[name] = value
+            if corrected is None:
+                del values[name]
+            else:
+                values[name] = corrected
+    return structs.replace(reading, values=values, as_sent=as_sent) if as_sent else reading
+
+
+def split_column(metric: Metric, column: Column, times: Integers) -> tuple[Column | None, Column | None]:
+    """The valid values calibrated, and the invalid ones as sent. `times` holds the instant of each row."""
+    invalid = None
+    if metric.valid and not (is_valid := valid_units(metric.valid, column.scale).flags(column.units)).all():
+        invalid = Column(column.rows[~is_valid], column.units[~is_valid], column.scale)
+        column = Column(column.rows[is_valid], column.units[is_valid], column.scale)
+    if not len(column.rows):
+        return None, invalid
+    return _calibrate(metric.calibration, column, times) if metric.calibration else column, invalid
+
+
+def split_frame(corrections: Corrections, frame: Frame) -> tuple[Frame, Frame]:
+    """The frame corrected, and the same rows with nothing but the invalid values."""
+    columns, invalid = dict(frame.columns), {}
+    for name in corrections.keys() & frame.columns.keys():
+        kept, left_out = split_column(corrections[name], frame.columns[name], frame.times)
+        if kept:
+            columns[name] = kept
+        else:
+            del columns[name]
+        if left_out:
+            invalid[name] = left_out
+    return Frame(frame.times, columns, frame.marks), Frame(frame.times, invalid, {})
+
+
+def _calibrate(entries: tuple[Calibration, ...], column: Column, times: Integers) -> Column:
+    places = np.searchsorted([entry.from_us for entry in entries], times[column.rows], "right")
+    parts = []
+    for start, end in pairwise([*np.flatnonzero(np.diff(places, prepend=-1)).tolist(), len(places)]):
+        factor, addend, scale = _linear(entries[places[start] - 1] if places[start] else _UNCALIBRATED, column.scale)
+        units = column.units[start:end]
+        if max(largest(units), 1) * abs(factor) + abs(addend) > INT64_LIMIT:
+            units = units.astype(object)
+        parts.append(Column(column.rows[start:end], units * factor + addend, scale))
+    return join_columns(parts)
+
+
+def _linear(entry: Calibration, scale: int) -> tuple[int, int, int]:
+    """A factor and an addend for units at `scale`, and the scale of the result."""
+    gain, offset = entry.gain, entry.offset
+    result = max(scale + gain.scale, offset.scale)
+    return gain.units * 10 ** (result - scale - gain.scale), offset.units * 10 ** (result - offset.scale), result

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.support.contract import checked
+
+
+@pytest.fixture
+def bulk_server(bulk_server):
+    with checked(bulk_server) as strict:
+        yield strict
+
+
+@pytest.fixture
+def embedded(embedded):
+    with checked(embedded) as strict:
+        yield strict
