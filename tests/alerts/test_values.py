@@ -1,15 +1,20 @@
 """Limit and state rules, from the reading to the message."""
 
+import httpx
 import pytest
 from msgspec.structs import replace
 
+from sensorday.api.app import create_app
+from sensorday.api.service import Service
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.alerts.rules import Escalation, Limit, State
 from sensorday.domain.numbers import parse_number as number
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.settings import Settings
 from tests.alerts.simulation import ADMIN
 from tests.storage.replicas import draft
+from tests.support.service import ADMIN_TOKEN
 
 pytestmark = pytest.mark.anyio
 
@@ -238,3 +243,28 @@ async def test_readings_that_are_well_cost_no_write_and_no_read_of_their_own(sim
         calls.clear()
         await service.run(60, every=3)
     assert calls["put"] + calls["update"] + calls["delete"] <= 8 and calls.total() < 60
+
+
+async def test_a_clock_that_jumps_a_year_ahead_misses_no_alarm(simulate):
+    service = await simulate()
+    await service.rule(WARM)
+    await service.run(2)
+    service.clock.now_us += 365 * DAY
+    await service.post("f", ago=365 * DAY, t=-9)
+    await service.run(15)
+    assert service.events() == [FIRING]
+
+
+async def test_a_bad_value_amid_a_large_regular_batch_is_seen(simulate):
+    service = await simulate()
+    await service.rule(WARM)
+    app, now_ms = service.app, service.now_us // 1000
+    values = {(device, step): "-20.5" for device in range(20) for step in range(10)} | {(7, 3): "-9", (9, 9): "-14.5"}
+    rows = (f'{{"deviceId":"d{d}","timestamp":{now_ms - 10 + step},"t":{t}}}' for (d, step), t in values.items())
+    app.access.set_admin_token(ADMIN_TOKEN)
+    api = await create_app(Service(Settings.model_construct(data_dir=None), app))
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://127.0.0.1") as http:
+        headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+        assert (await http.post("/v1/readings", content=f"[{','.join(rows)}]", headers=headers)).status_code == 201
+    await service.run(15)
+    assert service.events() == [[("d9", "firing"), ("d7", "late")]]

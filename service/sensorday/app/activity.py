@@ -89,7 +89,7 @@ class FleetActivity:
     def is_silent(self, activity: Activity, since_us: int, now_us: int, limit_us: int, rhythm_us: int | None) -> bool:
         """Whether the device has been silent for `limit_us`, if it was last heard at `since_us`."""
         if activity.restart_us:  # It stands in for an arrival that cannot be counted from.
-            since_us = activity.restart_us
+            since_us = max(activity.restart_us, 0 if since_us == activity.arrival_us else since_us)
         return now_us - since_us >= limit_us and is_silent(
             since_us, now_us, limit_us, rhythm_us or activity.rhythm_us, self.outages
         )

@@ -23,6 +23,7 @@ RETRIED_FOR = DAY
 # However old a message is when the service comes back, it is tried this often.
 _MIN_ATTEMPTS = 10
 _MAX_PAUSE_SECONDS = 300
+_RUN_SECONDS = 60
 
 Send = Callable[[Channel, Message], Awaitable[None]]
 
@@ -81,12 +82,13 @@ class Delivery:
         self.failing = {key: key in health and health[key].error is not None for key in channels}
 
     async def run(self) -> None:
-        """Delivers until it is cancelled."""
+        """Delivers what the store holds and what is added, and returns at a quiet moment after a minute."""
         self._queues, tasks = {}, dict[str, asyncio.Task[None]]()
+        until = self._seconds() + _RUN_SECONDS
         await self.load()
         try:
             async with asyncio.TaskGroup() as group:
-                while True:
+                while self.waiting or self._seconds() < until:
                     self.wake.clear()
                     tasks = {key: task for key, task in tasks.items() if not task.done()}
                     for channel_id in self.due_channels():

@@ -2,7 +2,6 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
@@ -15,6 +14,7 @@ from sensorday.app.alerts.recovery import Recovery
 from sensorday.app.alerts.silence import SilenceWatch
 from sensorday.app.alerts.value_check import ValueCheck
 from sensorday.app.arrival_recorder import ArrivalRecorder
+from sensorday.app.clock import ServiceClock
 from sensorday.app.queries import Queries
 from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.activity import Event
@@ -48,7 +48,7 @@ class Evaluation:
         queries: Queries,
         catalog: Catalog,
         index: FleetIndex,
-        clock: Callable[[], int],
+        clock: ServiceClock,
     ) -> None:
         self.succeeded: float | None = None
         """When a step last ended with nothing amiss, in monotonic seconds."""

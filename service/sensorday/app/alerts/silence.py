@@ -160,7 +160,8 @@ def _since_us(rule: Rule, rules: RuleSet, activity: Activity, profile: Profile) 
         return rule.created_us if is_named and activity.deleted_us < rule.created_us else None
     if metric is None:
         return activity.arrival_us
-    if not is_named and not (metric in profile.metrics and profile.metrics[metric].kinds):
+    has_had_it = metric in activity.metrics or (metric in profile.metrics and profile.metrics[metric].kinds)
+    if not is_named and not has_had_it:
         return None
     # A metric's arrivals are noted only while a rule names it.
     heard_us, noted_since_us = activity.metrics.get(metric, 0), rules.silence_since_us[metric]

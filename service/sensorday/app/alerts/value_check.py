@@ -1,6 +1,5 @@
 """Brings the alerts of one limit or state rule and one device in line with the readings in the store."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from sensorday.app.alerts.history import History, read_history
 from sensorday.app.alerts.open_alerts import OpenAlerts
+from sensorday.app.clock import ServiceClock
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.excursions import limit_excursions
@@ -26,7 +26,7 @@ _MARGINS = (10 * MINUTE, 3 * HOUR, 2 * DAY, LOOK_BACK)
 
 
 class ValueCheck:
-    def __init__(self, alerts: OpenAlerts, clock: Callable[[], int]) -> None:
+    def __init__(self, alerts: OpenAlerts, clock: ServiceClock) -> None:
         self._alerts = alerts
         self._clock = clock
 
@@ -37,8 +37,9 @@ class ValueCheck:
         """
         condition, now_us = rule.condition, self._clock()
         assert isinstance(condition, Limit | State)
-        first_us, last_us = max(check.first_us, now_us - LOOK_BACK), check.last_us
-        if first_us > last_us:
+        # By the time that is certain, or a clock that wrongly jumped ahead would make every reading too late.
+        first_us, last_us = max(check.first_us, self._clock.certain() - LOOK_BACK), check.last_us
+        if first_us > last_us or not await view.metrics([condition.metric]):
             return None
         # Once a device's clock is right, what it sent earlier with times far ahead must not count as its latest word.
         horizon_us = max(last_us, now_us + ahead_us) + CLOCK_TOLERANCE

@@ -37,6 +37,8 @@ class ColumnRequest:
         self.matrix = np.ascontiguousarray(self._cells.T, "<i8")
         """For each reading its time, its arrival and its units."""
         self._attribute_places: dict[str, tuple[int, int | None]] = {}
+        self._values: dict[str, tuple[list[Any], list[int]]] = {}
+        """An attribute's values, and how many of them precede each reading."""
 
     def has_repeats(self) -> bool:
         """Whether a device has the same reading twice."""
@@ -68,9 +70,15 @@ class ColumnRequest:
         vars(self).pop("rows", None)
 
     def values_of(self, attribute: str, low: int, high: int) -> list[Any]:
-        metric, scale = self._attribute_places[attribute]
-        units, scales = (part[metric, low:high] for part in self._smallest)
-        return list((units.astype(bool) if scale is None else units[scales == scale]).tolist())
+        # Made once for the whole request: slicing arrays for each device would cost more than all else about it.
+        if attribute not in self._values:
+            metric, scale = self._attribute_places[attribute]
+            units, scales = (part[metric] for part in self._smallest)
+            has_it = np.ones(len(units), bool) if scale is None else scales == scale
+            values = units.astype(bool) if scale is None else units[has_it]
+            self._values[attribute] = values.tolist(), [0, *has_it.cumsum().tolist()]
+        listed, counts = self._values[attribute]
+        return listed[counts[low] : counts[high]]
 
     @cached_property
     def sorted_ids(self) -> list[str]:
