@@ -9,7 +9,7 @@ const TYPING_PAUSE_MS = 150;
 
 export const ORDERS = {
   id: { label: "Device id", query: { sort: "id", order: "asc" } },
-  name: { label: "Name", query: { sort: "name", order: "asc" } },
+  name: { label: "Alphabetical", query: { sort: "name", order: "asc" } },
   recent: { label: "Recently seen first", query: { sort: "lastSeen", order: "desc" } },
   silent: { label: "Longest silent first", query: { sort: "lastSeen", order: "asc" } },
 };

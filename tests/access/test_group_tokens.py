@@ -1,0 +1,129 @@
+"""Tokens for groups follow their devices, on every replica, and mean nothing to version 0.1."""
+
+import hashlib
+
+import pytest
+
+from sensorday.domain.times import DAY, SECOND, format_time, now_us
+from sensorday.storage.layout import TOKENS
+from tests.operations.stores import in_process
+from tests.support.contract import at, checked, from_now
+from tests.support.processes import wait_until
+from tests.support.service import Server, device_path
+
+
+@pytest.fixture
+def server(bulk_server):
+    with checked(bulk_server) as strict:
+        yield strict
+
+
+def client(server, role, *groups):
+    made = server.http.post("/v1/tokens", json={"role": role, "groups": groups})
+    return server.client(made.raise_for_status().json()["token"])
+
+
+def patch(server, device, **settings):
+    return server.http.patch(device_path(device), json=settings).raise_for_status().json()
+
+
+def values(http, device):
+    answer = http.get(device_path(device) + "/readings?from=2024-01-01")
+    return [one["values"]["t"] for one in answer.json()["readings"]] if answer.is_success else answer.status_code
+
+
+def test_a_device_that_changes_hands_leaves_its_history_behind(server, device):
+    old, new = client(server, "read", device + "/old"), client(server, "read", device + "/new")
+    server.post(device, at("10:00:00", t=1))
+    assert patch(server, device, group=device + "/old")["sharedFrom"] is None
+    assert (values(old, device), values(new, device)) == ([1], 403)
+
+    moved = patch(server, device, group=device + "/new")
+    shown = new.get(device_path(device)).json()
+    assert (shown["status"], shown["lastArrival"], shown["lastSeen"], shown["metrics"]) == ("waiting", None, None, {})
+    server.post(device, {"t": 2})
+    assert (values(old, device), values(new, device), values(server.http, device)) == (403, [2], [1, 2])
+    assert patch(server, device, group=device + "/new", name="Same group")["sharedFrom"] == moved["sharedFrom"]
+
+    patch(server, device, sharedFrom=None)
+    assert values(new, device) == [1, 2]
+
+
+def test_a_detour_through_no_group_hides_the_history_too(server, device):
+    patch(server, device, group=device + "/old")
+    patch(server, device, group=None)
+    server.post(device, {"t": 1})
+    patch(server, device, group=device + "/new")
+    assert values(client(server, "read", device + "/new"), device) == []
+
+
+def test_a_cursor_from_before_a_move_does_not_reach_behind_it(server, device):
+    both = client(server, "read", device + "/a", device + "/b")
+    server.post(device, [at(f"10:0{n}:00", t=n) for n in range(4)])
+    patch(server, device, group=device + "/a")
+    queries = [{"from": "2024-01-01", "to": from_now(hours=1), "limit": 1, "order": way} for way in ("asc", "desc")]
+    path = device_path(device) + "/readings"
+    cursors = [both.get(path, params=query).json()["nextCursor"] for query in queries]
+    patch(server, device, group=device + "/b")
+    for query, cursor in zip(queries, cursors, strict=True):
+        assert both.get(path, params=query | {"cursor": cursor}).json()["readings"] == []
+
+
+def test_a_device_that_a_gateway_creates_joins_its_first_group_and_is_read_in_its_zone(server, device):
+    first, second = device + "/z", device + "/a"
+    server.http.patch(f"/v1/groups/{first}", json={"timezone": "Asia/Tokyo"}).raise_for_status()
+    gateway = client(server, "write", first, second)
+    patch(server, device + "-kept", group=second)
+    server.post(device + "-free", {"t": 0})
+    batch = [{"deviceId": f"{device}-{name}", "ts": "2024-03-01 09:00+00:00", "t": 1} for name in ("kept", "free")]
+    verdict = gateway.post("/v1/readings", json=[*batch, {"deviceId": device, "ts": "2024-03-01 09:00", "t": 1}]).json()
+    assert [note["index"] for note in verdict["rejected"]] == [1]
+    assert verdict["dataIds"][2].startswith("20240301T000000")
+    assert gateway.post(device_path(device + "-path") + "/readings", json={"t": 1}).status_code == 201
+    lines = "".join(f"m,device={device}-lines t={n} {1709251200 + n}\n" for n in range(100))
+    assert gateway.post("/write?precision=s", content=lines).status_code == 204
+    groups = [server.get(device + suffix)["group"] for suffix in ("", "-path", "-lines", "-kept", "-free")]
+    assert groups == [first, first, first, second, None]
+
+
+def test_replicas_agree_on_whose_a_new_device_is_and_on_a_move(new_backend):
+    backend = new_backend("dynalite")
+    with Server(backend) as one, Server(backend) as other:
+        with client(one, "write", "acme") as acme, client(other, "write", "zenith") as zenith:
+            other.post("d", {"ts": 42, "t": 1}, 422)  # It now remembers that there is no such device.
+            assert acme.post("/v1/devices/d/readings", json={"t": 1}).status_code == 201
+            assert zenith.post("/v1/devices/d/readings", json={"t": 2}).status_code == 403
+            patch(other, "d", group="zenith")
+            wait_until(lambda: acme.post("/v1/devices/d/readings", json={"t": 3}).status_code == 403, "the move")
+        wait_until(lambda: one.http.get("/v1/groups").json()["groups"][0]["group"] == "zenith", "the list")
+
+
+@pytest.mark.anyio
+async def test_a_token_ends_at_its_instant_and_version_0_1_finds_no_role_in_it(new_backend):
+    now = [now_us()]
+    async with in_process(new_backend("embedded"), lambda: now[0]) as (app, http):
+        end_us = now[0] + DAY
+        for limit in ({"groups": ["acme"]}, {"expiresAt": format_time(end_us)}):
+            secret = (await http.post("/v1/tokens", json={"role": "read", **limit})).json()["token"]
+            item = await app.table.get(TOKENS, hashlib.sha256(secret.encode()).hexdigest())
+            # Version 0.1 reads `role` and `deviceId` alone, and lets a request pass for these roles.
+            assert item["role"] not in ("read", "write", "admin")
+        for now[0], status in ((end_us - SECOND, 200), (end_us, 401)):
+            assert (await http.get("/v1/devices", headers={"Authorization": f"Bearer {secret}"})).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({"role": "read", "groups": []}, "groups"),
+        ({"role": "read", "groups": "acme"}, "groups"),
+        ({"role": "read", "groups": ["a"], "deviceId": "d"}, "one device or for groups"),
+        ({"role": "admin", "groups": ["a"]}, "every device"),
+        ({"role": "read", "expiresAt": "2020-01-01T00:00:00Z"}, "has passed"),
+        ({"role": "read", "expiresAt": "2099-01-01"}, "no offset"),
+    ],
+)
+def test_a_wrong_request_makes_no_token(embedded, device, body, cause):
+    answer = embedded.http.post("/v1/tokens", json=body | {"name": device})
+    assert (answer.status_code, cause in answer.json()["detail"]) == (400, True)
+    assert device not in embedded.http.get("/v1/tokens").text
