@@ -116,6 +116,12 @@ def test_other_numbers_are_not_taken_for_a_day_and_a_clock(read, text):
         read(text)
 
 
+@pytest.mark.parametrize("first", ["101,2024,258,2300,", "101,2024,258,2300"])
+def test_a_first_row_without_its_value_is_no_header(read, first):
+    result = read(f"{first}\n{CAMPBELL}")
+    assert (result.times[0], result.values[1]) == ("2024-09-14T23:00:00Z", {"column1": 101, "column5": 1})
+
+
 def test_arrays_with_other_columns_are_not_mixed(read):
     text = CAMPBELL + "102,2024,259,100,7\n"
     with pytest.raises(Invalid, match=r"arrays.*--metric-column"):

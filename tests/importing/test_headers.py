@@ -51,6 +51,8 @@ def test_a_gap_in_a_row_of_spaces_is_refused(read):
         "Location = north farm well\n",
         "## Recorder 4 DST CTD\n#D Data: 2 2024-03-14 13:30 2024-03-14 13:40\n",
         "Logger of the north farm\nData\n",
+        "Weather log of the farm\n",
+        "# written by the logger\n",
         "".join(f"Setting{number} =on\n" for number in range(40)),
     ],
 )
@@ -116,3 +118,8 @@ def test_the_letters_of_a_title_come_out_right(read, encoding, title):
 def test_letters_with_several_likely_readings_stop_and_are_shown(read):
     with pytest.raises(Invalid, match=r'--encoding cp1252 for "Ò1" or .*--encoding cp1251 for "Т1"'):
         read("time;Т1\r\n2024-03-14 13:30;4.5\r\n", "cp1251")
+
+
+def test_a_label_that_begins_like_a_comment_is_data(read):
+    result = read("note,time,t\nok,2024-03-14 13:30,1\n#warm,2024-03-14 13:40,2\n")
+    assert result.values == [{"note": "ok", "t": 1}, {"note": "#warm", "t": 2}]

@@ -1,5 +1,6 @@
 """`sensorday import FILE` at the terminal: what it prints while the importer checks a file and stores it."""
 
+import gc
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +23,7 @@ from sensorday.settings import read_settings
 
 def run_import(path: Path, options: Options, *, dry_run: bool) -> bool:
     """False if rows were refused. Raises a `SensordayError` for what stops the whole import."""
+    gc.set_threshold(50_000)  # Each row is a list, and by default a tenth of the time goes to looking for cycles.
     file = TextFile(path, options.encoding, options.sheet)
     service = _reach_service(is_needed=not dry_run)
     devices = service or KnownDevices(device_tags=tuple(read_settings().device_tags))

@@ -24,7 +24,7 @@ from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.imports import Import
 from sensorday.domain.readings import Draft, Rejection, Verdict
 from sensorday.runtime.tasks import each
-from sensorday.storage.ports import ReadingStore
+from sensorday.storage.ports import Batch, ReadingStore
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.imports import ImportRecords
 
@@ -38,8 +38,7 @@ class _Request:
 
     of: Import
     already_stored: int = 0
-    added: dict[str, list[str]] = field(default_factory=dict)
-    """dataIds by device."""
+    added: list[Batch] = field(default_factory=list)
 
 
 class Imports:
@@ -121,8 +120,7 @@ class Imports:
     async def _new_part(self, request: _Request, write: DeviceWrite) -> DeviceWrite:
         """The readings that the store lacks, with their days on record."""
         device_id, started_us = write.profile.device.device_id, request.of.started_us
-        data_ids = [data_id for batch in write.batches.values() for data_id in batch.data_ids()]
-        stored = await stored_arrivals(self._readings, device_id, data_ids)
+        stored = await stored_arrivals(self._readings, write.batches.values())
         request.already_stored += sum(received_us != started_us for received_us in stored.values())
         for batch in write.batches.values():
             batch.set_arrival(started_us)
@@ -135,7 +133,7 @@ class Imports:
         if days := new.batches.keys() - noted:
             await self._records.note_days(request.of.id, device_id, days)
             noted |= days
-        request.added.setdefault(device_id, []).extend(one for one in data_ids if one not in stored)
+        request.added += new.batches.values()
         return new
 
 

@@ -14,7 +14,7 @@ from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import key_time
-from sensorday.storage.ports import ReadingStore
+from sensorday.storage.ports import Batch, ReadingStore
 from sensorday.storage.records.imports import DeviceImport, ImportRecords
 
 _STEP_SECONDS = 2.0
@@ -43,11 +43,12 @@ class Undo:
         await self._records.set_state(undone.id, "undone")
         return deleted, True
 
-    async def take_back(self, data_ids: dict[str, list[str]]) -> None:
-        """Deletes readings, given by device, that were added while their import was being undone."""
-        for device_id, added in data_ids.items():
-            for start in range(0, len(added), _PAGE_READINGS):
-                await self._deletion.readings(device_id, added[start : start + _PAGE_READINGS])
+    async def take_back(self, added: list[Batch]) -> None:
+        """Deletes readings that were added while their import was being undone."""
+        for batch in added:
+            data_ids = batch.data_ids()
+            for start in range(0, len(data_ids), _PAGE_READINGS):
+                await self._deletion.readings(batch.device_id, data_ids[start : start + _PAGE_READINGS])
 
     async def _undo_device(self, undone: Import, part: DeviceImport, stop_at: float, by: Grant | None) -> int:
         deleted = 0

@@ -8,10 +8,13 @@ from sensorday.domain.readings import Value
 from sensorday.importer.questions import Question, choice
 from sensorday.importer.text.cells import read_number
 
-# What loggers write for "no value", and what a DS18B20 or a 16-bit register reads with nothing attached.
+# What loggers write for "no value", and what a DS18B20, a register or a meter reads with nothing attached.
 _NINES = [f"{'9' * digits}{fraction}" for digits in range(2, 9) for fraction in ("", ".9", ".99", ".999")]
-_OTHERS = "-127 -200 -888 -888.88 -8888 6999 -6999 7999 -7999 32767 -32767 -32768 65535 327.67 -327.68 3276.7 -3276.8"
-MARKS = frozenset(map(parse_number, [*_NINES[1:], *(f"-{nines}" for nines in _NINES), *_OTHERS.split(), "6553.5"]))
+_OTHERS = (
+    "-127 -200 -888 -888.88 -8888 -9998 6999 -6999 7999 -7999 32767 -32767 -32768 65535 327.67 -327.68 3276.7 -3276.8 "
+    "6553.5 2147483647 -2147483648 4294967295 1e20 1e30 -1e30 9.96921e36 9.9e37 -9.9e37 9.91e37"
+)
+MARKS = frozenset(map(parse_number, [*_NINES[1:], *(f"-{nines}" for nines in _NINES), *_OTHERS.split()]))
 
 
 def size(number: Scaled) -> float:

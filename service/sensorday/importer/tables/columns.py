@@ -140,7 +140,7 @@ def _unit_columns(layout: Layout, stored: list[int], unnamed: list[int]) -> dict
         return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
 
     units = [n for n in stored if n in unnamed and vocabulary.is_unit_title(layout.titles[n]) and mostly(n, is_unit)]
-    numbers = [place for place in stored if units and mostly(place, read_number)]
+    numbers = [n for n in stored if units and mostly(n, read_number) and not split_title(layout.titles[n])[1]]
     if len(numbers) != len(units):
         numbers = [
             place for place in numbers if any(word in vocabulary.key(layout.titles[place]) for word in vocabulary.VALUE)

@@ -13,7 +13,7 @@ from sensorday.importer.times.timestamps import is_time
 _MAX_ROWS_BELOW_HEADER = 8
 
 
-def find_header(head: list[Record], options: Options) -> int | None:
+def find_header(head: list[Record], delimiter: str, options: Options) -> int | None:
     """The header's place in `head`; None for a table without one."""
     if options.header_line:
         for place, record in enumerate(head):
@@ -25,7 +25,8 @@ def find_header(head: list[Record], options: Options) -> int | None:
             if record.filled > len(wanted) and wanted <= set(map(folded, record.cells)):
                 return place
     times = [[] if record.is_comment else _time_places(record) for record in head]
-    scores = [score for place in range(len(head)) if (score := _score(head, times, place))]
+    places = [place for place, record in enumerate(head) if delimiter != " " or not _is_sentence(record)]
+    scores = [score for place in places if (score := _score(head, times, place))]
     if scores:
         best = head[max(scores)[-1]].cells
         return next(place for place, record in enumerate(head) if record.cells == best)
@@ -35,7 +36,10 @@ def find_header(head: list[Record], options: Options) -> int | None:
     # No time is recognised. The caller says so, and can name the column if this finds a header.
     worded = [place for place in range(len(head) if start is None else start) if head[place].filled > 1]
     if start is not None:
-        worded = [place for place in worded if len(head[place].cells) >= len(head[start].cells) - 1]
+        width = len(head[start].cells)
+        worded = [
+            place for place in worded if len(head[place].cells) >= width - 1 and not _is_mostly_digits(head[place])
+        ]
     return max(worded or range(start is None), key=lambda place: _looks_like_header(head[place]), default=None)
 
 
@@ -45,14 +49,17 @@ def find_data(head: list[Record]) -> int | None:
     for place, record in enumerate(head):
         if record.filled > 1 and not record.is_comment:
             times = _time_places(record)
-            is_numeric = 2 * sum(cell.lstrip("+-")[:1].isdigit() for cell in record.cells) > record.filled
-            if is_numeric or (times and any(map(read_number, record.cells))) or times[:1] == [0]:
-                shapes[place] = (times[0],) if times else (-1, len(record.cells))
+            if _is_mostly_digits(record) or (times and any(map(read_number, record.cells))) or times[:1] == [0]:
+                shapes[place] = (times[0],) if times else (-1, record.width)
     if not shapes:
         return next((place for place, record in enumerate(head) if _time_places(record)), None)
     counts = Counter(reversed(shapes.values()))
     commonest = max(counts, key=counts.__getitem__)
-    return next(place for place, shape in shapes.items() if shape == commonest)
+    start = next(place for place, shape in shapes.items() if shape == commonest)
+    # Rows of numbers right above it are data of another width.
+    while commonest[0] < 0 and start - 1 in shapes and len(head[start - 1].cells) > 2:
+        start -= 1
+    return start
 
 
 def is_unit_row(record: Record) -> bool:
@@ -87,7 +94,7 @@ def _fits_without_time_title(record: Record, between: list[Record], data: Record
     numbers = sum(map(_is_number, record.cells))
     if 2 * covered < data.filled or 2 * numbers >= record.filled or len(record.cells) < len(data.cells) - 1:
         return False
-    if record.is_comment and (numbers or between or len(record.cells) - (record.cells[0] == "#") != len(data.cells)):
+    if record.is_comment and (record.cells[0] != "#" or len(record.cells) != len(data.cells)):
         return False
     return all(row.filled > 1 or not any(map(str.isalnum, "".join(row.cells))) for row in between)
 
@@ -98,6 +105,16 @@ def _is_setting(record: Record) -> bool:
     is_section = first.startswith("[") and "]" not in first and last.endswith("]")
     is_assignment = any(cell == "=" or (cell[:1] == "=" and cell[1:2].isalnum()) for cell in record.cells[1:])
     return is_section or (is_assignment and not any(time_rank(cell) == 2 for cell in record.cells[:1]))
+
+
+def _is_sentence(record: Record) -> bool:
+    first, *rest = record.cells
+    is_prose = len(rest) > 1 and all(word.isalpha() and word.islower() for word in rest)
+    return is_prose and (first.istitle() or first == "#") and not time_rank(rest[0] if first == "#" else first)
+
+
+def _is_mostly_digits(record: Record) -> bool:
+    return 2 * sum(cell.lstrip("+-")[:1].isdigit() for cell in record.cells) > record.filled
 
 
 def _is_number(cell: str) -> bool:

@@ -51,7 +51,7 @@ def find_layout(file: TextFile, options: Options) -> Layout:
         raise Invalid("the file is empty; export it again")
     for record in head:
         check_quotes(record, delimiter)
-    place = find_header(head, options)
+    place = find_header(head, delimiter, options)
     if place is None:
         start = find_data(head) or 0
         above, header, rest = head[:start], None, head[start:]

@@ -113,7 +113,7 @@ class TableRows:
         return False
 
     def _is_data(self, record: Record, text: str) -> bool:
-        if text.startswith("#") or (record.cells[0].startswith("#") and record.is_comment):
+        if text.startswith("#") or record.cells[0].startswith("# "):
             return False
         return (bool(_DIGIT_FIRST.match(text)) or is_time(text)) and tuple(record.cells) not in self._heading
 

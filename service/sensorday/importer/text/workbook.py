@@ -35,10 +35,14 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     if wanted is not None:
         for sheet in sheets:
             if folded(sheet.name) == folded(wanted):
-                return book.get_sheet_by_name(sheet.name)
+                return book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         names = [sheet.name for sheet in sheets]
         raise _which_sheet(f"--sheet {shown(wanted)} is not in the workbook, which has {listed(names)}", names)
-    visible = (book.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible)
+    visible = (
+        book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+        for sheet in sheets
+        if sheet.visible == SheetVisibleEnum.Visible
+    )
     filled = [sheet for sheet in visible if sheet.height]
     candidates = [sheet for sheet in filled if _has_readings(sheet)] or filled
     if not candidates:
