@@ -17,6 +17,7 @@ class ClientTransport:
         self.is_closing = transport.is_closing
         self._transport = transport
         self._written_bytes = 0
+        self._held = b""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
@@ -26,10 +27,16 @@ class ClientTransport:
         return self._written_bytes - self._transport.get_write_buffer_size()
 
     def write(self, data: bytes) -> None:
+        data, self._held = self._held + data, b""
         # Of pipelined requests, uvicorn tells only the last that the client has left.
-        if not self.is_lingering and not self.is_closing():
+        if data and not self.is_lingering and not self.is_closing():
             self._written_bytes += len(data)
             self._transport.write(data)
+
+    def write_soon(self, data: bytes, loop: asyncio.AbstractEventLoop) -> None:
+        """One commit answers many requests. Their system calls cost less in a row than each amid its request's work."""
+        self._held += data
+        loop.call_soon(self.write, b"")
 
     def resume_reading(self) -> None:
         if not self.is_closing():
@@ -37,6 +44,7 @@ class ClientTransport:
 
     def close(self) -> None:
         """Most clients read the answer only once they have sent everything, and closing on unread bytes destroys it."""
+        self.write(b"")
         if not (self.is_in_body or self.is_discarding):
             self._transport.close()
         elif not self.is_lingering and not self.is_closing():
@@ -46,4 +54,5 @@ class ClientTransport:
 
     def close_now(self) -> None:
         """Without lingering. What was written is still sent."""
+        self.write(b"")
         self._transport.close()

@@ -175,14 +175,14 @@ class Connection(HttpToolsProtocol):
         cycle = self.cycle
         if send != cycle.send or cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
             return False
-        self._write(response)
+        self.socket.write_soon(self._encode(response), self.loop)
         cycle.response_started = cycle.response_complete = True
         self.on_response_complete()
         return True
 
-    def _write(self, response: Response) -> None:
+    def _encode(self, response: Response) -> bytes:
         headers = [b"%s: %s\r\n" % header for header in (*self.server_state.default_headers, *response.raw_headers)]
-        self.socket.write(b"".join([_STATUS_LINES[response.status_code], *headers, b"\r\n", response.body]))
+        return b"".join([_STATUS_LINES[response.status_code], *headers, b"\r\n", response.body])
 
     def _check_unfinished_head(self) -> None:
         if self._framing_bytes > _MAX_HEAD_BYTES or (self.headers and len(self.headers) > _MAX_HEADERS):
@@ -211,6 +211,6 @@ class Connection(HttpToolsProtocol):
                 return
             self.cycle.disconnected = True
             self.cycle.message_event.set()
-        self._write(problem(status, detail, {"Connection": "close"}))
+        self.socket.write(self._encode(problem(status, detail, {"Connection": "close"})))
         self._limits.count_refusal(status)
         self.socket.close()
