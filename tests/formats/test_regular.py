@@ -1,14 +1,16 @@
-"""The fast path for regular batches gives exactly what the general path gives."""
+"""The fast paths, for regular batches and for single readings, give exactly what the general path gives."""
 
 import random
 from datetime import UTC
+from functools import partial
 from itertools import count
 
 import pytest
 
 from sensorday.app import ingest
 from sensorday.app.sender import Sender
-from sensorday.domain.access import WHOLE_FLEET
+from sensorday.app.single_ingest import single_write
+from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Invalid
 from sensorday.domain.numbers import Scaled, parse_number
@@ -156,6 +158,43 @@ async def test_ingest_stores_and_answers_the_same_by_either_path(new_backend, mo
             for read in (lambda r, d: r.readings(d, all_time(UTC)), lambda r, d: r.app.catalog.metrics(d)):
                 assert await read(replicas[0], device_id) == await read(replicas[1], device_id)
         assert replicas[0].app.ingest.accepted == replicas[1].app.ingest.accepted
+        for replica in replicas:
+            await replica.crash()
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("form", ["json", "lines"])
+async def test_a_single_reading_fares_the_same_by_the_short_path(new_backend, monkeypatch, form):
+    chance, clock, heard, taken = random.Random(form), Clock(NOW), ([], []), []
+    monkeypatch.setattr(ingest, "single_write", lambda *given: taken.append(single_write(*given)) or taken[-1])
+    backends = new_backend("embedded"), new_backend("embedded")
+    async with backends[0].open() as one, backends[1].open() as other:
+        replicas = [Replica(ports, clock, backends[0].new_readings) for ports in (one, other)]
+        for replica, told in zip(replicas, heard, strict=True):
+            await replica.app.catalog.patch("b", DevicePatch({"clock": "server"}))
+            replica.app.ingest.listeners.append(lambda stored, told=told: told.extend(stored.writes))
+        for _ in range(400):
+            clock.now_us += 1000
+            device, value = chance.choice("aab#"), chance.choice([*USUAL, *ODD])
+            time_us = chance.choice([None, NOW - DAY, clock(), NOW + MINUTE, NOW + HOUR, NOW + 2 * DAY, 10**14])
+            if form == "json":
+                body = f'{{"deviceId":"{device}","ts":{time_us or "null"},"t":{value}}}'.encode()
+                read = partial(read_batch, body)
+            else:
+                body, bucket = f"m,device={device} t={value} {time_us or ''}".encode(), chance.choice("xxxy")
+                read = lambda body=body, bucket=bucket: read_body(body, "us", DEVICE_TAGS, None, bucket)[1]  # noqa: E731
+            sender = Sender(chance.choice([WHOLE_FLEET] * 5 + [Scope(device_id="a")]), historic=chance.random() < 0.2)
+            try:
+                requests = read(), iter(read())
+            except Invalid:
+                continue
+            short, general = [await r.app.ingest.write(e, sender) for r, e in zip(replicas, requests, strict=True)]
+            assert short == general
+        assert batches_of(heard[0]) == batches_of(heard[1])
+        assert sum(write is not None for write in taken) > 40
+        for device_id in "ab":
+            for read in (lambda r, d: r.readings(d, all_time(UTC)), lambda r, d: r.app.catalog.metrics(d)):
+                assert await read(replicas[0], device_id) == await read(replicas[1], device_id)
         for replica in replicas:
             await replica.crash()
 

@@ -16,7 +16,10 @@ from sensorday.runtime.time_budget import OutOfTime, TimeBudget
 
 OVERLOADED = "the service is overloaded; send the request again"
 BODY_HAS_ARRIVED = "sensorday.body_has_arrived"
-"""In the scope once the server holds the end of the body, so that reading it needs no time limit."""
+"""In the scope once the server holds the end of the body, so that reading it needs no time limit.
+
+Its value is the part that the application has not received yet.
+"""
 
 _STALL_SECONDS = 10
 # Below this rate, after the first _STALL_SECONDS, a client counts as stalled. A 2G modem is several times faster.
@@ -57,17 +60,20 @@ class MemoryBudget:
 async def read_body(
     request: Request, headers: dict[bytes, bytes], budget: MemoryBudget, limit: int = MAX_BODY_BYTES
 ) -> bytes:
-    """The body with gzip undone. Call it only after the token was checked."""
+    """The body with gzip undone. Call it once, and only after the token was checked."""
     declared = headers.get(b"content-length", b"")
     if declared.isdigit() and int(declared) > limit:
         raise _too_large(limit)
     encoding = headers.get(b"content-encoding", b"identity").strip().lower()
     if encoding not in (b"identity", b"gzip", b"x-gzip", b""):
         raise Invalid(f"the Content-Encoding {shown(encoding.decode('latin-1'))} is not supported; use gzip or none")
-    try:
-        body = await _receive(request, budget, limit)
-    except OutOfTime:
-        raise Stalled("the body stopped arriving; check Content-Length and send the request again") from None
+    if (arrived := request.scope.get(BODY_HAS_ARRIVED)) and len(arrived) <= min(limit, _SMALL_BYTES):
+        budget.charge(request, len(body := bytes(arrived)))
+    else:
+        try:
+            body = await _receive(request, budget, limit)
+        except OutOfTime:
+            raise Stalled("the body stopped arriving; check Content-Length and send the request again") from None
     # No JSON, text or picture begins like gzip, so the header is not needed to tell.
     if body.startswith(b"\x1f\x8b"):
         return _inflate(request, body, budget, limit)

@@ -129,7 +129,7 @@ class Connection(HttpToolsProtocol):
             self.socket.is_in_body = False
             if self._keep_alive is not None:
                 self.cycle.keep_alive, self._keep_alive = self._keep_alive and not self.cycle.response_started, None
-            self.scope[BODY_HAS_ARRIVED] = True  # type: ignore[literal-required]
+            self.scope[BODY_HAS_ARRIVED] = self.cycle.body  # type: ignore[literal-required]
             HttpToolsProtocol.on_message_complete(self)
 
     def on_response_complete(self) -> None:

@@ -108,8 +108,8 @@ def verdict_response(verdict: Verdict, status: int | None = None) -> Response:
     body = {
         "accepted": verdict.accepted,
         "dataIds": verdict.data_ids,
-        "rejected": _notes(verdict.rejected),
-        "warnings": _notes(verdict.warnings),
+        "rejected": verdict.rejected and _notes(verdict.rejected),
+        "warnings": verdict.warnings and _notes(verdict.warnings),
     }
     if verdict.already_stored is not None:
         body["alreadyStored"] = verdict.already_stored

@@ -1,6 +1,5 @@
 """Tokens: telling what a secret may do, and making and revoking them."""
 
-import hashlib
 import hmac
 
 from sensorday.app.clock import ServiceClock
@@ -9,7 +8,7 @@ from sensorday.domain.errors import Invalid, Unauthenticated
 from sensorday.domain.times import format_time
 from sensorday.formats.settings import json_token
 from sensorday.storage.records.audit import Audit
-from sensorday.storage.records.tokens import Tokens
+from sensorday.storage.records.tokens import Tokens, hash_secret
 
 _ADMIN = Grant("admin", WHOLE_FLEET, token_id="admin")
 
@@ -19,18 +18,18 @@ class Access:
         self._audit = audit
         self._clock = clock
         self._tokens = tokens
-        self._admin_hash = b""
+        self._admin_hash = ""
 
     def set_admin_token(self, secret: str) -> None:
         """The one token that is kept outside the store."""
-        self._admin_hash = hashlib.sha256(secret.encode()).digest()
+        self._admin_hash = hash_secret(secret)
 
     async def authenticate(self, secret: str | None) -> Grant:
         if not secret:
             raise Unauthenticated("a token is needed; send the header Authorization: Bearer TOKEN")
-        if hmac.compare_digest(hashlib.sha256(secret.encode()).digest(), self._admin_hash):
+        if hmac.compare_digest(hashed := hash_secret(secret), self._admin_hash):
             return _ADMIN
-        if grant := await self._tokens.grant(secret):
+        if grant := await self._tokens.grant(secret, hashed):
             if grant.expires_us is not None and self._clock() >= grant.expires_us:
                 raise Unauthenticated(f"the token expired at {format_time(grant.expires_us)}; ask for a new one")
             return grant

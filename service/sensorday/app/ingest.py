@@ -4,14 +4,16 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import tzinfo
 from time import monotonic
+
+import msgspec
 
 from sensorday.app.admission import admit
 from sensorday.app.clock import ServiceClock
 from sensorday.app.regular_ingest import RegularSubmission
 from sensorday.app.sender import Sender
+from sensorday.app.single_ingest import single_write
 from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
 from sensorday.domain.arrival import Arrivals, Timing
@@ -34,8 +36,7 @@ _SLICE_CELLS = 6_000
 _SLICE_SECONDS = 0.05
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
+class Stored(msgspec.Struct, frozen=True):
     """What listeners are told once readings are durable."""
 
     writes: Collection[DeviceWrite]
@@ -72,7 +73,19 @@ class Ingest:
         now_us = self._clock()
         clock_fault = self._clock.error() if self._clock.is_behind else None
         timing = Timing(self._arrivals, now_us, sender.zone, self._default_zone, sender.historic, clock_fault)
-        submission = Submission(sender, timing)
+        write = None
+        if type(entries) is list and len(entries) == 1:
+            write = single_write(entries[0], sender, timing, self._catalog)
+        if write is None:
+            return await self._write_any(entries, Submission(sender, timing))
+        await self._writer.store(writes := [write], {})
+        self._tell(Stored(writes, now_us, sender))
+        self.accepted += 1
+        [batch] = write.batches.values()
+        return Verdict([batch.items[0][1]])
+
+    async def _write_any(self, entries: Iterable[Draft | Rejection], submission: Submission) -> Verdict:
+        sender, timing = submission.sender, submission.timing
         if isinstance(entries, RegularBatch) and await self._store_regular(entries, submission):
             entries = ()
         for part, is_full in _slices(entries, submission.verdict):

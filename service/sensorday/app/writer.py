@@ -86,22 +86,25 @@ class Writer:
 
     async def store(self, writes: Collection[DeviceWrite], pictures: dict[str, bytes]) -> None:
         """The second step: the pictures by object key, then the readings."""
-
-        async def save(key: str) -> None:
-            await self._objects.put(key, pictures[key], stored_image(key).content_type)
-
-        async def save_if_missing(key: str) -> None:
-            if not await self._objects.exists(key):
-                await save(key)
-
         if pictures:
-            await each(pictures, save)
-        await self._readings.append([batch for write in writes for batch in write.batches.values()])
+            await each(pictures.items(), self._save)
+        batches: list[Batch] = []
+        for write in writes:
+            batches += write.batches.values()
+        await self._readings.append(batches)
         if pictures:  # A delete of the same reading may have taken a picture between its save and the append.
-            await each(pictures, save_if_missing)
+            await each(pictures.items(), self._save_if_missing)
         now_us = self._clock()
         for write in writes:
             self._index.update_last_seen(write.profile.device, min(write.newest_us, now_us))
+
+    async def _save(self, picture: tuple[str, bytes]) -> None:
+        key, data = picture
+        await self._objects.put(key, data, stored_image(key).content_type)
+
+    async def _save_if_missing(self, picture: tuple[str, bytes]) -> None:
+        if not await self._objects.exists(picture[0]):
+            await self._save(picture)
 
     async def _record(self, write: DeviceWrite) -> dict[str, str]:
         profile, device = write.profile, write.profile.device

@@ -66,7 +66,10 @@ def read_body(
 ) -> tuple[Sequence[int], Iterable[Draft | Rejection]]:
     """The line number of each entry, and the entries as `read_lines` gives them. Raises at once for too many."""
     read = _Reader(precision, device_tags, device_id, bucket).read
-    if precision and len(body) >= MIN_BODY_BYTES:
+    if len(body) < MIN_BODY_BYTES:
+        numbers, entries = _read_each(body, read)
+        return numbers, list(entries)
+    if precision:
         regular = read_regular_lines(
             body,
             PRECISIONS[precision],

@@ -49,8 +49,10 @@ class _Shape:
 
 
 def read_batch(body: bytes) -> Iterable[Draft | Rejection]:
-    """What `read_readings` gives, as a `RegularBatch` where the body is one."""
-    return (len(body) >= MIN_BODY_BYTES and _read_regular(body)) or read_readings(body)
+    """What `read_readings` gives, in the forms that ingest is quickest with: a short list, or a `RegularBatch`."""
+    if len(body) < MIN_BODY_BYTES:
+        return list(read_readings(body))
+    return _read_regular(body) or read_readings(body)
 
 
 def _read_regular(body: bytes) -> RegularBatch | None:

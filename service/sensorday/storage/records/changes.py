@@ -33,7 +33,7 @@ _SLOW_CHECK_SECONDS = 0.5
 
 
 def _counter(key: str) -> int:
-    return zlib.crc32(key.encode(errors="replace")) % _COUNTERS
+    return zlib.crc32(key.encode("utf-8", "replace")) % _COUNTERS
 
 
 def _attribute(counter: int) -> str:
@@ -68,6 +68,10 @@ class Changes:
             elif age > _USABLE_SECONDS:
                 with current_budget():
                     await asyncio.wait([self._check], timeout=_SLOW_CHECK_SECONDS)
+
+    def is_fresh(self, now: float) -> bool:
+        """Whether `catch_up` has nothing to do at this `monotonic` time."""
+        return now - self._checked <= _FRESH_SECONDS
 
     def generation(self, key: str) -> int:
         """Rises whenever this replica learns that the key may have changed."""
@@ -128,7 +132,13 @@ class RecordCache(Generic[V]):
         self._entries: LRUCache[str, tuple[V, int, float]] = LRUCache(max_size, lambda entry: size_of(entry[0]))
 
     async def get(self, key: str) -> V:
-        return (await self.get_many((key,)))[key]
+        return self.peek(key) or (await self.get_many((key,)))[key]
+
+    def peek(self, key: str) -> V | None:
+        """What `get` gives, if that takes no call to the store."""
+        entry, changes, now = self._entries.get(key), self._changes, monotonic()
+        is_good = entry and entry[2] > now and entry[1] == changes.generation(key) and changes.is_fresh(now)
+        return entry[0] if entry and is_good else None
 
     async def get_many(self, keys: Iterable[str]) -> dict[str, V]:
         await self._changes.catch_up()

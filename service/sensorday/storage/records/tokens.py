@@ -24,7 +24,7 @@ def new_secret() -> str:
     return "sd_" + secrets.token_hex(20)
 
 
-def _hash(secret: str) -> str:
+def hash_secret(secret: str) -> str:
     # 160 random bits cannot be guessed, so a slow password hash would add nothing.
     return hashlib.sha256(secret.encode()).hexdigest()
 
@@ -59,11 +59,14 @@ class Tokens:
         if grant.scope.groups:  # As JSON, since a set would lose which group is the first.
             fields["groups"] = msgspec.json.encode(grant.scope.groups).decode()
         item = {key: value for key, value in fields.items() if value is not None}
-        await self._table.put([(TOKENS, _hash(secret), item)])
-        return _token(_hash(secret), item), secret
+        await self._table.put([(TOKENS, hash_secret(secret), item)])
+        return _token(hash_secret(secret), item), secret
 
-    async def grant(self, secret: str) -> Grant | None:
-        return await self._grants.get(_hash(secret)) if _SECRET.fullmatch(secret) else None
+    async def grant(self, secret: str, hashed: str | None = None) -> Grant | None:
+        """`hashed` is `hash_secret(secret)`, if the caller has it."""
+        if hashed and (cached := self._grants.peek(hashed)):
+            return cached
+        return await self._grants.get(hashed or hash_secret(secret)) if _SECRET.fullmatch(secret) else None
 
     async def all(self, device_id: str | None = None) -> list[Token]:
         tokens = [_token(*row) for row in await read_all(self._table, TOKENS)]

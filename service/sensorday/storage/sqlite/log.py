@@ -58,6 +58,9 @@ ENTRY_JSON = "json_array(log.id, first_us, last_us, checksum, hex(data))"
 
 def new_entries(batch: Batch) -> list[NewEntry]:
     times = batch.times
+    if len(times) == 1 and type(batch) is Batch:
+        data = _encode([batch.items[0][1:]])
+        return [(batch.device_id, batch.day, times[0], times[0], len(data) // _ITEM_BYTES_PER_VALUE, data)]
     if not isinstance(batch, ColumnBatch):
         return _item_entries(batch.device_id, batch.day, [item[1:] for item in batch.items], times)
     shape, cells = batch.matrix()
