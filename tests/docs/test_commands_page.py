@@ -26,7 +26,7 @@ def test_every_command_is_listed():
     assert set(re.findall(r"`sensorday (\w+)`", page("commands.md"))) == set(COMMANDS)
 
 
-@pytest.mark.parametrize("name", ["serve", "token", "export"])
+@pytest.mark.parametrize("name", ["serve", "token", "export", "delete"])
 def test_every_option_is_described_and_none_is_invented(name):
     commands = getattr(COMMANDS[name], "commands", {name: COMMANDS[name]}).values()
     options = {one for command in commands for option in command.params for one in option.opts if one.startswith("--")}

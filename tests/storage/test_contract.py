@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from sensorday.app.deletion import HAS_PICTURE
 from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.ranges import TimeRange, all_time
@@ -51,6 +52,7 @@ class World:
         self.replicas = [self.start(0), self.start(1)]
         self.model = {}
         self.sent = []
+        self.without_pictures, self.losing_pictures = set(), set()
         self.arrivals, self.arrivals_under_way = {}, {}
 
     def start(self, which):
@@ -68,7 +70,8 @@ class World:
         age = choose([0, 0, SECOND, 5 * MINUTE, 20 * MINUTE, 2 * HOUR, DAY, 3 * DAY, -HOUR])
         time_us = choose(self.sent).time if self.sent and self.random.random() < 0.2 else self.clock() - age
         names = self.random.sample(["a", "a", "b", "rare"], self.random.randint(1, 2))
-        image = picture(self.random.randrange(256)) if self.random.random() < 0.1 else None
+        image = picture(self.random.randrange(256)) if self.random.random() < 0.2 else None
+        names = [] if image and self.random.random() < 0.3 else names
         self.sent.append(draft(DEVICE, time_us, image, **{name: choose(VALUES) for name in names}))
         return self.sent[-1]
 
@@ -78,7 +81,13 @@ class World:
 
     def new_operation(self):
         """What to do on a replica, the readings that it adds, and the dataIds that it removes."""
-        kind = self.random.choices(["write", "resend", "one", "range", "all"], [12, 3, 2, 2, 1])[0]
+        kind = self.random.choices(["write", "resend", "one", "range", "all", "pictures"], [12, 3, 2, 2, 1, 2])[0]
+        self.losing_pictures = set()
+        if kind == "pictures":
+            chosen = {key for key, one in self.model.items() if self.random.random() < (0.7 if one.image else 0.1)}
+            self.losing_pictures = chosen
+            gone = {key for key in chosen if not self.model[key].values}
+            return lambda replica: replica.app.readings.delete_pictures(DEVICE, chosen), {}, gone
         if kind == "one" and self.model:
             gone = self.random.choice(sorted(self.model))
             return lambda replica: replica.app.readings.delete_ids(DEVICE, [gone]), {}, {gone}
@@ -118,14 +127,15 @@ class World:
                 raise outcome
             crash_after += 1
             self.clock.now_us += self.random.choice([0, 0, 25 * MINUTE])
-            await self.check(self.model.keys() - removed, self.model | added)
+            await self.check(self.model.keys() - removed, self.model | added, self.losing_pictures | added.keys())
+        self.without_pictures = (self.without_pictures | self.losing_pictures) - added.keys()
         self.model = {key: one for key, one in (self.model | added).items() if key not in removed}
         self.arrivals, self.arrivals_under_way = self.arrivals | self.arrivals_under_way, {}
         if self.random.random() < 0.5:
             await self.replicas[which].app.readings.maintain()
         await self.check(self.model.keys(), self.model)
 
-    async def check(self, certain, possible):
+    async def check(self, certain, possible, pictures_in_doubt=()):
         """What was acknowledged is there, nothing unasked for is, and every way of reading tells the same."""
         replica = self.random.choice(self.replicas)
         readings = await read_all_pages(store := replica.app.readings, Selection(DEVICE, EVERYTHING))
@@ -142,7 +152,11 @@ class World:
                 self.arrivals_under_way.get(reading.data_id),
             )
             if sent.image and reading.data_id in certain:
-                assert await replica.app.objects.get(reading.image.key) == sent.image.data
+                key = reading_item(DEVICE, sent.time, sent.values, None, sent.image, 0)[2][IMAGE]
+                found = reading.image and reading.image.key, await replica.app.objects.get(key)
+                is_gone = reading.data_id in self.without_pictures
+                is_in_doubt = reading.data_id in pictures_in_doubt and (is_gone or self.losing_pictures)
+                assert is_in_doubt or found == ((None, None) if is_gone else (key, sent.image.data))
         if readings:
             one = self.random.choice(readings)
             assert await store.get(DEVICE, one.data_id) == one
@@ -150,6 +164,9 @@ class World:
             within = [reading for reading in readings if span.start_us <= reading.time_us < span.end_us]
             await check_series(replica, span, sorted(within, key=lambda r: (r.time_us, r.received_us, r.data_id)))
             await check_latest(store, span, within)
+            assert await store.count(Selection(DEVICE, span)) == len(within)
+            with_pictures = Selection(DEVICE, span, filters=[HAS_PICTURE])
+            assert await store.count(with_pictures) == sum(bool(reading.image) for reading in within)
             assert await store.days(DEVICE, span) == sorted({to_datetime(r.time_us, ZONE).date() for r in within})
 
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.app import ingest
+from sensorday.app import deletion, ingest
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.filters import parse_filter
@@ -48,6 +48,9 @@ def small_limits(monkeypatch):
         (pages, "TABLE_WEIGHT", 100),
         (pages, "_MAX_EXAMINED", 60),
         (pages, "_MAX_WEIGHT", 200),
+        (deletion, "_STEP_SECONDS", 0),
+        (deletion, "_PAGE_READINGS", 20),
+        (deletion, "_PAGE_PICTURES", 3),
         (ingest, "_SLICE_SECONDS", 600),
     ]:
         monkeypatch.setattr(module, name, value)
@@ -70,6 +73,7 @@ class History:
         for _ in range(chance.choice([1, 3, 25])):
             names = chance.sample(NAMES[: 3 if chance.random() < 0.03 else 2], chance.randint(1, 2))
             image = picture(chance.randrange(4)) if chance.random() < 0.1 else None
+            names = [] if image and chance.random() < 0.3 else names
             listed.append((self.instant(), image, {name: chance.choice(VALUES) for name in names}, chance.random()))
 
         def make():
@@ -91,7 +95,13 @@ class History:
 
     def change(self, device_id, stored):
         """What to do on each replica."""
-        kind = self.chance.choices(["write", "regular", "resend", "range", "ids", "all"], [10, 4, 4, 2, 2, 0.2])[0]
+        weights = {"write": 10, "regular": 4, "resend": 4, "range": 1.5, "ids": 1.5, "all": 0.2, "matching": 4}
+        kind = self.chance.choices(list(weights), list(weights.values()))[0]
+        if kind == "matching" and any("h" in one.values for one in stored):
+            only_pictures = self.chance.random() < 0.6
+            where = self.chance.sample(FILTERS, self.chance.choice([0, 1] if only_pictures else [1, 2]))
+            span = self.chance.choice([self.span(), all_time(ZONE)])
+            return lambda replica: delete_all(replica, device_id, span, where, only_pictures)
         if kind == "ids":
             chosen = [one.data_id for one in self.chance.sample(stored, min(len(stored), 5))]
             return lambda replica: replica.app.deletion.readings(device_id, [*chosen, "no id"])
@@ -104,11 +114,13 @@ class History:
         return lambda replica: replica.app.ingest.write(entries(), Sender(WHOLE_FLEET))
 
 
-async def delete_all(replica, device_id, span):
+async def delete_all(replica, device_id, span, where=(), only_pictures=False):
     total, done = 0, False
+    matched = await replica.app.deletion.count(device_id, span, where, only_pictures=only_pictures)
     while not done:
-        deleted, done = await replica.app.deletion.range(device_id, span)
+        deleted, done = await replica.app.deletion.matching(device_id, span, where, only_pictures=only_pictures)
         total += deleted
+    assert total == matched
     return total
 
 
@@ -116,6 +128,7 @@ async def answers(replica, device_id, span, options, limit):
     store = replica.app.readings
     selection = Selection(device_id, span, metrics=await replica.app.catalog.metrics(device_id), **options)
     listed = await read_all_pages(store, selection, limit)
+    assert await store.count(selection) == len(listed)
     names = options["names"] or NAMES
     tables = [table async for table in store.tables(selection)]
     exported = b"".join(piece for table in tables for piece in csv_rows(device_id, table, names, ZONE, str.upper))

@@ -20,6 +20,7 @@ def is_bulk_read(scope: Scope) -> bool:
     return path == "/query" or (
         scope["method"] == "GET"
         and (path.endswith(("/readings", "/series", "/v1/devices")) or path.startswith("/images/"))
+        and not path.endswith("/thumbnail")  # These are small, and wait in a queue of their own.
     )
 
 

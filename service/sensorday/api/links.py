@@ -16,6 +16,9 @@ from sensorday.domain.times import SECOND, format_time
 from sensorday.formats.export import json_reading
 from sensorday.formats.paths import device_path
 
+THUMBNAIL = "/thumbnail"
+"""Follows a picture's key in the path of its thumbnail."""
+
 _LINK_SECONDS = 3600
 # Links made within the same ten minutes are equal, so a browser fetches the picture once.
 _LINK_STEP_SECONDS = 600
@@ -41,8 +44,7 @@ class Links:
             await asyncio.sleep(0)  # Signing for S3 takes half a millisecond, and a page may hold thousands.
             return link[0], now + link[1]
         expires = now - now % _LINK_STEP_SECONDS + _LINK_SECONDS
-        signed = _sign(self._app, image.key, str(expires))
-        return f"{self._base}/{image.key}?expires={expires}&signature={signed}", expires
+        return self._signed(image.key, expires), expires
 
     async def image(self, reading: Reading) -> dict[str, Any] | None:
         if reading.image is None:
@@ -50,6 +52,8 @@ class Links:
         url, expires = await self.url(reading.image)
         return {
             "url": url,
+            # S3's links end at any second. Rounding up makes this one last as long, and keeps it equal for a while.
+            "thumbnailUrl": self._signed(reading.image.key + THUMBNAIL, expires + -expires % _LINK_STEP_SECONDS),
             "expiresAt": format_time(expires * SECOND),
             "href": self.href(reading.device_id, reading.data_id),
             "contentType": reading.image.content_type,
@@ -58,6 +62,9 @@ class Links:
 
     async def readings(self, readings: list[Reading]) -> list[dict[str, Any]]:
         return [json_reading(reading, await self.image(reading) if reading.image else None) for reading in readings]
+
+    def _signed(self, path: str, expires: int) -> str:
+        return f"{self._base}/{path}?expires={expires}&signature={_sign(self._app, path, str(expires))}"
 
 
 def is_good_link(app: Application, key: str, expires: str, signed: str) -> bool:

@@ -121,6 +121,7 @@ class Verdict(Shape):
 
 class Image(Shape):
     url: str = Field(description="Opens with no token until `expiresAt`.")
+    thumbnailUrl: str = Field(description="As `url`, for a copy of at most 320 pixels a side.")
     expiresAt: Instant
     href: str = Field(description="Never changes, needs a token, and redirects to a fresh `url`.")
     contentType: Literal["image/jpeg", "image/png", "image/webp"]
@@ -295,8 +296,12 @@ class DevicePage(Shape):
 
 
 class Deleted(Shape):
-    deleted: int = Field(description="Readings deleted by this request.")
+    deleted: int = Field(description="Readings deleted by this request, or pictures with `only=images`.")
     done: bool = Field(description="Repeat the request until this is true.")
+
+
+class Matched(Shape):
+    matched: int = Field(description="How many the same request would delete, in all its steps.")
 
 
 class TokenRequest(Shape):

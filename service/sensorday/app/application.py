@@ -33,6 +33,7 @@ from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.identity import Identity, open_identity
 from sensorday.storage.records.imports import ImportRecords
+from sensorday.storage.records.picture_months import PictureMonths
 from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.tokens import Tokens
 
@@ -66,6 +67,7 @@ class Application:
         self.audit = Audit(table, self.clock)
         self.broker_status = BrokerStatusRecord(table, self.clock)
         self.problems = Problems(table, self.clock)
+        self.picture_months = PictureMonths(table)
 
         self.access = Access(self.tokens, self.audit, self.clock)
         self.configuration = Configuration(self.catalog, self.problems, self.audit)
@@ -74,7 +76,14 @@ class Application:
         self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone)
         self.queries = Queries(self.readings, self.catalog, self.problems)
         self.deletion = Deletion(
-            self.readings, self.queries, self.catalog, self.fleet_index, self.tokens, self.problems, self.audit
+            self.readings,
+            self.queries,
+            self.catalog,
+            self.fleet_index,
+            self.tokens,
+            self.problems,
+            self.audit,
+            self.picture_months,
         )
         import_records = ImportRecords(table)
         import_settings = ImportSettings(import_records, self.catalog, self.queries, self.readings, default_zone)

@@ -1,23 +1,34 @@
-"""Deleting readings, a range or a device. Each call does bounded work, and repeating one finishes what it left."""
+"""Deleting readings, pictures or a device. Each call does bounded work, and repeating one finishes what it left."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from datetime import UTC
+from time import monotonic
 from typing import Any
 
 from sensorday.app.queries import Queries
 from sensorday.domain.access import WHOLE_FLEET, Grant
+from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.filters import parse_filter
 from sensorday.domain.ranges import TimeRange, all_time
-from sensorday.domain.selection import recency
+from sensorday.domain.selection import Selection, recency
 from sensorday.domain.times import format_time
+from sensorday.storage.filtering import filter_condition
 from sensorday.storage.layout import data_id_time
 from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.fleet_index import FleetIndex
+from sensorday.storage.records.picture_months import PictureMonths
 from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.tokens import Tokens
 
+HAS_PICTURE = parse_filter("image:exists")
+
 _ALL_TIME = all_time(UTC)
+_STEP_SECONDS = 2.0
+_PAGE_READINGS = 2000
+_PAGE_PICTURES = 250
 
 
 def _detail(span: TimeRange) -> dict[str, Any]:
@@ -36,7 +47,9 @@ class Deletion:
         tokens: Tokens,
         problems: Problems,
         audit: Audit,
+        picture_months: PictureMonths,
     ) -> None:
+        self._picture_months = picture_months
         self._audit = audit
         self._readings = readings
         self._queries = queries
@@ -60,13 +73,27 @@ class Deletion:
 
     async def range(self, device_id: str, span: TimeRange, *, by: Grant | None = None) -> tuple[int, bool]:
         """How many readings were deleted, and whether the range is now done."""
-        await self._doubt_metrics(device_id, span)
         async with self._audit.recording(by, "readings.delete", device_id, _detail(span)) as detail:
-            deleted, done = await self._readings.delete(device_id, span)
+            deleted, done = await self.remove_range(device_id, span)
             detail["deleted"] = deleted
-        if done:
-            await self._update_records(device_id)
         return deleted, done
+
+    async def matching(
+        self, device_id: str, span: TimeRange, where: Sequence[str], *, only_pictures: bool, by: Grant | None = None
+    ) -> tuple[int, bool]:
+        """As `range`, for the readings that meet every filter, or for their pictures alone."""
+        if not where and not only_pictures:
+            return await self.range(device_id, span, by=by)
+        selection = await self._selection(device_id, span, where, only_pictures)
+        chosen = {"where": where, "only": "images" if only_pictures else None}
+        async with self._audit.recording(by, "readings.delete", device_id, _detail(span) | chosen) as detail:
+            deleted, done = await self.remove_selected(selection, only_pictures=only_pictures)
+            detail["deleted"] = deleted
+        return deleted, done
+
+    async def count(self, device_id: str, span: TimeRange, where: Sequence[str], *, only_pictures: bool) -> int:
+        """How many `matching` would delete in all its steps."""
+        return await self._readings.count(await self._selection(device_id, span, where, only_pictures))
 
     async def device(self, device_id: str, *, by: Grant | None = None) -> tuple[int, bool]:
         """Raises `NotFound` if the store has nothing of the device: no reading, setting, token or problem."""
@@ -88,10 +115,54 @@ class Deletion:
         await self._problems.clear(device_id)
         await self._audit.record(by, "problems.dismiss", device_id, {"dismissed": len(dismissed)})
 
-    async def _doubt_metrics(self, device_id: str, span: TimeRange) -> bool:
+    async def remove_range(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
+        """The work of `range`. The caller keeps the audit log."""
+        await self._doubt_metrics(device_id, span)
+        deleted, done = await self._readings.delete(device_id, span)
+        if done:
+            await self._update_records(device_id)
+        return deleted, done
+
+    async def remove_selected(self, selection: Selection, *, only_pictures: bool) -> tuple[int, bool]:
+        """The work of `matching`. The caller keeps the audit log."""
+        device_id, began = selection.device_id, monotonic()
+        await self._doubt_metrics(device_id, selection.span, only_pictures=only_pictures)
+        # A value of a type that the metric first got a moment ago passes the store's test for a missing one.
+        absent = {one.name for one in selection.filters if one.operator == "missing" and not one.is_field}
+        deleted, after, stop_at = 0, None, None
+        while True:
+            page, after = await self._readings.page(
+                selection, _PAGE_PICTURES if only_pictures else _PAGE_READINGS, after
+            )
+            if page := [one for one in page if absent.isdisjoint(one.values)]:
+                # Each call searches from the start, so it deletes for at least as long as that took.
+                stop_at = stop_at or monotonic() + max(_STEP_SECONDS, monotonic() - began)
+                if only_pictures:
+                    await self._picture_months.note(device_id, (one.time_us for one in page if one.values))
+                delete = self._readings.delete_pictures if only_pictures else self._readings.delete_ids
+                deleted += await delete(device_id, [one.data_id for one in page])
+            if after is None:
+                await self._update_records(device_id)
+                return deleted, True
+            if stop_at and monotonic() >= stop_at:
+                return deleted, False
+
+    async def _selection(self, device_id: str, span: TimeRange, where: Sequence[str], only_pictures: bool) -> Selection:
+        filters, metrics = [parse_filter(text) for text in where], await self._catalog.metrics(device_id)
+        for one in filters:
+            if one.operator == "missing" and not one.is_field and not (one.name in metrics and metrics[one.name].kinds):
+                raise Invalid(
+                    f"the device has never had a metric {shown(one.name)}, so every reading lacks it; "
+                    "correct the name, which is case-sensitive, or leave the filter out to delete them all"
+                )
+        filter_condition(filters := filters + [HAS_PICTURE] * only_pictures, metrics)  # Refuses before any change.
+        return Selection(device_id, span, filters=filters, metrics=metrics)
+
+    async def _doubt_metrics(self, device_id: str, span: TimeRange, *, only_pictures: bool = False) -> bool:
         """Marks the metrics that may lose their last value, and tells whether the span may have any."""
         metrics = await self._catalog.metrics(device_id)
-        names = await self._readings.metrics_in(device_id, span, [name for name in metrics if metrics[name].kinds])
+        at_risk = [name for name in metrics if metrics[name].kinds and (name == IMAGE_METRIC or not only_pictures)]
+        names = await self._readings.metrics_in(device_id, span, at_risk)
         await self._catalog.doubt_metrics(device_id, [n for n in names if metrics[n].gone or not metrics[n].doubtful])
         return bool(names)
 

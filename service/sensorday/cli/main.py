@@ -8,6 +8,7 @@ from sensorday import __version__
 from sensorday.cli.backup import backup, restore
 from sensorday.cli.check import check
 from sensorday.cli.cost import cost
+from sensorday.cli.delete import delete
 from sensorday.cli.export import export
 from sensorday.cli.import_file import import_file
 from sensorday.cli.imports import list_imports
@@ -30,6 +31,7 @@ app.add_typer(token_commands, name="token")
 app.command("import")(import_file)
 app.command("imports")(list_imports)
 app.command()(export)
+app.command()(delete)
 app.command()(backup)
 app.command()(restore)
 app.command()(check)

@@ -40,16 +40,20 @@ def read_image(data: bytes) -> Image:
     raise Invalid("the image is not a JPEG, PNG or WebP; send the file's bytes unchanged (curl: --data-binary @file)")
 
 
+def open_picture(image: Image) -> Any:
+    """A Pillow image that has yet to be decoded."""
+    return _plugins()[image.content_type][0](BoundedReads(image.data, _MAX_READS))
+
+
 def check_whole(image: Image) -> None:
     """Raises `Invalid` for a picture that is cut off, damaged or huge. Blocks, so run it in a thread."""
-    open_picture, file = _plugins()[image.content_type][0], BoundedReads(image.data, _MAX_READS)
     try:
-        with open_picture(file) as picture:
+        with open_picture(image) as picture:
             if picture.width * picture.height > MAX_IMAGE_PIXELS:
                 megapixels = MAX_IMAGE_PIXELS // 10**6
                 raise Invalid(f"the image claims over {megapixels} megapixels; send it at a lower resolution")
             if image.content_type == "image/jpeg":
-                _check_jpeg(picture, image.data, header_bytes=file.tell())
+                _check_jpeg(picture, image.data, header_bytes=picture.fp.tell())
             else:
                 picture.verify()
             # Pillow stops short of a PNG's last checksum.

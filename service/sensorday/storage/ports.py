@@ -200,6 +200,9 @@ class ReadingStore(Protocol):
     def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
         """What all the selection's pages hold, as columns, a few thousand readings at a time."""
 
+    async def count(self, selection: Selection) -> int:
+        """How many readings all the selection's pages hold. It takes as long as the range needs."""
+
     def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
         """Every reading of the span, in order of time, then arrival, then dataId. None chooses all metrics."""
 
@@ -220,6 +223,12 @@ class ReadingStore(Protocol):
 
     async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
         """Deletes up to a few thousand readings with their pictures, and gives how many of them were there."""
+
+    async def delete_pictures(self, device_id: str, data_ids: Collection[str]) -> int:
+        """Deletes the pictures of up to a few thousand readings, and gives how many had one.
+
+        A reading keeps its dataId, arrival and values. One that has no values is deleted.
+        """
 
     async def maintain(self) -> bool:
         """Does one bounded step of housekeeping, on which no answer depends. True if more is waiting."""

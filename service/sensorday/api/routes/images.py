@@ -1,10 +1,11 @@
-"""The pictures of the embedded store, behind signed links."""
+"""Thumbnails, and the pictures of the embedded store, behind signed links."""
 
 from fastapi import APIRouter, Request, Response
 
-from sensorday.api.links import is_good_link
+from sensorday.api.links import THUMBNAIL, is_good_link
 from sensorday.api.openapi import problems
 from sensorday.api.service import service_of
+from sensorday.app.application import Application
 from sensorday.domain.errors import Forbidden
 from sensorday.domain.images import EXTENSIONS
 
@@ -21,8 +22,25 @@ _HEADERS = {"Cache-Control": "private, max-age=3600", "Content-Security-Policy":
 async def get_image(request: Request, folder: str, name: str, expires: str = "", signature: str = "") -> Response:
     """Where `image.url` points on the embedded store. The signature stands in for a token."""
     app, key = service_of(request).app, f"images/{folder}/{name}"
-    # Only keys that the service made are ever signed, so no other path gets past this.
-    if not is_good_link(app, key, expires, signature):
-        raise Forbidden("the link is damaged or has expired; read the reading again for a fresh one")
+    _check_link(app, key, expires, signature)
     data, content_type = await app.pictures.read(key)
     return Response(data, media_type=content_type, headers=_HEADERS)
+
+
+@router.get(
+    "/images/{folder}/{name}" + THUMBNAIL,
+    response_class=Response,
+    responses={200: {"content": {kind: {} for kind in EXTENSIONS}}, **problems(403, 404, 503)},
+)
+async def get_thumbnail(request: Request, folder: str, name: str, expires: str = "", signature: str = "") -> Response:
+    """Where `image.thumbnailUrl` points on either store. The signature stands in for a token."""
+    app, key = service_of(request).app, f"images/{folder}/{name}"
+    _check_link(app, key + THUMBNAIL, expires, signature)
+    thumbnail = await app.pictures.thumbnail(key)
+    return Response(thumbnail.data, media_type=thumbnail.content_type, headers=_HEADERS)
+
+
+def _check_link(app: Application, path: str, expires: str, signature: str) -> None:
+    """Only keys that the service made are ever signed, so no other path gets past this."""
+    if not is_good_link(app, path, expires, signature):
+        raise Forbidden("the link is damaged or has expired; read the reading again for a fresh one")

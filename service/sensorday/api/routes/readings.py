@@ -85,15 +85,24 @@ async def list_readings(
     return json_response({"readings": shaped, "nextCursor": cursor, "range": json_range(span), "warnings": warnings})
 
 
-@router.delete("/v1/devices/{deviceId}/readings", response_model=models.Deleted, openapi_extra=BEARER)
+class DeleteParameters(RangeParameters):
+    where: list[str] = Field([], description="As in a read, and judged on the values as sent. All must hold.")
+    only: Literal["images"] | None = Field(None, description="Deletes the pictures alone. The values stay.")
+    dryRun: bool = Field(False, description="Deletes nothing, and answers `matched`.")
+
+
+@router.delete("/v1/devices/{deviceId}/readings", response_model=models.Deleted | models.Matched, openapi_extra=BEARER)
 async def delete_readings(
-    caller: Admin, device_id: DevicePath, params: Annotated[RangeParameters, Query()]
+    caller: Admin, device_id: DevicePath, params: Annotated[DeleteParameters, Query()]
 ) -> Response:
     """Deletes the readings of a range, with their pictures. Repeat the request until `done`."""
-    view = await caller.device(device_id)
+    view, deletion = await caller.device(device_id), caller.app.deletion
     if not params.range.is_given:
         raise Invalid("a delete needs an explicit range; give date=, month=, or from= and to=")
-    deleted, done = await caller.app.deletion.range(device_id, params.resolve(caller, view.zone), by=caller.grant)
+    chosen, only_pictures = (device_id, params.resolve(caller, view.zone), params.where), params.only is not None
+    if params.dryRun:
+        return json_response({"matched": await deletion.count(*chosen, only_pictures=only_pictures)})
+    deleted, done = await deletion.matching(*chosen, only_pictures=only_pictures, by=caller.grant)
     return json_response({"deleted": deleted, "done": done})
 
 

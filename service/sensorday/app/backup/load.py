@@ -22,10 +22,11 @@ from sensorday.app.backup.retry import with_retries
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import DEVICES, IMAGE, key_time, problems_pk, readings_pk
+from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, key_time, problems_pk, readings_pk
 from sensorday.storage.ports import Attributes, Item
 from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
 from sensorday.storage.records.settings import metric_fields
@@ -117,7 +118,13 @@ class Loader:
     async def _readings(self, records: list[ReadingRecord]) -> None:
         """Restores readings of one device."""
         device_id = records[0].device_id
-        stored = await self._stored_ids(records)
+        stored = await self._stored(records)
+        # A reading whose picture was deleted gets it back, and keeps its arrival.
+        without_picture = [
+            (readings_pk(device_id, known.time_us // DAY), one.data_id, one.item | {RECEIVED: known.received_us})
+            for one in records
+            if one.image and (known := stored.get(one.data_id)) and not known.image
+        ]
         items = [
             (readings_pk(device_id, key_time(one.data_id) // DAY), one.data_id, one.item)
             for one in records
@@ -127,20 +134,20 @@ class Loader:
         pictures = {record.item[IMAGE]: record.image for record in records if record.image}
         present = await each(pictures, self._app.objects.exists)
         lacking = {key: data for (key, data), is_there in zip(pictures.items(), present, strict=True) if not is_there}
-        refused = await self._app.ingest.restore(device_id, items, lacking)
+        refused = await self._app.ingest.restore(device_id, items + without_picture, lacking)
         self._outcome.added.readings += len(items) - len(refused)
         self._outcome.added.images += len(lacking)
         for reason in refused.values():
             self._outcome.refuse(device_id, reason)
 
-    async def _stored_ids(self, records: list[ReadingRecord]) -> set[str]:
+    async def _stored(self, records: list[ReadingRecord]) -> dict[str, Reading]:
         """Looking costs far less than writing, keeps a later `receivedAt`, and leaves packed days as they are."""
         wanted = {record.data_id for record in records}
         span = TimeRange(key_time(min(wanted)), key_time(max(wanted)) + 1, UTC)
-        selection, after, found = Selection(records[0].device_id, span), None, set[str]()
+        selection, after, found = Selection(records[0].device_id, span), None, dict[str, Reading]()
         while True:
             page, after = await self._app.readings.page(selection, _PAGE_READINGS, after)
-            found |= wanted.intersection(reading.data_id for reading in page)
+            found |= {reading.data_id: reading for reading in page if reading.data_id in wanted}
             if after is None:
                 return found
 

@@ -1,17 +1,39 @@
 """Deleting reading items, with their pictures, their blocks and the item of a day that is left empty."""
 
-from collections.abc import Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
 from time import monotonic
 
+from sensorday.domain.devices import IMAGE_METRIC
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY, EARLIEST, HOUR, LATEST
 from sensorday.runtime.tasks import each
-from sensorday.storage.conditions import Test, all_of, exists, negate
+from sensorday.storage.conditions import Condition, Test, all_of, exists, negate
 from sensorday.storage.dynamodb.block_store import BlockStore
-from sensorday.storage.dynamodb.days import BORN, HOUR_VERSIONS, STEADY_AFTER, Day, hour_mask, read_days
+from sensorday.storage.dynamodb.days import (
+    BORN,
+    HOUR_VERSIONS,
+    METRICS,
+    STEADY_AFTER,
+    Day,
+    hour_mask,
+    metric_tag,
+    read_days,
+)
 from sensorday.storage.dynamodb.leases import Lease
-from sensorday.storage.layout import IMAGE, data_id_time, date_key, days_pk, key_time, readings_pk, time_key
-from sensorday.storage.ports import Change, Objects, Row, Table
+from sensorday.storage.layout import (
+    IMAGE,
+    RECEIVED,
+    data_id_time,
+    date_key,
+    days_pk,
+    key_time,
+    metric_names,
+    readings_pk,
+    time_key,
+    walk,
+)
+from sensorday.storage.ports import Attributes, Change, Objects, Row, Table
 
 _MAX_READINGS = 20_000
 _MAX_SECONDS = 2.0
@@ -26,18 +48,27 @@ class Deleter:
         self._clock = clock
 
     async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
-        times = {data_id: time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None}
-        items = await self._table.get_many((readings_pk(device_id, at // DAY), one) for one, at in times.items())
-        by_day: dict[int, list[Row]] = {}
-        for (_, data_id), item in items.items():
-            by_day.setdefault(times[data_id] // DAY, []).append((data_id, item))
+        by_day = await self._rows_by_day(device_id, data_ids)
 
         async def delete_in(day: int) -> None:
             await self._remove(device_id, day, by_day[day])
             await self._drop_day_if_empty(device_id, day)
 
         await each(by_day, delete_in, 4)
-        return len(items)
+        return sum(map(len, by_day.values()))
+
+    async def delete_pictures(self, device_id: str, data_ids: Collection[str]) -> int:
+        by_day = await self._rows_by_day(device_id, data_ids)
+
+        async def delete_in(day: int) -> int:
+            if rows := [row for row in by_day[day] if IMAGE in row[1]]:
+                async with self._changing(device_id, day, rows):
+                    await each(rows, lambda row: self._delete_picture(readings_pk(device_id, day), *row))
+                await self._drop_day_if_empty(device_id, day)
+                await self._untag_pictures(device_id, day)
+            return len(rows)
+
+        return sum(await each(by_day, delete_in, 4))
 
     async def delete_span(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
         deleted, stop_at = 0, monotonic() + _MAX_SECONDS
@@ -60,30 +91,69 @@ class Deleter:
             await self._blocks.drop_all(device_id)
         return deleted, True
 
-    async def _remove(self, device_id: str, day: int, rows: list[Row]) -> None:
+    async def _rows_by_day(self, device_id: str, data_ids: Collection[str]) -> dict[int, list[Row]]:
+        times = {data_id: time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None}
+        items = await self._table.get_many((readings_pk(device_id, at // DAY), one) for one, at in times.items())
+        by_day: dict[int, list[Row]] = {}
+        for (_, data_id), item in items.items():
+            by_day.setdefault(times[data_id] // DAY, []).append((data_id, item))
+        return by_day
+
+    @asynccontextmanager
+    async def _changing(self, device_id: str, day: int, rows: list[Row]) -> AsyncIterator[None]:
+        """Keeps the hours of these readings from being packed while the block changes them."""
         lease = Lease(self._table, self._clock, device_id, day)
         await lease.take(hour_mask({key_time(key) % DAY // HOUR for key, _ in rows}), Change())
         await self._blocks.drop(device_id, day)
-        # Pictures first: only the item leads to its picture, so an interrupted delete could not find it again.
-        await each([item[IMAGE] for _, item in rows if IMAGE in item], self._objects.delete)
-        await self._table.delete([(readings_pk(device_id, day), key) for key, _ in rows])
+        yield
         # After a failure the lease stays until it expires, since a delete that was given up on may yet land.
         await lease.release()
 
+    async def _remove(self, device_id: str, day: int, rows: list[Row]) -> None:
+        async with self._changing(device_id, day, rows):
+            # Pictures first: only the item leads to its picture, so an interrupted delete could not find it again.
+            await each([item[IMAGE] for _, item in rows if IMAGE in item], self._objects.delete)
+            await self._table.delete([(readings_pk(device_id, day), key) for key, _ in rows])
+
+    async def _delete_picture(self, pk: str, data_id: str, item: Attributes) -> None:
+        """A resend that came meanwhile may have lost its picture to this delete, so then it is done again."""
+        while IMAGE in item:
+            await self._objects.delete(item[IMAGE])
+            is_as_read = Test(RECEIVED, "=", (item[RECEIVED],))
+            if metric_names(item) == {IMAGE_METRIC}:
+                is_done = await self._table.delete_if(pk, data_id, is_as_read)
+            else:
+                is_done = await self._table.update(pk, data_id, Change(remove=[IMAGE]), is_as_read) is not None
+            item = {} if is_done else await self._table.get(pk, data_id) or {}
+
     async def _drop_day_if_empty(self, device_id: str, day: int) -> None:
-        """Removes the item of a day that is long over. Writers there take a lease, which changes a version first."""
-        key = (days_pk(device_id), date_key(day))
+        unchanged = await self._unchanged_day(device_id, day)
+        if unchanged and not (await self._table.query(readings_pk(device_id, day), limit=1)).rows:
+            await self._blocks.drop(device_id, day)
+            await self._table.delete_if(days_pk(device_id), date_key(day), unchanged)
+
+    async def _untag_pictures(self, device_id: str, day: int) -> None:
+        """Lets searches for pictures pass over a day that has none left."""
+        if unchanged := await self._unchanged_day(device_id, day):
+            async for rows in walk(self._table, readings_pk(device_id, day), descending=True, first_limit=32):
+                if any(IMAGE in item for _, item in rows):
+                    return
+            untag = Change(discard={METRICS: [metric_tag(IMAGE_METRIC)]})
+            await self._table.update(days_pk(device_id), date_key(day), untag, unchanged)
+
+    async def _unchanged_day(self, device_id: str, day: int) -> Condition | None:
+        """For a day that is long over and not being written to, the condition that nobody has written to it since.
+
+        Writers there take a lease, which changes a version first.
+        """
         now_us = self._clock()
         if now_us < (day + 1) * DAY + STEADY_AFTER:
-            return
-        item = await self._table.get(*key)
+            return None
+        item = await self._table.get(days_pk(device_id), date_key(day))
         if item is None or Day(day, item).leased_hours(now_us):
-            return
-        if (await self._table.query(readings_pk(device_id, day), limit=1)).rows:
-            return
+            return None
         unchanged = all_of(
             Test(name, "=", (item[name],)) if name in item else negate(exists(name)) for name in (BORN, *HOUR_VERSIONS)
         )
         assert not isinstance(unchanged, bool)
-        await self._blocks.drop(device_id, day)
-        await self._table.delete_if(*key, unchanged)
+        return unchanged

@@ -22,6 +22,7 @@ from sensorday.storage.layout import data_id_time, item_reading, readings_pk
 from sensorday.storage.ports import Batch, Objects, Table
 
 _TABLE_READINGS = 1000
+_COUNTED_AT_ONCE = 10_000
 
 
 class DynamoReadings:
@@ -65,6 +66,14 @@ class DynamoReadings:
             if after is None:
                 return
 
+    async def count(self, selection: Selection) -> int:
+        total, after = 0, None
+        while True:
+            readings, after = await self.page(selection, _COUNTED_AT_ONCE, after)
+            total += len(readings)
+            if after is None:
+                return total
+
     def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
         self._recorder.note_time()
         return self._packer.frames(device_id, span, names)
@@ -94,6 +103,10 @@ class DynamoReadings:
     async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
         await self._recorder.release(device_id)
         return await self._deleter.delete_ids(device_id, data_ids)
+
+    async def delete_pictures(self, device_id: str, data_ids: Collection[str]) -> int:
+        await self._recorder.release(device_id)
+        return await self._deleter.delete_pictures(device_id, data_ids)
 
     async def maintain(self) -> bool:
         """Releases idle leases, and waits for blocks that are being saved."""

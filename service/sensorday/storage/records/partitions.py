@@ -10,6 +10,7 @@ from sensorday.storage.records.audit import AUDIT
 from sensorday.storage.records.channels import CHANNELS
 from sensorday.storage.records.imports import IMPORT_DEVICES, IMPORTS
 from sensorday.storage.records.mutes import MUTES
+from sensorday.storage.records.picture_months import PICTURE_MONTHS
 from sensorday.storage.records.rules import RULES
 
 SHARED_PARTITIONS: tuple[str, ...] = (
@@ -25,7 +26,7 @@ SHARED_PARTITIONS: tuple[str, ...] = (
 )
 """Whole partition keys, such as `#rules`."""
 
-DEVICE_PARTITIONS: tuple[str, ...] = (AUDIT, ENDED_ALERTS)
+DEVICE_PARTITIONS: tuple[str, ...] = (AUDIT, PICTURE_MONTHS, ENDED_ALERTS)
 """What follows a device's id in the partition key, such as `#alerts`."""
 
 

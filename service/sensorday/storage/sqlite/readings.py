@@ -27,7 +27,7 @@ from sensorday.storage.ports import Batch, Objects, Table
 from sensorday.storage.sqlite.calendar import local_days, stored_metrics
 from sensorday.storage.sqlite.latest import ANY_METRIC, LatestSearch
 from sensorday.storage.sqlite.log import NewEntry, new_entries
-from sensorday.storage.sqlite.pages import TABLE_WEIGHT, Pager, chunk_test, tables_of
+from sensorday.storage.sqlite.pages import TABLE_WEIGHT, Pager, chunk_test, select, tables_of
 from sensorday.storage.sqlite.rewrite import Removal
 from sensorday.storage.sqlite.sealer import Sealer
 from sensorday.storage.sqlite.table import SqliteTable
@@ -113,6 +113,18 @@ class SqliteReadings:
             for table in tables_of(readings, selection, None if condition is True else condition):
                 yield table
 
+    async def count(self, selection: Selection) -> int:
+        condition, span = filter_condition(selection.filters, selection.metrics), selection.span
+        if condition is False:
+            return 0
+        where, total = None if condition is True else condition, 0
+        asked = _WINDOW_WEIGHT, False, chunk_test(selection)
+        async for window in self._windows(selection.device_id, span.start_us, span.end_us, *asked):
+            with self._damage.noting():
+                readings = window.readings(None if where else partial(is_chosen, names=selection.names))
+            total += len(select(readings, selection.names, where))
+        return total
+
     async def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
         async for window in self._windows(device_id, span.start_us, span.end_us, _WINDOW_WEIGHT):
             with self._damage.noting():
@@ -155,15 +167,10 @@ class SqliteReadings:
         return deleted, True
 
     async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
-        times = {data_id: time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None}
-        if not times:
-            return 0
-        removal = Removal(min(times.values()), max(times.values()) + 1, partial(_has_one_of, times))
-        deleted, left = 0, sorted({(device_id, time_us // DAY) for time_us in times.values()})
-        while left:
-            count, left = await self._sealer.rewrite(left, removal)
-            deleted += count
-        return deleted
+        return await self._remove_ids(device_id, data_ids, only_pictures=False)
+
+    async def delete_pictures(self, device_id: str, data_ids: Collection[str]) -> int:
+        return await self._remove_ids(device_id, data_ids, only_pictures=True)
 
     async def maintain(self) -> bool:
         self._scrubber.start_if_due()
@@ -172,6 +179,17 @@ class SqliteReadings:
 
     async def close(self) -> None:
         await self._scrubber.close()
+
+    async def _remove_ids(self, device_id: str, data_ids: Collection[str], *, only_pictures: bool) -> int:
+        times = {data_id: time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None}
+        if not times:
+            return 0
+        removal = Removal(min(times.values()), max(times.values()) + 1, partial(_has_one_of, times), only_pictures)
+        deleted, left = 0, sorted({(device_id, time_us // DAY) for time_us in times.values()})
+        while left:
+            count, left = await self._sealer.rewrite(left, removal)
+            deleted += count
+        return deleted
 
     async def _windows(
         self,

@@ -13,13 +13,13 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
-from sensorday.domain.frames import rescale
+from sensorday.domain.frames import Column, rescale
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import Chunk, head_keys, pack_chunk
 from sensorday.storage.columns.ids import without_derived_digests
 from sensorday.storage.columns.matching import Mask
 from sensorday.storage.columns.merging import merge
-from sensorday.storage.columns.readings import ReadingColumns, concatenate
+from sensorday.storage.columns.readings import ReadingColumns, concatenate, metric_of
 from sensorday.storage.layout import IMAGE
 from sensorday.storage.sqlite.damage import DamagedDay, reading_day
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries
@@ -63,6 +63,8 @@ class Removal:
     start_us: int
     end_us: int
     choose: Callable[[ReadingColumns], Mask] | None = None
+    only_pictures: bool = False
+    """With `choose`: the readings lose their pictures, and only those without values go."""
 
     def covers(self, first_us: int, last_us: int) -> bool:
         return self.choose is None and self.start_us <= first_us and last_us < self.end_us
@@ -243,6 +245,8 @@ class _Planner:
         goes = (removal.start_us <= readings.times) & (readings.times < removal.end_us)
         if removal.choose:
             goes &= removal.choose(readings)
+        if removal.only_pictures:
+            goes &= _has_any(readings, lambda key: key == IMAGE)
         if images := readings.columns.get(IMAGE):
             places, room = np.flatnonzero(goes[images.rows]), _MAX_PICTURES - len(rewrite.pictures)
             if len(places) > room:
@@ -251,7 +255,28 @@ class _Planner:
             times = readings.times[images.rows[places]]
             rewrite.pictures.update(zip(images.units[places].tolist(), times.tolist(), strict=True))
         rewrite.deleted += int(goes.sum())
+        if removal.only_pictures and images:
+            readings = _without_pictures(readings, goes)
+            goes &= ~_has_any(readings, lambda key: bool(metric_of(key)))
         return readings.take(np.flatnonzero(~goes))
+
+
+def _has_any(readings: ReadingColumns, is_wanted: Callable[[str], bool]) -> Mask:
+    """Marks the rows that have a value in one of the wanted columns."""
+    mask = np.zeros(len(readings), bool)
+    for key in filter(is_wanted, readings.columns):
+        mask[readings.columns[key].rows] = True
+    return mask
+
+
+def _without_pictures(readings: ReadingColumns, rows: Mask) -> ReadingColumns:
+    """Their dataIds stay, since a reading with a picture always has its digest stored."""
+    columns, images = dict(readings.columns), readings.columns[IMAGE]
+    if (stays := ~rows[images.rows]).any():
+        columns[IMAGE] = Column(images.rows[stays], images.units[stays], images.scale)
+    else:
+        del columns[IMAGE]
+    return ReadingColumns(readings.times, readings.received, columns)
 
 
 def _are_equal(unpacked: ReadingColumns, source: ReadingColumns) -> bool:

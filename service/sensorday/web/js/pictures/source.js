@@ -37,12 +37,12 @@ export function getReading(deviceId, dataId, signal) {
 
 /**
  * Links last under an hour and a lazy image may load long after, so one that fails is asked for afresh: at once, and
- * then now and again for as long as its place is on the page.
+ * then now and again for as long as its place is on the page. `link` is "url" or "thumbnailUrl".
  */
-export function pictureImage(deviceId, reading, attributes) {
-  const image = h("img", { ...attributes, decoding: "async", src: reading.image.url });
+export function pictureImage(deviceId, reading, attributes, link = "url") {
+  const image = h("img", { ...attributes, decoding: "async", src: reading.image[link] });
   const notice = h("span.no-picture", "The picture did not load");
-  const renew = () => getReading(deviceId, reading.dataId).then((fresh) => (image.src = fresh.image.url));
+  const renew = () => getReading(deviceId, reading.dataId).then((fresh) => (image.src = fresh.image[link]));
   const retryLater = () => {
     image.replaceWith(notice);
     // A lazy image would not load while it is off the page.

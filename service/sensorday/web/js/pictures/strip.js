@@ -95,7 +95,7 @@ function thumbnail(deviceId, reading, slot, view) {
   const label = `Picture of ${momentText(reading.timestamp, zone)}`;
   const caption = end - start > 25 * HOUR ? shortDateText(dateAt(time, zone)) : clockText(time, zone);
   const open = button(
-    [pictureImage(deviceId, reading, { loading: "lazy", alt: "" }), h("span.time", caption)],
+    [pictureImage(deviceId, reading, { loading: "lazy", alt: "" }, "thumbnailUrl"), h("span.time", caption)],
     () => go(viewAddress(view, { picture: reading.dataId })),
     { class: "bare", "aria-label": label, title: label, "data-key": `slot ${slot.start}` },
   );

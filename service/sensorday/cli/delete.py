@@ -1,0 +1,59 @@
+"""`sensorday delete`."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from sensorday.cli.client import connect
+from sensorday.cli.progress import progress_bar
+from sensorday.domain.amounts import amount
+from sensorday.domain.errors import Invalid, SensordayError
+from sensorday.domain.times import format_time, now_us
+from sensorday.formats.paths import device_path
+
+# A filter may have years of readings to go through before its first answer.
+_TIMEOUT_SECONDS = 3600
+
+
+def delete(
+    device: Annotated[str, typer.Option(metavar="ID", help="The device.")],
+    start: Annotated[str, typer.Option("--from", help="A date, an ISO instant or an epoch.")],
+    to: Annotated[str | None, typer.Option(help="A date (included) or an instant (not). Default: now.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="For the days. Default: the device's.")] = None,
+    where: Annotated[list[str] | None, typer.Option(help="A filter such as temperature:eq:85. All must hold.")] = None,
+    only_pictures: Annotated[bool, typer.Option("--only-pictures", help="The values stay.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Delete a device's readings, or their pictures alone. It counts them and asks first."""
+    client, path = connect(), f"{device_path(device)}/readings"
+    noun = "picture" if only_pictures else "reading"
+    asked = {"from": start, "to": to, "tz": timezone, "where": where, "only": "images" if only_pictures else None}
+    query = {name: value for name, value in asked.items() if value is not None}
+
+    def send(**more: Any) -> Any:
+        return client.request("DELETE", path, params=query | more, timeout=_TIMEOUT_SECONDS).json()
+
+    if dry_run or not yes:
+        # Readings that are made while the question is open must not go with those that were counted.
+        query.setdefault("to", format_time(now_us()))
+        matched = send(dryRun=True)["matched"]
+        print(f"This would delete {amount(matched, noun)}.")
+        if dry_run or not matched:
+            return
+        if not sys.stdin.isatty():
+            raise Invalid("nothing was deleted, since there is no terminal to ask in; add --yes")
+        typer.confirm("This cannot be undone. Go on?", abort=True)
+    deleted, done = 0, False
+    try:
+        with progress_bar("Deleting") as show:
+            while not done:
+                step = send()
+                deleted, done = deleted + step["deleted"], step["done"]
+                show(0, f"Deleting: {amount(deleted, noun)}")
+    except (SensordayError, KeyboardInterrupt):
+        if deleted:
+            print(f"Stopped after deleting {amount(deleted, noun)}. Run it again for the rest.")
+        raise
+    print(f"Deleted {amount(deleted, noun)}.")
