@@ -11,6 +11,7 @@ import { iso } from "../core/zones.js";
 import { filterText } from "../device/filters.js";
 
 const ALL_TIME = { from: "0001-01-02", to: "9999-12-30" };
+const COUNT_TIMEOUT_MS = 60_000;
 const STEP_TIMEOUT_MS = 120_000;
 
 /** `onDeleted` is also called after a deletion that broke off, since a part may be gone. */
@@ -62,7 +63,11 @@ export function openDeleteDevice({ deviceId, name }) {
   }
 
   async function load(signal) {
-    const readings = counted(await countMatches(devicePath(deviceId, "readings"), ALL_TIME, signal), "reading");
+    // Counting years of readings on DynamoDB can outlast the timeout, which must not make the device undeletable.
+    const readings = await countMatches(devicePath(deviceId, "readings"), ALL_TIME, signal).then(
+      (matched) => counted(matched, "reading"),
+      (error) => (error.status === 0 ? "readings, which could not be counted" : Promise.reject(error)),
+    );
     const warning = h("p", "Its ", h("strong", readings), ", pictures, settings and tokens go. This cannot be undone.");
     fill(
       part.body,
@@ -83,7 +88,7 @@ function confirmation(dialog, label, submit, ...children) {
 }
 
 async function countMatches(path, query, signal) {
-  const options = { query: { ...query, dryRun: true }, signal, timeout: STEP_TIMEOUT_MS };
+  const options = { query: { ...query, dryRun: true }, signal, timeout: COUNT_TIMEOUT_MS };
   return (await send("DELETE", path, options)).matched;
 }
 
