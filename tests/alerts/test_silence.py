@@ -5,7 +5,12 @@ import pytest
 from sensorday.domain.activity import Activity, Event
 from sensorday.domain.alerts.hours import parse_hours
 from sensorday.domain.alerts.rules import Silence
+from sensorday.domain.devices import DevicePatch
+from sensorday.domain.errors import Unavailable
+from sensorday.domain.numbers import Scaled
+from sensorday.domain.settings import ValidRange
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from tests.storage.replicas import WRITES
 
 pytestmark = pytest.mark.anyio
 
@@ -166,3 +171,40 @@ def test_bursts_and_one_breakdown_leave_the_rhythm_as_it_is():
         for request in range(3):
             activity.apply(Event("f", report_us * HOUR + request * SECOND), DAY * 9)
     assert activity.rhythm_us == HOUR
+
+
+async def test_a_probe_that_sends_only_its_error_code_is_silent(simulate):
+    service = await simulate()
+    await service.app.catalog.patch("f", DevicePatch(metrics={"t": {"valid": ValidRange(excepted=(Scaled(85, 0),))}}))
+    await service.rule(Silence(2 * MINUTE, "t"))
+    await report(service, 5)
+    assert service.events() == []
+    await report(service, 5, t=85)
+    assert service.events() == [FIRING]
+
+
+async def test_a_store_that_was_down_silences_nobody(simulate):
+    service = await simulate()
+    await service.rule(QUIET)
+    await report(service, 5)
+
+    async def refuse(name, *_):
+        if name in WRITES:
+            raise Unavailable("the store is down")
+
+    service.replicas[0].wire.before = refuse
+    await service.run(600, every=3)
+    service.replicas[0].wire.before = None
+    await service.run(24, every=3)
+    assert (await service.alerts(), await service.status("f")) == ([], "ok")
+
+
+async def test_a_store_from_before_arrivals_were_logged_gets_them_from_its_readings(simulate):
+    service = await simulate()
+    service.app.ingest.listeners.clear()
+    await service.post("f", t=1)
+    await service.post("imported", ago=9 * DAY, t=1)
+    posted_us = service.now_us
+    await service.run(3)
+    view = await service.app.alerting.status.view()
+    assert (view.last_arrival_us("f"), view.last_arrival_us("imported")) == (posted_us, None)

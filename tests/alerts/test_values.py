@@ -9,11 +9,14 @@ from sensorday.api.service import Service
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.alerts.rules import Escalation, Limit, State
+from sensorday.domain.devices import DevicePatch
+from sensorday.domain.errors import Unavailable
 from sensorday.domain.numbers import parse_number as number
+from sensorday.domain.settings import Calibration, ValidRange
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.settings import Settings
 from tests.alerts.simulation import ADMIN
-from tests.storage.replicas import draft
+from tests.storage.replicas import WRITES, draft
 from tests.support.service import ADMIN_TOKEN
 
 pytestmark = pytest.mark.anyio
@@ -268,3 +271,54 @@ async def test_a_bad_value_amid_a_large_regular_batch_is_seen(simulate):
         assert (await http.post("/v1/readings", content=f"[{','.join(rows)}]", headers=headers)).status_code == 201
     await service.run(15)
     assert service.events() == [[("d9", "firing"), ("d7", "late")]]
+
+
+async def test_limits_judge_calibrated_values_and_invalid_ones_neither_trip_nor_clear(simulate):
+    service = await simulate()
+    settings = {
+        "valid": ValidRange(number("-60"), excepted=(number("85"),)),
+        "calibration": (Calibration(0, offset=number("2.5")),),
+    }
+    await service.app.catalog.patch("f", DevicePatch(metrics={"t": settings}))
+    await service.rule(WARM)
+    for value, events in (
+        (85, []),
+        (-18, []),
+        (-17, [FIRING]),
+        (-127, [FIRING]),
+        (-18, [FIRING]),
+        (-19, [FIRING, RESOLVED]),
+    ):
+        await service.post("f", t=value)
+        await service.run(15)
+        assert service.events() == events, value
+    assert (await service.alerts())[0].peak == number("-14.5")
+
+
+async def test_the_heartbeat_stops_while_the_store_fails_or_evaluation_stalls(simulate, receiver):
+    service = await simulate()
+    heartbeat = service.app.alerting.heartbeat
+    heartbeat.url = f"{receiver.url}/beat"
+
+    async def beats(seconds, step):
+        before = len(receiver.requests)
+        for _ in range(0, seconds, 2):
+            await step()
+            await heartbeat.step()
+        return len(receiver.requests) - before
+
+    async def refuse(name, *_):
+        if name in WRITES:
+            raise Unavailable("the disk is full")
+
+    async def without_evaluation():
+        service.skip(2)
+        await service.app.alerting.recorder.tick()
+
+    assert await beats(120, lambda: service.run(2, every=2)) == 2
+    service.replicas[0].wire.before = refuse
+    await service.run(20)
+    assert await beats(120, lambda: service.run(2, every=2)) == 0
+    service.replicas[0].wire.before = None
+    assert await beats(10, lambda: service.run(2, every=2)) == 1
+    assert await beats(120, without_evaluation) == 0
