@@ -129,8 +129,11 @@ class Alert(Shape):
     deviceId: DeviceId
     deviceName: str | None
     group: str | None
+    timezone: str = Field(description="The zone in effect for the device.")
+    mutedUntil: Instant | None = Field(description="The end of the device's mute.")
     metric: str | None
     unit: str | None
+    decimals: int | None
     kind: Literal["limit", "silence"]
     state: Literal["firing", "resolved"]
     since: Instant = Field(description="The first bad reading's time, or the last arrival.")

@@ -26,6 +26,8 @@ class ArrivalRecorder:
     def __init__(self, activity: FleetActivity, screen: Screen, clock: ServiceClock) -> None:
         self.on_urgent: Callable[[], None] = lambda: None
         """Called when events that may change an alert have been logged."""
+        self.refusals: list[Callable[[], bool]] = [lambda: clock.is_behind]
+        """Each says whether the service is turning readings away. That time is an outage, and no device's silence."""
         self._activity = activity
         self._screen = screen
         self._clock = clock
@@ -132,7 +134,7 @@ class ArrivalRecorder:
     def _notice_pause(self) -> None:
         """A restart, a suspended machine, a store that was down and a step of the clock all look alike here."""
         activity, now_us = self._activity, self._clock()
-        if self._unwritten or (self._clock.is_behind and self._ticked_us is not None):
+        if self._unwritten or (self._ticked_us is not None and any(is_refusing() for is_refusing in self.refusals)):
             return  # Readings are still being refused, so the pause is not over.
         if self._ticked_us is not None and now_us < self._ticked_us:
             activity.notice_clock_set_back()

@@ -1,9 +1,12 @@
 """Alerts and rules as the API, the webhook and the audit log show them."""
 
+from collections.abc import Mapping
+from datetime import UTC
 from typing import Any
 
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.rules import Condition, Limit, Rule, State
+from sensorday.domain.devices import Device, Metric
 from sensorday.domain.durations import format_duration
 from sensorday.domain.times import format_time
 from sensorday.formats.export import json_value
@@ -27,17 +30,23 @@ def json_condition(condition: Condition) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def json_alert(alert: Alert, device_name: str | None, group: str | None, unit: str | None) -> dict[str, Any]:
+def json_alert(
+    alert: Alert, device: Device, metrics: Mapping[str, Metric], muted_until_us: int | None
+) -> dict[str, Any]:
+    metric = metrics.get(alert.condition.metric or "")
     return {
         "id": alert.id,
         "ruleId": alert.rule_id,
         "ruleName": alert.rule_name,
         "condition": json_condition(alert.condition),
         "deviceId": alert.device_id,
-        "deviceName": device_name,
-        "group": group,
+        "deviceName": device.name,
+        "group": device.group,
+        "timezone": str(device.zone or UTC),
+        "mutedUntil": json_instant(muted_until_us),
         "metric": alert.condition.metric,
-        "unit": unit,
+        "unit": metric and metric.unit,
+        "decimals": metric and metric.decimals,
         "kind": "silence" if alert.is_silence else "limit",
         "state": "firing" if alert.is_firing else "resolved",
         "since": format_time(alert.since_us),

@@ -24,7 +24,6 @@ from sensorday.api.models import DeviceId, Label
 from sensorday.api.openapi import BEARER, problems, ref, request_body
 from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.app.alerts.alerts import AlertFilter
-from sensorday.app.alerts.compose import unit_of
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.durations import parse_duration
 from sensorday.formats.alert_json import json_alert, json_instant
@@ -129,8 +128,9 @@ async def unmute_device(caller: Operator, device_id: DevicePath, _: NoParameters
 
 async def json_alerts(caller: Caller, alerts: Sequence[Alert]) -> list[dict[str, Any]]:
     profiles = await caller.app.alerting.alerts.profiles(alerts)
+    muted_until_us = (await caller.app.alerting.status.view()).muted_until_us
     pairs = ((alert, profiles[alert.device_id]) for alert in alerts)
-    return [json_alert(alert, one.device.name, one.device.group, unit_of(alert, one)) for alert, one in pairs]
+    return [json_alert(alert, one.device, one.metrics, muted_until_us(alert.device_id)) for alert, one in pairs]
 
 
 async def _answer(caller: Caller, alert: Alert) -> Response:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC
 from hashlib import blake2b
 from typing import Any
 
@@ -21,13 +20,8 @@ from sensorday.domain.times import DAY, HOUR, format_time
 from sensorday.formats.alert_json import json_alert
 from sensorday.formats.export import encode_json
 from sensorday.formats.paths import device_path
-from sensorday.storage.records.catalog import Catalog, Profile
+from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.outbox import Batch, Message
-
-
-def unit_of(alert: Alert, profile: Profile) -> str | None:
-    metric = profile.metrics.get(alert.condition.metric or "")
-    return metric.unit if metric else None
 
 
 class Composer:
@@ -45,10 +39,7 @@ class Composer:
         for notice in batch.notices:
             if alert := by_id.get(notice.alert_id):
                 profile = profiles[alert.device_id]
-                device = profile.device
-                subject = Subject(
-                    alert, notice.event, device.name, device.group, profile.device.zone or UTC, unit_of(alert, profile)
-                )
+                subject = Subject(alert, notice.event, profile.device, profile.metrics)
                 for channel_id in notice.channels:
                     by_channel.setdefault(channel_id, []).append(subject)
         messages = []
@@ -56,7 +47,7 @@ class Composer:
         for channel_id, unordered in by_channel.items():
             subjects = wording.most_urgent_first(unordered)
             for place, one in enumerate(subjects[: wording.DESCRIBED]):
-                if IMAGE_METRIC in profiles[one.alert.device_id].metrics:
+                if IMAGE_METRIC in one.metrics:
                     if one.alert.id not in pictures:
                         pictures[one.alert.id] = await self._nearest_picture(one)
                     subjects[place] = replace(one, picture=pictures[one.alert.id])
@@ -87,7 +78,7 @@ class Composer:
         return first + self._fitting(batch, channel_id, subjects[half:], part + "1")
 
     def _json(self, subject: Subject, now_us: int) -> dict[str, Any]:
-        shaped = json_alert(subject.alert, subject.device_name, subject.group, subject.unit)
+        shaped = json_alert(subject.alert, subject.device, subject.metrics, None)
         shaped |= {"event": subject.event, "url": wording.chart_link(subject, self.base_url, now_us)}
         if picture := subject.picture:
             href = f"{self.base_url}{device_path(picture.device_id)}/readings/{picture.data_id}/image"

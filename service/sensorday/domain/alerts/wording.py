@@ -1,15 +1,16 @@
 """Messages in plain words: what, where, since when and how bad."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from urllib.parse import urlencode
 
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.rules import Limit, Silence, State
 from sensorday.domain.alerts.telling import Event
 from sensorday.domain.amounts import amount
+from sensorday.domain.devices import Device, Metric
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, to_datetime
@@ -41,19 +42,27 @@ class Subject:
 
     alert: Alert
     event: Event
-    device_name: str | None
-    group: str | None
-    zone: tzinfo
-    unit: str | None = None
+    device: Device
+    metrics: Mapping[str, Metric]
     picture: Reading | None = None
 
     @property
     def name(self) -> str:
-        return self.device_name or self.alert.device_id
+        return self.device.name or self.alert.device_id
+
+    @property
+    def zone(self) -> tzinfo:
+        return self.device.zone or UTC
+
+    @property
+    def unit(self) -> str | None:
+        metric = self.metrics.get(self.alert.condition.metric or "")
+        return metric.unit if metric else None
 
 
 def most_urgent_first(subjects: Sequence[Subject]) -> list[Subject]:
-    return sorted(subjects, key=lambda one: (list(_LABELS).index(one.event), one.alert.is_silence, one.alert.id))
+    events = list(_LABELS)
+    return sorted(subjects, key=lambda one: (events.index(one.event), one.alert.is_silence, one.name, one.alert.id))
 
 
 def title(subjects: Sequence[Subject]) -> str:
@@ -99,7 +108,7 @@ def _label(subject: Subject) -> str:
 
 def _sentence(subject: Subject, now_us: int) -> str:
     alert, condition = subject.alert, subject.alert.condition
-    where = subject.name + (f" ({subject.group})" if subject.group else "")
+    where = subject.name + (f" ({subject.device.group})" if subject.device.group else "")
     since = _moment(alert.since_us, subject.zone)
     if alert.until_us is None:
         verb, when = "has been", f"since {since} ({_length(max(now_us, alert.fired_us) - alert.since_us)})"
