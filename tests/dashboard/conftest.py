@@ -35,6 +35,13 @@ def site(new_backend):
         yield site
 
 
+@pytest.fixture(scope="module")
+def alert_site(new_backend):
+    """For tests that leave rules and alarms behind, which would show on other tests' pages."""
+    with Site(new_backend("embedded")) as site:
+        yield site
+
+
 @pytest.fixture
 def empty_site(new_backend):
     with Site(new_backend("embedded")) as site:

@@ -2,6 +2,7 @@
 
 import { auditPage } from "./admin/audit-page.js";
 import { tokensPage } from "./admin/tokens-page.js";
+import { alertsPage } from "./alerts/page.js";
 import { comparePage } from "./compare/page.js";
 import { devicePage } from "./device/page.js";
 import { groupsPage } from "./fleet/groups-page.js";
@@ -14,6 +15,8 @@ import { fleetPage } from "./fleet/page.js";
 export function pageOf(params) {
   const deviceId = params.get("device");
   if (deviceId) return { key: `device ${deviceId}`, open: (service, signal) => devicePage(deviceId, service, signal) };
+  const tab = params.get("alerts");
+  if (tab !== null) return { key: `alerts ${tab}`, open: (service, signal) => alertsPage(tab, service, signal) };
   if (params.has("compare") || params.has("with")) return { key: "compare", open: comparePage };
   if (params.has("groups")) return { key: "groups", open: groupsPage };
   if (params.has("tokens")) return { key: "tokens", open: tokensPage };

@@ -63,7 +63,7 @@ function parseDuration(typed) {
   return text ? count && count + unit[0] : null;
 }
 
-function readDuration(typed) {
+export function readDuration(typed) {
   const duration = parseDuration(typed);
   if (duration !== undefined) return duration;
   throw new Error(`“${typed}” is not a duration. Write a whole number and s, m (minutes), h or d, such as 5m or 800d.`);

@@ -2,6 +2,8 @@
 
 import { openDeleteReadings } from "../admin/deleting.js";
 import { openSettings } from "../admin/settings.js";
+import { deviceAlertControls, deviceAlerts } from "../alerts/firing.js";
+import { getFiring } from "../alerts/requests.js";
 import { addressOf } from "../core/address.js";
 import { devicePath, get, nullIfMissing } from "../core/api.js";
 import { fill, h, refill } from "../core/dom.js";
@@ -24,6 +26,7 @@ const PAST_REFRESH_MS = 120_000;
 export function devicePage(deviceId, service, pageSignal) {
   const part = loadingPart(pageSignal);
   const heading = h("div.page-head");
+  const alerts = h("div.stack.optional");
   const tiles = latestTiles();
   const toolbar = h("div.toolbar");
   const isAdmin = service.role === "admin";
@@ -36,6 +39,7 @@ export function devicePage(deviceId, service, pageSignal) {
   const layout = h(
     "div.stack",
     heading,
+    alerts,
     problemsPlace,
     tiles.element,
     toolbar,
@@ -51,13 +55,14 @@ export function devicePage(deviceId, service, pageSignal) {
   const importButton = importControl(() => isAdmin && known?.device, reloadAll, pageSignal);
 
   async function load(signal) {
-    const [device, latest, recent] = await Promise.all([
+    const [device, latest, recent, firing] = await Promise.all([
       get(devicePath(deviceId), {}, signal).catch(nullIfMissing),
       get(devicePath(deviceId, "latest"), {}, signal).catch(nullIfMissing),
       getProblems(deviceId, signal).catch(nullIfMissing),
+      getFiring({ deviceId }, signal),
     ]);
     const before = known;
-    known = { device: latest && device, latest, recent: recent ?? [], at: Date.now() };
+    known = { device: latest && device, latest, recent: recent ?? [], firing, at: Date.now() };
     const view = draw();
     if (view && before && (mayHaveChanged(view, before, known) || known.at - refreshedAt >= PAST_REFRESH_MS)) {
       refreshedAt = known.at;
@@ -68,7 +73,7 @@ export function devicePage(deviceId, service, pageSignal) {
 
   /** The view that was drawn, unless there is no such device or the address makes no sense. */
   function draw() {
-    const { device, latest, recent } = known;
+    const { device, latest, recent, firing } = known;
     document.title = `${device?.name ?? deviceId} · Sensorday`;
     if (!device) return drawUnknown(recent);
     let view;
@@ -83,7 +88,9 @@ export function devicePage(deviceId, service, pageSignal) {
       fill(part.body, layout);
     }
     const edit = isAdmin && (() => openSettings(known.device, service, () => part.load(load)));
-    refill(heading, deviceHeading(device, view.zone, edit, isAdmin && importButton()));
+    const alertControls = deviceAlertControls(device, view.zone, service, reloadAll);
+    refill(heading, deviceHeading(device, view.zone, edit, alertControls, isAdmin && importButton()));
+    refill(alerts, deviceAlerts(device, firing, view.zone, service, reloadAll));
     problems.show(recent, view.zone);
     tiles.show(device, latest, view.metrics);
     refill(toolbar, toolbarControls(device, view));

@@ -9,6 +9,7 @@ export function fleetLinks(service, group, onChanged) {
   const link = (label, href) => h("a.button.quiet", { href, "data-key": `to ${label}` }, label);
   const withGroup = group ? `&${queryString({ group })}` : "";
   return [
+    link("Alerts", `?alerts=history${withGroup}`),
     !service.deviceId && [link("Compare", `?compare=${withGroup}`), link("Groups", "?groups")],
     isAdmin && [link("Tokens", "?tokens"), link("Audit log", "?audit")],
     isAdmin &&

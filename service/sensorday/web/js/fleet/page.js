@@ -3,6 +3,8 @@
 import { openAddDevice } from "../admin/add-device.js";
 import { snippetTabs } from "../admin/snippets.js";
 import { undoUnshown } from "../admin/unshown.js";
+import { failingChannels } from "../alerts/failing-channels.js";
+import { fleetAlerts } from "../alerts/firing.js";
 import { addressWith, go, restorePlace } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, fill, h, icon, refill } from "../core/dom.js";
@@ -34,6 +36,7 @@ export function fleetPage(service, pageSignal) {
   const controls = h("div.fleet-controls", search.element, choices);
   const selection = isAdmin && deviceSelection(reload, pageSignal);
   const addDevice = () => openAddDevice(service, groupNames, () => undoUnshown().then(reload));
+  const alerts = fleetAlerts(service, () => part.refresh(load), pageSignal);
   let view;
   let groupNames = [];
   let isEmpty = false;
@@ -90,6 +93,7 @@ export function fleetPage(service, pageSignal) {
     };
     document.title = "Devices · Sensorday";
     search.show(view.q);
+    alerts.show(view.group);
     refill(choices, groupAndOrder(view, groupNames));
     refill(links, fleetLinks(service, view.group, reload));
     shown = part.load((signal) => load(signal).then(restorePlace));
@@ -105,6 +109,8 @@ export function fleetPage(service, pageSignal) {
     element: h(
       "div.stack",
       head,
+      alerts.element,
+      failingChannels(service, pageSignal),
       brokerStatus(service, pageSignal),
       controls,
       part.element,

@@ -1,0 +1,91 @@
+// Every alert that the token reaches, newest first, with its notes.
+
+import { addressOf, addressWith, change, currentParams, go } from "../core/address.js";
+import { getPage, nullIfMissing } from "../core/api.js";
+import { button, field, h, icon, refill, select } from "../core/dom.js";
+import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
+import { alertList } from "./list.js";
+import { openRuleEditor } from "./rule-editor.js";
+
+const PAGE_SIZE = 50;
+const REFRESH_MS = 30_000;
+const STATES = [
+  ["", "All"],
+  ["firing", "Firing"],
+  ["resolved", "Ended"],
+];
+
+export function historyTab(service, pageSignal) {
+  const part = loadingPart(pageSignal);
+  const filters = {
+    of: h("input", { type: "search", placeholder: "Its exact id", autocapitalize: "off" }),
+    group: h("input", { type: "search", placeholder: "All groups", autocapitalize: "off" }),
+    state: select(STATES, ""),
+    date: h("input", { type: "date" }),
+  };
+  let params;
+
+  function narrow(event) {
+    event.preventDefault();
+    const typed = Object.entries(filters).map(([name, { value }]) => [name, value.trim()]);
+    change({ alerts: "history", ...Object.fromEntries(typed), cursor: null });
+  }
+
+  async function load(signal) {
+    const [deviceId, group, state, date, ruleId, at] = ["of", "group", "state", "date", "rule", "cursor"].map((name) =>
+      params.get(name),
+    );
+    const query = { deviceId, group, state, date, ruleId, cursor: at, limit: PAGE_SIZE };
+    const { entries = [], cursor } = (await getPage("alerts", "alerts", query, signal).catch(nullIfMissing)) ?? {};
+    const link = (label, changes) =>
+      h("a.button", { href: addressWith({ alerts: "history", ...changes }), "data-key": label }, label);
+    const isNarrowed = [deviceId, group, state, date, ruleId, at].some(Boolean);
+    refill(
+      part.body,
+      ruleId &&
+        h("div.row.counts", "Only the alerts of one rule.", link("Show every rule’s", { rule: null, cursor: null })),
+      h(
+        "div.card.flush",
+        { tabindex: -1 },
+        entries.length ? alertList(entries, service, () => part.refresh(load)) : nothing(isNarrowed),
+      ),
+      h(
+        "nav.pager",
+        { "aria-label": "Pages" },
+        at && link("Newest", { cursor: null }),
+        cursor && link("Older", { cursor }),
+      ),
+    );
+  }
+
+  function show(next) {
+    params = next;
+    for (const [name, input] of Object.entries(filters)) input.value = params.get(name) ?? "";
+    scrollTo(0, 0);
+    part.load(load);
+  }
+
+  const form = h(
+    "form.fleet-controls",
+    { onsubmit: narrow },
+    !service.deviceId && [field("Device", filters.of), field("Group", filters.group)],
+    field("State", filters.state),
+    field("Day", filters.date),
+    h("button", "Show"),
+  );
+  keepFresh(() => part.refresh(load), REFRESH_MS, pageSignal);
+  const action = service.role === "admin" && button([icon("plus"), "New rule"], addRule, { class: "primary" });
+  return { show, action, element: h("div.stack", form, part.element) };
+}
+
+/** For the device or the group in view. */
+function addRule() {
+  const [deviceId, group] = ["of", "group"].map((name) => currentParams().get(name));
+  openRuleEditor(deviceId ? { deviceId } : { group }, () => go("?alerts=rules"));
+}
+
+function nothing(isNarrowed) {
+  return isNarrowed
+    ? emptyState("No such alerts", h("a", { href: addressOf({ alerts: "history" }) }, "Show all alerts"))
+    : emptyState("No alerts yet", h("p", "An alert is raised when a device breaks a rule."));
+}

@@ -1,0 +1,36 @@
+// What several parts ask the API about alerts.
+
+import { get, getPage, nullIfMissing } from "../core/api.js";
+
+const LARGEST_PAGE = 1000;
+const MOST_FIRING = 200;
+
+/** Every entry of the list `name`: "alerts", "rules" or "channels". */
+export async function getAll(name, query, signal) {
+  const entries = [];
+  let page = {};
+  do {
+    page = await get(name, { ...query, limit: LARGEST_PAGE, cursor: page.nextCursor }, signal);
+    entries.push(...page[name]);
+  } while (page.nextCursor !== null);
+  return entries;
+}
+
+/** The newest firing alerts, with those that nobody has acknowledged first. `hasMore` says that older ones fire too. */
+export async function getFiring(filter, signal) {
+  const query = { ...filter, state: "firing", limit: MOST_FIRING };
+  const { entries = [], cursor } = (await getPage("alerts", "alerts", query, signal).catch(nullIfMissing)) ?? {};
+  entries.sort((a, b) => Boolean(a.acknowledgedAt) - Boolean(b.acknowledgedAt));
+  return { alerts: entries, hasMore: Boolean(cursor) };
+}
+
+export function mayOperate({ role }) {
+  return role === "operator" || role === "admin";
+}
+
+/** For `.catch`: says what failed, where a part has no heading that would. */
+export function failedTo(what) {
+  return (error) => {
+    throw Object.assign(new Error(`Could not ${what}. ${error.message}`), { isTemporary: error.isTemporary });
+  };
+}

@@ -1,0 +1,117 @@
+// The rules: what each watches, and whom it tells.
+
+import { addressOf } from "../core/address.js";
+import { pathSegment, nullIfMissing, send } from "../core/api.js";
+import { button, field, h, icon, refill } from "../core/dom.js";
+import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
+import { counted } from "../core/numbers.js";
+import { lengthText } from "../core/setting-text.js";
+import { MINUTE } from "../core/zones.js";
+import { openAction } from "./actions.js";
+import { getAll } from "./requests.js";
+import { openRuleEditor } from "./rule-editor.js";
+import { conditionText } from "./words.js";
+
+const MOST_SHOWN = 100;
+const SEARCH_FROM = 10;
+
+export function rulesTab(service, pageSignal) {
+  const part = loadingPart(pageSignal);
+  const reload = () => part.load(load);
+  const search = h("input", {
+    type: "search",
+    placeholder: "Part of a name, metric, group or device id",
+    oninput: draw,
+  });
+  const searchField = h("div", { hidden: true }, field("Find a rule", search));
+  let rules;
+  let channelNames;
+
+  async function load(signal) {
+    const [found, channels] = await Promise.all(["rules", "channels"].map((name) => getAll(name, {}, signal)));
+    [rules, channelNames] = [found.reverse(), new Map(channels.map(({ id, name }) => [id, name]))];
+    searchField.hidden = rules.length < SEARCH_FROM && !search.value;
+    draw();
+  }
+
+  function draw() {
+    const text = search.value.trim().toLowerCase();
+    const matching = rules.filter(({ name, metric, group, deviceId }) =>
+      [name, metric, group, deviceId].some((one) => one?.toLowerCase().includes(text)),
+    );
+    const none = text
+      ? emptyState("No rule matches")
+      : emptyState("No rules yet", h("p", "Start with a limit, and a silence rule that notices a dead sensor."));
+    refill(
+      part.body,
+      matching.length > MOST_SHOWN &&
+        h(
+          "p.note",
+          `These are the newest ${MOST_SHOWN} of ${counted(matching.length, "rule")}. Search to find others.`,
+        ),
+      h(
+        "div.card.flush",
+        { tabindex: -1 },
+        matching.length ? h("ul.alerts", matching.slice(0, MOST_SHOWN).map(ruleItem)) : none,
+      ),
+    );
+  }
+
+  function ruleItem(rule) {
+    const { id, name } = rule;
+    const action = (label, open) =>
+      button(label, open, { "aria-label": `${label} ${name}`, "data-key": `${label} ${id}` });
+    const facts = [conditionText(rule), scopeText(rule)];
+    return h(
+      "li.rule",
+      { "data-key": id },
+      h(
+        "div.about",
+        h("strong", name),
+        h(
+          "p.facts",
+          facts.map((fact) => h("span", fact)),
+        ),
+        h("small", tellingText(rule, channelNames)),
+      ),
+      h(
+        "div.row.actions",
+        h(
+          "a.button.quiet",
+          { href: addressOf({ alerts: "history", rule: id }), "aria-label": `Alerts of ${name}` },
+          "Alerts",
+        ),
+        action("Edit", () => openRuleEditor(rule, reload)),
+        action("Delete", () => openDeleteRule(rule, reload)),
+      ),
+    );
+  }
+
+  keepFresh(() => part.refresh(load), MINUTE, pageSignal);
+  const action = button([icon("plus"), "New rule"], () => openRuleEditor({}, reload), { class: "primary" });
+  return { show: reload, action, element: h("div.stack", searchField, part.element) };
+}
+
+function scopeText({ deviceId, group, except }) {
+  const scope = deviceId ? `The device ${deviceId}` : group ? `The group ${group}` : "The whole fleet";
+  return except ? `${scope}, except ${counted(except.length, "device")}` : scope;
+}
+
+function tellingText({ notify, repeat, escalate }, channelNames) {
+  const names = (ids) => ids.map((id) => channelNames.get(id) ?? id).join(", ");
+  const parts = [
+    notify.length ? `Tells ${names(notify)}` : escalate ? "Tells nobody at first" : "Tells nobody",
+    repeat && `reminds every ${lengthText(repeat)}`,
+    escalate && `after ${lengthText(escalate.after)} tells ${names(escalate.notify)}`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+function openDeleteRule({ id, name }, onChanged) {
+  const run = () => send("DELETE", `rules/${pathSegment(id)}`).catch(nullIfMissing);
+  openAction(
+    { title: `Delete ${name}`, verb: "Delete rule", isDestructive: true, run },
+    onChanged,
+    h("p", "It raises no more alerts, and those that are firing are closed. Its history stays."),
+  );
+}

@@ -1,0 +1,69 @@
+// Rules and alerts in plain words.
+
+import { valueText } from "../core/numbers.js";
+import { lengthText } from "../core/setting-text.js";
+import { clockText, durationText, shortDateText } from "../core/time-text.js";
+import { DAY, HOUR, MINUTE, dateAt, today } from "../core/zones.js";
+
+export function withUnit(text, unit) {
+  return unit ? `${text} ${unit}` : text;
+}
+
+export function hoursText({ from, to }) {
+  return `${from}–${to}`;
+}
+
+/** "temperature above -15 °C for 20 minutes, 22:00–06:00" */
+export function conditionText(condition, unit) {
+  const { metric, equals, silentFor, hours } = condition;
+  const wait = Number.parseInt(condition.for) > 0 ? ` for ${lengthText(condition.for)}` : "";
+  const when = hours ? `, ${hoursText(hours)}` : "";
+  if (silentFor) return `${metric ? `No valid ${metric}` : "Nothing arrives"} for ${lengthText(silentFor)}${when}`;
+  const state = typeof equals === "string" ? `“${equals}”` : equals;
+  const sides = limitsOf(condition).map(([side, value]) => `${side} ${withUnit(valueText(value), unit)}`);
+  return `${metric} ${sides.join(" or ") || `is ${state}`}${wait}${when}`;
+}
+
+/** `[side, value]` for each limit that the condition has. */
+export function limitsOf(condition) {
+  return ["above", "below"].map((side) => [side, condition[side] ?? null]).filter(([, value]) => value !== null);
+}
+
+/** "Highest -9.5 °C", or null for an alert that is not about a limit. */
+export function peakText({ condition, peak, unit, decimals }) {
+  const sides = limitsOf(condition).map(([side]) => side);
+  if (peak === null || !sides.length) return null;
+  const word = sides.length > 1 ? "Worst" : sides[0] === "above" ? "Highest" : "Lowest";
+  return `${word} ${withUnit(valueText(peak, { decimals }), unit)}`;
+}
+
+/** "1 Mar, 02:10", with the year if that is not the present one. */
+export function whenText(timestamp, zone) {
+  const time = Date.parse(timestamp);
+  const date = dateAt(time, zone);
+  return `${shortDateText(date, date.slice(0, 4) !== today(zone).slice(0, 4))}, ${clockText(time, zone)}`;
+}
+
+/** How long the alert lasted, or has so far, in ms. */
+export function lengthOf({ since, until }) {
+  return Math.max(0, (until ? Date.parse(until) : Date.now()) - Date.parse(since));
+}
+
+/** "1 h 55 min": whether goods are spoilt may turn on the minutes. */
+export function spanText(span) {
+  const minutes = HOUR < span && span < 2 * DAY ? span % HOUR : 0;
+  return durationText(span) + (minutes >= MINUTE ? ` ${durationText(minutes)}` : "");
+}
+
+/** "Since 1 Mar, 02:10 (20 min)", or "1 Mar, 02:10 – 02:30 (20 min)" */
+export function periodText(alert) {
+  const { since, until, timezone } = alert;
+  const [start, length] = [whenText(since, timezone), spanText(lengthOf(alert))];
+  if (!until) return `Since ${start} (${length})`;
+  const isSameDay = dateAt(Date.parse(since), timezone) === dateAt(Date.parse(until), timezone);
+  return `${start} – ${isSameDay ? clockText(Date.parse(until), timezone) : whenText(until, timezone)} (${length})`;
+}
+
+export function deviceText({ deviceName, deviceId }) {
+  return deviceName ?? deviceId;
+}
