@@ -1,0 +1,1 @@
+"""Gathering a report from readings, rules, alerts and the audit log."""

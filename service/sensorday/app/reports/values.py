@@ -1,0 +1,63 @@
+"""Reading a device's values for a report, within a bound on memory."""
+
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Collection
+from dataclasses import dataclass, field
+
+from sensorday.app.device_view import DeviceView
+from sensorday.domain.corrections import split_frame
+from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.reports.figures import Values, join_values
+from sensorday.runtime.time_budget import current_budget
+
+MAX_VALUES = 8_000_000
+"""Held at once, at 16 bytes each. One metric may have no more."""
+
+
+@dataclass(slots=True)
+class DeviceValues:
+    """One pass over the range counts everything, and keeps the values unless they are too many."""
+
+    view: DeviceView
+    span: TimeRange
+    readings: int = 0
+    last_us: int | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    """By metric, with the invalid values."""
+    _parts: defaultdict[tuple[str, bool], list[Values]] = field(default_factory=lambda: defaultdict(list))
+    """By metric, and whether they are the valid ones."""
+
+    async def read(self, names: Collection[str] | None) -> None:
+        async for name, is_valid, values in self._columns(names):
+            self.counts[name] += len(values)
+            if self.counts[name] > MAX_VALUES:
+                raise Invalid(
+                    f"{shown(name)} of {shown(self.view.device.device_id)} has over {MAX_VALUES:,} values in the "
+                    "range; ask for a shorter one"
+                )
+            self._parts[name, is_valid].append(values)
+            if self.counts.total() > MAX_VALUES:
+                self._parts.clear()
+
+    async def take(self, name: str) -> tuple[Values, Values]:
+        """The metric's valid values calibrated, and its invalid ones."""
+        if self.counts.total() > MAX_VALUES:
+            alone = DeviceValues(self.view, self.span if self.last_us is None else self._up_to(self.last_us))
+            await alone.read([name])
+            return await alone.take(name)
+        return join_values(self._parts.pop((name, True), [])), join_values(self._parts.pop((name, False), []))
+
+    def _up_to(self, last_us: int) -> TimeRange:
+        return TimeRange(self.span.start_us, last_us + 1, self.span.zone)
+
+    async def _columns(self, names: Collection[str] | None) -> AsyncIterator[tuple[str, bool, Values]]:
+        corrections = await self.view.corrections()
+        async for sent in self.view.frames(self.span, names, corrected=False):
+            current_budget().extend()
+            self.readings += len(sent.times)
+            self.last_us = int(sent.times[-1]) if len(sent.times) else self.last_us
+            for is_valid, frame in zip((True, False), split_frame(corrections, sent), strict=True):
+                for name, column in frame.columns.items():
+                    times = frame.times if len(column.rows) == len(frame.times) else frame.times[column.rows]
+                    yield name, is_valid, Values(times, column.units, column.scale)

@@ -1,0 +1,1 @@
+"""The report: its shape, and the figures in it."""

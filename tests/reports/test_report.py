@@ -1,0 +1,218 @@
+"""What a report holds, who may have it, and its formats."""
+
+import csv
+import io
+import json
+from datetime import UTC
+
+import numpy as np
+import pytest
+
+from sensorday.app.reports import values as report_values
+from sensorday.domain.frames import Column, Frame
+from sensorday.domain.ranges import all_time
+from sensorday.domain.reports.figures import Values, mean_kinetic_temperature
+from tests.support.contract import at, from_now
+from tests.support.processes import wait_until
+from tests.support.service import device_path
+
+DAY = {"date": "2024-03-01"}
+
+
+def patch(server, device, **settings):
+    server.http.patch(device_path(device), json=settings).raise_for_status()
+
+
+def report(http, status=200, **parameters):
+    answer = http.get("/v1/reports", params=parameters)
+    assert answer.status_code == status, answer.text
+    return answer.json() if parameters.get("format") is None else answer.content.decode("utf-8-sig")
+
+
+def hourly(*values):
+    return [at(f"{hour:02}:00:00", t=value) for hour, value in enumerate(values)]
+
+
+@pytest.fixture
+def add_rule(bulk_server):
+    made = []
+
+    def add(**rule):
+        made.append(bulk_server.http.post("/v1/rules", json={"metric": "t"} | rule).raise_for_status().json()["id"])
+        return f"/v1/rules/{made[-1]}"
+
+    yield add
+    for rule_id in made:
+        bulk_server.http.delete(f"/v1/rules/{rule_id}")
+
+
+@pytest.fixture
+def site(bulk_server, device, add_rule):
+    """A group named like its freezer, which is warm at 02:00 and silent from 05:00, and a device with no data."""
+    patch(bulk_server, device, group=device, name="=Freezer <b>", metrics={"t": {"unit": "°C"}})
+    patch(bulk_server, f"{device}-idle", group=device)
+    bulk_server.post(device, hourly(-20, -19, -9.5, -20, -21, -20))
+    add_rule(name="Warm", group=device, above=-15)
+    return device
+
+
+def test_a_group_has_its_devices_with_and_without_data(bulk_server, site):
+    freezer, idle = report(bulk_server.http, group=site, **DAY)["devices"]
+    metric = freezer["metrics"]["t"]
+    assert [(one["since"], one["seconds"], one["peak"]) for one in metric["excursions"]] == [
+        ("2024-03-01T02:00:00Z", 3600, -9.5)
+    ]
+    assert [(gap["since"], gap["until"]) for gap in metric["gaps"]] == [
+        ("2024-03-01T05:00:00Z", "2024-03-02T00:00:00Z")
+    ]
+    assert (idle["deviceId"], idle["readings"], idle["metrics"]) == (f"{site}-idle", 0, {})
+
+
+def test_the_page_and_the_csv_keep_text_as_text(bulk_server, site):
+    page = report(bulk_server.http, group=site, format="html", **DAY)
+    assert "=Freezer &lt;b&gt;" in page and "Freezer <b>" not in page
+    assert all(text in page for text in ("No data", "-9.5 °C", "at most -15 °C", "Signature", "<svg"))
+    assert not any(text in page for text in ("<script", "<link", "src=", "http://", "https://"))
+    rows = list(csv.DictReader(io.StringIO(report(bulk_server.http, group=site, format="csv", **DAY))))
+    by_record = {row["record"]: row for row in rows}
+    day = by_record["day"]
+    assert (day["name"], day["date"], day["min"], day["max"]) == ("'=Freezer <b>", "2024-03-01", "-21", "-9.5")
+    assert (by_record["excursion"]["value"], by_record["no data"]["deviceId"]) == ("-9.5", f"{site}-idle")
+
+
+def test_a_change_of_limit_applies_from_its_moment_and_notes_come_with_their_excursion(bulk_server, device, add_rule):
+    http, start = bulk_server.http, from_now(hours=-1)
+    rule = add_rule(deviceId=device, above=8)
+    bulk_server.post(device, {"timestamp": from_now(seconds=-30), "t": 9})
+
+    def alerts():
+        return http.get("/v1/alerts", params={"deviceId": device}).json()["alerts"]
+
+    wait_until(alerts, "the alert")
+    http.post(f"/v1/alerts/{alerts()[0]['id']}/acknowledge", json={"note": "door was open"}).raise_for_status()
+    http.patch(rule, json={"name": "Renamed"}).raise_for_status()
+    http.patch(rule, json={"above": 10}).raise_for_status()
+    bulk_server.post(device, {"t": 9.5})
+
+    def metric():
+        return report(http, deviceId=device, **{"from": start})["devices"][0]["metrics"]["t"]
+
+    first, second = metric()["limits"]
+    assert (first["condition"]["above"], first["endedBy"], second["condition"]["above"]) == (8, "rule changed", 10)
+    [excursion] = metric()["excursions"]
+    assert excursion["until"] == first["until"] == second["since"]
+    assert (excursion["peak"], [note["text"] for note in excursion["notes"]]) == (9, ["door was open"])
+    assert "door was open" in report(http, deviceId=device, format="html", **{"from": start})
+
+    patch(bulk_server, device, metrics={"t": {"valid": {"except": [9]}}})
+    assert (metric()["excursions"], [one["peak"] for one in metric()["earlierAlerts"]]) == ([], [9])
+
+
+def test_a_later_change_leaves_an_earlier_report_alone(bulk_server, device, add_rule):
+    bulk_server.post(device, hourly(1, 9, 1))
+    rule = add_rule(name="Warm", deviceId=device, above=8)
+    before = report(bulk_server.http, deviceId=device, **DAY)["devices"]
+    bulk_server.http.patch(rule, json={"above": 20}).raise_for_status()
+    assert report(bulk_server.http, deviceId=device, **DAY)["devices"] == before
+    assert len(before[0]["metrics"]["t"]["excursions"]) == 1
+
+
+def test_states_and_hours(bulk_server, device, add_rule):
+    rows = [("00:00:00", True, "ok", 9), ("01:00:00", False, "fault", 9), ("02:00:00", False, "ok", 1)]
+    bulk_server.post(device, [at(time, door=door, mode=mode, t=t) for time, door, mode, t in rows])
+    add_rule(deviceId=device, metric="door", equals=True)
+    add_rule(deviceId=device, metric="mode", equals="fault")
+    add_rule(deviceId=device, above=8, hours={"from": "00:30", "to": "06:00"})
+    metrics = report(bulk_server.http, deviceId=device, **DAY)["devices"][0]["metrics"]
+    assert {name: [(one["since"][11:16], one["peak"]) for one in metrics[name]["excursions"]] for name in metrics} == {
+        "door": [("00:00", True)],
+        "mode": [("01:00", "fault")],
+        "t": [("01:00", 9)],
+    }
+    assert (metrics["door"]["gaps"], metrics["t"]["timeInLimits"]["outsideSeconds"]) == ([], 3600)
+    assert "not fault" in report(bulk_server.http, deviceId=device, format="html", **DAY)
+    assert list(report(bulk_server.http, deviceId=device, metric="t", **DAY)["devices"][0]["metrics"]) == ["t"]
+
+
+def test_deletions_are_listed_in_the_range_that_they_took_from(bulk_server, site):
+    span = {"from": "2024-03-01T02:00:00Z", "to": "2024-03-01T03:00:00Z"}
+    bulk_server.http.delete(device_path(site) + "/readings", params=span).raise_for_status()
+    [deletion] = report(bulk_server.http, deviceId=site, **DAY)["devices"][0]["deletions"]
+    assert (deletion["from"], deletion["to"], deletion["count"]) == (*span.values(), 1)
+    assert "1 reading deleted" in report(bulk_server.http, deviceId=site, format="html", **DAY)
+    assert report(bulk_server.http, deviceId=site, date="2024-03-02")["devices"][0]["deletions"] == []
+
+
+def test_a_customer_gets_their_group_from_when_it_was_shared(bulk_server, site):
+    admin = bulk_server.http
+    customer = bulk_server.client(admin.post("/v1/tokens", json={"role": "read", "groups": [site]}).json()["token"])
+    for start, end in (("00:00", "01:00"), ("01:00", "01:30"), ("02:30", "03:30")):
+        span = {"from": f"2024-03-01T{start}:00Z", "to": f"2024-03-01T{end}:00Z"}
+        admin.delete(device_path(site) + "/readings", params=span).raise_for_status()
+    calibration = [{"from": "2024-01-01T00:00:00Z", "offset": 1, "note": "for the last tenant"}]
+    patch(bulk_server, site, sharedFrom="2024-03-01T03:00:00Z", metrics={"t": {"calibration": calibration}})
+
+    freezer = report(customer, group=site, **DAY)["devices"][0]
+    assert (freezer["range"]["from"], freezer["readings"]) == ("2024-03-01T03:00:00Z", 2)
+    assert (freezer["metrics"]["t"]["excursions"], freezer["metrics"]["t"]["max"]) == ([], -19)
+    assert [(one["from"], one["count"], one["by"]) for one in freezer["deletions"]] == [
+        ("2024-03-01T03:00:00Z", None, None)
+    ]
+    assert "tenant" not in json.dumps(freezer)
+    assert report(customer, deviceId=site, date="2024-02-01")["devices"][0]["readings"] == 0
+    report(customer, 403, group="another", **DAY)
+    report(customer, 403, deviceId="another", **DAY)
+    own = bulk_server.client(bulk_server.new_token("read", site))
+    assert len(report(own, deviceId=site, **DAY)["devices"]) == 1
+    report(own, 403, group=site, **DAY)
+
+
+def test_refusals_name_the_remedy(bulk_server, site):
+    http = bulk_server.http
+    assert "either group= or deviceId=" in report(http, 400, **DAY)["detail"]
+    assert "either group= or deviceId=" in report(http, 400, group=site, deviceId=site)["detail"]
+    assert "no device is in the group" in report(http, 404, group=site + "x")["detail"]
+    assert "shorter range" in report(http, 400, group=site, **{"from": "1940-01-01"})["detail"]
+    assert "No data" in report(http, group=site, month="2200-01", format="html")
+
+
+def test_the_command_chooses_the_format_by_the_ending(bulk_server, site, tmp_path):
+    for ending, start in (("html", "<!doctype"), ("csv", "deviceId,"), ("json", '{"group"')):
+        file = tmp_path / f"march.{ending}"
+        assert bulk_server.run("report", "--group", site, "--month", "2024-03", "-o", file).returncode == 0
+        assert file.read_text("utf-8-sig").lstrip().startswith(start)
+    assert "give one range" in bulk_server.run("report", "--group", site).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "values", "expected"),
+    [
+        ("t", "°C", [20, 30], 26.26),
+        ("t", "degF", [68, 86], 79.27),
+        ("t", "K", [4, 4], 4),
+        ("air.temp", None, [20, 30], 26.26),
+        ("attempts", None, [20, 30], None),
+        ("temperature", "%", [20, 30], None),
+        ("t", "°C", [-999, 30], None),
+    ],
+)
+def test_mean_kinetic_temperature_is_for_temperatures_in_their_unit(name, unit, values, expected):
+    found = mean_kinetic_temperature(Values(np.arange(2), np.array(values), 0), name, unit)
+    assert (found and round(found, 2)) == expected
+
+
+@pytest.mark.anyio
+async def test_too_many_values_are_read_a_metric_at_a_time(monkeypatch):
+    class View:
+        async def corrections(self):
+            return {}
+
+        async def frames(self, span, names, corrected):
+            for time in range(3):
+                columns = {name: Column(np.array([0]), np.array([time]), 0) for name in names or "ab"}
+                yield Frame(np.array([time]), columns, {})
+
+    monkeypatch.setattr(report_values, "MAX_VALUES", 4)
+    values = report_values.DeviceValues(View(), all_time(UTC))
+    await values.read(None)
+    assert [(await values.take(name))[0].units.tolist() for name in "ab"] == [[0, 1, 2], [0, 1, 2]]
