@@ -19,7 +19,7 @@ def is_bulk_read(scope: Scope) -> bool:
     path: str = scope["path"]
     return path == "/query" or (
         scope["method"] == "GET"
-        and (path.endswith(("/readings", "/series", "/v1/devices")) or path.startswith("/images/"))
+        and (path.endswith(("/readings", "/series", "/v1/devices", "/v1/reports")) or path.startswith("/images/"))
         and not path.endswith("/thumbnail")  # These are small, and wait in a queue of their own.
     )
 

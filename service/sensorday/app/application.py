@@ -18,6 +18,7 @@ from sensorday.app.ingest import Ingest
 from sensorday.app.invalid_values import InvalidValues
 from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
+from sensorday.app.reports.service import Reports
 from sensorday.app.writer import Writer
 from sensorday.domain.errors import Misconfigured, Unavailable
 from sensorday.domain.settings import UNSET, DeviceSettings
@@ -95,6 +96,7 @@ class Application:
         self.fleet = Fleet(
             self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions
         )
+        self.reports = Reports(self.queries, self.alerting, self.audit, self.clock)
         self.ingest.listeners.append(self.alerting.recorder.note_stored)
         self.ingest.listeners.append(InvalidValues(self.problems).note_stored)
         self.problems.on_noted = self.alerting.recorder.note_problem

@@ -14,6 +14,7 @@ from sensorday.cli.import_file import import_file
 from sensorday.cli.imports import list_imports
 from sensorday.cli.init import init
 from sensorday.cli.options import StrictCommand
+from sensorday.cli.report import report
 from sensorday.cli.serve import serve
 from sensorday.cli.tokens import token_commands
 from sensorday.domain.errors import SensordayError
@@ -31,6 +32,7 @@ app.add_typer(token_commands, name="token")
 app.command("import")(import_file)
 app.command("imports")(list_imports)
 app.command()(export)
+app.command()(report)
 app.command()(delete)
 app.command()(backup)
 app.command()(restore)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensorday.domain.alerts.excursions import gap_excursions, outside, window_numbers
+from sensorday.domain.alerts.excursions import gap_excursions, outside
 from sensorday.domain.alerts.rules import Limit, Silence
 from sensorday.domain.frames import Column, Frame, Integers, integers, rescale
 from sensorday.domain.numbers import smallest
@@ -88,7 +88,9 @@ def time_in_limits(values: Values, span: TimeRange, periods: Sequence[Period], l
     is_judged, is_outside = np.zeros((2, len(values)), np.bool_)
     for period, limit in limits if len(values) else ():
         applies = (values.times >= period.start_us) & (values.times < period.end_us)
-        applies &= window_numbers(limit.hours, values.times, span.zone) >= 0
+        if limit.hours:
+            edges = np.ravel(list(limit.hours.windows(span.start_us, span.end_us, span.zone)))
+            applies &= edges.searchsorted(values.times, "right") % 2 == 1
         is_judged |= applies
         is_outside |= applies & outside(limit, values.units, values.scale)
     lengths = np.diff(values.times, append=span.end_us)
