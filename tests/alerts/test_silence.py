@@ -10,7 +10,7 @@ from sensorday.domain.errors import Unavailable
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.settings import ValidRange
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from tests.storage.replicas import WRITES
+from tests.storage.replicas import WRITES, draft
 
 pytestmark = pytest.mark.anyio
 
@@ -208,3 +208,13 @@ async def test_a_store_from_before_arrivals_were_logged_gets_them_from_its_readi
     await service.run(3)
     view = await service.app.alerting.status.view()
     assert (view.last_arrival_us("f"), view.last_arrival_us("imported")) == (posted_us, None)
+
+
+async def test_recovery_from_a_crash_takes_no_old_batch_for_a_new_arrival(simulate):
+    service = await simulate()
+    await service.rule(Silence(10 * SECOND))
+    await service.replicas[0].write(*(draft("f", None, t=value) for value in range(3)))
+    await service.run(20)
+    await service.restart()
+    await service.run(20)
+    assert service.events() == [FIRING]

@@ -18,6 +18,8 @@ from sensorday.storage.records.arrivals import Check
 _DEVICES_A_STEP = 100
 # A reading's arrival is the start of its request, which may have ended this much later.
 _REQUEST_TIME = MINUTE
+# The readings of one request are stamped a little apart, all after the arrival that was logged for it.
+_SAME_ARRIVAL = 2 * SECOND
 
 
 class Recovery:
@@ -63,7 +65,7 @@ class Recovery:
         # The store does not say which readings were imported. An import that was under way may have gone on.
         after_us = max((self._logged_us or 0) - _REQUEST_TIME, known.deleted_us)
         if known.imported_us and known.imported_us >= after_us:
-            after_us = known.imported_us + SECOND  # The readings of one request arrive a microsecond apart.
+            after_us = known.imported_us + _SAME_ARRIVAL
         was_importing = self._logged_us is not None and known.imported_us >= self._logged_us - _REQUEST_TIME // 6
         may_be_imported = self._logged_us is None or was_importing
         for name, reading in (await view.latest()).items():
@@ -71,7 +73,7 @@ class Recovery:
             if reading.received_us >= after_us and (looks_live or not may_be_imported):
                 awaited = (name,) if name in rules.silence_since_us else ()
                 known = self._activity.of(device_id)
-                if reading.received_us > (known.metrics.get(name, 0) if awaited else known.arrival_us):
+                if reading.received_us - _SAME_ARRIVAL > (known.metrics.get(name, 0) if awaited else known.arrival_us):
                     self._recorder.note_recovered(
                         Event(device_id, reading.received_us, reading.time_us, reading.time_us, metrics=awaited)
                     )
