@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
 from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT
-from sensorday.domain.frames import Column, Frame, Integers, join_columns, smallest_scales
+from sensorday.domain.frames import Column, Frame, Integers, join_columns, rescale, smallest_scales
 from sensorday.storage.layout import IMAGE, SOURCE, split_attribute
 
 NUMBER = "n"
@@ -122,15 +123,22 @@ def frame_of(times: Integers, columns: dict[str, Column]) -> Frame:
 def concatenate(parts: Sequence[ReadingColumns]) -> ReadingColumns:
     if len(parts) == 1:
         return parts[0]
-    columns: dict[str, list[Column]] = {}
-    offset = 0
-    for part in parts:
+    offsets = [0, *accumulate(map(len, parts))]
+    every_row = np.arange(offsets[-1])
+    found: dict[str, list[tuple[int, Column]]] = {}
+    for offset, part in zip(offsets, parts, strict=False):
         for key, column in part.columns.items():
-            columns.setdefault(key, []).append(Column(column.rows + offset, column.units, column.scale))
-        offset += len(part)
+            found.setdefault(key, []).append((offset, column))
+    columns = {}
+    for key, pieces in found.items():
+        scale = max(column.scale for _, column in pieces)
+        units = np.concatenate([rescale(column.units, scale - column.scale) for _, column in pieces])
+        is_dense = len(units) == len(every_row)
+        rows = every_row if is_dense else np.concatenate([column.rows + offset for offset, column in pieces])
+        columns[key] = Column(rows, units, scale)
     nothing = [np.empty(0, np.int64)]
     return ReadingColumns(
         np.concatenate([part.times for part in parts] or nothing),
         np.concatenate([part.received for part in parts] or nothing),
-        {key: join_columns(pieces) for key, pieces in columns.items()},
+        columns,
     )

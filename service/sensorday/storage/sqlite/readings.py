@@ -25,6 +25,7 @@ from sensorday.storage.filtering import filter_condition
 from sensorday.storage.layout import data_id_time
 from sensorday.storage.ports import Batch, Objects, Table
 from sensorday.storage.sqlite.calendar import local_days, stored_metrics
+from sensorday.storage.sqlite.frame_cache import FrameCache
 from sensorday.storage.sqlite.latest import ANY_METRIC, LatestSearch
 from sensorday.storage.sqlite.log import NewEntry, new_entries
 from sensorday.storage.sqlite.pages import TABLE_WEIGHT, Pager, chunk_test, select, tables_of
@@ -58,6 +59,7 @@ class SqliteReadings:
         self._damage = self._database.damage
         self._clock = clock
         self._sealer = Sealer(self._database, objects, clock)
+        self._frames = FrameCache(self._database)
         self._scrubber = Scrubber(self._database)
 
     async def append(self, batches: Sequence[Batch]) -> None:
@@ -126,11 +128,11 @@ class SqliteReadings:
         return total
 
     async def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
-        async for window in self._windows(device_id, span.start_us, span.end_us, _WINDOW_WEIGHT):
-            with self._damage.noting():
-                readings = window.readings(partial(is_chosen, names=names))
-            if len(readings):
-                yield readings.frame(names)
+        start_us = span.start_us
+        while start_us < span.end_us:
+            frame, start_us = await self._frames.next_frame(device_id, start_us, span.end_us, names, _WINDOW_WEIGHT)
+            if len(frame.times):
+                yield frame
 
     async def latest(self, device_id: str, span: TimeRange, names: Collection[str]) -> dict[str, Reading]:
         if not names:

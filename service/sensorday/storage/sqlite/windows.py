@@ -34,6 +34,12 @@ SELECT (SELECT json_group_array({CHUNK_JSON}) FROM {CHUNKS_IN_SPAN}), (
     SELECT json_group_array({ENTRY_JSON}) FROM log_days CROSS JOIN log ON {LOG_OF_DAY}
     WHERE device = ?1 AND day BETWEEN ?4 AND ?5 AND {_OVERLAPS}
 )"""
+# Chunks' ids are never used again. Log entries' ids are, so their checksums stand in.
+_MARK = f"""
+SELECT (SELECT count(*) || ' ' || max(id) FROM {CHUNKS_IN_SPAN}), (
+    SELECT group_concat(checksum) FROM log_days CROSS JOIN log ON {LOG_OF_DAY}
+    WHERE device = ?1 AND day BETWEEN ?4 AND ?5 AND {_OVERLAPS}
+)"""
 _LIST = f"""
 WITH days AS (SELECT id, day FROM {_LOG_DAYS_IN_SPAN} ORDER BY day {{order}} LIMIT ?6)
 SELECT (
@@ -126,15 +132,20 @@ def read_window(db: sqlite3.Connection, device_id: str, start_us: int, end_us: i
     return Window(device_id, start_us, end_us, *listed)
 
 
-def next_window(
+def contents_mark(db: sqlite3.Connection, device_id: str, start_us: int, end_us: int) -> str:
+    """Text that differs whenever the span's window would."""
+    return f"{start_us} {end_us} {db.execute(_MARK, span_parameters(device_id, start_us, end_us)).fetchone()}"
+
+
+def next_bounds(
+    db: sqlite3.Connection,
     device_id: str,
     start_us: int,
     end_us: int,
     weight: int,
-    descending: bool,
-    is_useful: HeadTest | None,
-    db: sqlite3.Connection,
-) -> Window:
+    descending: bool = False,
+    is_useful: HeadTest | None = None,
+) -> tuple[int, int]:
     """The near end of a span, up to about this weight. Chunks that are of no use are passed over at its beginning."""
     most = max(2, min(weight // 400, 256))
     sql = _LIST.format(order="DESC" if descending else "ASC", head="hex(head)" if is_useful else "NULL")
@@ -160,7 +171,19 @@ def next_window(
         if piece.last_us >= first and (weight := weight - piece.weight) <= 0:
             high = min(high, piece.last_us + 1)
             break
-    return read_window(db, device_id, *((1 - high, 1 - first) if descending else (first, high)))
+    return (1 - high, 1 - first) if descending else (first, high)
+
+
+def next_window(
+    device_id: str,
+    start_us: int,
+    end_us: int,
+    weight: int,
+    descending: bool,
+    is_useful: HeadTest | None,
+    db: sqlite3.Connection,
+) -> Window:
+    return read_window(db, device_id, *next_bounds(db, device_id, start_us, end_us, weight, descending, is_useful))
 
 
 def _keys(device_id: str, chunk: _Piece) -> tuple[str, ...]:
