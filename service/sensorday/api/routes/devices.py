@@ -11,7 +11,6 @@ from sensorday.api.dependencies import (
     Caller,
     Cursor,
     DevicePath,
-    Limit,
     NoParameters,
     RangeParameters,
     Reader,
@@ -29,6 +28,7 @@ from sensorday.app.status import StatusView
 from sensorday.domain.activity import Status
 from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.domain.durations import format_duration
+from sensorday.domain.limits import DEFAULT_PAGE, MAX_PAGE
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import format_time
@@ -37,6 +37,8 @@ from sensorday.formats.settings import json_metric_settings, json_own_settings
 
 router = token_router("devices")
 
+# Each device on a page costs a read of its newest reading, and the first letters of a search match thousands.
+_SEARCH_PAGE = 300
 _TYPES = {BOOLEAN: "boolean", TEXT: "text"}
 _INHERITED = {
     "timezone": "zone",
@@ -53,7 +55,9 @@ class FleetParameters(models.Shape):
     status: Status | None = None
     sort: Sort = Field("id", description="Across pages, the lastSeen order is good to the hour.")
     order: Literal["asc", "desc"] = "asc"
-    limit: Limit
+    limit: int | None = Field(
+        None, ge=1, le=MAX_PAGE, description=f"Default: {DEFAULT_PAGE}, or {_SEARCH_PAGE} with q."
+    )
     cursor: Cursor
     include: Literal["latest"] | None = Field(None, description="Adds each device's metrics and latest values.")
 
@@ -68,9 +72,8 @@ async def list_devices(caller: Reader, params: Annotated[FleetParameters, Query(
     search = Search(params.q, params.group, params.ungrouped, params.status, params.sort, params.order == "desc")
     secret, question = caller.app.identity.secret, ("devices", search, caller.grant.scope)
     after = tuple(read_cursor(secret, question, params.cursor)) if params.cursor else None
-    page = await caller.app.fleet.page(
-        caller.grant.scope, search, params.limit, after, with_latest=params.include == "latest"
-    )
+    limit = params.limit or (_SEARCH_PAGE if params.q else DEFAULT_PAGE)
+    page = await caller.app.fleet.page(caller.grant.scope, search, limit, after, with_latest=params.include == "latest")
     devices = [await _json_device(caller, view, page.statuses) for view in page.devices]
     cursor = page.after and write_cursor(secret, question, page.after)
     return json_response({"devices": devices, "total": page.total, "nextCursor": cursor})

@@ -79,7 +79,7 @@ async def start_import(caller: Writer, _: NoParameters) -> Response:
 async def finish_import(caller: Writer, import_id: ImportPath, _: NoParameters) -> Response:
     """Marks an import as finished. It then takes no more readings."""
     body = await caller.json(import_models.ImportEnd)
-    return json_response(_json_import(await caller.app.imports.finish(import_id, body.added)))
+    return json_response(_json_import(await caller.app.imports.finish(import_id, body.added, caller.grant.scope)))
 
 
 @router.get("/v1/imports", response_model=import_models.ImportList, openapi_extra=BEARER)

@@ -19,7 +19,7 @@ from sensorday.app.ingest import Ingest
 from sensorday.app.lookup import stored_arrivals
 from sensorday.app.sender import Sender
 from sensorday.app.writer import DeviceWrite
-from sensorday.domain.access import Grant
+from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.imports import Import
 from sensorday.domain.readings import Draft, Rejection, Verdict
@@ -79,7 +79,7 @@ class Imports:
 
     async def write(self, import_id: str, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
         """As `Ingest.write`."""
-        request = _Request(await self.get(import_id))
+        request = _Request(await self.get(import_id, sender.scope))
         if request.of.state != "unfinished":
             raise _has_ended(request.of)
 
@@ -94,8 +94,8 @@ class Imports:
         verdict.already_stored = request.already_stored
         return verdict
 
-    async def finish(self, import_id: str, added: int) -> Import:
-        await self.get(import_id)
+    async def finish(self, import_id: str, added: int, scope: Scope = WHOLE_FLEET) -> Import:
+        await self.get(import_id, scope)
         await self._records.finish(import_id, added)
         return await self.get(import_id)
 
@@ -103,9 +103,13 @@ class Imports:
         """Does bounded work. Gives how many readings were deleted, and whether the import is now undone."""
         return await self._undo.step(await self.get(import_id), by)
 
-    async def get(self, import_id: str) -> Import:
+    async def get(self, import_id: str, scope: Scope = WHOLE_FLEET) -> Import:
+        """An import is there only for a scope that reached its listed devices when it began."""
         if _ID.fullmatch(import_id) and (found := await self._records.get(import_id)):
-            return found
+            profiles = await self._catalog.profiles.get_many(() if scope.whole_fleet else found.device_ids)
+            devices = (profile.device for profile in profiles.values())
+            if all(scope.reaches(one) and scope.visible_from(one) <= found.started_us for one in devices):
+                return found
         raise NotFound(f"there is no import {shown(import_id)}; `sensorday imports` lists them")
 
     async def page(self, device_id: str | None, limit: int, after: str | None) -> tuple[list[Import], str | None]:

@@ -39,7 +39,7 @@ export function metricFields(metrics, zone) {
   }
 
   for (const [metricName, metric] of Object.entries(metrics)) add(metricName, metric);
-  const headings = ["Metric", "Unit", "Decimals shown", zone ? "Range, calibration" : "Valid range"];
+  const headings = ["Metric", "Unit", "Decimals shown", zone ? "Correction" : "Valid range"];
   const head = h(
     "thead",
     h(

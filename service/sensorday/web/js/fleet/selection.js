@@ -1,12 +1,12 @@
 // Ticking devices, across pages and searches, to move them to a group.
 
 import { openMove } from "../admin/move.js";
-import { getPage } from "../core/api.js";
+import { get } from "../core/api.js";
 import { button, h, refill } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 
-const MOST_MATCHES = 10_000;
+const LISTED_AT_ONCE = 500;
 
 /** `show(table, list)` is called after each drawing, with `{query, total, groupNames}` of what was drawn. */
 export function deviceSelection(onMoved, pageSignal) {
@@ -34,8 +34,14 @@ export function deviceSelection(onMoved, pageSignal) {
   }
 
   async function chooseMatches() {
-    const { entries } = await getPage("devices", "devices", { ...list.query, limit: MOST_MATCHES }, pageSignal);
-    update(() => entries.forEach(({ deviceId }) => chosen.add(deviceId)));
+    const query = { ...list.query, limit: LISTED_AT_ONCE };
+    const matches = [];
+    let page = {};
+    do {
+      page = await get("devices", { ...query, cursor: page.nextCursor }, pageSignal);
+      matches.push(...page.devices);
+    } while (page.nextCursor !== null);
+    update(() => matches.forEach(({ deviceId }) => chosen.add(deviceId)));
   }
 
   function move() {
