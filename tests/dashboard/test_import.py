@@ -74,3 +74,13 @@ def test_a_file_past_the_limit_is_not_sent_and_a_reader_cannot_import(page, site
     drop(page, "log.csv", LOG)
     expect(page.get_by_role("button", name="Import")).to_have_count(0)
     expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_the_answers_about_one_file_are_not_applied_to_the_next(page, site, visit, device):
+    site.add(device, {"t": 3}, timezone="UTC")
+    visit(device=device)
+    drop(page, "first.csv", LOG)
+    press(page, "Day first: 2024-04-03")
+    expect(page.get_by_role("dialog")).to_contain_text("day first")
+    drop(page, "second.csv", LOG.replace("03/04", "05/06"))
+    expect(page.get_by_role("button", name="Month first: 2024-05-06")).to_be_visible()

@@ -38,6 +38,13 @@ def test_a_pivoted_table_has_a_column_a_field(read):
     assert result.values == [{"air.t{room=hall}": 21.5, "air.open{room=hall}": True}]
 
 
+def test_text_in_a_pivoted_table_without_annotations_may_be_a_tag(read):
+    text = ",result,table,_time,_measurement,room,t\n,,0,2024-03-14T13:30:00Z,air,hall,21.5\n"
+    with pytest.raises(Invalid, match=r'line 2: .*"air\.room" may be a tag or a field'):
+        read(text)
+    assert read(text, renames={"air.room": "air.room"}).values == [{"air.room": "hall", "air.t": 21.5}]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -120,6 +120,9 @@ def test_the_zone_in_the_times_key_and_a_given_one_that_differs(read):
     assert read(text, zone=ZoneInfo("Asia/Tokyo"), ignore_file_zone=True).times == ["2024-03-14T04:30:00Z"]
 
 
-def test_a_changing_key_that_sounds_like_a_device_is_reported(read):
-    [note] = read('{"ts": 1710423000, "device": "a", "t": 1}\n{"ts": 1710423005, "device": "b", "t": 9}').survey.notes()
-    assert note.startswith('"device" changes') and "--device-column" in note
+def test_a_changing_key_that_sounds_like_a_device_is_a_question(read):
+    text = '{"ts": 1710423000, "device": "a", "t": 1}\n{"ts": 1710423005, "device": "b", "t": 9}'
+    question = read(text).questions["series"]
+    assert question.startswith('"device" changes') and "--device-column" in question
+    assert read(text, device=None, device_column="device").devices == ["a", "b"]
+    assert read(text, renames={"device": "device"}).questions == {}

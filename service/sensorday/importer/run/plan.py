@@ -2,14 +2,15 @@
 
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from sensorday.domain.errors import Invalid, Misconfigured
+from sensorday.domain.errors import Invalid, Misconfigured, shown
 from sensorday.domain.origins import Origin
 from sensorday.importer.entries import Block, Refused, Row
 from sensorday.importer.options import Options
-from sensorday.importer.questions import Question
+from sensorday.importer.questions import Question, choice
 from sensorday.importer.run.batches import BatchWriter
 from sensorday.importer.run.destination import Devices
 from sensorday.importer.run.line_notes import LineNotes
@@ -20,8 +21,10 @@ from sensorday.importer.run.series_check import SeriesCheck
 from sensorday.importer.run.survey import Survey
 from sensorday.importer.run.unit_check import unit_conflicts
 from sensorday.importer.sources.detect import open_source
+from sensorday.importer.sources.json_file import JsonFile
 from sensorday.importer.tables.table import Table
 from sensorday.importer.text.file import TextFile
+from sensorday.importer.text.vocabulary import DEVICE, SERIES
 
 
 @dataclass(slots=True)
@@ -79,6 +82,14 @@ def check_file(file: TextFile, options: Options, devices: Devices, batches: Path
         survey.skipped.add(line, "the same reading as an earlier row")
         repeats.add(position)
     questions = readings.questions | series.questions() | (source.questions if isinstance(source, Table) else {})
+    if isinstance(source, JsonFile) and not source.is_export and len(survey.units) == 1:
+        texts = [name for name in survey.changing(SERIES) if survey.metrics[name].has_other_text]
+        for name in filterfalse(source.renaming.mentions, [*survey.changing(DEVICE), *texts]):
+            questions["series"] = Question(
+                f"{shown(name)} changes, so it seems to tell sensors apart; add --device-column {shown(name)}, "
+                f"or --rename {shown(f'{name}={name}')} to store it as a value",
+                [choice("It is a value", "rename", f"{name}={name}")],
+            )
     if unused := source.renaming.unused():
         questions["names"] = Question(f"{', '.join(unused)} matches nothing in the file; --dry-run lists its names")
     questions |= survey.questions(MARKS if source.is_export else parse_marks(options.keep))

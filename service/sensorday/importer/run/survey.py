@@ -98,6 +98,11 @@ class Survey:
         marks = {f"mark {mark}": ask_about(mark, found) for mark, found in places.items() if mark not in kept}
         return marks | self._unit_changes
 
+    def changing(self, keys: Collection[str]) -> list[str]:
+        """The metrics with one of these names that hold more than one value."""
+        named = ((name, metric) for name, metric in self.metrics.items() if key(name) in keys)
+        return [name for name, metric in named if metric.has_other_text or len(set(metric.range or ())) > 1]
+
     def notes(self) -> list[str]:
         mixed = [
             f"line {metric.first_text[0]}: {shown(metric.first_text[1])} is stored as it is, though {shown(name)} "
@@ -107,8 +112,7 @@ class Survey:
         ]
         labels = [
             f"{shown(name)} changes, and is stored as a value; if it tells sensors apart, name it with --device-column"
-            for name, metric in self.metrics.items()
-            if key(name) in DEVICE + SERIES and (metric.has_other_text or len(set(metric.range or ())) > 1)
+            for name in self.changing(DEVICE + SERIES)
         ]
         notes = self._notes.sentences() + mixed + labels
         if self.span and self.span[1] > now_us() + DAY:

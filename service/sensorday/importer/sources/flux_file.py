@@ -11,6 +11,7 @@ from sensorday.formats.line_protocol import name_series
 from sensorday.formats.series_names import metric_name
 from sensorday.importer.entries import Entry, Refused, Row, left_out
 from sensorday.importer.options import Options
+from sensorday.importer.questions import Question, choice
 from sensorday.importer.renaming import Renaming
 from sensorday.importer.sources.known_table import KnownTable
 from sensorday.importer.sources.line_file import device_tags
@@ -41,6 +42,7 @@ class _Header:
         # Pivoted, there is a column a field, and the tags are the columns that the rows are grouped by.
         pivoted = [title for title in own if grouped.get(title) != "true" and title not in device_tags]
         self.fields = ["_value"] if "_value" in own else pivoted
+        self.may_hide_tags = "_value" not in own and not grouped
         self.tags = [title for title in own if title not in self.fields]
 
 
@@ -69,7 +71,13 @@ class FluxFile:
                 except Invalid as error:
                     yield Refused(record.line, str(error))
                     continue
-                for name in draft.values:
+                for name, value in draft.values.items():
+                    if header and header.may_hide_tags and isinstance(value, str) and not self.renaming.mentions(name):
+                        raise Question(
+                            f"line {record.line}: without the #group annotation, {shown(name)} may be a tag or a "
+                            f"field; export with annotations, or add --rename {shown(f'{name}={name}')} for a field",
+                            [choice("It is a field", "rename", f"{name}={name}")],
+                        )
                     if (earlier := results.setdefault((draft.device_id, name), result)) != result:
                         raise Invalid(
                             f"line {record.line}: the query's results {shown(earlier)} and {shown(result)} would both "

@@ -88,7 +88,7 @@ class TextFile:
                         line += ended
             except UnicodeError:
                 raise self._undecodable(line) from None
-            except LookupError:
+            except (LookupError, ValueError):
                 raise Invalid(f"{shown(self.encoding)} is not an encoding; use one such as utf-8 or cp1252") from None
 
     def _undecodable(self, line: int) -> Invalid:

@@ -29,6 +29,7 @@ export function openImport(device, onChange) {
   const result = h("section.stack.optional", { "aria-label": "How the file is read", tabindex: -1 });
   const history = importHistory(device.deviceId, zone, dialog.signal, onChange);
   let file = null;
+  let hasHadFile = false;
   let checking = null;
   dialog.signal.addEventListener("abort", () => checking?.abort());
   fill(dialog.body, inputs, result, history.element);
@@ -38,7 +39,11 @@ export function openImport(device, onChange) {
     checking?.abort();
     const { signal } = (checking = new AbortController());
     file = null;
-    picker.value = "";
+    if (hasHadFile) options.forgetAnswers();
+    hasHadFile = true;
+    const picked = new DataTransfer();
+    picked.items.add(chosen);
+    picker.files = picked.files;
     try {
       if (chosen.size > MAX_MIB * 2 ** 20) {
         throw new Error(`“${chosen.name}” is over ${MAX_MIB} MiB. Import it with the command “sensorday import”.`);
@@ -122,6 +127,7 @@ export function openImport(device, onChange) {
         h("div.row", h("strong", { role: "status" }, last.outcome.at(-1)), show),
       );
       file = null;
+      picker.value = "";
     } catch (error) {
       const state =
         last && ` It stopped after ${readingsText(last.stored)} or more, and none is stored twice if you try again.`;

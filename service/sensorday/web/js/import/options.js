@@ -67,6 +67,12 @@ export function optionsForm(onChange) {
     changed();
   }
 
+  /** What was answered about one file says nothing of the next. The fields in plain view stay. */
+  function forgetAnswers() {
+    for (const [, , control] of rare) control.value = "";
+    changed();
+  }
+
   const query = () => Object.fromEntries([...controls].map(([name, control]) => [name, valuesOf(control)]));
-  return { element, choose, query };
+  return { element, choose, forgetAnswers, query };
 }
