@@ -23,6 +23,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from sensorday.domain.alerts.channels import check_url
 from sensorday.domain.broker import Broker, parse_broker
 from sensorday.domain.errors import Invalid, Misconfigured
+from sensorday.domain.settings import parse_age
 from sensorday.domain.times import parse_zone
 
 _PREFIX = "SENSORDAY_"
@@ -39,6 +40,12 @@ def _split(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _check_age(age: str) -> str:
+    parse_age(age)
+    return age
+
+
+Age = Annotated[str, AfterValidator(_check_age)]
 Url = Annotated[str, AfterValidator(_check_url)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_split)]
 """A list with commas or spaces between its entries."""
@@ -60,6 +67,8 @@ class Settings(BaseSettings):
     public_url: Url | None = None
     s3_public_url: Url | None = None
     timezone: Zone | None = None
+    keep_readings: Age | None = None
+    keep_pictures: Age | None = None
     cors_origins: Words = ("*",)
     device_tags: Words = ()
     """The tags that name the device in line protocol. Empty: the usual ones."""

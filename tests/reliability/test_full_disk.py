@@ -116,8 +116,10 @@ def test_a_picture_that_does_not_fit_leaves_nothing_behind(cramped):
     data = picture(1, side=800)
     post = partial(server.http.post, "/v1/devices/a/images", content=data, params={"timestamp": MIDNIGHT})
     assert_unavailable(post(), disk.cause)
-    assert readiness(server) == 503
-    assert server.readings("a", date=DATE) == []
+    # Where the free space is known, the picture was refused so as to leave room for readings.
+    assert readiness(server) == (200 if isinstance(disk, SmallDisk) else 503)
+    listed = server.http.get("/v1/devices/a/readings", params={"date": DATE})
+    assert listed.status_code == 404 if isinstance(disk, SmallDisk) else listed.json()["readings"] == []
     assert not [path for path in (disk.seen_from_outside(server) / "images").rglob("*") if path.is_file()]
 
     disk.make_room(server)

@@ -1,7 +1,8 @@
 """What the reading and admin routes share: the caller, the range, and the way they answer."""
 
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import tzinfo
 from decimal import Decimal
@@ -75,11 +76,24 @@ def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller
     return check
 
 
+def _using_reserve(role: Role) -> Callable[[Request], AsyncIterator[Caller]]:
+    """Deletes, settings, revocations and acknowledgements have to work on a full disk."""
+    check = _caller(role)
+
+    async def enter(request: Request) -> AsyncIterator[Caller]:
+        caller = await check(request)
+        is_small_change = request.method != "GET" and not request.url.path.startswith("/v1/imports")
+        async with caller.app.disk.using_reserve() if is_small_change or request.method == "DELETE" else nullcontext():
+            yield caller
+
+    return enter
+
+
 Anyone = Annotated[Caller, Depends(_caller(None))]
 Reader = Annotated[Caller, Depends(_caller("read"))]
 Writer = Annotated[Caller, Depends(_caller("write"))]
-Operator = Annotated[Caller, Depends(_caller("operator"))]
-Admin = Annotated[Caller, Depends(_caller("admin"))]
+Operator = Annotated[Caller, Depends(_using_reserve("operator"), scope="function")]
+Admin = Annotated[Caller, Depends(_using_reserve("admin"), scope="function")]
 DevicePath = Annotated[str, Path(alias="deviceId", examples=["gh-1"])]
 
 NoParameters = Annotated[Shape, Query()]

@@ -343,12 +343,27 @@ class MqttStatus(Shape):
     lastRejection: str | None = Field(description="The last rejected message that names no device.")
 
 
+class DiskUse(Shape):
+    state: Literal["ok", "low", "full"] = Field(description="When low, pictures are refused. When full, readings too.")
+    totalBytes: int = Field(description="The size of the disk that the data folder is on.")
+    freeBytes: int = Field(description="Beyond the reserve for deletes.")
+    databaseBytes: int = Field(description="Readings and records, without pictures.")
+    daysLeft: float | None = Field(description="At last week's rate. Null if it is not filling, or in the first hour.")
+
+
+class ServiceKeep(Shape):
+    readings: str | None = Field(examples=["800d"])
+    pictures: str | None = Field(examples=["30d"])
+
+
 class ServiceInfo(Shape):
     version: str
     store: Literal["embedded", "dynamodb"]
     publicUrl: str | None = Field(description="SENSORDAY_PUBLIC_URL: the address to give to others.")
     timezone: str | None = Field(description="The zone of devices that have none of their own.")
     deviceTags: list[str] = Field(description="The line protocol tags that may name the device, best first.")
+    keep: ServiceKeep = Field(description="For devices that have no age of their own or from their group.")
+    disk: DiskUse | None = Field(description="Null on DynamoDB, or unless the token reads all devices.")
     mqtt: MqttStatus | None = Field(description="Null without a broker, or unless the token reads all devices.")
     role: Role = Field(description="The role of the token that asked.")
     deviceId: DeviceId | None = Field(description="The one device that the token reaches, if it is so limited.")

@@ -10,15 +10,18 @@ from sensorday.app.alerts.alerting import Alerting
 from sensorday.app.clock import ServiceClock
 from sensorday.app.configuration import Configuration
 from sensorday.app.deletion import Deletion
+from sensorday.app.disk import DiskWatch
 from sensorday.app.fleet import Fleet
 from sensorday.app.imports.service import Imports
 from sensorday.app.imports.settings import ImportSettings
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
 from sensorday.app.invalid_values import InvalidValues
+from sensorday.app.picture_admission import PictureAdmission
 from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
 from sensorday.app.reports.service import Reports
+from sensorday.app.retention import Retention
 from sensorday.app.writer import Writer
 from sensorday.domain.errors import Misconfigured, Unavailable
 from sensorday.domain.settings import UNSET, DeviceSettings
@@ -26,7 +29,8 @@ from sensorday.domain.times import now_us
 from sensorday.runtime.tasks import Background, each
 from sensorday.runtime.time_budget import STORE_SECONDS
 from sensorday.storage.layout import STORE
-from sensorday.storage.ports import NewReadingStore, Objects, Table
+from sensorday.storage.ports import NewReadingStore, Objects, Table, Volume
+from sensorday.storage.records.alerts import AlertRecords
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.broker_status import BrokerStatusRecord
 from sensorday.storage.records.catalog import Catalog
@@ -36,6 +40,7 @@ from sensorday.storage.records.identity import Identity, open_identity
 from sensorday.storage.records.imports import ImportRecords
 from sensorday.storage.records.picture_months import PictureMonths
 from sensorday.storage.records.problems import Problems
+from sensorday.storage.records.pruning import Pruning
 from sensorday.storage.records.tokens import Tokens
 
 
@@ -50,6 +55,7 @@ class Application:
         identity: Identity,
         defaults: DeviceSettings,
         system_clock: Callable[[], int],
+        volume: Volume | None = None,
     ) -> None:
         self.table = table
         self.objects = objects
@@ -58,6 +64,7 @@ class Application:
         self.background = Background()
         self.clock = ServiceClock(table, system_clock)
         self.readings = new_readings(table, objects, self.clock)
+        self.disk = DiskWatch(volume, table, self.readings, self.clock)
 
         self.changes = Changes(table, self.background)
         self.additions = Changes(table, self.background, "additions")
@@ -74,8 +81,9 @@ class Application:
         self.configuration = Configuration(self.catalog, self.problems, self.audit)
         self.pictures = Pictures(objects)
         writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
-        self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone)
-        self.queries = Queries(self.readings, self.catalog, self.problems)
+        admission = PictureAdmission(objects, self.picture_months, self.disk, self.clock.certain)
+        self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone, self.disk, admission)
+        self.queries = Queries(self.readings, self.catalog, self.problems, self.clock.certain)
         self.deletion = Deletion(
             self.readings,
             self.queries,
@@ -85,6 +93,18 @@ class Application:
             self.problems,
             self.audit,
             self.picture_months,
+        )
+        pruning = Pruning(table, AlertRecords(table, self.changes))
+        self.retention = Retention(
+            self.readings,
+            self.deletion,
+            self.catalog,
+            self.changes,
+            self.additions,
+            self.audit,
+            pruning,
+            self.disk,
+            self.clock,
         )
         import_records = ImportRecords(table)
         import_settings = ImportSettings(import_records, self.catalog, self.queries, self.readings, default_zone)
@@ -99,12 +119,14 @@ class Application:
         self.reports = Reports(self.queries, self.alerting, self.audit, self.clock)
         self.ingest.listeners.append(self.alerting.recorder.note_stored)
         self.ingest.listeners.append(InvalidValues(self.problems).note_stored)
+        self.alerting.recorder.refusals.append(self.disk.is_full)
         self.problems.on_noted = self.alerting.recorder.note_problem
         self.problems.on_cleared = self.alerting.recorder.note_problems_cleared
         self.deletion.after_device.append(self.alerting.forget_device)
 
     async def check(self) -> None:
-        """Raises unless both stores answer and the clock can be believed."""
+        """Raises unless both stores answer, the disk has room for readings, and the clock can be believed."""
+        await self.disk.check()
         checks: list[Callable[[], Awaitable[object]]] = [self.table.check, self.objects.check]
         checks.append(partial(self.table.get, STORE, "format"))
         await each(checks, lambda check: check())
@@ -139,12 +161,13 @@ async def open_application(
     system_clock: Callable[[], int] = now_us,
     *,
     trust_clock: bool = False,
+    volume: Volume | None = None,
 ) -> AsyncIterator[Application]:
     """Raises `Misconfigured` for stores that are not set up, or that hold a newer format."""
     await table.check()
     await objects.check()
     identity = await open_identity(table, system_clock())
-    app = Application(table, objects, new_readings, identity, defaults, system_clock)
+    app = Application(table, objects, new_readings, identity, defaults, system_clock, volume)
     try:
         newest, _ = await app.fleet_index.page(None, by_seen=True, descending=True, count=1, after=None)
         await app.clock.load(newest[0].indexed_us if newest else None, trust=trust_clock)

@@ -39,7 +39,10 @@ class DeviceView:
     readings are as they were sent unless it does.
     """
 
-    def __init__(self, device: Device, readings: ReadingStore, catalog: Catalog, visible_from_us: int) -> None:
+    def __init__(
+        self, device: Device, readings: ReadingStore, catalog: Catalog, visible_from_us: int, kept_from_us: int
+    ) -> None:
+        """Readings from before `kept_from_us` have expired, and are left out whether or not they are deleted yet."""
         self.device = device
         self.zone = device.zone or UTC
         self.visible_from_us = visible_from_us
@@ -47,11 +50,11 @@ class DeviceView:
         self._id = device.device_id
         self._readings = readings
         self._catalog = catalog
-        self._visible = TimeRange(visible_from_us, LATEST, self.zone)
+        self._visible = TimeRange(max(visible_from_us, kept_from_us), LATEST, self.zone)
         self._metric_records: dict[str, Metric] | None = None
 
     async def reading(self, data_id: str) -> Reading:
-        if (reading := await self._readings.get(self._id, data_id)) and reading.time_us >= self.visible_from_us:
+        if (reading := await self._readings.get(self._id, data_id)) and reading.time_us >= self._visible.start_us:
             return reading
         raise no_reading(data_id)
 
@@ -59,7 +62,7 @@ class DeviceView:
         self, selection: Selection, limit: int, after: str | None = None, *, corrected: bool = False
     ) -> tuple[list[Reading], str | None]:
         """Up to `limit` readings that follow the position `after`, and the next position unless the range has ended."""
-        if after is not None and key_time(after) < self.visible_from_us:  # The device has moved since the last page.
+        if after is not None and key_time(after) < self._visible.start_us:  # It has expired, or the device has moved.
             if selection.descending:
                 return [], None
             after = None

@@ -11,13 +11,15 @@ import msgspec
 
 from sensorday.app.admission import admit
 from sensorday.app.clock import ServiceClock
+from sensorday.app.disk import PICTURES_REFUSED, DiskWatch
+from sensorday.app.picture_admission import PictureAdmission
 from sensorday.app.regular_ingest import RegularSubmission
 from sensorday.app.sender import Sender
 from sensorday.app.single_ingest import single_write
 from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
 from sensorday.domain.arrival import Arrivals, Timing
-from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Kind
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
@@ -52,13 +54,22 @@ class Stored(msgspec.Struct, frozen=True):
 
 class Ingest:
     def __init__(
-        self, writer: Writer, catalog: Catalog, problems: Problems, clock: ServiceClock, default_zone: tzinfo | None
+        self,
+        writer: Writer,
+        catalog: Catalog,
+        problems: Problems,
+        clock: ServiceClock,
+        default_zone: tzinfo | None,
+        disk: DiskWatch,
+        pictures: PictureAdmission,
     ) -> None:
         self.accepted = self.rejected = 0
         """Readings since the start, for `/metrics`."""
         self.listeners: list[Callable[[Stored], None]] = [self._note_slow_clocks]
         """Called on the request's path, so they touch memory alone and never raise."""
         self._writer = writer
+        self._disk = disk
+        self._pictures = pictures
         self._catalog = catalog
         self._problems = problems
         self._clock = clock
@@ -70,9 +81,13 @@ class Ingest:
 
     async def write(self, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
         """Returns once every accepted reading is durable. After `Unavailable` some may be stored: send all again."""
+        if self._disk.is_low:
+            await self._disk.check()
         now_us = self._clock()
         clock_fault = self._clock.error() if self._clock.is_behind else None
-        timing = Timing(self._arrivals, now_us, sender.zone, self._default_zone, sender.historic, clock_fault)
+        timing = Timing(
+            self._arrivals, now_us, sender.zone, self._default_zone, sender.historic, clock_fault, self._clock.certain
+        )
         write = None
         if type(entries) is list and len(entries) == 1:
             write = single_write(entries[0], sender, timing, self._catalog)
@@ -100,6 +115,8 @@ class Ingest:
                 await self._store(submission)
             if is_full:
                 current_budget().extend()
+                if self._disk.is_low:
+                    await self._disk.check()
                 await asyncio.sleep(0)  # A slice of nothing but rejections has let nobody else in.
         if timing.has_waiting:
             submission.place_waiting()
@@ -113,6 +130,8 @@ class Ingest:
             self._note(sender, "rejected", verdict.rejected)
         if verdict.warnings:
             self._note(sender, "warning", verdict.warnings)
+        if submission.needs_resend:
+            raise Unavailable(PICTURES_REFUSED)
         return verdict
 
     def reserve_arrival(self) -> int:
@@ -196,10 +215,20 @@ class Ingest:
 
     async def _store(self, submission: Submission) -> None:
         writes, pictures = submission.build_writes()
+        if pictures:
+            offered = submission.offered_pictures()
+            expired = await self._pictures.expired(offered)
+            without_room = await self._pictures.without_room({key: offered[key] for key in offered.keys() - expired})
+            if expired or without_room:
+                submission.drop_pictures(expired, without_room)
+                writes, pictures = submission.build_writes()
         if refused := await self._writer.record(writes):
             submission.drop_values(refused)
             writes, pictures = submission.build_writes()
         new = await submission.sender.select(writes) if submission.sender.select else writes
+        if pictures and submission.sender.select:  # A reading that is there already may have had its picture deleted.
+            batches = (batch for write in new for batch in write.batches.values())
+            pictures = {key: pictures[key] for batch in batches for key in batch.values_of(IMAGE)}
         await self._writer.store(new, pictures)
         submission.acknowledge(writes)
         self._tell(Stored(new, submission.timing.arrival_us, submission.sender))

@@ -1,11 +1,13 @@
 """The one way out: finds the devices that a scope reaches, and gives a view of each."""
 
+from collections.abc import Callable
 from datetime import UTC
 
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.access import Scope
 from sensorday.domain.devices import Device, Group
 from sensorday.domain.errors import Forbidden, NotFound, shown
+from sensorday.domain.expiry import kept_from
 from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Problem
 from sensorday.domain.ranges import all_time
@@ -21,7 +23,9 @@ class Queries:
         readings: ReadingStore,
         catalog: Catalog,
         problems: Problems,
+        certain: Callable[[], int],
     ) -> None:
+        self._certain = certain
         self._readings = readings
         self._catalog = catalog
         self._problems = problems
@@ -70,5 +74,6 @@ class Queries:
         if device is None or not scope.reaches(device):
             return None
         if device.exists or await self._readings.newest(device.device_id, all_time(UTC)):
-            return DeviceView(device, self._readings, self._catalog, scope.visible_from(device))
+            kept_from_us = kept_from(device.settings.keep_readings_us, self._certain)
+            return DeviceView(device, self._readings, self._catalog, scope.visible_from(device), kept_from_us)
         return None

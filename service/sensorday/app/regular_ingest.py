@@ -30,7 +30,7 @@ class RegularSubmission:
             return None
         received = timing.received_us(0) + np.arange(len(regular))
         times = self._instants(received)
-        if times is None:
+        if times is None or self._has_expired(times):
             return None
         # As in `Submission`: among readings from the future, the arrivals rise with the times.
         ahead = np.flatnonzero(times > received)
@@ -48,6 +48,14 @@ class RegularSubmission:
     def acknowledge(self) -> None:
         regular = self._regular
         self._submission.verdict.data_ids += self._request.data_ids() if regular.needs_ids else [""] * len(regular)
+
+    def _has_expired(self, times: Integers) -> bool:
+        timing, oldest_us = self._submission.timing, int(times.min())
+        return any(
+            timing.is_expired(profile.device, oldest_us)
+            and timing.is_expired(profile.device, int(times[self._regular.device_places == place].min()))
+            for place, profile in enumerate(self._profiles)
+        )
 
     def _instants(self, received: Integers) -> Integers | None:
         regular, timing = self._regular, self._submission.timing

@@ -31,6 +31,8 @@ def single_write(draft: Draft | Rejection, sender: Sender, timing: Timing, catal
             time_us = received_us
         elif type(time_us) is not int or not timing.is_unremarkable(time_us, time_us):
             return None
+        if timing.is_expired(profile.device, time_us):
+            return None
         item = reading_item(device_id, time_us, draft.values, draft.source_id, None, received_us)
     except (Invalid, Forbidden, UnicodeError):
         return None

@@ -5,10 +5,13 @@ from operator import attrgetter
 
 import msgspec
 
+from sensorday.app.disk import PICTURES_REFUSED
+from sensorday.app.picture_admission import OfferedPicture
 from sensorday.app.sender import Sender
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.arrival import Timing
 from sensorday.domain.errors import Forbidden, Invalid, shown
+from sensorday.domain.expiry import expired_picture, expired_reading
 from sensorday.domain.limits import MAX_LABEL_CHARS, MAX_UNIT_CHARS
 from sensorday.domain.names import check_device_id, is_label
 from sensorday.domain.readings import Draft, Note, Verdict
@@ -41,6 +44,10 @@ class Submission:
         """By what drafts name as their device."""
         self.profiles: dict[str, Profile] = {}
         """By device id. The caller fills it for the ids that `find_devices` gives."""
+        self.needs_resend = False
+        """A picture found no room, and its sender can send it again."""
+        self._without_picture: dict[int, str] = {}
+        """By place, why a reading goes without its picture."""
         self._refusals: dict[str | None, Invalid | Forbidden] = {}
         self._placed: list[_Placed] = []
         self._items: list[tuple[_Placed, Item]] = []
@@ -112,22 +119,50 @@ class Submission:
         self._items = []
         for one in self._placed:
             draft, device_id = one.draft, one.profile.device.device_id
+            if self.timing.is_expired(one.profile.device, one.time_us):
+                self.reject(one.place, expired_reading(one.profile.device.settings), device_id)
+                continue
             try:
                 item = reading_item(device_id, one.time_us, draft.values, draft.source_id, draft.image, one.received_us)
             except (Invalid, UnicodeError) as error:
                 reason = str(error) if isinstance(error, Invalid) else "the reading has broken text; send it as UTF-8"
                 self.reject(one.place, reason, device_id)
                 continue
+            if draft.image and one.place in self._without_picture:
+                del item[2][IMAGE]
+                if not draft.values:
+                    self.reject(one.place, self._without_picture[one.place], device_id)
+                    continue
             self._items.append((one, item))
             write = writes.get(device_id) or writes.setdefault(device_id, DeviceWrite(one.profile))
             write.add(item, one.time_us)
-            if draft.image:
+            if draft.image and IMAGE in item[2]:
                 pictures[item[2][IMAGE]] = draft.image.data
             if draft.origins:
                 write.origins[id(draft.origins)] = draft.origins
             if draft.units or draft.device_name:
                 _take_labels(write, draft)
         return writes.values(), pictures
+
+    def offered_pictures(self) -> dict[str, OfferedPicture]:
+        """The pictures of the writes that were built, by object key."""
+        return {
+            item[IMAGE]: OfferedPicture(
+                one.profile.device, one.time_us, len(one.draft.image.data), bool(one.draft.values)
+            )
+            for one, (_, _, item) in self._items
+            if one.draft.image
+        }
+
+    def drop_pictures(self, expired: Collection[str], without_room: Collection[str]) -> None:
+        """Leaves out the pictures with these object keys. Their readings keep their dataIds. Build the writes again."""
+        self._placed = [one for one, _ in self._items]
+        for one, (_, _, item) in self._items:
+            if item.get(IMAGE) in expired:
+                self._without_picture[one.place] = expired_picture(one.profile.device.settings)
+            elif item.get(IMAGE) in without_room:
+                self._without_picture[one.place] = PICTURES_REFUSED
+                self.needs_resend |= not one.draft.is_sent_once
 
     def drop_values(self, refused: dict[str, dict[str, str]]) -> None:
         """Leaves out the values under refused names, given with their reasons by device. Build the writes again."""
@@ -149,6 +184,8 @@ class Submission:
         data_ids = self.verdict.data_ids
         for one, (pk, data_id, _) in self._items:
             data_ids[one.place] = data_id
+            if one.place in self._without_picture:
+                self.warn(one.place, self._without_picture[one.place], one.profile.device.device_id)
             firsts = self._first_places.get(pk) or self._first_places.setdefault(pk, {})
             if (first := firsts.setdefault(data_id, one.place)) != one.place:
                 reason = (

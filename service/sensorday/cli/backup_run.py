@@ -5,22 +5,27 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
 
+from sensorday.app.application import Application
 from sensorday.app.backup.dump import count_devices, dump
 from sensorday.app.backup.file import Header, read_header, read_records, writing
-from sensorday.app.backup.lineage import may_predate_upgrade, may_replace, note_restored
+from sensorday.app.backup.handover import Handover
+from sensorday.app.backup.lineage import may_predate_upgrade, may_replace
 from sensorday.app.backup.load import Loader
 from sensorday.app.backup.records import Record, RecordCounts, TokenRecord
 from sensorday.cli.output import open_output
 from sensorday.cli.progress import progress_bar
+from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, Misconfigured, Unavailable
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
+from sensorday.storage.sqlite.ownership import FolderInUse, own_folder
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 30.0
@@ -35,7 +40,7 @@ async def back_up(settings: Settings, path: Path | None) -> None:
     old = _backup_at(path)
     counts = RecordCounts()
     with _unfinished("the backup"):
-        async with open_configured(settings) as app:
+        async with open_configured(settings, "backup", only_reads=True) as app:
             if old and not await may_replace(app, old):
                 raise Invalid(
                     f"{path} is a backup of another store than {_store_name(settings)}, and was left as it is; "
@@ -88,23 +93,49 @@ async def restore_from(
     header = read_header(file)
     assert header
     with _unfinished("the restore"), closing(_with_progress("Restoring", file, name, RecordCounts())) as records:
-        async with open_configured(settings) as app:
+        async with _open_loader(settings, replace_settings) as (app, loader):
             are_tokens_in_doubt = tokens is None and may_predate_upgrade(app, header)
             without_tokens = tokens is False or are_tokens_in_doubt
-            outcome = await Loader(app, replace_settings=replace_settings).load(
-                one for one in records if not (without_tokens and type(one) is TokenRecord)
-            )
+            outcome = await loader.load(one for one in records if not (without_tokens and type(one) is TokenRecord))
             if not outcome.refused:
-                await note_restored(app, header)
+                await loader.note_restored(header)
     _say(f"Added {outcome.added} to {_store_name(settings)}.")
     if are_tokens_in_doubt:
         _say("Tokens were left out, as release 0.1.0 kept no record of those that it revoked. --tokens restores them.")
     if outcome.added.tokens:
         _say("Check the restored tokens with `sensorday token list`. The admin token is unchanged.")
+    if outcome.expired_readings or outcome.expired_pictures:
+        expired = f"{amount(outcome.expired_readings, 'reading')} and {amount(outcome.expired_pictures, 'picture')}"
+        _say(f"Left out {expired} that have expired. To restore them, raise `keep` and run the command again.")
     if outcome.kept_settings:
         _say(f"Settings that differ and were kept: {outcome.kept_settings:,}. --replace-settings takes the backup's.")
     if outcome.refused:
         raise Invalid(f"all but {outcome.refused:,} of the records were restored; {outcome.first_refusal}")
+
+
+@asynccontextmanager
+async def _open_loader(
+    settings: Settings, replace_settings: bool
+) -> AsyncIterator[tuple[Application, Loader | Handover]]:
+    """Where a service has the embedded store open, the service does the writing."""
+    async with AsyncExitStack() as stack:
+        try:
+            app = await stack.enter_async_context(open_configured(settings, "restore"))
+            loader: Loader | Handover = Loader(app, replace_settings=replace_settings)
+        except FolderInUse as error:
+            if error.command != "serve":
+                raise
+            app = await stack.enter_async_context(open_configured(settings, "restore", only_reads=True))
+            loader = Handover(settings.data_dir, partial(_is_served, settings), replace_settings=replace_settings)
+        yield app, loader
+
+
+def _is_served(settings: Settings) -> bool:
+    try:
+        with own_folder(settings.data_dir, "restore"):
+            return False
+    except FolderInUse as error:
+        return error.command == "serve"
 
 
 def _backup_at(path: Path | None) -> Header | None:

@@ -50,7 +50,7 @@ async def _check_readings(settings: Settings, *, only_pictures: bool, skip: Coll
     from sensorday.server.stores import open_configured
 
     checked, faults = Checked(), 0
-    async with open_configured(settings) as app:
+    async with open_configured(settings, "check", only_reads=True) as app:
         async for fault in find_faults(app, checked, only_pictures=only_pictures, skip=skip):
             print(fault, flush=True)
             faults += 1

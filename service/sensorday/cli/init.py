@@ -1,6 +1,7 @@
 """`sensorday init`."""
 
 import asyncio
+from contextlib import suppress
 
 from sensorday.settings import Settings, read_settings
 
@@ -22,6 +23,8 @@ def init() -> None:
 async def _open(settings: Settings) -> None:
     """Opening the store records its format, and proves that the service will be able to."""
     from sensorday.server.stores import open_configured
+    from sensorday.storage.sqlite.ownership import FolderInUse
 
-    async with open_configured(settings):
-        pass
+    with suppress(FolderInUse):  # Then the process that has it open has proved that.
+        async with open_configured(settings, "init"):
+            pass

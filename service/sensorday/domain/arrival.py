@@ -1,9 +1,11 @@
 """Which instant an arriving reading gets."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
 
 from sensorday.domain.devices import Device
 from sensorday.domain.errors import Invalid, Unavailable
+from sensorday.domain.expiry import kept_from
 from sensorday.domain.local_times import Candidates, candidates, resolve_repeated
 from sensorday.domain.readings import Draft, Note, Verdict
 from sensorday.domain.times import CLOCK_TOLERANCE, DAY, EARLIEST, SECOND, format_time, to_us
@@ -42,8 +44,11 @@ class Timing:
         default_zone: tzinfo | None,
         historic: bool,
         clock_fault: Unavailable | None = None,
+        certain: Callable[[], int] | None = None,
     ) -> None:
-        """With a `clock_fault`, `now_us` is only the least that the time can be."""
+        """With a `clock_fault`, `now_us` is only the least that the time can be. Expiry goes by `certain`."""
+        self._certain = certain
+        self._kept_from: dict[str, int] = {}
         self.arrival_us = now_us
         self._clock_fault = clock_fault
         self._arrivals = arrivals
@@ -82,6 +87,13 @@ class Timing:
         return (EARLIEST if self._historic else _CLOCK_IS_SET) <= first_us and (
             last_us <= self.arrival_us + CLOCK_TOLERANCE
         )
+
+    def is_expired(self, device: Device, time_us: int) -> bool:
+        if (keep := device.settings.keep_readings) is None or self._certain is None:
+            return False
+        if keep not in self._kept_from:
+            self._kept_from[keep] = kept_from(device.settings.keep_readings_us, self._certain)
+        return time_us < self._kept_from[keep]
 
     def instant(self, index: int, draft: Draft, device: Device, verdict: Verdict) -> int | None:
         """None for a time in the repeated hour, which waits for `resolve_waiting`. `Invalid` rejects the reading."""

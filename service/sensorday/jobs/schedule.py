@@ -1,10 +1,14 @@
 """The service's jobs."""
 
+from pathlib import Path
+
 from sensorday.app.application import Application
+from sensorday.app.backup.handover import HandoverReceiver
 from sensorday.jobs.alerts import alert_jobs
 from sensorday.jobs.scheduler import Job
 
 MAINTENANCE_SECONDS = 10
+RETENTION_SECONDS = 2
 
 
 def service_jobs(app: Application) -> list[Job]:
@@ -12,5 +16,10 @@ def service_jobs(app: Application) -> list[Job]:
         *alert_jobs(app.alerting),
         Job("problems", 1, app.problems.write_due, on_every_replica=True),
         Job("clock", 10, app.clock.keep_record, on_every_replica=True),
+        Job("retention", RETENTION_SECONDS, app.retention.step),
         Job("maintenance", MAINTENANCE_SECONDS, app.readings.maintain, on_every_replica=True),
     ]
+
+
+def embedded_jobs(app: Application, data_dir: Path) -> list[Job]:
+    return [Job("disk", 1, app.disk.step), Job("restore", 1, HandoverReceiver(app, data_dir).step)]

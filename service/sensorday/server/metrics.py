@@ -14,6 +14,7 @@ from prometheus_client.registry import Collector
 from sensorday.app.application import Application
 from sensorday.jobs.scheduler import Scheduler
 from sensorday.server.alert_metrics import alert_metrics
+from sensorday.server.storage_metrics import storage_metrics
 
 
 def _table_metrics(app: Application) -> Iterator[Metric]:
@@ -51,6 +52,7 @@ _SOURCES = [
     _ingest_metrics,
     _table_metrics,
     alert_metrics,
+    storage_metrics,
 ]
 
 

@@ -17,7 +17,7 @@ from sensorday.api.connection import Connection
 from sensorday.api.connection_limits import ConnectionLimits
 from sensorday.api.service import Service
 from sensorday.domain.errors import Misconfigured
-from sensorday.jobs.schedule import service_jobs
+from sensorday.jobs.schedule import embedded_jobs, service_jobs
 from sensorday.jobs.scheduler import Scheduler
 from sensorday.server.log import set_up_logging
 from sensorday.server.metrics import register_metrics
@@ -55,12 +55,13 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    async with open_configured(settings, trust_clock=trust_clock) as app:
+    async with open_configured(settings, "serve", trust_clock=trust_clock) as app:
         token = settings.admin_token or _own_admin_token(settings)
         app.access.set_admin_token(token)
         service = Service(settings, app)
         await app.alerting.prepare(settings.public_url or url, settings.heartbeat_url, is_alone=not settings.table)
-        jobs = service_jobs(app)
+        await app.disk.take_reserve()
+        jobs = service_jobs(app) + ([] if settings.table else embedded_jobs(app, settings.data_dir))
         subscriber: AbstractAsyncContextManager[None] = nullcontext()
         if settings.mqtt_url:
             from sensorday.server.mqtt import add_subscriber

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Protocol
 
+from sensorday.domain.disk import DiskUse
 from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reading_table import ReadingTable
@@ -139,6 +140,20 @@ class Objects(Protocol):
 
     async def check(self) -> None:
         """As `Table.check`."""
+
+
+class Volume(Protocol):
+    """The disk under the embedded store. A part of it is reserved, since a delete has to write before it frees."""
+
+    async def measure(self) -> DiskUse: ...
+
+    async def take_reserve(self) -> None:
+        """Sets aside as much of the reserve as there is room for."""
+
+    async def release_reserve(self) -> None: ...
+
+    async def compact(self) -> None:
+        """Gives space that the store no longer needs back to the file system, in bounded work."""
 
 
 @dataclass(slots=True)

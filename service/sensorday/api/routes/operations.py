@@ -24,7 +24,7 @@ async def health() -> Response:
 
 @router.get("/readyz", response_model=models.Health)
 async def readiness(request: Request) -> Response:
-    """The stores answer, and the service's clock is not behind what they hold."""
+    """The stores answer, the disk has room for readings, and the service's clock is not behind what they hold."""
     try:
         await service_of(request).monitor.check_stores()
     except Misconfigured:
@@ -54,10 +54,25 @@ async def describe_service(caller: Anyone, _: NoParameters) -> Response:
             "publicUrl": settings.public_url,
             "timezone": settings.timezone and str(settings.timezone),
             "deviceTags": settings.device_tags or DEVICE_TAGS,
+            "keep": {"readings": settings.keep_readings, "pictures": settings.keep_pictures},
+            "disk": _disk_use(caller),
             "mqtt": await _mqtt_status(caller),
             **json_grant(caller.grant),
         }
     )
+
+
+def _disk_use(caller: Caller) -> dict[str, object] | None:
+    disk = caller.app.disk
+    if caller.grant.role == "write" or not caller.grant.scope.whole_fleet or not (use := disk.use):
+        return None
+    return {
+        "state": use.state,
+        "totalBytes": use.total_bytes,
+        "freeBytes": use.free_bytes,
+        "databaseBytes": use.database_bytes,
+        "daysLeft": disk.days_left and round(disk.days_left, 1),
+    }
 
 
 async def _mqtt_status(caller: Caller) -> dict[str, object] | None:

@@ -1,12 +1,14 @@
 """Records into a store, which may be in use. Only what it lacks is written, so a repeat finishes what was left."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import UTC
 from functools import partial
 
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
+from sensorday.app.backup.file import Header
+from sensorday.app.backup.lineage import note_restored
 from sensorday.app.backup.records import (
     DeviceRecord,
     GroupRecord,
@@ -19,14 +21,15 @@ from sensorday.app.backup.records import (
     TokenRecord,
 )
 from sensorday.app.backup.retry import with_retries
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
+from sensorday.domain.errors import Invalid, Unavailable, shown
+from sensorday.domain.expiry import kept_from
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, key_time, problems_pk, readings_pk
+from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, key_time, metric_names, problems_pk, readings_pk
 from sensorday.storage.ports import Attributes, Item
 from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
 from sensorday.storage.records.settings import metric_fields
@@ -45,6 +48,16 @@ class Outcome:
     """Settings on which the store and the backup differ, and the store's stayed."""
     refused: int = 0
     first_refusal: str | None = None
+    expired_readings: int = 0
+    expired_pictures: int = 0
+
+    def add(self, other: "Outcome") -> None:
+        self.added = RecordCounts(*map(sum, zip(astuple(self.added), astuple(other.added), strict=True)))
+        self.kept_settings += other.kept_settings
+        self.refused += other.refused
+        self.first_refusal = self.first_refusal or other.first_refusal
+        self.expired_readings += other.expired_readings
+        self.expired_pictures += other.expired_pictures
 
     def refuse(self, device_id: str, reason: str) -> None:
         self.refused += 1
@@ -58,7 +71,8 @@ class Loader:
         self._outcome = Outcome()
 
     async def load(self, records: Iterable[Record]) -> Outcome:
-        for batch in _batches(records):
+        for batch in batches(records):
+            await self._app.disk.check()
             await with_retries(partial(self._tokens, batch))
             await each((partial(self._group, one) for one in batch if isinstance(one, GroupRecord)), with_retries)
             await each((partial(self._device, one) for one in batch if isinstance(one, DeviceRecord)), with_retries)
@@ -67,9 +81,13 @@ class Loader:
             for record in batch:
                 if isinstance(record, ReadingRecord):
                     by_device.setdefault(record.device_id, []).append(record)
-            await each((partial(self._readings, one) for one in by_device.values()), with_retries, _DEVICES_AT_ONCE)
+            kept = await each((partial(self._unexpired, one) for one in by_device.values()), with_retries)
+            await each((partial(self._readings, one) for one in kept if one), with_retries, _DEVICES_AT_ONCE)
         await with_retries(self._app.background.finish)
         return self._outcome
+
+    async def note_restored(self, header: Header) -> None:
+        await note_restored(self._app, header)
 
     async def _device(self, record: DeviceRecord) -> None:
         table, device_id = self._app.table, record.device_id
@@ -115,6 +133,28 @@ class Loader:
         await self._app.table.put([item for item in listed + problems if item[:2] not in present])
         await self._app.changes.announce(key for item in listed for key in item[:2])
 
+    async def _unexpired(self, records: list[ReadingRecord]) -> list[ReadingRecord]:
+        """Readings of one device, without the readings and pictures that are older than it keeps them."""
+        device_id, clock = records[0].device_id, self._app.clock.certain
+        settings = (await self._app.catalog.profiles.get(device_id)).device.settings
+        readings_from = kept_from(settings.keep_readings_us, clock)
+        pictures_from = kept_from(settings.keep_pictures_us, clock)
+        young = [record for record in records if key_time(record.data_id) >= readings_from]
+        kept, lost_pictures = [], []
+        for record in young:
+            if IMAGE in record.item and (time_us := key_time(record.data_id)) < pictures_from:
+                lost_pictures.append(time_us)
+                if metric_names(record.item) != {IMAGE_METRIC}:
+                    values = {name: value for name, value in record.item.items() if name != IMAGE}
+                    kept.append(ReadingRecord(device_id, record.data_id, values))
+            else:
+                kept.append(record)
+        if lost_pictures:
+            await self._app.picture_months.note(device_id, lost_pictures)
+        self._outcome.expired_readings += len(records) - len(young)
+        self._outcome.expired_pictures += len(lost_pictures)
+        return kept
+
     async def _readings(self, records: list[ReadingRecord]) -> None:
         """Restores readings of one device."""
         device_id = records[0].device_id
@@ -134,6 +174,8 @@ class Loader:
         pictures = {record.item[IMAGE]: record.image for record in records if record.image}
         present = await each(pictures, self._app.objects.exists)
         lacking = {key: data for (key, data), is_there in zip(pictures.items(), present, strict=True) if not is_there}
+        if lacking and not await self._app.disk.has_room_for_pictures(sum(map(len, lacking.values()))):
+            raise Unavailable("the disk is full for pictures; make room on it, then send the request again")
         refused = await self._app.ingest.restore(device_id, items + without_picture, lacking)
         self._outcome.added.readings += len(items) - len(refused)
         self._outcome.added.images += len(lacking)
@@ -152,7 +194,7 @@ class Loader:
                 return found
 
 
-def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
     batch: list[Record] = []
     cells = size_bytes = 0
     for record in records:

@@ -34,7 +34,7 @@ class Folder:
 
     async def put(self, key: str, data: bytes, content_type: str) -> None:
         try:
-            await _in_thread(lambda: write_durably(self._root / key, data), transfer_seconds(len(data)))
+            await in_thread(lambda: write_durably(self._root / key, data), transfer_seconds(len(data)))
         except Unavailable:
             self._failed_bytes = len(data)
             raise
@@ -46,19 +46,19 @@ class Folder:
                 return (self._root / key).read_bytes()
             return None
 
-        return await _in_thread(read)
+        return await in_thread(read)
 
     async def exists(self, key: str) -> bool:
-        return await _in_thread((self._root / key).exists)
+        return await in_thread((self._root / key).exists)
 
     async def delete(self, key: str) -> None:
-        await _in_thread(lambda: (self._root / key).unlink(missing_ok=True))
+        await in_thread(lambda: (self._root / key).unlink(missing_ok=True))
 
     async def link(self, key: str) -> None:
         return None
 
     async def check(self) -> None:
-        if not await _in_thread(lambda: os.access(self._root, os.W_OK)):
+        if not await in_thread(lambda: os.access(self._root, os.W_OK)):
             raise Unavailable("the data folder is missing or read-only; check the disk")
         if self._failed_bytes:
             await self.put(_PROBE, bytes(self._failed_bytes), "")
@@ -110,7 +110,7 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-async def _in_thread(work: Callable[[], T], extra_seconds: float = 0) -> T:
+async def in_thread(work: Callable[[], T], extra_seconds: float = 0) -> T:
     """A stalled disk holds the thread, but the caller only for its time budget."""
     try:
         with current_budget() as budget:

@@ -11,10 +11,13 @@ import msgspec
 from sensorday.domain.access import Grant
 from sensorday.domain.audit import AuditEntry
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.times import DAY, format_time
 from sensorday.storage.layout import key_time, read_all, time_key
 from sensorday.storage.ports import Attributes, Item, Table
 
 AUDIT = "#audit"
+_ACCUMULATING = "#expiry"
+_ACCUMULATE_FOR = 30 * DAY
 # DynamoDB holds 400 KB an item.
 _MAX_DETAIL_BYTES = 128 * 2**10
 
@@ -49,6 +52,27 @@ class Audit:
         await self._table.put(_items(key, by, action, device_id, detail))
         yield detail
         await self._table.put(_items(key, by, action, device_id, detail))
+
+    @asynccontextmanager
+    async def accumulating(
+        self, action: str, device_id: str, start_us: int, end_us: int
+    ) -> AsyncIterator[dict[str, Any]]:
+        """As `recording`, for the service's own deletes of a span, which come many times a day for years.
+
+        They share one entry for 30 days. The block adds to `deleted`.
+        """
+        newest = await self._table.get(device_id + _ACCUMULATING, action)
+        if newest and 0 <= self._clock() - key_time(newest["key"]) < _ACCUMULATE_FOR:
+            key, item = newest["key"], await self._table.get(device_id + AUDIT, newest["key"])
+            start_us, end_us = min(start_us, newest["from"]), max(end_us, newest["to"])
+        else:
+            key, item = self._new_key(), None
+        deleted = _entry(key, item).detail["deleted"] if item else 0
+        detail = {"from": format_time(start_us), "to": format_time(end_us), "deleted": deleted}
+        pointer = device_id + _ACCUMULATING, action, {"key": key, "from": start_us, "to": end_us}
+        await self._table.put([*_items(key, None, action, device_id, detail), pointer])
+        yield detail
+        await self._table.put(_items(key, None, action, device_id, detail))
 
     async def of_device(self, device_id: str, span: TimeRange) -> list[AuditEntry]:
         """The entries about a device that were made in the span, oldest first."""

@@ -146,7 +146,7 @@ class Catalog:
     ) -> None:
         self.groups = Groups(table, changes)
         self._clock = clock
-        self._defaults = defaults
+        self.defaults = defaults
         self._table = table
         self._changes = changes
         self._additions = additions
@@ -171,7 +171,7 @@ class Catalog:
         """Gives devices from `item_device` their groups' and the service's settings."""
         groups: dict[str, Group] = await self.groups.all() if any(device.group for device in devices) else {}
         for device in devices:
-            device.inherit(groups.get(device.group or "", NO_GROUP), self._defaults)
+            device.inherit(groups.get(device.group or "", NO_GROUP), self.defaults)
         return devices
 
     async def metrics(self, device_id: str) -> dict[str, Metric]:
@@ -238,8 +238,9 @@ class Catalog:
         return before
 
     async def announce(self, device_ids: Collection[str]) -> None:
-        """Has every replica drop what it has cached of these devices."""
-        await self._changes.announce(device_ids)
+        """Has every replica drop what it has cached of these devices. The key `DEVICES` stands for any
+        device's settings."""
+        await self._changes.announce([*device_ids, DEVICES] if device_ids else [])
 
     async def mark_deleted(self, device_id: str) -> None:
         """Drops the device's settings, and has readers confirm that it and its metrics are still gone."""

@@ -20,7 +20,7 @@ from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import locked
 from sensorday.storage.conditions import Not, Test, exists
-from sensorday.storage.layout import DEVICES, problems_pk
+from sensorday.storage.layout import DEVICES, problems_pk, time_key
 from sensorday.storage.ports import Attributes, Change, Table
 
 MAX_OF_A_KIND = 12
@@ -31,7 +31,10 @@ MAX_DEVICES = 5_000
 BURST = 100
 """Writes that a replica may make at once. It gains one a second, and one a minute for devices that do not exist."""
 
-_SORT_KEY = "recent"
+RECENT = "recent"
+STRAY_PROBLEMS = "#stray-problems"
+"""Pointers, in order of time, to the problems of ids that were no device. Nothing else leads to those."""
+
 _NEW_PATTERN_WAIT = HOUR
 _REPEAT_WAIT = 6 * HOUR
 _NUMBER = re.compile(r"(?<![\w.])[0-9][\w:.+-]*+")
@@ -131,14 +134,14 @@ class Problems:
     async def recent(self, device_id: str) -> list[Problem]:
         """Newest first: what any replica has written, and what this one has yet to write."""
         async with locked(self._lock(device_id)):
-            item = await self._table.get(problems_pk(device_id), _SORT_KEY)
+            item = await self._table.get(problems_pk(device_id), RECENT)
             held = self._devices.get(device_id) or _DeviceProblems()
             return self._merged(item, _drop_cleared(held, item).oldest_first())[::-1]
 
     async def clear(self, device_id: str) -> None:
         async with locked(self._lock(device_id)):
             self._devices.pop(device_id, None)
-            await self._table.delete([(problems_pk(device_id), _SORT_KEY)])
+            await self._table.delete([(problems_pk(device_id), RECENT)])
             self.on_cleared(device_id)
 
     async def write_due(self) -> None:
@@ -165,7 +168,7 @@ class Problems:
 
     async def _write(self, device_id: str, held: _DeviceProblems) -> None:
         """What fails, or loses to another replica's write, waits for the device's next turn."""
-        key, device_key = (problems_pk(device_id), _SORT_KEY), (DEVICES, device_id)
+        key, device_key = (problems_pk(device_id), RECENT), (DEVICES, device_id)
         async with locked(self._lock(device_id)):
             held.tries, held.tried_us = min(held.tries + 1, 8), self._clock()
             items = await self._table.get_many([key, device_key])
@@ -174,9 +177,13 @@ class Problems:
                 return
             if not items and not self._unknown_device_writes.take(self._clock()):
                 return
+            if device_key not in items and (item or {}).get("at", 0) // DAY != held.tried_us // DAY:
+                await self._table.put(
+                    [(STRAY_PROBLEMS, f"{time_key((held.tried_us // DAY + 1) * DAY)}#{device_id}", {})]
+                )
             taken, held.unwritten = held.unwritten.oldest_first(), _ProblemCounts()
             merged, version = self._merged(item, taken), secrets.token_hex(6)
-            change = Change({"problems": msgspec.json.encode(merged).decode(), "version": version})
+            change = Change({"problems": msgspec.json.encode(merged).decode(), "version": version, "at": held.tried_us})
             # Our own version passes too, in case the client retries a write that landed.
             unchanged = Test("version", "IN", (item["version"], version)) if item else Not(exists("version"))
             try:

@@ -12,7 +12,7 @@ LOG_BITS = 32
 """A log entry's id is its day's id above this many bits, and its place among that day's entries below."""
 
 # A commit writes whole pages, and one reading fills a fifth of a page of this size.
-_PAGE_BYTES = 1024
+PAGE_BYTES = 1024
 
 LOG_OF_DAY = f"log.id BETWEEN log_days.id << {LOG_BITS} AND ((log_days.id + 1) << {LOG_BITS}) - 1"
 """Joins `log` to `log_days`."""
@@ -67,7 +67,7 @@ END;
 def create_tables(db: sqlite3.Connection) -> None:
     """Sets up an empty file. A file that has everything is not written to."""
     if not db.execute("PRAGMA user_version").fetchone()[0]:
-        db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
+        db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
         db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {LAYOUT_VERSION}; COMMIT;")
     db.executescript(_SCHEMA)

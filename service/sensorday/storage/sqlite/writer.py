@@ -11,6 +11,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
+from sensorday.domain.errors import Unavailable
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.backlog import SMALL_ITEMS, admit
 from sensorday.storage.ports import TableStats
@@ -66,6 +67,8 @@ class Writer:
         self._large: deque[_Write] = deque()
         self._is_busy = False
         self._has_failed = False
+        self.is_read_only = False
+        """For a process that does not own the data folder. It then never commits, and so never checkpoints."""
         self._groups: SimpleQueue[list[_Write] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="sqlite-write", daemon=True)
         self._thread.start()
@@ -104,6 +107,8 @@ class Writer:
         await asyncio.to_thread(self._thread.join)
 
     async def _submit(self, work: _Work, items: int) -> Any:
+        if self.is_read_only:
+            raise Unavailable("the store is being set up by another process; send the request again")
         admit(self._stats, items)
         write = _Write(work, items, self._loop.create_future())
         (self._small if items <= SMALL_ITEMS else self._large).append(write)
