@@ -6,7 +6,6 @@ import re
 import pytest
 
 from sensorday.app.imports import undo as undoing
-from sensorday.domain.errors import Invalid
 from tests.operations.stores import in_process
 from tests.support.service import Server, device_path, run_command
 
@@ -134,8 +133,7 @@ async def test_small_steps_among_dense_live_readings(new_backend, device, monkey
         assert len(steps) > 8 and sum(deleted for deleted, _ in steps) == 8
         left = await http.get(f"{device_path(device)}/readings", params={"month": "2024-03"})
         assert [one["values"] for one in left.json()["readings"]] == [{"t": 1}] * 60
-        with pytest.raises(Invalid):
-            await app.imports.write(import_id, [], None)
+        assert (await post(http, import_id, batch)).status_code == 400
 
 
 def test_who_may_do_what(embedded, device):

@@ -1,7 +1,8 @@
 """`sensorday import FILE` at the terminal: what it prints while the importer checks a file and stores it."""
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,12 +24,11 @@ from sensorday.settings import read_settings
 
 def run_import(path: Path, options: Options, *, dry_run: bool) -> bool:
     """False if rows were refused. Raises a `SensordayError` for what stops the whole import."""
-    gc.set_threshold(50_000)  # Each row is a list, and by default a tenth of the time goes to looking for cycles.
     file = TextFile(path, options.encoding, options.sheet)
     service = _reach_service(is_needed=not dry_run)
     devices = service or KnownDevices(device_tags=tuple(read_settings().device_tags))
     with TemporaryDirectory(prefix="sensorday-") as folder:
-        with progress_bar("Checking") as file.on_progress:
+        with progress_bar("Checking") as file.on_progress, _fewer_collections():
             plan = check_file(file, options, devices, Path(folder, "batches"))
         questions = plan.questions
         if dry_run or not questions:
@@ -63,6 +63,17 @@ def _store(service: RemoteService, name: str, plan: Plan) -> bool:
         raise
     _print(upload.outcome())
     return not upload.refused.count
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Each row is a list, so a tenth of a check would go to looking for cycles. Requests do leave large ones."""
+    usual = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _reach_service(*, is_needed: bool) -> RemoteService | None:

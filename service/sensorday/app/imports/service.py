@@ -23,6 +23,7 @@ from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.imports import Import
 from sensorday.domain.readings import Draft, Rejection, Verdict
+from sensorday.domain.regular import RegularBatch
 from sensorday.runtime.tasks import each
 from sensorday.storage.ports import Batch, ReadingStore
 from sensorday.storage.records.catalog import Catalog
@@ -78,7 +79,9 @@ class Imports:
         return started, await self.settings.apply(import_id, changes)
 
     async def write(self, import_id: str, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
-        """As `Ingest.write`."""
+        """As `Ingest.write`, but the verdict may lack the dataIds, which are slow to make."""
+        if isinstance(entries, RegularBatch):
+            entries = replace(entries, needs_ids=False)
         request = _Request(await self.get(import_id, sender.scope))
         if request.of.state != "unfinished":
             raise _has_ended(request.of)
