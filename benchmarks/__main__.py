@@ -6,7 +6,7 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from benchmarks import alerting, disk, fleet, history, importing, mqtt, reading, shapes, soak, writing
+from benchmarks import alerting, disk, fleet, history, importing, mqtt, reading, reporting, shapes, soak, writing
 from benchmarks.plan import Plan
 from benchmarks.report import table
 from benchmarks.systems import Sensorday
@@ -39,6 +39,7 @@ STEPS = (
     alerting.alerts_ingest,
     fleet.fleet,
     importing.importing,
+    reporting.reports,
     idle,
     soak.soak,
 )

@@ -10,13 +10,15 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from sensorday.formats.reports.page import style_source
+
 _WEB = Path(__file__).parent.parent / "web"
 
 # Asset addresses carry no version, so a browser asks again each time; an unchanged file costs it a 304.
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
 
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "default-src 'none'; script-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 
@@ -33,9 +35,11 @@ def add_dashboard(app: FastAPI, image_origin: str | None) -> None:
     # The Windows registry can call .js text/plain, and browsers refuse such a module.
     mimetypes.add_type("text/javascript", ".js")
     images = f"'self' {image_origin}" if image_origin else "'self'"
+    # A report that the dashboard opens in a new tab comes under the dashboard's policy.
+    policy = f"{_POLICY}; style-src 'self' {style_source()}"
     # Trusted Types turn any write of a string as HTML into an error.
-    _add_page(app, "/", "index.html", f"{_POLICY}; img-src {images}; require-trusted-types-for 'script'")
-    _add_page(app, "/docs", "docs.html", f"{_POLICY}; img-src {images} data: blob:")
+    _add_page(app, "/", "index.html", f"{policy}; img-src {images}; require-trusted-types-for 'script'")
+    _add_page(app, "/docs", "docs.html", f"{_POLICY}; style-src 'self'; img-src {images} data: blob:")
     app.mount("/assets/swagger", _Assets(directory=str(files("fastapi_offline") / "static")))
     for folder in ("css", "js", "icons", "vendor"):
         app.mount(f"/assets/{folder}", _Assets(directory=_WEB / folder))

@@ -41,7 +41,7 @@ def condition_text(condition: dict[str, Any], unit: str | None) -> str:
     if condition["for"] != "0s":
         parts.append(f"an excursion after {condition['for']}")
     if condition.get("hysteresis"):
-        parts.append(f"back within at {exact(condition['hysteresis'], unit)} inside the limit")
+        parts.append(f"it ends {exact(condition['hysteresis'], unit)} inside the limit")
     return "; ".join(parts)
 
 

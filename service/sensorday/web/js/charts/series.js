@@ -16,15 +16,26 @@ function getSeries(deviceId, { start, end, zone }, query, signal) {
   return get(devicePath(deviceId, "series"), { from: iso(start), to: iso(end), tz: zone, ...query }, signal);
 }
 
+function intervalFor(range) {
+  const span = range.end - range.start;
+  return INTERVALS.find((text) => span / durationOf(text) <= MOST_BUCKETS) ?? `${Math.ceil(span / DAY / MOST_BUCKETS)}d`;
+}
+
 /** `points` maps each name to its buckets that hold a value. `interval` is their length in ms. */
 export async function getBuckets(deviceId, names, range, signal) {
-  const span = range.end - range.start;
-  const interval =
-    INTERVALS.find((text) => span / durationOf(text) <= MOST_BUCKETS) ?? `${Math.ceil(span / DAY / MOST_BUCKETS)}d`;
+  const interval = intervalFor(range);
   const query = { metric: names, interval, stats: "count,min,mean,max,last" };
   const { time, metrics, warnings } = await getSeries(deviceId, range, query, signal);
   const points = new Map(names.map((name) => [name, bucketPoints(time, entry(metrics, name), range)]));
   return { points, interval: durationOf(interval), warnings };
+}
+
+/** Maps each name to the buckets in which values were left out as invalid: `{start, end, count}`. */
+export async function getInvalid(deviceId, names, range, signal) {
+  const query = { metric: names, interval: intervalFor(range), stats: "count" };
+  const { time, invalid } = await getSeries(deviceId, range, query, signal);
+  const bucket = (count, place) => (count ? { start: time[place], end: time[place + 1] ?? range.end, count } : []);
+  return new Map(names.map((name) => [name, (entry(invalid, name) ?? []).flatMap(bucket)]));
 }
 
 /** Maps each name to its single readings. */

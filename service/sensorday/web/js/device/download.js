@@ -6,14 +6,12 @@ import { errorNote, sentence } from "../core/loading.js";
 import { saveFile } from "../core/save.js";
 import { rangeFileName } from "./view.js";
 
-const LABEL = "Download CSV";
-
 /**
  * `selection()` gives `{name, view, paths, query}` at the time of the click. The file holds the readings of each of
  * `paths` in turn, under the first one's header.
  */
-export function downloadButton(selection, signal) {
-  const label = h("span", LABEL);
+export function downloadButton(selection, signal, title = "Download CSV") {
+  const label = h("span", title);
   const failure = h("div.optional");
   const element = button([icon("download"), label], download);
 
@@ -35,7 +33,7 @@ export function downloadButton(selection, signal) {
     } catch (error) {
       fill(failure, errorNote(new Error(`${sentence(error.message)} Nothing was saved.`)));
     }
-    fill(label, LABEL);
+    fill(label, title);
     element.removeAttribute("aria-busy");
   }
 

@@ -11,6 +11,7 @@ import { emptyState, errorNote, keepFresh, loadingPart } from "../core/loading.j
 import { zoneOf } from "../core/status.js";
 import { importControl } from "../import/start.js";
 import { pictureViewer } from "../pictures/viewer.js";
+import { reportButton } from "../reports/dialog.js";
 import { deviceHeading, latestTiles } from "./heading.js";
 import { dismissProblems, getProblems, problemsPanel } from "./problems.js";
 import { readingsSection } from "./readings.js";
@@ -89,7 +90,9 @@ export function devicePage(deviceId, service, pageSignal) {
     }
     const edit = isAdmin && (() => openSettings(known.device, service, () => part.load(load)));
     const alertControls = deviceAlertControls(device, view.zone, service, reloadAll);
-    refill(heading, deviceHeading(device, view.zone, edit, alertControls, isAdmin && importButton()));
+    const period = view.period.kind === "day" ? null : view.period;
+    const report = reportButton({ deviceId }, device.name ?? deviceId, zoneOf(device), period);
+    refill(heading, deviceHeading(device, view.zone, edit, alertControls, report, isAdmin && importButton()));
     refill(alerts, deviceAlerts(device, firing, view.zone, service, reloadAll));
     problems.show(recent, view.zone);
     tiles.show(device, latest, view.metrics);

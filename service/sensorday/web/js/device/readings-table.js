@@ -6,6 +6,7 @@ import { entry, metricNames } from "../core/metrics.js";
 import { isNumber } from "../core/numbers.js";
 import { exactClockText } from "../core/time-text.js";
 import { dateAt } from "../core/zones.js";
+import { sentNote } from "./corrections.js";
 import { viewAddress } from "./view.js";
 
 export function readingsTable() {
@@ -23,7 +24,7 @@ export function readingsTable() {
     const layout = layoutOf(rows, metrics, view.metrics);
     const isSameLayout = JSON.stringify(layout) === shownLayout;
     shownLayout = JSON.stringify(layout);
-    const lines = (some) => some.map((row) => readingRow(row, layout, view));
+    const lines = (some) => some.map((row) => readingRow(row, layout, metrics, view));
     refill(head, headRow(layout, metrics, view.order));
     if (kept && isSameLayout) body.append(...lines(rows.slice(kept)));
     else refill(body, lines(rows));
@@ -39,7 +40,8 @@ function wholeLength(value) {
 
 function layoutOf(rows, metrics, chosen) {
   const widths = new Map();
-  for (const { values } of rows) {
+  for (const row of rows) {
+    const values = { ...row.asSent, ...row.values };
     for (const name in values) widths.set(name, Math.max(widths.get(name) ?? 0, wholeLength(values[name])));
   }
   const columns = [...new Set([...metricNames(metrics), ...widths.keys()])]
@@ -69,7 +71,7 @@ function headRow({ columns, hasPictures }, metrics, order) {
   );
 }
 
-function readingRow({ timestamp, values, image, dataId }, { columns, hasPictures }, view) {
+function readingRow({ timestamp, values, asSent, image, dataId }, { columns, hasPictures }, metrics, view) {
   const { zone } = view;
   const link = image && { href: viewAddress(view, { picture: dataId }), "data-key": dataId };
   return h(
@@ -81,14 +83,15 @@ function readingRow({ timestamp, values, image, dataId }, { columns, hasPictures
       h("span.date", `${dateAt(Date.parse(timestamp), zone)} `),
       exactClockText(timestamp, zone),
     ),
-    columns.map(({ name, width }) => valueCell(entry(values, name), width)),
+    columns.map(({ name, width }) => valueCell(entry(values, name), entry(asSent, name), entry(metrics, name), width)),
     hasPictures && h("td.picture", link && h("a", link, icon("camera"), "Open")),
   );
 }
 
-function valueCell(value, width) {
+function valueCell(value, sent, metric, width) {
   if (typeof value === "string") return h("td", h("div.text", value));
   // Invisible zeros line up the decimal points, however many digits follow them.
-  const pad = isNumber(value) && width > wholeLength(value) && "0".repeat(width - wholeLength(value));
-  return h("td", { "data-pad": pad }, String(value ?? ""));
+  const shown = value ?? sent;
+  const pad = isNumber(shown) && width > wholeLength(shown) && "0".repeat(width - wholeLength(shown));
+  return h("td", { "data-pad": pad }, String(value ?? ""), sent !== undefined && sentNote(sent, value, metric));
 }

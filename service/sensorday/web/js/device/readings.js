@@ -3,9 +3,11 @@
 import { devicePath, getReadings } from "../core/api.js";
 import { button, fill, h, refill } from "../core/dom.js";
 import { emptyState, loadingPart } from "../core/loading.js";
+import { entry } from "../core/metrics.js";
 import { counted } from "../core/numbers.js";
 import { clockText } from "../core/time-text.js";
 import { SECOND } from "../core/zones.js";
+import { filtersCorrected, hasCorrections } from "./corrections.js";
 import { downloadButton } from "./download.js";
 import { filterChips, filterForm } from "./filters.js";
 import { jumpChip, jumpForm, tableRange } from "./jump.js";
@@ -24,6 +26,9 @@ export function readingsSection(pageSignal, onDelete) {
   const chips = h("div.row.optional");
   const table = readingsTable();
   const foot = h("div.table-foot");
+  const asSent = h("input", { type: "checkbox", onchange: () => show(device, view) });
+  const asSentLabel = h("label.row", asSent, "As sent");
+  const deleteNote = h("div.optional", { role: "status" });
   let device;
   let view;
   let shownKey;
@@ -33,11 +38,16 @@ export function readingsSection(pageSignal, onDelete) {
   // `metric` leaves out the readings without that metric, and a camera often sends its pictures alone.
   const chosenMetrics = () => (view.filters.includes("image:exists") ? [] : view.metrics);
   const selection = () => ({ ...view.range, metric: chosenMetrics(), where: view.filters });
-  const query = () => ({ ...selection(), ...tableRange(view), order: view.order });
-  const download = downloadButton(
-    () => ({ name: device.deviceId, view, paths: [devicePath(device.deviceId, "readings")], query: selection() }),
-    pageSignal,
-  );
+  // Corrected, `metric` would also leave out the invalid values, which the table is to show.
+  const isJudged = () => view.metrics.some((name) => entry(device.metrics, name)?.valid);
+  const isCorrected = () => hasCorrections(device.metrics) && !asSent.checked;
+  const corrected = () => isCorrected() && { corrected: true, ...(isJudged() && { metric: [] }) };
+  const query = () => ({ ...selection(), ...corrected(), ...tableRange(view), order: view.order });
+  const file = (name, query) => ({ name, view, paths: [devicePath(device.deviceId, "readings")], query });
+  const download = downloadButton(() => file(device.deviceId, selection()), pageSignal);
+  const correctedFile = () => file(`${device.deviceId}_corrected`, { ...selection(), corrected: true });
+  const downloadCorrected = downloadButton(correctedFile, pageSignal, "Corrected CSV");
+  const correctedPlace = h("div.row.optional");
 
   async function loadFromStart(signal) {
     const isPaged = Boolean(list?.isPaged);
@@ -102,20 +112,32 @@ export function readingsSection(pageSignal, onDelete) {
     const hasOtherMetrics = JSON.stringify(nextDevice.metrics) !== JSON.stringify(device?.metrics);
     [device, view] = [nextDevice, nextView];
     if (hasOtherMetrics) filters.offer(device.metrics);
+    if (hasOtherMetrics) fill(correctedPlace, hasCorrections(device.metrics) && [asSentLabel, downloadCorrected.element]);
     refill(jump, jumpForm(view));
     refill(chips, filterChips(view.filters), jumpChip(view));
-    const key = JSON.stringify([query(), view.metrics]);
+    const settings = Object.values(device.metrics).flatMap(({ valid, calibration }) => [valid ?? [], calibration ?? []]);
+    const key = JSON.stringify([query(), view.metrics, settings.flat()]);
+    if (key !== shownKey) fill(deleteNote);
     if (key !== shownKey) reload();
     else if (hasOtherMetrics && list) draw(list.rows.length);
     shownKey = key;
   }
 
-  const remove = onDelete && button("Delete…", () => onDelete(device, view), { class: "quiet" });
+  /** A delete's filters go by the values as sent, so the table must show those matches first. */
+  function startDelete() {
+    if (!isCorrected() || !filtersCorrected(view.filters, device.metrics)) return onDelete(device, view);
+    asSent.checked = true;
+    show(device, view);
+    fill(deleteNote, h("p.note", "Deleting goes by the values as sent. Check these readings, then press Delete again."));
+  }
+
+  const messages = [download.failure, downloadCorrected.failure, deleteNote];
+  const remove = onDelete && button("Delete…", startDelete, { class: "quiet" });
   const element = h(
     "section.card.flush.readings",
     { "aria-label": "Readings", tabindex: -1 },
-    h("header.card-head", h("h2", "Readings"), h("div.row", remove, download.element)),
-    h("div.stack.filters", download.failure, h("div.filter-forms", filters.element, jump), chips),
+    h("header.card-head", h("h2", "Readings"), h("div.row", remove, correctedPlace, download.element)),
+    h("div.stack.filters", messages, h("div.filter-forms", filters.element, jump), chips),
     part.element,
   );
   return { element, show, reload, refresh: () => part.refresh(update) };
