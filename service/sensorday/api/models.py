@@ -113,7 +113,9 @@ class Note(Shape):
 
 class Verdict(Shape):
     accepted: int = Field(description="How many readings are durably stored.", examples=[1])
-    dataIds: list[DataId | None] = Field(description="One for each reading, null where it was rejected.")
+    dataIds: list[DataId | None] = Field(
+        description="One for each reading, null where it was rejected. An import gets none."
+    )
     rejected: list[Note]
     warnings: list[Note]
     alreadyStored: int = Field(0, description="With `importId`: how many of the accepted were there before the import.")
