@@ -30,7 +30,8 @@ OWN_DEVICES = {
 @pytest.mark.parametrize("figures", [entry.split() for entry in FIGURES.split(";")], ids=lambda figures: figures[0])
 def test_sample_loads_and_matches(embedded, device, figures):
     name, metric, count, distinct, first, last, *statistics = figures
-    options = [] if name in OWN_DEVICES else ["--device", device, "--timezone", "UTC"]
+    zone = "America/New_York" if name == "hobo-pendant.csv" else "UTC"  # Its header says GMT-04:00.
+    options = [] if name in OWN_DEVICES else ["--device", device, "--timezone", zone]
     done = embedded.run("import", SAMPLES / name, *options)
     assert done.returncode == 0, done.stdout + done.stderr
     span = {"start": first[:10], "to": last[:10], "tz": "UTC", "limit": 10_000}
