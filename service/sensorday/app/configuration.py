@@ -45,6 +45,8 @@ class Configuration:
                 raise NotFound(f"there is no device {shown(device_id)}; check its id, or create it with PATCH")
             devices.append(Device(device_id))
         moving = [device for device in devices if device.group != settings["group"]]
+        # An earlier try may have moved the others, and failed before it announced them.
+        await self._catalog.announce([device.device_id for device in devices if device.group == settings["group"]])
         for start in range(0, len(moving), _MOVED_AT_ONCE):
             part = moving[start : start + _MOVED_AT_ONCE]
             moved = await each(part, lambda device: self._catalog.update_device(device.device_id, settings))

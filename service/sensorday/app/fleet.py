@@ -14,6 +14,7 @@ from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.activity import Status
 from sensorday.domain.devices import Device
 from sensorday.runtime.tasks import each
+from sensorday.runtime.time_budget import locked
 from sensorday.storage.records.catalog import Catalog, seen_key
 from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.fleet_index import FleetIndex, Position
@@ -168,7 +169,7 @@ class Fleet:
     async def _list(self) -> dict[str, _Entry]:
         for changes in self._changes:
             await changes.catch_up()
-        async with self._loading:
+        async with locked(self._loading):
             versions = [changes.version for changes in self._changes]
             if versions != self._versions or monotonic() - self._loaded > _LIST_SECONDS:
                 views = await self._queries.views(WHOLE_FLEET)

@@ -1,0 +1,132 @@
+"""Every route, with the role that it needs and the requests that try it on one target.
+
+A new route gets a line here. If it reads anything, `world.py` gives the other customer some of that too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support.contract import picture
+
+ALL_TIME = "from=2024-01-01"
+NOBODY = "nobody"
+"""In place of a role: the route takes no token."""
+ANYONE = "anyone"
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a request is about."""
+
+    device: str
+    group: str
+    reading: str
+    alert: str
+    importing: str
+
+
+@dataclass(frozen=True)
+class Route:
+    role: str
+    requests: Callable[[Target], list[dict]] = lambda _: [{}]
+    """Each may have a `query`, and a body as `json` or `content`."""
+    id: Callable[[Target], str] = lambda _: "0" * 16
+    whole_fleet_only: bool = False
+
+
+def asking(*queries):
+    return lambda target: [{"query": query.format(**vars(target))} for query in queries]
+
+
+def sending(body):
+    return lambda _: [{"content" if isinstance(body, bytes) else "json": body}]
+
+
+def _batch(target):
+    entries = [{"t": 1}, {"ts": 42, "t": 1}, {"ts": [], "t": 1}, {"t": None}]
+    return [{"json": [entry | {"deviceId": target.device} for entry in entries]}]
+
+
+def _lines(target):
+    regular = "".join(f"m,device={target.device} t={n} {1709251200 + n}\n" for n in range(100))
+    return [{"query": "db=site&precision=s", "content": text} for text in (regular, f"m,device={target.device} t=1x")]
+
+
+def _statements(target):
+    subjects = ("DATABASES", "MEASUREMENTS", "SERIES", "TAG KEYS", "FIELD KEYS", "TAG VALUES WITH KEY =~ /./")
+    statements = [f"SHOW {subject}" for subject in subjects] + ["SELECT * FROM /./ GROUP BY *"]
+    statements.append(f"SELECT count(*) FROM /./ WHERE device = '{target.device}' OR \"group\" = '{target.group}'")
+    return [{"query": {"q": statement}} for statement in statements]
+
+
+def _things_stack(target):
+    return [{"json": {"end_device_ids": {"device_id": target.device}, "uplink_message": {"decoded_payload": {"t": 1}}}}]
+
+
+def _chirpstack(target):
+    return [{"query": "event=up", "json": {"deviceInfo": {"devEui": target.device}, "object": {"t": 1}}}]
+
+
+_READINGS = asking(*(f"{ALL_TIME}&{more}" for more in ("limit=1", "limit=1&order=desc", "format=csv", "format=ndjson")))
+_FLEET = asking(
+    "include=latest", "limit=1", "limit=1&sort=name", "limit=1&sort=lastSeen", "group={group}", "q={device}"
+)
+_ALERTS = asking("", "limit=1", "state=firing", "deviceId={device}", "group={group}")
+_REPORTS = asking(
+    *(
+        f"{subject}&{span}&format={kind}"
+        for subject in ("deviceId={device}", "group={group}")
+        for span in ("date=2024-03-01", "tz=UTC")
+        for kind in ("json", "html", "csv")
+    )
+)
+_ADMIN_ONLY = """
+    PATCH /v1/devices/{deviceId}, DELETE /v1/devices/{deviceId}, DELETE /v1/devices/{deviceId}/readings,
+    DELETE /v1/devices/{deviceId}/readings/{dataId}, DELETE /v1/devices/{deviceId}/problems,
+    PATCH /v1/groups/{group}, POST /v1/moves, GET /v1/audit, GET /v1/tokens, POST /v1/tokens, DELETE /v1/tokens/{id},
+    GET /v1/rules, POST /v1/rules, POST /v1/rules/preview, GET /v1/rules/{id}, PATCH /v1/rules/{id},
+    DELETE /v1/rules/{id}, GET /v1/channels, POST /v1/channels, GET /v1/channels/{id}, PATCH /v1/channels/{id},
+    DELETE /v1/channels/{id}, POST /v1/channels/{id}/test, GET /v1/imports, DELETE /v1/imports/{id}/readings,
+    POST /v1/devices/{deviceId}/imports, POST /v1/devices/{deviceId}/imports/preview
+"""
+
+ROUTES = {
+    **{name: Route(NOBODY) for name in ("GET /healthz", "GET /readyz", "GET /health", "GET /ping", "HEAD /ping")},
+    "GET /images/{folder}/{name}": Route(NOBODY),
+    "GET /images/{folder}/{name}/thumbnail": Route(NOBODY),
+    "GET /v1/service": Route(ANYONE),
+    "GET /query": Route(ANYONE, _statements),
+    "POST /query": Route(ANYONE, _statements),
+    "GET /metrics": Route("read", whole_fleet_only=True),
+    "GET /v1/devices": Route("read", _FLEET),
+    "GET /v1/groups": Route("read", asking("", "limit=1")),
+    "GET /v1/groups/{group}": Route("read"),
+    "GET /v1/devices/{deviceId}": Route("read"),
+    "GET /v1/devices/{deviceId}/latest": Route("read"),
+    "GET /v1/devices/{deviceId}/days": Route("read"),
+    "GET /v1/devices/{deviceId}/problems": Route("read"),
+    "GET /v1/devices/{deviceId}/rules": Route("read"),
+    "GET /v1/devices/{deviceId}/series": Route("read", asking(ALL_TIME, f"{ALL_TIME}&interval=raw&format=csv")),
+    "GET /v1/devices/{deviceId}/readings": Route("read", _READINGS),
+    "GET /v1/devices/{deviceId}/readings/{dataId}": Route("read"),
+    "GET /v1/devices/{deviceId}/readings/{dataId}/image": Route("read"),
+    "GET /v1/alerts": Route("read", _ALERTS),
+    "GET /v1/alerts/{id}": Route("read", id=lambda target: target.alert),
+    "GET /v1/reports": Route("read", _REPORTS),
+    "POST /v1/alerts/{id}/acknowledge": Route("operator", id=lambda target: target.alert),
+    "POST /v1/alerts/{id}/notes": Route("operator", sending({"note": "seen"}), lambda target: target.alert),
+    "POST /v1/devices/{deviceId}/mute": Route("operator", sending({"for": "1h"})),
+    "DELETE /v1/devices/{deviceId}/mute": Route("operator"),
+    "POST /v1/devices/{deviceId}/readings": Route("write", lambda _: [{"json": {"t": 1}}, {"content": "{"}]),
+    "POST /v1/devices/{deviceId}/images": Route("write", sending(picture())),
+    "POST /v1/readings": Route("write", _batch),
+    "POST /write": Route("write", _lines),
+    "POST /api/v2/write": Route("write", _lines),
+    "POST /api/v1/{token}/telemetry": Route("write", sending({"t": 1})),
+    "POST /api/v1/{token}/attributes": Route("write", sending({"t": 1})),
+    "POST /v1/webhooks/things-stack": Route("write", _things_stack),
+    "POST /v1/webhooks/chirpstack": Route("write", _chirpstack),
+    "POST /v1/imports": Route("write", lambda to: [{"json": {"file": "a.csv", "devices": {to.device: {"t": "K"}}}}]),
+    "POST /v1/imports/{id}/finish": Route("write", sending({"added": 0}), lambda target: target.importing),
+    **{name.strip(): Route("admin") for name in _ADMIN_ONLY.split(",")},
+}

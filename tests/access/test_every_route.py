@@ -1,0 +1,160 @@
+"""Walks every route of the OpenAPI document with each kind of token."""
+
+import base64
+import re
+from urllib.parse import unquote
+
+import pytest
+
+from tests.access.routes import ANYONE, NOBODY, ROUTES
+from tests.access.world import ABSENT, SECRETS, ZENITHS_DAY, populate
+from tests.support.contract import from_now
+from tests.support.processes import wait_until
+from tests.support.service import Server
+
+SCOPES = {"fleet": {}, "groups": {"groups": ["acme/north", "acme/south"]}, "device": {"deviceId": "acme-1"}}
+MAY = {"write": {"write"}, "read": {"read"}, "operator": {"read", "operator"}}
+
+
+class World:
+    def __init__(self, server):
+        self.server = server
+        self.own, self.moved, self.foreign = populate(server)
+        self.http = server.client()
+
+    def token(self, role, **fields):
+        return self.server.http.post("/v1/tokens", json={"role": role, **fields}).raise_for_status().json()
+
+    def answers(self, name, secret, target):
+        """To each of the route's requests, and to the later pages of a list."""
+        route, (method, template) = ROUTES[name], name.split()
+        path = template.format(
+            deviceId=target.device,
+            group=target.group,
+            dataId=target.reading,
+            id=route.id(target),
+            token=secret or "none",
+            folder="00",
+            name="0.jpg",
+        )
+        headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+        for request in route.requests(target):
+            options = {"params": request.pop("query", None), "headers": headers, **request}
+            sent = self.http.build_request(method, path, **options)
+            yield (answer := self.http.send(sent))
+            while cursor := re.search(r'"nextCursor":"([^"]+)"', answer.text):
+                yield (answer := self.http.get(sent.url.copy_set_param("cursor", cursor[1]), headers=headers))
+
+    def zeniths_state(self):
+        device = self.foreign.device
+        paths = [f"devices/{device}{route}" for route in ("/readings?from=2024-01-01&format=csv", "/problems")]
+        paths += [f"alerts?deviceId={device}", f"imports?deviceId={device}", "groups/zenith-site"]
+        shown = self.server.get(device)
+        settings = [shown[key] for key in ("group", "metrics", "mutedUntil", "lastArrival")]
+        return [*settings, *(self.server.http.get(f"/v1/{path}").raise_for_status().text for path in paths)]
+
+
+@pytest.fixture(scope="module", params=["embedded", "dynalite"])
+def world(request, new_backend):
+    with Server(new_backend(request.param)) as server:
+        world = World(server)
+        with world.http:
+            yield world
+
+
+def told(answer):
+    """All that an answer tells, with its cursor decoded."""
+    cursors = re.findall(r'"nextCursor":"([^"]+)"', answer.text)
+    decoded = [base64.urlsafe_b64decode(cursor + "==").decode("latin-1") for cursor in cursors]
+    return " ".join([answer.text, *map(unquote, answer.headers.values()), *decoded]).lower()
+
+
+def unnamed(text, target):
+    """Without the names that the request itself gave."""
+    for name in vars(target).values():
+        text = text.replace(name.lower(), "?")
+    return text
+
+
+def test_the_walk_knows_every_route(world):
+    paths = world.http.get("/openapi.json").json()["paths"]
+    assert {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods} == ROUTES.keys()
+
+
+def test_without_a_valid_token_only_the_open_routes_answer(world):
+    revoked, expired = world.token("admin"), world.token("admin", expiresAt=from_now(seconds=5))
+    world.server.http.delete(f"/v1/tokens/{revoked['id']}").raise_for_status()
+    with world.server.client(expired["token"]) as late:
+        wait_until(lambda: "expired" in late.get("/v1/service").json().get("detail", ""), "the expiry")
+    for secret in (None, "sd_" + "0" * 40, revoked["token"], expired["token"]):
+        for name, route in ROUTES.items():
+            answer = next(world.answers(name, secret, world.foreign))
+            assert (answer.status_code == 401) == (route.role != NOBODY), name
+            assert not [word for word in SECRETS if word in told(answer)], name
+
+
+@pytest.mark.parametrize("role", MAY)
+@pytest.mark.parametrize("scope", SCOPES)
+def test_a_role_opens_its_own_routes_and_no_other(world, role, scope):
+    secret = world.token(role, **SCOPES[scope])["token"]
+    for name, route in ROUTES.items():
+        may = route.role in {ANYONE, *MAY[role]} and (scope == "fleet" or not route.whole_fleet_only)
+        if "{token}" in name:
+            may &= scope == "device"
+        if name == "GET /v1/groups/{group}":
+            may &= scope != "device"
+        if route.role != NOBODY:
+            answer = next(world.answers(name, secret, world.own))
+            assert answer.status_code < 400 if may else answer.status_code == 403, (name, answer.text)
+
+
+def test_an_admin_is_refused_nothing(world):
+    secret = world.token("admin")["token"]
+    for name in ROUTES.keys() - {name for name in ROUTES if "{token}" in name or "{folder}" in name}:
+        target = world.own if name.startswith("GET") else type(ABSENT)(**vars(ABSENT) | {"device": "admins-own"})
+        assert next(world.answers(name, secret, target)).status_code not in (401, 403, 500), name
+
+
+@pytest.mark.parametrize("role", MAY)
+@pytest.mark.parametrize("scope", ["groups", "device"])
+def test_a_customer_learns_nothing_of_another_and_changes_nothing_of_theirs(world, role, scope):
+    secret, before = world.token(role, **SCOPES[scope])["token"], world.zeniths_state()
+    for name in ROUTES:
+        for target in (world.own, world.moved):
+            for answer in world.answers(name, secret, target):
+                assert answer.status_code < 500
+                # A device's problems quote the other id that its own token has tried.
+                text = told(answer).replace(world.foreign.device, "?") if name.endswith("/problems") else told(answer)
+                assert not [word for word in SECRETS if word in text], (name, answer.text)
+        # A write token for groups would create the absent device, so it cannot but learn that an id is taken.
+        creates = (role, scope) == ("write", "groups") and ROUTES[name].role == "write" and "{id}" not in name
+        foreign = list(world.answers(name, secret, world.foreign))
+        for answer in foreign:
+            assert not [word for word in SECRETS if word in unnamed(told(answer), world.foreign)], (name, answer.text)
+        if not creates:
+            absent = list(world.answers(name, secret, ABSENT))
+            assert [one.status_code for one in foreign] == [one.status_code for one in absent], name
+            for one, other in zip(foreign, absent, strict=True):
+                if one.is_error:
+                    assert unnamed(one.text.lower(), world.foreign) == unnamed(other.text.lower(), ABSENT), name
+    assert world.zeniths_state() == before
+
+
+def test_nothing_dates_from_before_a_move(world):
+    secret = world.token("read", groups=["acme/south"])["token"]
+    for name in (name for name in ROUTES if ROUTES[name].role in ("read", ANYONE)):
+        for answer in world.answers(name, secret, world.moved):
+            times = re.sub(r"[-:]", "", unnamed(told(answer), world.moved))
+            assert f"{ZENITHS_DAY}t1" not in times, (name, answer.text)
+    with world.server.client(secret) as customer:
+        assert "2024-03-01" not in customer.get("/v1/devices/moved-1/days").json()["days"]
+        assert customer.get("/v1/groups").json()["fleet"]["devices"] == customer.get("/v1/devices").json()["total"] == 1
+
+
+def test_the_walk_would_notice_a_leak(world):
+    """A token for the whole fleet finds Zenith's secrets in every route that reads."""
+    secret = world.token("read")["token"]
+    silent = {"GET /metrics", "GET /v1/devices/{deviceId}/days", "GET /v1/devices/{deviceId}/readings/{dataId}/image"}
+    for name in {name for name in ROUTES if ROUTES[name].role == "read" or "/query" in name} - silent:
+        text = " ".join(told(answer) for answer in world.answers(name, secret, world.foreign))
+        assert any(word in text.replace(world.foreign.device, "") for word in SECRETS), name
