@@ -42,10 +42,10 @@ def test_range_delete_takes_the_local_day_with_its_pictures(server, device):
     assert (server.get(device, "latest")["image"], httpx.get(url, verify=False).status_code) == (None, 404)
 
 
-def test_range_delete_needs_a_range_and_takes_no_filter(server, device):
+def test_range_delete_needs_a_range_and_refuses_what_it_would_ignore(server, device):
     server.post(device, {"t": 1})
     assert "explicit range" in delete(server, device, "/readings", 400, tz="UTC")["detail"]
-    for narrowing in ({"where": "t:gt:5"}, {"metric": "h"}):
+    for narrowing in ({"limit": 1}, {"metric": "h"}):
         delete(server, device, "/readings", 400, **{"from": "2024-01-01"}, **narrowing)
     delete(server, device, "", 400, date="2024-01-01")
     assert len(server.readings(device, **ALL)) == 1

@@ -1,5 +1,7 @@
 """The estimate, against what a simulated day really consumes."""
 
+import asyncio
+import base64
 import json
 import random
 import re
@@ -9,6 +11,8 @@ from collections import Counter
 import pytest
 from aiobotocore.client import AioBaseClient
 
+from sensorday.app import retention
+from sensorday.domain.clock_history import ClockHistory
 from sensorday.domain.times import DAY, SECOND, parse_time
 from sensorday.formats.json_readings import read_readings
 from sensorday.storage.dynamodb.cost.sizes import item_bytes
@@ -172,3 +176,43 @@ def test_bad_options_get_a_remedy(option, value, remedy):
 def test_the_example_in_the_docs_is_current():
     command, output = re.search(r"\$ sensorday (.*?)\n(.*?)```", (ROOT / "docs/cost.md").read_text(), re.S).groups()
     assert run_command(*shlex.split(command)).stdout == output
+
+
+@pytest.mark.parametrize("kind", ["readings", "pictures"])
+async def test_a_day_of_expiry_is_near_its_estimate(new_backend, monkeypatch, kind):
+    load = Workload(1, 120, draft(SMALL), 24, len(picture(0)), charts_per_day=0, **{f"{kind}_age_us": 100 * DAY})
+    usage, simulation = daily_usage(load), Simulation(monkeypatch, 1)
+    simulation.now_us, first = START_US + 100 * DAY, START_US // SECOND
+    monkeypatch.setattr(retention.random, "randint", lambda low, high: (low + high) // 2)
+    async with in_process(new_backend("dynalite"), lambda: simulation.now_us) as (store, http):
+        image = base64.b64encode(picture(0)).decode()
+        sent = [{"timestamp": first + n * 120, **SMALL} for n in range(720 * 3 + 30)]
+        sent += [{"timestamp": first + n * 3600 + 5, "image": image} for n in range(24 * 3 + 1)]
+        for start in range(0, len(sent), 20):
+            (await http.post("/v1/devices/sensor-00001/readings", json=sent[start : start + 20])).raise_for_status()
+        await http.patch("/v1/devices/sensor-00001", json={"keep": {kind: "100d"}})
+        await store.finish_background_work()
+        for quarter in range(3 * 96 + 1):
+            store.clock._history = ClockHistory(simulation.now_us)
+            while await store.retention.step():
+                pass
+            simulation.now_us += DAY // 96
+            # The look for changes is in the line of alerts.
+            monkeypatch.setattr(store.changes, "catch_up", lambda: asyncio.sleep(0))
+            if quarter == 0:
+                simulation.start_counting(store)
+        assert usage.expiry_writes == pytest.approx(store.table.stats.write_units / 3, rel=0.1)
+        assert usage.expiry_reads == pytest.approx(store.table.stats.read_units / 3, rel=0.5)
+
+
+def test_ages_bound_the_storage_and_add_the_deletes():
+    def bill(*options):
+        report = run_command("cost", "--devices", 1000, "--images-per-day", 24, "--json", *options).stdout
+        return {name: line["on_demand"] for name, line in json.loads(report)["bill"].items()}
+
+    kept = bill("--keep-readings", "365d", "--keep-pictures", "730h", "--months", 60)
+    assert kept["recovery"] == pytest.approx(bill("--months", 12)["recovery"])
+    assert kept["images"] == pytest.approx(bill("--months", 1)["images"])
+    assert kept["expiry"] == pytest.approx(kept["writes"], rel=0.25)
+    assert bill("--keep-readings", "800d", "--months", 12) == bill()
+    assert_refused(run_command("cost", "--keep-readings", "2y"), "800d")

@@ -29,6 +29,24 @@ ALWAYS_SEALING = [
     "assert schedule.MAINTENANCE_SECONDS and sealer.QUIET; schedule.MAINTENANCE_SECONDS, sealer.QUIET = 0.01, 0; "
     "import sensorday.__main__",
 ]
+# It tells of each picture that it deletes, and takes its time over them, so that kills fall between the steps.
+EXPIRING_SLOWLY = [
+    sys.executable,
+    "-c",
+    """
+import asyncio, os
+from sensorday.storage.objects import folder, s3
+turn = asyncio.Lock()
+for kind in (folder.Folder, s3.Bucket):
+    async def delete(self, key, real=kind.delete):
+        async with turn:
+            await real(self, key)
+            os.write(1, b"DELETING\\n")
+            await asyncio.sleep(0.02)
+    kind.delete = delete
+import sensorday.__main__
+""",
+]
 ROUNDS = 20
 _MAX_REQUESTS_A_ROUND = 30
 
@@ -108,6 +126,45 @@ def test_sigkill_at_random_moments_loses_nothing_acknowledged(new_backend, kind)
             assert sender.check(server).keys() == sender.acknowledged.keys()
             series = server.get(sender.name, "series", start=now - 400 * 86_400, to=now + 86_400, interval="raw")
             assert Counter(series["metrics"]["n"]["value"]) == Counter(sender.acknowledged.keys())
+    checked = run_command("check", **backend.environment)
+    assert checked.returncode == 0, checked.stdout + checked.stderr
+
+
+@pytest.mark.parametrize("kind", ["embedded", "dynalite"])
+def test_sigkill_during_expiry_takes_only_what_has_expired(new_backend, kind):
+    backend, chance, now = new_backend(kind), random.Random(7), int(time.time())
+    # Three readings a day, four hours clear of any whole number of days ago. Each has a picture.
+    camera = Sender("camera", 1, now - 120 * 86_400 + 4 * 3600, 8 * 3600, has_pictures=True)
+    live = Sender("live", 1, now, 1)
+    with Server(backend) as server:
+        for first in range(0, 360, 20):
+            assert camera.send(server, range(first, first + 20))
+    interrupted = 0
+    for days in range(110, 30, -10):
+        with Server(backend, command=EXPIRING_SLOWLY) as server, ThreadPoolExecutor(1) as pool:
+            running = pool.submit(live.run, server, threading.Semaphore(0))
+            keep = {"readings": f"{days}d", "pictures": f"{days - 20}d"}
+            server.http.patch("/v1/devices/camera", json={"keep": keep}).raise_for_status()
+            deletes = server.log.count("DELETING") + chance.randint(1, 25)
+            wait_until(lambda server=server, deletes=deletes: server.log.count("DELETING") >= deletes, "expiry")
+            interrupted += server.log.count("DELETING") < 30
+            server.process.kill()
+            running.result()
+    assert interrupted >= 4, "the kills did not interrupt expiry"
+
+    with Server(backend) as server, server.client() as anyone:
+        live.check(server)
+        camera.acknowledged = {n: data_id for n, data_id in camera.acknowledged.items() if n >= 240}
+        wait_until(lambda: sum("image" in one for one in camera.check(server).values()) == 60, "the pictures' expiry")
+        for n, reading in camera.check(server).items():
+            assert n < 300 or anyone.get(reading["image"]["url"]).content == picture(n)
+        counting = {"from": "2020-01-01", "dryRun": True}
+        stored = lambda: server.http.delete("/v1/devices/camera/readings", params=counting).json()["matched"]  # noqa: E731
+        wait_until(lambda: stored() == 120, "the readings' expiry")
+    if kind == "embedded":
+        assert len(list(backend.folder.glob("images/*/*.png"))) == 60
+    else:
+        assert backend.boto3_client("s3").list_objects_v2(Bucket=backend.name)["KeyCount"] == 60
     checked = run_command("check", **backend.environment)
     assert checked.returncode == 0, checked.stdout + checked.stderr
 

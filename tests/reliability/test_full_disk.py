@@ -1,11 +1,14 @@
 """The embedded store's disk fills up, or its database is locked: 503, no damage, and recovery without a restart."""
 
+import base64
+import os
 import resource
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -17,13 +20,14 @@ from tests.reliability.kit import (
     assert_no_crash_logged,
     assert_unavailable,
     linux_only,
+    metric,
     picture,
     promptly,
     readings,
     side_by_side,
     stored_numbers,
 )
-from tests.support.processes import wait_until
+from tests.support.processes import clean_environment, stop, wait_until
 from tests.support.service import COMMAND, Server
 
 
@@ -126,6 +130,95 @@ def test_a_picture_that_does_not_fit_leaves_nothing_behind(cramped):
     wait_until(lambda: readiness(server) == 200, "/readyz", 10)
     assert post().status_code == 201
     assert server.http.get(server.readings("a", date=DATE)[0]["image"]["url"]).content == data
+
+
+@pytest.fixture
+def lasting_disk(new_backend):
+    """A tmpfs that outlives the service: how to start one on it, and the folder as seen from here."""
+    backend = new_backend("embedded")
+    mount = 'mount -t tmpfs -o size=24m disk "$0" && touch "$0/mounted" && exec sleep 3600'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(backend.folder)]
+    holder = subprocess.Popen(command, env=clean_environment())
+    folder = Path(f"/proc/{holder.pid}/root{backend.folder}")
+    enter = ["nsenter", "--target", str(holder.pid), "--user", "--mount", "--preserve-credentials", *COMMAND]
+    try:
+        wait_until((folder / "mounted").exists, "the tmpfs")
+        yield partial(Server, backend, command=enter), folder
+    finally:
+        stop(holder)
+
+
+def fill_to_the_last_byte(folder):
+    with suppress(OSError), (folder / "ballast").open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))
+
+
+def disk(server):
+    return server.http.get("/v1/service").json()["disk"]
+
+
+def delete_all(server, **parameters):
+    while (
+        not server.http.delete("/v1/devices/a/readings", params={"date": DATE, **parameters})
+        .raise_for_status()
+        .json()["done"]
+    ):
+        pass
+
+
+def text_readings(first):
+    return [one | {"text": os.urandom(400).hex()} for one in readings(200, first)]
+
+
+if _may_mount():
+
+    def test_pictures_give_way_to_readings_and_a_full_store_can_be_emptied_after_a_restart(lasting_disk):
+        start, folder = lasting_disk
+        with start() as server:
+            for n in count():
+                with_picture = readings(1, n)[0] | {"image": base64.b64encode(picture(n, 400)).decode()}
+                if (response := server.http.post("/v1/devices/a/readings", json=with_picture)).status_code != 201:
+                    break
+            assert_unavailable(response, "full for pictures")
+            assert (readiness(server), metric(server, "pictures_refused_total")) == (200, 1)
+            assert stored_numbers(server, "a") == list(range(n + 1))
+            for first in count(n + 1, 200):
+                if (
+                    response := server.http.post("/v1/devices/a/readings", json=text_readings(first))
+                ).status_code != 201:
+                    break
+            assert first > 1000
+            assert_unavailable(response, "the disk is full")
+            fill_to_the_last_byte(folder)
+            assert (readiness(server), disk(server)["state"], metric(server, "disk_days_left")) == (503, "full", 0)
+            server.process.kill()
+        with start() as server:
+            fill_to_the_last_byte(folder)
+            assert readiness(server) == 503
+            assert stored_numbers(server, "a")[:first] == list(range(first))
+            assert server.http.patch("/v1/devices/a", json={"name": "A"}).status_code == 200
+            delete_all(server, where="text:exists")
+            wait_until(lambda: readiness(server) == 200, "/readyz")
+            delete_all(server, only="images")
+            assert disk(server)["state"] == "ok"
+            server.post("a", with_picture)
+            assert stored_numbers(server, "a") == list(range(n + 1))
+            assert len(server.readings("a", date=DATE, where="image:exists")) == 1
+            assert_no_crash_logged(server)
+
+    def test_expiry_frees_a_disk_that_filled_while_the_service_was_stopped(lasting_disk):
+        start, folder = lasting_disk
+        with start() as server:
+            for first in range(0, 10_000, 200):
+                server.post("a", text_readings(first))
+        fill_to_the_last_byte(folder)
+        with start() as server:
+            assert readiness(server) == 503
+            assert server.http.patch("/v1/devices/a", json={"keep": {"readings": "1d"}}).status_code == 200
+            wait_until(lambda: readiness(server) == 200, "/readyz")
+            assert disk(server)["databaseBytes"] < MIB
+            server.post("a", {"t": 1})
 
 
 def test_a_database_locked_by_another_process_gives_503_in_time(fresh):

@@ -12,7 +12,7 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.filters import parse_filter
 from sensorday.domain.ranges import TimeRange, all_time
 from sensorday.domain.selection import Selection, recency
-from sensorday.domain.times import format_time
+from sensorday.domain.times import LATEST, format_time
 from sensorday.storage.filtering import filter_condition
 from sensorday.storage.layout import data_id_time
 from sensorday.storage.ports import ReadingStore
@@ -115,18 +115,27 @@ class Deletion:
         await self._problems.clear(device_id)
         await self._audit.record(by, "problems.dismiss", device_id, {"dismissed": len(dismissed)})
 
-    async def remove_range(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
-        """The work of `range`. The caller keeps the audit log."""
+    async def remove_range(self, device_id: str, span: TimeRange, *, is_routine: bool = False) -> tuple[int, bool]:
+        """The work of `range`. The caller keeps the audit log.
+
+        A routine delete first looks whether it can leave the device's records, and so every replica's caches, alone.
+        """
+        if is_routine and await self._leaves_every_metric(device_id, span, only_pictures=False):
+            return await self._readings.delete(device_id, span)
         await self._doubt_metrics(device_id, span)
         deleted, done = await self._readings.delete(device_id, span)
         if done:
             await self._update_records(device_id)
         return deleted, done
 
-    async def remove_selected(self, selection: Selection, *, only_pictures: bool) -> tuple[int, bool]:
-        """The work of `matching`. The caller keeps the audit log."""
+    async def remove_selected(
+        self, selection: Selection, *, only_pictures: bool, is_routine: bool = False
+    ) -> tuple[int, bool]:
+        """The work of `matching`, as `remove_range` is of `range`."""
         device_id, began = selection.device_id, monotonic()
-        await self._doubt_metrics(device_id, selection.span, only_pictures=only_pictures)
+        is_plain = is_routine and await self._leaves_every_metric(device_id, selection.span, only_pictures)
+        if not is_plain:
+            await self._doubt_metrics(device_id, selection.span, only_pictures=only_pictures)
         # A value of a type that the metric first got a moment ago passes the store's test for a missing one.
         absent = {one.name for one in selection.filters if one.operator == "missing" and not one.is_field}
         deleted, after, stop_at = 0, None, None
@@ -142,7 +151,8 @@ class Deletion:
                 delete = self._readings.delete_pictures if only_pictures else self._readings.delete_ids
                 deleted += await delete(device_id, [one.data_id for one in page])
             if after is None:
-                await self._update_records(device_id)
+                if not is_plain:
+                    await self._update_records(device_id)
                 return deleted, True
             if stop_at and monotonic() >= stop_at:
                 return deleted, False
@@ -157,6 +167,14 @@ class Deletion:
                 )
         filter_condition(filters := filters + [HAS_PICTURE] * only_pictures, metrics)  # Refuses before any change.
         return Selection(device_id, span, filters=filters, metrics=metrics)
+
+    async def _leaves_every_metric(self, device_id: str, span: TimeRange, only_pictures: bool) -> bool:
+        """Whether each metric that the span may have also has a later value, and none is in doubt."""
+        metrics = await self._catalog.metrics(device_id)
+        if any(metric.doubtful and not metric.gone for metric in metrics.values()):
+            return False
+        names = await self._readings.metrics_in(device_id, span, [IMAGE_METRIC] if only_pictures else metrics)
+        return len(await self._readings.latest(device_id, TimeRange(span.end_us, LATEST, UTC), names)) == len(names)
 
     async def _doubt_metrics(self, device_id: str, span: TimeRange, *, only_pictures: bool = False) -> bool:
         """Marks the metrics that may lose their last value, and tells whether the span may have any."""

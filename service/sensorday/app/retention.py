@@ -14,10 +14,10 @@ from sensorday.app.clock import ServiceClock
 from sensorday.app.deletion import HAS_PICTURE, Deletion
 from sensorday.app.disk import DiskWatch
 from sensorday.domain.devices import Device
-from sensorday.domain.expiry import kept_from
+from sensorday.domain.expiry import kept_from, longest_pause_us
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, EARLIEST, HOUR, MINUTE, SECOND, utc_day
+from sensorday.domain.times import DAY, EARLIEST, HOUR, MINUTE, utc_day
 from sensorday.storage.layout import DEVICES
 from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.audit import Audit
@@ -31,9 +31,8 @@ RECORDS_KEPT_AT_LEAST = 400 * DAY
 
 _Kind = Literal["readings", "pictures", "records", "stray problems"]
 
-# Larger steps cost fewer writes. Reads leave out expired readings at once, but show pictures until they go.
-_LONGEST_PAUSE: dict[_Kind, int] = {"readings": DAY, "pictures": HOUR, "records": DAY, "stray problems": DAY}
-_PAUSES_AN_AGE = 100
+# An expired picture is stored anew only by a replica that has yet to learn of the age.
+_SEARCH_AGAIN = 2 * HOUR
 _RELOAD_SECONDS = 6 * 3600
 _DEVICES_LOADED_A_SECOND = 500
 
@@ -86,7 +85,7 @@ class Retention:
         if not self._due:
             return False
         task = self._due.popleft()
-        pause_us = min(max(task.age_us // _PAUSES_AN_AGE, SECOND), _LONGEST_PAUSE[task.kind])
+        pause_us = longest_pause_us(task.age_us, of_pictures=task.kind == "pictures")
         task.due_us = now_us + min(pause_us, MINUTE)  # Should it fail, the other devices have their turn first.
         until_us = kept_from(task.age_us, lambda: now_us)
         if await self._run(task, until_us):
@@ -122,8 +121,9 @@ class Retention:
             return False
         if task.kind == "readings":
             return await self._expire_readings(device.device_id, until_us)
-        # No expired picture is stored anew, but for one that was under way.
-        return await self._expire_pictures(device.device_id, max(EARLIEST, task.done_until_us - DAY), until_us)
+        return await self._expire_pictures(
+            device.device_id, max(EARLIEST, task.done_until_us - _SEARCH_AGAIN), until_us
+        )
 
     async def _expire_readings(self, device_id: str, until_us: int) -> bool:
         span = TimeRange(EARLIEST, until_us, UTC)
@@ -131,7 +131,7 @@ class Retention:
             return True
         recording = self._audit.accumulating("readings.expire", device_id, utc_day(days[0]) * DAY, until_us)
         async with self._disk.using_reserve(), recording as detail:
-            deleted, done = await self._deletion.remove_range(device_id, span)
+            deleted, done = await self._deletion.remove_range(device_id, span, is_routine=True)
             detail["deleted"] += deleted
         self.deleted["readings"] += deleted
         return done
@@ -146,7 +146,7 @@ class Retention:
         selection = Selection(device_id, TimeRange(oldest[0].time_us, until_us, UTC), filters=[HAS_PICTURE])
         recording = self._audit.accumulating("pictures.expire", device_id, oldest[0].time_us, until_us)
         async with self._disk.using_reserve(), recording as detail:
-            deleted, done = await self._deletion.remove_selected(selection, only_pictures=True)
+            deleted, done = await self._deletion.remove_selected(selection, only_pictures=True, is_routine=True)
             detail["deleted"] += deleted
         self.deleted["pictures"] += deleted
         return done

@@ -121,7 +121,7 @@ async def _open_loader(
     async with AsyncExitStack() as stack:
         try:
             app = await stack.enter_async_context(open_configured(settings, "restore"))
-            loader: Loader | Handover = Loader(app, replace_settings=replace_settings)
+            loader: Loader | Handover = Loader(app, replace_settings=replace_settings, is_alone=not settings.table)
         except FolderInUse as error:
             if error.command != "serve":
                 raise

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated
 
 import typer
@@ -10,6 +10,8 @@ import typer
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_IMAGE_BYTES
 from sensorday.domain.readings import Draft
+from sensorday.domain.settings import FOREVER, parse_age
+from sensorday.domain.times import HOUR
 
 _READING = '{"temperature": 21.37, "humidity": 48.2, "pressure": 1013.25, "battery": 3.71}'
 
@@ -23,13 +25,17 @@ def cost(
     charts_per_day: Annotated[float, typer.Option(min=0, max=10**6, help="Charts of a past day, for each device.")] = 1,
     replicas: Annotated[int, typer.Option(min=1, max=10**4, help="Copies of the service.")] = 1,
     groups: Annotated[bool, typer.Option(help="Whether devices are in groups, which has its own index.")] = True,
-    months: Annotated[float, typer.Option(min=0, max=1200, help="Months of data in the store.")] = 12,
+    keep_readings: Annotated[str, typer.Option(help="The age at which they are deleted, such as 800d.")] = FOREVER,
+    keep_pictures: Annotated[str, typer.Option(help="Likewise, such as 30d.")] = FOREVER,
+    months: Annotated[
+        float | None, typer.Option(min=0, max=1200, help="Months since the start. Default: 12, or the longest age.")
+    ] = None,
     utilization: Annotated[float, typer.Option(min=0.01, max=1, help="The share of provisioned capacity used.")] = 0.7,
     price: Annotated[list[str] | None, typer.Option(metavar="NAME=NUMBER", help="Override a price.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the prices and a day's usage.")] = False,
 ) -> None:
     """Estimate a fleet's monthly bill for DynamoDB and S3. Needs no AWS account."""
-    from sensorday.storage.dynamodb.cost.bill import PRICES_AS_OF, Prices, monthly_bill
+    from sensorday.storage.dynamodb.cost.bill import MONTH_HOURS, PRICES_AS_OF, Prices, monthly_bill
     from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
 
     overrides = dict(_price(text, asdict(Prices())) for text in price or ())
@@ -37,8 +43,13 @@ def cost(
     load = Workload(
         devices, _seconds(every), _sample(reading), images_per_day, image_kb * 1024, charts_per_day, replicas, groups
     )
-    usage = daily_usage(load)
-    lines = monthly_bill(usage, prices, months, utilization)
+    ages = _age("--keep-readings", keep_readings), _age("--keep-pictures", keep_pictures)
+    kept = [math.inf if age is None else age / (MONTH_HOURS * HOUR) for age in ages]
+    months = max([12, *(one for one in kept if one < math.inf)]) if months is None else months
+    reached = [age if age_months <= months else None for age, age_months in zip(ages, kept, strict=True)]
+    usage = daily_usage(replace(load, readings_age_us=reached[0], pictures_age_us=reached[1]))
+    months, image_months = min(months, kept[0]), min(months, *kept)
+    lines = monthly_bill(usage, prices, months, image_months, utilization)
     on_demand, provisioned = sum(line.on_demand for line in lines), sum(line.provisioned for line in lines)
     if as_json:
         bill = {line.name: {"on_demand": line.on_demand, "provisioned": line.provisioned} for line in lines}
@@ -47,7 +58,8 @@ def cost(
         print(json.dumps(report, indent=2))
         return
     print(
-        f"Devices: {devices:,}. A reading of {usage.reading_bytes:,} bytes every {every}. Months stored: {months:g}.\n"
+        f"Devices: {devices:,}. A reading of {usage.reading_bytes:,} bytes every {every}. "
+        f"Months stored: {round(months, 1):g}.\n"
     )
     print(f"{'US$ a month':<12}{'':>28}{'On demand':>14}{'Provisioned':>14}")
     rows = [(line.name.capitalize(), line.quantity, line.on_demand, line.provisioned) for line in lines]
@@ -65,6 +77,13 @@ def _seconds(every: str) -> float:
         return parse_interval(every) / SECOND
     except Invalid:
         raise Invalid(f"--every {shown(every)} is not a period; use a whole number and s, m, h or d") from None
+
+
+def _age(option: str, text: str) -> int | None:
+    try:
+        return parse_age(text)
+    except Invalid as error:
+        raise Invalid(f"{option}: {error}") from None
 
 
 def _sample(reading: str) -> Draft:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass, field
 from datetime import UTC
 from functools import partial
+from time import monotonic
 
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
@@ -38,6 +39,7 @@ from sensorday.storage.records.settings import metric_fields
 _BATCH_CELLS = 12_000
 _BATCH_BYTES = 8 * 2**20
 _DEVICES_AT_ONCE = 4
+_MAINTAIN_SECONDS = 5
 _PAGE_READINGS = 2000
 
 
@@ -65,13 +67,20 @@ class Outcome:
 
 
 class Loader:
-    def __init__(self, app: Application, *, replace_settings: bool = False) -> None:
+    def __init__(self, app: Application, *, replace_settings: bool = False, is_alone: bool = False) -> None:
+        """`is_alone`: no service runs in this process, so the store's housekeeping is the loader's to do."""
+        self._is_alone = is_alone
         self._app = app
         self._replace_settings = replace_settings
         self._outcome = Outcome()
 
     async def load(self, records: Iterable[Record]) -> Outcome:
+        maintained = monotonic()
         for batch in batches(records):
+            # The embedded store's log takes 40 times the room of what it is sealed into.
+            if self._is_alone and monotonic() - maintained > _MAINTAIN_SECONDS:
+                await with_retries(self._app.finish_background_work)
+                maintained = monotonic()
             await self._app.disk.check()
             await with_retries(partial(self._tokens, batch))
             await each((partial(self._group, one) for one in batch if isinstance(one, GroupRecord)), with_retries)

@@ -37,7 +37,9 @@ class Line:
     provisioned: float
 
 
-def monthly_bill(usage: Usage, prices: Prices, months_stored: float, utilization: float) -> list[Line]:
+def monthly_bill(
+    usage: Usage, prices: Prices, months_stored: float, image_months: float, utilization: float
+) -> list[Line]:
     """Provisioned capacity is the mean rate divided by `utilization`, in whole units."""
 
     def capacity(daily_units: float) -> int:
@@ -54,22 +56,26 @@ def monthly_bill(usage: Usage, prices: Prices, months_stored: float, utilization
     index_writes = max(len(INDEXES), capacity(usage.index_writes) + 1)
     index_hour = index_writes * prices.write_capacity_hour + len(INDEXES) * prices.read_capacity_hour
     table_gb = usage.table_bytes * _MONTH_DAYS * months_stored / _GB
-    image_gb = usage.image_bytes * _MONTH_DAYS * months_stored / _GB
+    image_gb = usage.image_bytes * _MONTH_DAYS * image_months / _GB
     images = usage.images * _MONTH_DAYS
     image_dollars = images / 1e6 * (prices.s3_puts + prices.s3_gets) + image_gb * prices.s3_gb
-    writes, reads = usage.table_writes, usage.reads
-    # Alerts share the table's capacity, and pay for the whole units that they add to it.
-    alert_hour = (capacity(writes + usage.alert_writes) - capacity(writes)) * prices.write_capacity_hour
-    alert_hour += (capacity(reads + usage.alert_reads) - capacity(reads)) * prices.read_capacity_hour
-    alert_dollars = (
-        (usage.alert_writes * prices.write_units + usage.alert_reads * prices.read_units) * _MONTH_DAYS / 1e6
-    )
-    alert_units = f"{(usage.alert_writes + usage.alert_reads) * _MONTH_DAYS:,.0f} units"
+    writes, reads = all_writes, all_reads = usage.table_writes, usage.reads
+
+    def on_top(name: str, more_writes: float, more_reads: float) -> Line:
+        """It shares the table's capacity, and pays for the whole units that it adds to that of the lines before it."""
+        nonlocal all_writes, all_reads
+        per_hour = (capacity(all_writes + more_writes) - capacity(all_writes)) * prices.write_capacity_hour
+        per_hour += (capacity(all_reads + more_reads) - capacity(all_reads)) * prices.read_capacity_hour
+        all_writes, all_reads = all_writes + more_writes, all_reads + more_reads
+        dollars = (more_writes * prices.write_units + more_reads * prices.read_units) * _MONTH_DAYS / 1e6
+        return Line(name, f"{(more_writes + more_reads) * _MONTH_DAYS:,.0f} units", dollars, per_hour * MONTH_HOURS)
+
     return [
         units("writes", writes, prices.write_units, capacity(writes) * prices.write_capacity_hour),
         units("reads", reads, prices.read_units, capacity(reads) * prices.read_capacity_hour),
         units("index", usage.index_writes, prices.write_units, index_hour),
-        Line("alerts", alert_units, alert_dollars, alert_hour * MONTH_HOURS),
+        on_top("alerts", usage.alert_writes, usage.alert_reads),
+        *([on_top("expiry", usage.expiry_writes, usage.expiry_reads)] if usage.expiry_writes else []),
         flat("storage", f"{table_gb:,.1f} GB", max(0, table_gb - prices.table_free_gb) * prices.table_gb),
         flat("recovery", f"{table_gb:,.1f} GB", table_gb * prices.recovery_gb),
         flat("images", f"{images:,.0f} new, {image_gb:,.1f} GB", image_dollars),

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from sensorday.domain.readings import Draft
 from sensorday.storage.dynamodb.cost.alerting import alerting_usage
+from sensorday.storage.dynamodb.cost.expiry import Expiry, pictures_expiry, readings_expiry
 from sensorday.storage.dynamodb.cost.sizes import Sizes
 from sensorday.storage.records.changes import LIFETIME_SECONDS
 
@@ -32,6 +33,9 @@ class Workload:
     """For each device, each of one day that is over."""
     replicas: int = 1
     grouped: bool = True
+    readings_age_us: int | None = None
+    pictures_age_us: int | None = None
+    """The ages at which they are being deleted. None while the store has none that old."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +54,11 @@ class Usage:
     images: float
     """Each is one PUT and one HEAD."""
     image_bytes: float
+    expiry_writes: float
+    expiry_reads: float
     alert_writes: float
     alert_reads: float
-    """For arrivals, status and alerts, and the lease on their jobs. The totals below leave them out."""
+    """For arrivals, status and alerts, and the lease on their jobs. The totals below leave out these four."""
 
     @property
     def table_writes(self) -> float:
@@ -87,6 +93,15 @@ def daily_usage(load: Workload) -> Usage:
 
     alerting = alerting_usage(load.devices, load.every_seconds, load.replicas)
 
+    pictures = Expiry()
+    if images and load.pictures_age_us and load.pictures_age_us < (load.readings_age_us or math.inf):
+        pictures = pictures_expiry(load.pictures_age_us, images, _read_units(day_bytes))
+    expiry = Expiry()
+    if load.readings_age_us:
+        deletes = readings * _write_units(sizes.reading) + packed * _write_units(block_bytes)
+        deletes += 0 if pictures.writes else images
+        expiry = readings_expiry(load.readings_age_us, requests, deletes, _read_units(day_bytes + packed * block_bytes))
+
     each = load.devices
     return Usage(
         reading_bytes=sizes.reading,
@@ -102,6 +117,8 @@ def daily_usage(load: Workload) -> Usage:
         * (day_bytes + sizes.day + packed * block_bytes + (requests + 1 + packed) * _ITEM_OVERHEAD_BYTES),
         images=each * images,
         image_bytes=each * images * load.image_bytes,
+        expiry_writes=each * (expiry.writes + pictures.writes),
+        expiry_reads=each * (expiry.reads + pictures.reads),
         alert_writes=alerting.log_writes + alerting.lease_writes,
         # The jobs look for changes in the seconds in which no request does.
         alert_reads=alerting.reads + load.replicas * DAY_SECONDS - polls,

@@ -13,6 +13,7 @@ import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { MINUTE } from "../core/zones.js";
 import { brokerStatus } from "./broker.js";
+import { diskStatus } from "./disk.js";
 import { ORDERS, groupAndOrder, searchBox, statusLinks, ungroupedTotals } from "./controls.js";
 import { fleetLinks } from "./links.js";
 import { deviceSelection } from "./selection.js";
@@ -111,6 +112,7 @@ export function fleetPage(service, pageSignal) {
       head,
       alerts.element,
       failingChannels(service, pageSignal),
+      diskStatus(service, pageSignal),
       brokerStatus(service, pageSignal),
       controls,
       part.element,
