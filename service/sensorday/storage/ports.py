@@ -183,6 +183,11 @@ class Batch:
         """A metric's attribute in each item that has it."""
         return [item[2][attribute] for item in self.items if attribute in item[2]]
 
+    def lies_within(self, attribute: str, low: float, high: float) -> bool:
+        """Whether every value of an attribute that the batch has is from `low` to `high`."""
+        values = self.values_of(attribute)
+        return bool(low <= min(values) and max(values) <= high)
+
     def set_arrival(self, received_us: int) -> None:
         for attributes in (self.attributes, *(item[2] for item in self.items)):
             attributes[RECEIVED] = received_us

@@ -4,7 +4,6 @@ It errs towards suspicion: the evaluator, which reads the store, decides.
 """
 
 from collections.abc import Collection, Iterator
-from math import inf
 from typing import NamedTuple
 
 from sensorday.app.writer import DeviceWrite
@@ -52,15 +51,10 @@ class Screen:
         if plan is None or plan.made_from is not write.profile.metrics:
             plan = self._plans[event.device_id] = self._plan(write.profile)
         for batch in write.batches.values():
-            last, is_single = batch.attributes, len(batch.times) == 1
+            last = batch.attributes
             for attribute, low, high in plan.bounds:
-                if attribute not in last or event.suspect:
-                    continue
-                if is_single:
-                    event.suspect = not low <= last[attribute] <= high
-                else:
-                    values = batch.values_of(attribute)
-                    event.suspect = (low != -inf and min(values) < low) or (high != inf and max(values) > high)
+                if attribute in last and not batch.lies_within(attribute, low, high):
+                    event.suspect = True
             for attribute, state in plan.states:
                 if attribute in last and state in batch.values_of(attribute):
                     event.suspect = True

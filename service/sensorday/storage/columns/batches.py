@@ -39,6 +39,7 @@ class ColumnRequest:
         self._attribute_places: dict[str, tuple[int, int | None]] = {}
         self._values: dict[str, tuple[list[Any], list[int]]] = {}
         """An attribute's values, and how many of them precede each reading."""
+        self._extremes: dict[str, tuple[int, int]] = {}
 
     def has_repeats(self) -> bool:
         """Whether a device has the same reading twice."""
@@ -79,6 +80,13 @@ class ColumnRequest:
             self._values[attribute] = values.tolist(), [0, *has_it.cumsum().tolist()]
         listed, counts = self._values[attribute]
         return listed[counts[low] : counts[high]]
+
+    def extremes(self, attribute: str) -> tuple[int, int]:
+        """The least and the greatest value of all devices."""
+        if attribute not in self._extremes:
+            values = self.values_of(attribute, 0, len(self._order))
+            self._extremes[attribute] = min(values), max(values)
+        return self._extremes[attribute]
 
     @cached_property
     def sorted_ids(self) -> list[str]:
@@ -148,6 +156,10 @@ class ColumnBatch(Batch):
         if attribute not in self.attributes:
             return []
         return self._request.values_of(attribute, self._low, self._low + len(self.times))
+
+    def lies_within(self, attribute: str, low: float, high: float) -> bool:
+        least, greatest = self._request.extremes(attribute)
+        return (low <= least and greatest <= high) or super().lies_within(attribute, low, high)
 
     def data_ids(self) -> list[str]:
         return self._request.sorted_ids[self._low : self._low + len(self.times)]
