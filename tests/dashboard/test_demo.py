@@ -25,7 +25,7 @@ def test_the_demo_shows_a_labelled_fleet_with_a_week_of_history_and_keeps_sendin
         assert len(light) == 1440 and max(light) > 5000
         expect(figures(page, "light").last).to_have_text(str(max(light)))
         expect(page.locator(".slot .time")).to_have_text([f"{hour:02}:00" for hour in range(1, 24, 2)])
-        expect_picture(page.locator(".slot img").first, 720)
+        expect_picture(page.locator(".slot img").first, 320)
 
         since = started.isoformat()
         wait_until(lambda: demo.readings("demo-weather-mast", start=since), "a live reading")

@@ -121,7 +121,7 @@ def test_an_expired_link_is_renewed(page, visit, site):
         answer = route.fetch().json()
         for reading in answer["readings"]:
             if reading.get("image"):
-                reading["image"]["url"] = f"{site.url}/expired"
+                reading["image"] |= dict.fromkeys(("url", "thumbnailUrl"), f"{site.url}/expired")
         route.fulfill(json=answer)
 
     page.route("**/readings?*where=image*", with_expired_links)
@@ -134,9 +134,11 @@ def test_an_expired_link_is_renewed(page, visit, site):
 def test_the_policy_lets_s3_links_load(page, aws_site):
     add_camera(aws_site)
     page.goto(f"{aws_site.url}/?device=camera&date=2024-05-01#token={aws_site.token}")
-    thumbnail = page.locator(".slot img").first
-    expect_picture(thumbnail, 30)
-    link = thumbnail.get_attribute("src")
+    thumbnail = page.get_by_title("06:00:00")
+    expect_picture(thumbnail.locator("img"), 30)
+    thumbnail.click()
+    expect_picture(page.locator("dialog img"), 30)
+    link = page.locator("dialog img").get_attribute("src")
     assert "X-Amz-Signature=" in link and not link.startswith(aws_site.url)
 
 
