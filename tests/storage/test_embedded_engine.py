@@ -157,12 +157,13 @@ async def test_a_resend_amid_the_delete_of_its_picture_leaves_no_dead_link(ports
 
 
 @on_embedded
-async def test_a_chunk_that_does_not_give_its_readings_back_is_not_stored(ports, clock, new_replica, monkeypatch):
+async def test_a_chunk_that_lacks_a_reading_is_not_stored(ports, clock, new_replica, monkeypatch, caplog):
     replica, pack = new_replica(), rewrite.pack_chunk
-    await replica.write(draft("d", MARCH_1, t=1), draft("d", MARCH_1 + 1, t=2))
+    await replica.write(draft("d", MARCH_1, t=1), draft("d", MARCH_1 + 1, t=2), draft("other", MARCH_1, t=3))
     monkeypatch.setattr(rewrite, "pack_chunk", lambda readings: pack(readings.part(0, 1)))
-    with pytest.raises(AssertionError, match="does not give back"):
-        await seal(replica, clock)
+    await seal(replica, clock)
+    assert "does not give back" in caplog.text
+    assert (await count(ports[0], "log"), await count(ports[0], "chunks")) == (1, 1)
     assert len(await replica.readings("d", EVERYTHING)) == 2
 
 

@@ -16,9 +16,8 @@ from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, key_time, split_at
 from sensorday.storage.ports import Attributes, Row
 
 
-def from_rows(rows: Sequence[Row]) -> ReadingColumns:
-    """Reading items as columns, in the same order."""
-    # Place and value in turn, in one list, which costs half of keeping two.
+def cells_by_attribute(rows: Sequence[Row]) -> dict[str, list[Any]]:
+    """Place and value in turn, in one list, which costs half of keeping two."""
     found: dict[str, list[Any]] = {}
     for place, (_, attributes) in enumerate(rows):
         for attribute, value in attributes.items():
@@ -26,6 +25,12 @@ def from_rows(rows: Sequence[Row]) -> ReadingColumns:
                 found[attribute] += (place, value)
             except KeyError:
                 found[attribute] = [place, value]
+    return found
+
+
+def from_rows(rows: Sequence[Row]) -> ReadingColumns:
+    """Reading items as columns, in the same order."""
+    found = cells_by_attribute(rows)
     received = integers(found.pop(RECEIVED, [])[1::2])
     parts: dict[str, list[Column]] = {}
     for attribute, pairs in found.items():

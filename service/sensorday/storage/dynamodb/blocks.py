@@ -11,6 +11,7 @@ import numpy as np
 from sensorday.domain.devices import BOOLEAN, TEXT
 from sensorday.domain.frames import Column, Frame, Integers, integers, join_columns
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.storage.columns.items import cells_by_attribute
 from sensorday.storage.columns.streams import Limbs, decode_integers, encode_integers
 from sensorday.storage.layout import RECEIVED, split_attribute
 from sensorday.storage.ports import Row
@@ -102,17 +103,9 @@ def rows_frame(day: int, rows: list[Row]) -> Frame:
     times = (clock_digits - ord("0")).astype(np.int64) @ _DIGIT_VALUES + day * DAY
     if (times[1:] == times[:-1]).any():
         rows = [rows[place] for place in np.lexsort(([item[RECEIVED] for _, item in rows], times))]
-    # Place and value in turn, in one list, which costs half of keeping two.
-    found: dict[str, list[int]] = {}
-    for place, (_, attributes) in enumerate(rows):
-        for attribute, value in attributes.items():
-            try:
-                found[attribute] += (place, value)
-            except KeyError:
-                found[attribute] = [place, value]
     parts: dict[str, list[Column]] = {}
     marks = {}
-    for attribute, pairs in found.items():
+    for attribute, pairs in cells_by_attribute(rows).items():
         kind, name = split_attribute(attribute)
         if kind == TEXT:
             marks[name] = integers(pairs[::2])

@@ -1,20 +1,25 @@
 """When days are sealed, and how rewrites are carried out."""
 
 import asyncio
+import logging
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Sequence
 
 import msgspec
 
+from sensorday.domain.errors import shown
 from sensorday.domain.times import DAY, SECOND
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import use_budget
+from sensorday.storage.layout import date_key
 from sensorday.storage.ports import Objects
 from sensorday.storage.sqlite.damage import DamagedDay
 from sensorday.storage.sqlite.database import Database
 from sensorday.storage.sqlite.rewrite import LOG_WEIGHT, Removal, Rewrite, plan_rewrite
 from sensorday.storage.sqlite.schema import LOG_OF_DAY
+
+log = logging.getLogger(__name__)
 
 QUIET = 20 * SECOND
 """A past day is sealed once nothing has been written to it for this long."""
@@ -45,6 +50,7 @@ class Sealer:
         self._objects = objects
         self._clock = clock
         self._due: deque[DayKey] = deque()
+        self._failed: set[DayKey] = set()
         self._listed_id = 0
         self._lock = asyncio.Lock()
 
@@ -62,7 +68,7 @@ class Sealer:
     async def rewrite(self, days: Sequence[DayKey], removal: Removal | None) -> tuple[int, list[DayKey]]:
         """Does a bounded part of the work on these days. Gives how many readings went, and the days that are left."""
         today, damage = self._clock() // DAY, self._database.damage
-        damaged: list[DamagedDay] = []
+        failures: dict[DayKey, Exception] = {}
 
         def plan(db: sqlite3.Connection) -> list[Rewrite]:
             rewrites: list[Rewrite] = []
@@ -71,10 +77,10 @@ class Sealer:
                 for device_id, day in days[:_DAYS_AT_ONCE]:
                     try:
                         rewrites.append(plan_rewrite(db, device_id, day, removal, is_open=day >= today))
-                    except DamagedDay as error:
-                        if removal:
+                    except Exception as error:  # One day that cannot be sealed must not keep the others waiting.
+                        if removal or isinstance(error, sqlite3.DatabaseError):
                             raise
-                        damaged.append(error)
+                        failures[device_id, day] = error
                     if sum(one.work + len(one.pictures) * 400 for one in rewrites) >= LOG_WEIGHT:
                         break
             return rewrites
@@ -89,9 +95,13 @@ class Sealer:
                 lambda db: [one for one in rewrites if one.apply(db)], len(rewrites)
             )
         finished = {(one.device_id, one.day) for one in applied if one.is_whole}
-        for error in damaged:
-            damage.note(error)
-            finished.add(error.key)
+        for key, error in failures.items():
+            finished.add(key)
+            if isinstance(error, DamagedDay):
+                damage.note(error)
+            else:
+                self._failed.add(key)
+                log.error("the day %s of %s stays in the log", date_key(key[1]), shown(key[0]), exc_info=error)
         for device_id, day in finished:
             if removal and removal.covers(day * DAY, (day + 1) * DAY - 1):
                 damage.forget(device_id, day)
@@ -106,5 +116,6 @@ class Sealer:
         self.written = {key: at for key, at in self.written.items() if 0 <= now_us - at < QUIET}
         for _, device_id, day, is_long in listed:
             key = device_id, day
-            if (is_long or (day < now_us // DAY and key not in self.written)) and key not in self._database.damage:
+            is_due = is_long or (day < now_us // DAY and key not in self.written)
+            if is_due and key not in self._failed and key not in self._database.damage:
                 self._due.append(key)
