@@ -49,6 +49,8 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     expect(editor).to_contain_text("No device that this rule covers has sent “T”")
     fill_in(editor, {"Metric": "t"})
     expect(preview).to_contain_text("It would have raised 2 alerts on 1 of 1 device. The longest lasted 1 h.")
+    expect(editor.locator("datalist option[value=door]")).to_have_count(1)
+    expect(editor.get_by_text("No device that this rule covers")).to_be_hidden()
     fill_in(editor, {"For at least": "20 min"})
     expect(preview.get_by_role("listitem")).to_contain_text(["Highest -10"])
     expect(preview).to_contain_text("raised 1 alert on")
@@ -82,7 +84,7 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
 
     press(row, f"Edit {name}")
     choose(editor, "Applies to", "One device")
-    choose(editor, "Fires when", "state")
+    choose(editor, "Watches for", "state")
     cleared = dict.fromkeys(["Only from", "Until", "Remind every", "Escalate after", "For at least"], "")
     fill_in(editor, {"Device id": device, "Metric": "door", **cleared})
     editor.get_by_role("group", name="Tell").get_by_label(f"Duty {device}").uncheck()
@@ -99,7 +101,7 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     expect(row).to_contain_text("door is “true”")
 
     press(row, f"Edit {name}")
-    choose(editor, "Fires when", "silence")
+    choose(editor, "Watches for", "silence")
     fill_in(editor, {"Metric": "", "Silent for": "1d"})
     expect(preview.get_by_role("listitem")).to_contain_text(["Since"])
     assert save() == {"deviceId": device, "silentFor": "1d", "notify": []}

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import chart, figures, hold, point_at, press, solid_heights, wait_for
+from tests.alerts.receivers import Receiver
+from tests.dashboard.pages import chart, expect_picture, figures, hold, png, point_at, press, solid_heights, wait_for
 from tests.support.processes import wait_until
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -181,3 +182,21 @@ def test_a_late_excursion_is_in_the_history_and_on_its_chart(page, alert_site, d
     expect(figures(page, "t").last).to_have_text("-13")
     assert max(solid_heights(page, "t", 7 / 24)) < 0.97
     page.unroute_all(behavior="ignoreErrors")
+
+
+def test_the_links_in_a_message_open_its_chart_and_picture(phone, alert_site, device, rule):
+    with Receiver() as receiver:
+        channel = alert_site.http.post("/v1/channels", json={"name": "Duty", "url": f"{receiver.url}/duty"}).json()
+        alert_site.http.patch(f"/v1/rules/{rule['id']}", json={"notify": [channel["id"]]}).raise_for_status()
+        alert_site.http.post(f"/v1/devices/{device}/images", content=png(30)).raise_for_status()
+        alert_site.post(device, [{"ts": int(time.time()) - 20 * 3600, "t": -12}, {"t": -9.5}])
+        links = re.findall(r"http://\S+", receiver.wait("/duty")[0].json["text"])
+    (to_chart,) = (link for link in links if "picture=" not in link)
+    (to_picture,) = (link for link in links if "picture=" in link)
+    phone.goto(to_chart)
+    phone.get_by_label("Token").fill(alert_site.grant("operator", groups=[device])["token"])
+    press(phone, "Sign in")
+    expect(figures(phone, "t")).to_have_text(["-12", "-10.75", "-9.5"])
+    expect(firing(phone).get_by_role("button", name="Acknowledge")).to_be_in_viewport(ratio=1)
+    phone.goto(to_picture)
+    expect_picture(phone.get_by_role("dialog").locator("img"), 30)

@@ -7,9 +7,9 @@ import { suggestingInput } from "../core/inputs.js";
 import { valueText } from "../core/numbers.js";
 
 const KINDS = [
-  ["limit", "A value passes a limit"],
-  ["state", "A switch or text has a state"],
-  ["silence", "Nothing arrives"],
+  ["limit", "A limit"],
+  ["state", "A state"],
+  ["silence", "A silence"],
 ];
 const STATES = [
   ["true", "true (or 1)"],
@@ -93,7 +93,7 @@ export function conditionFields(rule) {
   const element = h(
     "div.stack.divided",
     { oninput: update },
-    h("div.triple", field("Fires when", kind), field("Metric", [metric, metricList])),
+    h("div.triple", field("Watches for", kind), field("Metric", [metric, metricList])),
     unknownMetric,
     h("div.triple", [...shownWhen.keys()]),
     h(

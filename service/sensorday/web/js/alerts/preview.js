@@ -2,7 +2,7 @@
 
 import { send } from "../core/api.js";
 import { button, fill, h } from "../core/dom.js";
-import { loadingPart, loadingState } from "../core/loading.js";
+import { loadingPart } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { chartAddress } from "./list.js";
 import { deviceText, lengthOf, peakText, periodText, spanText } from "./words.js";
@@ -15,10 +15,16 @@ const SHOWN = 50;
 
 /** `readRule()` gives the scope and condition as typed, or throws. Call `update()` when they change. */
 export function rulePreview(readRule, dialogSignal) {
-  const part = loadingPart(dialogSignal);
+  const place = h("div.outcome");
+  let outdated;
+  let part;
 
-  // Going through `load` every time means that no answer for an earlier rule is left in view.
+  // Each version of the rule gets a part of its own, so that no answer or error for an earlier one is left in view.
   function update() {
+    outdated?.abort();
+    outdated = new AbortController();
+    part = loadingPart(AbortSignal.any([outdated.signal, dialogSignal]));
+    fill(place, part.element);
     part.load(async (signal) => {
       let body;
       try {
@@ -26,7 +32,6 @@ export function rulePreview(readRule, dialogSignal) {
       } catch (error) {
         return fill(part.body, h("p.muted", error.message));
       }
-      fill(part.body, loadingState());
       await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
       await loadPage(body, { alerts: [] }, signal);
     });
@@ -47,7 +52,7 @@ export function rulePreview(readRule, dialogSignal) {
   }
 
   update();
-  const element = h("section.stack.preview", { "aria-label": "Preview" }, h("h3", "In the last 30 days"), part.element);
+  const element = h("section.stack.preview", { "aria-label": "Preview" }, h("h3", "In the last 30 days"), place);
   return { element, update };
 }
 

@@ -40,7 +40,11 @@ export function scopeFields(rule, onMetrics, dialogSignal) {
   async function suggest(signal) {
     const deviceId = scope.value === "device" && device.value.trim();
     const filter = { fleet: {}, group: { group: group.value.trim() }, device: { q: deviceId } }[scope.value];
-    const { devices, nextCursor } = await get("devices", { ...filter, limit: SAMPLED_DEVICES }, signal);
+    const { devices, nextCursor } = await get(
+      "devices",
+      { ...filter, include: "latest", limit: SAMPLED_DEVICES },
+      signal,
+    );
     fill(
       deviceList,
       devices.map(({ deviceId: value, name }) => h("option", { value }, name)),
