@@ -62,18 +62,23 @@ class InfluxDB(InfluxQLReads, System):
         """By default it keeps a shard in its log until that has been quiet for ten minutes."""
         self._settings = {"INFLUXDB_DATA_CACHE_SNAPSHOT_WRITE_COLD_DURATION": "1s"}
         self.restart()
-        wait_until(lambda: not any(self._sizes("*.wal")), "InfluxDB's snapshots", 600)
+        wait_until(self._has_snapshots, "InfluxDB's snapshots", 120)
         self._settings = {}
         self.restart()
 
     def bytes_on_disk(self) -> int:
         """Without its index of series, whose files are allocated far ahead."""
-        return sum(self._sizes("*.tsm"))
+        return sum(path.stat().st_size for path in (self.folder / "DATA" / "bench").rglob("*.tsm"))
 
-    def _sizes(self, pattern: str) -> list[int]:
+    def _has_snapshots(self) -> bool:
+        """Each shard has a data file newer than its log, whose last segment stays behind."""
         with suppress(FileNotFoundError):
-            return [path.stat().st_size for path in self.folder.rglob(pattern) if "bench" in path.parts]
-        return self._sizes(pattern)
+            for log in (self.folder / "DATA_WAL" / "bench").rglob("*.wal"):
+                files = (self.folder / "DATA" / log.parent.relative_to(self.folder / "DATA_WAL")).glob("*.tsm")
+                if log.stat().st_size and all(file.stat().st_mtime < log.stat().st_mtime for file in files):
+                    return False
+            return True
+        return False
 
     def prepare(self) -> None:
         self.request("/query?q=CREATE+DATABASE+bench", "")
