@@ -36,6 +36,8 @@ EXPIRING_SLOWLY = [
     """
 import asyncio, os
 from sensorday.storage.objects import folder, s3
+from sensorday.storage.records.job_lease import JobLease
+JobLease.__init__.__defaults__ = (3.0,)
 turn = asyncio.Lock()
 for kind in (folder.Folder, s3.Bucket):
     async def delete(self, key, real=kind.delete):
@@ -152,15 +154,19 @@ def test_sigkill_during_expiry_takes_only_what_has_expired(new_backend, kind):
             running.result()
     assert interrupted >= 4, "the kills did not interrupt expiry"
 
-    with Server(backend) as server, server.client() as anyone:
+    with Server(backend, command=EXPIRING_SLOWLY) as server, server.client() as anyone:
+
+        def stored(**only):
+            time.sleep(0.5)
+            counting = {"from": "2020-01-01", "dryRun": True, **only}
+            return server.http.delete("/v1/devices/camera/readings", params=counting).json()["matched"]
+
         live.check(server)
         camera.acknowledged = {n: data_id for n, data_id in camera.acknowledged.items() if n >= 240}
-        wait_until(lambda: sum("image" in one for one in camera.check(server).values()) == 60, "the pictures' expiry")
+        wait_until(lambda: stored() == 120 and stored(only="images") == 60, "expiry", 300)
+        assert sum("image" in one for one in camera.check(server).values()) == 60
         for n, reading in camera.check(server).items():
             assert n < 300 or anyone.get(reading["image"]["url"]).content == picture(n)
-        counting = {"from": "2020-01-01", "dryRun": True}
-        stored = lambda: server.http.delete("/v1/devices/camera/readings", params=counting).json()["matched"]  # noqa: E731
-        wait_until(lambda: stored() == 120, "the readings' expiry")
     if kind == "embedded":
         assert len(list(backend.folder.glob("images/*/*.png"))) == 60
     else:

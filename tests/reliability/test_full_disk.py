@@ -158,6 +158,12 @@ def disk(server):
     return server.http.get("/v1/service").json()["disk"]
 
 
+def is_full(server, folder):
+    """Sealing gives room back for a while, which is taken away again."""
+    fill_to_the_last_byte(folder)
+    return (readiness(server), disk(server)["state"], metric(server, "disk_days_left")) == (503, "full", 0)
+
+
 def delete_all(server, **parameters):
     while (
         not server.http.delete("/v1/devices/a/readings", params={"date": DATE, **parameters})
@@ -190,12 +196,10 @@ if _may_mount():
                     break
             assert first > 1000
             assert_unavailable(response, "the disk is full")
-            fill_to_the_last_byte(folder)
-            assert (readiness(server), disk(server)["state"], metric(server, "disk_days_left")) == (503, "full", 0)
+            wait_until(lambda: is_full(server, folder), "the disk to stay full")
             server.process.kill()
         with start() as server:
-            fill_to_the_last_byte(folder)
-            assert readiness(server) == 503
+            wait_until(lambda: is_full(server, folder), "the disk to stay full")
             assert stored_numbers(server, "a")[:first] == list(range(first))
             assert server.http.patch("/v1/devices/a", json={"name": "A"}).status_code == 200
             delete_all(server, where="text:exists")
@@ -212,12 +216,13 @@ if _may_mount():
         with start() as server:
             for first in range(0, 10_000, 200):
                 server.post("a", text_readings(first))
+            wait_until(lambda: disk(server)["databaseBytes"] < 6 * MIB, "sealing")
         fill_to_the_last_byte(folder)
         with start() as server:
             assert readiness(server) == 503
             assert server.http.patch("/v1/devices/a", json={"keep": {"readings": "1d"}}).status_code == 200
             wait_until(lambda: readiness(server) == 200, "/readyz")
-            assert disk(server)["databaseBytes"] < MIB
+            wait_until(lambda: disk(server)["databaseBytes"] < MIB, "the space")
             server.post("a", {"t": 1})
 
 

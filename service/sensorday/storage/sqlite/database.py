@@ -54,12 +54,12 @@ class Database:
         budget.note_progress(items)
         return result
 
-    async def release_space(self) -> bool:
+    async def release_space(self, most_pages: int = _PAGES_AT_ONCE) -> bool:
         """Gives some free pages back to the file system. True if it did."""
         [surplus] = await self.read(lambda db: db.execute(_SURPLUS).fetchone())
         if surplus <= 0:
             return False
-        await self.writer.run_alone(f"PRAGMA incremental_vacuum({min(surplus, _PAGES_AT_ONCE)})")
+        await self.writer.run_alone(f"PRAGMA incremental_vacuum({min(surplus, most_pages, _PAGES_AT_ONCE)})")
         return bool((await self.read(lambda db: db.execute(_SURPLUS).fetchone()))[0] < surplus)
 
     async def close(self) -> None:

@@ -53,8 +53,11 @@ class SqliteVolume:
     async def compact(self) -> None:
         stop_at, has_more = monotonic() + _COMPACTING_SECONDS, True
         while has_more and monotonic() < stop_at:
-            has_more = await self._database.release_space()
             await self._database.writer.run_alone(_CHECKPOINT)
+            # Freeing a page may move another, which goes through the write-ahead log with those that point to it.
+            free_bytes = (await in_thread(lambda: shutil.disk_usage(self._folder))).free
+            has_more = await self._database.release_space(max(1, free_bytes // (4 * PAGE_BYTES)))
+        await self._database.writer.run_alone(_CHECKPOINT)
 
     def close(self) -> None:
         with self._lock:
