@@ -12,7 +12,7 @@ from sensorday.app.reports import values as report_values
 from sensorday.domain.frames import Column, Frame
 from sensorday.domain.ranges import all_time
 from sensorday.domain.reports.figures import Values, mean_kinetic_temperature
-from tests.support.contract import at, from_now
+from tests.support.contract import at, from_now, picture
 from tests.support.processes import wait_until
 from tests.support.service import device_path
 
@@ -137,10 +137,33 @@ def test_states_and_hours(bulk_server, device, add_rule):
 def test_deletions_are_listed_in_the_range_that_they_took_from(bulk_server, site):
     span = {"from": "2024-03-01T02:00:00Z", "to": "2024-03-01T03:00:00Z"}
     bulk_server.http.delete(device_path(site) + "/readings", params=span).raise_for_status()
+    bulk_server.http.post(device_path(site) + "/images?timestamp=2024-03-01T09:00:00Z", content=picture())
+    assert bulk_server.http.delete(device_path(site) + "/readings", params=DAY | {"only": "images"}).json()["deleted"]
     [deletion] = report(bulk_server.http, deviceId=site, **DAY)["devices"][0]["deletions"]
     assert (deletion["from"], deletion["to"], deletion["count"]) == (*span.values(), 1)
     assert "1 reading deleted" in report(bulk_server.http, deviceId=site, format="html", **DAY)
     assert report(bulk_server.http, deviceId=site, date="2024-03-02")["devices"][0]["deletions"] == []
+
+
+def test_expired_readings_are_not_passed_over(bulk_server, site):
+    patch(bulk_server, site, keep={"readings": "30d"})
+
+    def freezer():
+        return report(bulk_server.http, deviceId=site, **DAY)["devices"][0]
+
+    assert (freezer()["readings"], freezer()["keptFrom"] > from_now(days=-31)) == (0, True)
+    page = report(bulk_server.http, deviceId=site, format="html", **DAY)
+    assert "past the age" in page and "none deleted" not in page
+    wait_until(lambda: [(one["kind"], one["count"]) for one in freezer()["deletions"]] == [("expired", 6)], "expiry")
+
+
+def test_whoever_gets_a_deleted_devices_id_learns_nothing_of_it(bulk_server, site):
+    bulk_server.http.delete(device_path(site) + "/readings", params={"from": "2024-03-01T05:00:00Z"})
+    bulk_server.http.delete(device_path(site)).raise_for_status()
+    bulk_server.post(site, hourly(1))
+    own = bulk_server.client(bulk_server.new_token("read", site))
+    assert report(own, deviceId=site, **DAY)["devices"][0]["deletions"] == []
+    assert [one["count"] for one in report(bulk_server.http, deviceId=site, **DAY)["devices"][0]["deletions"]] == [1, 5]
 
 
 def test_a_customer_gets_their_group_from_when_it_was_shared(bulk_server, site):

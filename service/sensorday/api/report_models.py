@@ -105,6 +105,7 @@ class DeviceReport(Shape):
     name: str | None
     group: str | None
     range: Range = Field(description="In the device's zone, from what the token may see, and up to now.")
+    keptFrom: Instant | None = Field(description="Set if part of the range is older than readings are kept for.")
     readings: int = Field(description="0 for a device with no data.")
     metrics: dict[str, MetricReport]
     deletions: list[ReportDeletion]

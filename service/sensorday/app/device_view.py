@@ -47,6 +47,7 @@ class DeviceView:
         self.zone = device.zone or UTC
         self.visible_from_us = visible_from_us
         """The token learns nothing of the device from before this. The methods here see to that for readings."""
+        self.kept_from_us = kept_from_us
         self._id = device.device_id
         self._readings = readings
         self._catalog = catalog

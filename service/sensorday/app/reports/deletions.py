@@ -14,15 +14,19 @@ def deletions_in(entries: Sequence[AuditEntry], span: TimeRange, grant: Grant, v
     """`entries` are the device's, oldest first. The steps of one delete are listed as one, and so is all expiry."""
     found: dict[object, Deletion] = {}
     visible_from = None if visible_from_us == EARLIEST else to_datetime(visible_from_us)
+    is_successor = False
     for entry in entries:
         start, to = (_instant(entry.detail.get(end)) for end in ("from", "to"))
         if entry.action == "device.delete" and not grant.scope.whole_fleet:
             found.clear()  # What a deleted device held is nothing to whoever is given its id next.
+            is_successor = True
         if entry.action not in ("readings.delete", "readings.expire") or entry.detail.get("deleted") == 0:
+            continue
+        if entry.detail.get("only") == "images":  # The values stayed.
             continue
         if (start and start >= to_datetime(span.end_us)) or (to and to <= to_datetime(span.start_us)):
             continue
-        if not (start or to or grant.scope.whole_fleet):
+        if is_successor and not (start or to):
             continue
         count, where = entry.detail.get("deleted"), list(entry.detail.get("where") or ())
         if visible_from and (start is None or start < visible_from):

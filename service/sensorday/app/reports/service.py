@@ -98,6 +98,7 @@ class Reports:
             name=device.name,
             group=device.group,
             range=_range(span),
+            kept_from=to_datetime(view.kept_from_us) if view.kept_from_us > span.start_us else None,
             readings=values.readings,
             metrics=await self._metrics(grant, values, span, request.names, lines_left) if values.readings else {},
             deletions=deletions_in(entries, span, grant, view.visible_from_us) if span.start_us < span.end_us else [],

@@ -124,6 +124,8 @@ class DeviceReport(Part):
     name: str | None
     group: str | None
     range: Range
+    kept_from: datetime | None
+    """Set if part of the range has expired."""
     readings: int
     metrics: dict[str, MetricReport]
     deletions: list[Deletion]

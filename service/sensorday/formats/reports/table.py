@@ -36,6 +36,8 @@ def _cell(value: object, zone: tzinfo) -> str:
 def _device_rows(device: DeviceReport) -> Iterator[_Row]:
     whole = {"since": device.range.start, "until": device.range.to}
     yield whole | {"record": "device" if device.readings else "no data", "count": device.readings}
+    if device.kept_from:
+        yield {"record": "expired", "until": device.kept_from}
     for name, metric in device.metrics.items():
         yield from ({"metric": name, "unit": metric.unit} | row for row in _metric_rows(metric, whole))
     for one in device.deletions:

@@ -13,7 +13,7 @@ export function hasCorrections(metrics) {
 /** Whether one of the filters is on a metric whose values are corrected. */
 export function filtersCorrected(filters, metrics) {
   const names = Object.keys(metrics).filter((name) => metrics[name].valid || metrics[name].calibration);
-  const spellings = names.flatMap((name) => [name, JSON.stringify(name), `"${name.replaceAll('"', '""')}"`]);
+  const spellings = names.flatMap((name) => [name, JSON.stringify(name)]);
   return filters.some((filter) => spellings.some((spelling) => filter.startsWith(`${spelling}:`)));
 }
 

@@ -1,7 +1,7 @@
 // The values of a picture's moment. A camera often posts apart from the sensors.
 
 import { getReadings } from "../core/api.js";
-import { metricNames } from "../core/metrics.js";
+import { entry, metricNames } from "../core/metrics.js";
 import { MINUTE, iso } from "../core/zones.js";
 
 export const NEARBY = 30 * MINUTE;
@@ -11,14 +11,17 @@ const METRICS_A_REQUEST = 30;
 /** Each metric's `{value, timestamp}` nearest in time, the picture's own first. */
 export async function valuesAround(device, reading, signal) {
   const time = Date.parse(reading.timestamp);
-  const names = metricNames(device.metrics).filter((name) => !Object.hasOwn(reading.values, name));
+  // The picture's reading is as it was sent, so those of its values that need correcting are read with the rest.
+  const isCorrected = (name) => entry(device.metrics, name)?.valid || entry(device.metrics, name)?.calibration;
+  const own = Object.fromEntries(Object.entries(reading.values).filter(([name]) => !isCorrected(name)));
+  const names = metricNames(device.metrics).filter((name) => !Object.hasOwn(own, name));
   const side = (from, to, order) =>
-    firstOfEach(device.deviceId, names, { from: iso(from), to: iso(to), order }, signal);
+    firstOfEach(device.deviceId, names, { from: iso(from), to: iso(to), order, corrected: true }, signal);
   const sides = await Promise.all([side(time - NEARBY, time, "desc"), side(time, time + NEARBY, "asc")]);
   const distance = ({ timestamp }) => Math.abs(Date.parse(timestamp) - time);
   const farthestFirst = sides.flat().sort((a, b) => distance(b) - distance(a));
   return Object.fromEntries(
-    [...farthestFirst, reading].flatMap(({ values, timestamp }) =>
+    [...farthestFirst, { ...reading, values: own }].flatMap(({ values, timestamp }) =>
       Object.entries(values).map(([name, value]) => [name, { value, timestamp }]),
     ),
   );
