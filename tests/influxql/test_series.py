@@ -1,5 +1,7 @@
 """How stored readings appear as measurements, fields and tags, and to whom."""
 
+import time
+
 import pytest
 
 from sensorday.app.influxql import series_index
@@ -237,3 +239,16 @@ def test_values_are_valid_and_calibrated(bulk_server, reader, device):
     bulk_server.http.patch(device_path(device), json={"metrics": {"air.t": settings}}).raise_for_status()
     assert rows(reader, "SELECT last(t), count(t) FROM air") == [[0, 21, 1]]
     assert rows(reader, "SELECT t, s FROM air") == [[T, 21, "x"], [T + 1, None, "x"]]
+
+
+def test_expired_readings_are_left_out_and_a_groups_valid_range_holds(bulk_server, reader, device):
+    now = int(time.time())
+    points = {now - 3 * 86_400: 1, now - 60: 2, now - 30: 85}
+    write(bulk_server, "\n".join(f'air,host={device} t={t},s="n{t}" {at}' for at, t in points.items()))
+    assert rows(reader, "SELECT count(t) FROM air") == [[0, 3]]
+    bulk_server.http.patch(device_path(device), json={"group": device}).raise_for_status()
+    settings = {"keep": {"readings": "2d"}, "metrics": {"air.t": {"valid": {"max": 50}}}}
+    bulk_server.http.patch(f"/v1/groups/{device}", json=settings).raise_for_status()
+    assert rows(reader, "SELECT first(t), last(t), count(t) FROM air") == [[0, 2, 2, 1]]
+    assert rows(reader, "SELECT t, s FROM air") == [[now - 60, 2, "n2"], [now - 30, None, "n85"]]
+    assert rows(reader, "SELECT s FROM air WHERE t > 50") == []

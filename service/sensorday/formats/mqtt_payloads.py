@@ -48,6 +48,8 @@ def read_message(
             else:
                 entry.device_id = device_id or entry.device_id
                 entry.device_name = source.name if source.name != device_id else None
+                # A picture that waited for room on the disk would hold up all the values behind it.
+                entry.is_sent_once |= entry.image is not None
                 yield entry
     except Invalid as error:
         yield Rejection(str(error), device_id)

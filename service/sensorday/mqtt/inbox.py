@@ -1,13 +1,10 @@
 """The messages that have come from the broker and are not yet stored, in their order and in bounded memory."""
 
 import asyncio
-import re
 from collections import deque
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
-
-from cachetools import LRUCache
 
 from sensorday.formats.mqtt_topics import RESTART_TOPICS, Route, Source, find_source
 
@@ -17,7 +14,6 @@ _OVERHEAD_BYTES = 600
 _BATCH_BYTES = 2**20
 # Zigbee2MQTT repeats its cache when it starts, and 30 seconds after Home Assistant does.
 _REPLAY_SECONDS = 60
-_LINK_QUALITY = re.compile(rb'"(?:linkquality|elapsed)":\w+,|,"(?:linkquality|elapsed)":\w+')
 
 
 class Acknowledger(Protocol):
@@ -35,6 +31,8 @@ class Message:
     payload: bytes
     source: Source | None = None
     """None if there is nothing to store. The message then waits only for its turn to be acknowledged."""
+    may_be_cached: bool = False
+    """It came while Zigbee2MQTT repeats its cache, and has yet to be compared with its device's latest values."""
     came_at: float = field(default_factory=monotonic)
     received_us: int | None = None
     """Set once, so that a reading without a time is the same reading at each attempt to store it."""
@@ -42,6 +40,10 @@ class Message:
     @property
     def size(self) -> int:
         return len(self.topic) + len(self.payload) + _OVERHEAD_BYTES
+
+    @property
+    def is_zigbee(self) -> bool:
+        return self.source is not None and self.source.dialect == "zigbee2mqtt"
 
     @property
     def fingerprint(self) -> int:
@@ -57,7 +59,6 @@ class Inbox:
         self._bytes = 0
         self._last: tuple[str, bytes, set[int]] = ("", b"", set())
         self._unacknowledged: set[int] = set()
-        self._states: LRUCache[str, int] = LRUCache(20_000)
         self._restarted_at = -float("inf")
 
     def __len__(self) -> int:
@@ -74,8 +75,10 @@ class Inbox:
         if is_redelivery and message.fingerprint in self._unacknowledged:
             self._unacknowledged.remove(message.fingerprint)
         elif not is_retained and not is_copy:
-            source = find_source(self._routes, message.topic)
-            message.source = None if self._is_cached_state(message, source) else source
+            if message.topic.endswith(RESTART_TOPICS) and b"online" in message.payload:
+                self._restarted_at = message.came_at
+            message.source = find_source(self._routes, message.topic)
+            message.may_be_cached = message.is_zigbee and message.came_at - self._restarted_at < _REPLAY_SECONDS
         if message.source is None:
             self.skipped += 1
             if message.packet_id is None:
@@ -129,13 +132,3 @@ class Inbox:
             return True
         self._last = message.topic, message.payload, set(subscriptions)
         return False
-
-    def _is_cached_state(self, message: Message, source: Source | None) -> bool:
-        """Whether Zigbee2MQTT, having just restarted, repeats a device's last state."""
-        if message.topic.endswith(RESTART_TOPICS) and b"online" in message.payload:
-            self._restarted_at = message.came_at
-        if source is None or source.dialect != "zigbee2mqtt":
-            return False
-        state, before = hash(_LINK_QUALITY.sub(b"", message.payload)), self._states.get(message.topic)
-        self._states[message.topic] = state
-        return state == before and message.came_at - self._restarted_at < _REPLAY_SECONDS

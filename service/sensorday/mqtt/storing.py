@@ -8,13 +8,13 @@ from time import monotonic
 from sensorday.app.application import Application
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.errors import Invalid, NotFound, SensordayError, shown
+from sensorday.domain.errors import Invalid, SensordayError, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.readings import Draft, Rejection
-from sensorday.domain.times import CLOCK_TOLERANCE, SECOND
+from sensorday.domain.times import SECOND
 from sensorday.formats.mqtt_payloads import read_message
 from sensorday.mqtt.inbox import Inbox, Message
-from sensorday.runtime.tasks import each
+from sensorday.mqtt.zigbee_cache import find_repeats, split_off_replays
 from sensorday.runtime.time_budget import use_budget
 
 log = logging.getLogger(__name__)
@@ -66,9 +66,11 @@ class MessageWriter:
         zigbee: list[Draft] = []
         if any(message.source for message in batch):
             with use_budget():
+                if any(message.may_be_cached for message in batch):
+                    await self._skip_cached_states(batch)
                 await self._write(self._entries(batch, zigbee), is_replay=False)
                 if zigbee:
-                    fresh, replays = await self._split_off_replays(zigbee)
+                    fresh, replays = await split_off_replays(self._app.queries, zigbee, self._app.clock())
                     await self._write(fresh, is_replay=False)
                     await self._write(replays, is_replay=True)
 
@@ -76,28 +78,22 @@ class MessageWriter:
         verdict = await self._app.ingest.write(entries, Sender(WHOLE_FLEET, is_replay=is_replay))
         self.rejected += len(verdict.rejected)
 
-    async def _split_off_replays(self, drafts: list[Draft]) -> tuple[list[Draft], list[Draft]]:
-        """An old state comes from Zigbee2MQTT's cache, unless it continues its device's readings.
-
-        Then it has waited in the broker, and alerts must still see it.
-        """
-        old = {
-            place: (draft.device_id, draft.time)
-            for place, draft in enumerate(drafts)
-            if draft.device_id and isinstance(draft.time, int)
-            if (draft.received_us or 0) - draft.time > CLOCK_TOLERANCE
-        }
-        device_ids = list({device_id for device_id, _ in old.values()})
-        seen_us = dict(zip(device_ids, await each(device_ids, self._last_seen_us), strict=True))
-        cached = {place for place, (device_id, time_us) in old.items() if time_us <= (seen_us[device_id] or time_us)}
-        return [one for place, one in enumerate(drafts) if place not in cached], [drafts[place] for place in cached]
-
-    async def _last_seen_us(self, device_id: str) -> int | None:
-        try:
-            view = await self._app.queries.device(WHOLE_FLEET, device_id)
-        except NotFound:
-            return None
-        return (await view.overview()).last_seen_us
+    async def _skip_cached_states(self, batch: list[Message]) -> None:
+        """Decides once for each message, since a failed attempt to store the batch may change the latest values."""
+        states = [
+            (message, entry)
+            for message in batch
+            if message.source and message.is_zigbee
+            for entry in read_message(message.source, message.payload, self._device_tags, self._app.clock())
+            if isinstance(entry, Draft) and _device_fault(entry) is None
+        ]
+        repeats = await find_repeats(self._app.queries, [draft for _, draft in states])
+        for (message, _), is_repeat in zip(states, repeats, strict=True):
+            if is_repeat and message.may_be_cached:
+                message.source = None
+                self._inbox.skipped += 1
+        for message in batch:
+            message.may_be_cached = False
 
     def _entries(self, batch: list[Message], zigbee: list[Draft]) -> Iterator[Draft | Rejection]:
         """The messages' readings. Those of Zigbee2MQTT go to `zigbee` instead."""
@@ -117,7 +113,7 @@ class MessageWriter:
                     entry.received_us = received_us
                     received_us += 1
                 checked = self._with_device(entry, message.topic)
-                if source.dialect == "zigbee2mqtt" and isinstance(checked, Draft):
+                if message.is_zigbee and isinstance(checked, Draft):
                     zigbee.append(checked)
                 else:
                     yield checked
@@ -125,12 +121,18 @@ class MessageWriter:
 
     def _with_device(self, entry: Draft | Rejection, topic: str) -> Draft | Rejection:
         """Without a valid device, a rejection has no list of problems to go to. The status and the log show it."""
-        try:
-            check_device_id(entry.device_id)
-        except Invalid as error:
-            entry = Rejection(entry.reason if isinstance(entry, Rejection) else str(error))
+        if fault := _device_fault(entry):
+            entry = Rejection(entry.reason if isinstance(entry, Rejection) else fault)
             self.last_rejection = f"{shown(topic)}: {entry.reason}"
             if monotonic() - self._logged_at >= _LOG_EVERY_SECONDS:
                 self._logged_at = monotonic()
                 log.warning("rejected the MQTT message on %s", self.last_rejection)
         return entry
+
+
+def _device_fault(entry: Draft | Rejection) -> str | None:
+    try:
+        check_device_id(entry.device_id)
+    except Invalid as error:
+        return str(error)
+    return None

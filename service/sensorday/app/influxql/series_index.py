@@ -20,7 +20,7 @@ from sensorday.runtime.time_budget import locked
 from sensorday.storage.records.changes import LIFETIME_SECONDS, Changes
 
 _MAX_SCOPES = 256
-# A list of devices may come from an index that lagged, which no announcement puts right.
+# Covers a change whose announcement failed, and the next value of a metric that is hidden from a group.
 _LIST_SECONDS = 30
 
 

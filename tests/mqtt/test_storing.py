@@ -1,0 +1,135 @@
+"""From the inbox to the store: cached states, a disk that fills, and a clock that is behind."""
+
+import asyncio
+import json
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+
+from sensorday.domain.disk import DiskUse
+from sensorday.domain.times import DAY, SECOND, now_us, parse_time
+from sensorday.formats.line_protocol import DEVICE_TAGS
+from sensorday.formats.mqtt_topics import parse_routes
+from sensorday.mqtt.inbox import Inbox, Message
+from sensorday.mqtt.storing import MessageWriter
+from tests.operations.stores import in_process, picture
+
+pytestmark = pytest.mark.anyio
+
+RESTART = ("zigbee2mqtt/bridge/state", {"state": "online"})
+GIB = 2**30
+
+
+class Subscription:
+    """What a newly started service has, without the connection."""
+
+    def __init__(self, app):
+        self.inbox = Inbox(parse_routes("zigbee2mqtt,farm/{device}"))
+        self.writer = MessageWriter(app, self.inbox, DEVICE_TAGS)
+
+    def add(self, *messages):
+        for topic, payload in messages:
+            message = Message(None, None, topic, payload if type(payload) is bytes else json.dumps(payload).encode())
+            self.inbox.add(message, is_retained=False, is_redelivery=False, subscriptions=[])
+
+    async def store(self, *messages):
+        self.add(*messages)
+        await until(lambda: not self.inbox)
+
+
+@asynccontextmanager
+async def subscribed(app):
+    subscription = Subscription(app)
+    writing = asyncio.create_task(subscription.writer.run(lambda: None))
+    try:
+        yield subscription
+    finally:
+        writing.cancel()
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+
+
+async def stored(http, device):
+    answer = await http.get(f"/v1/devices/{device}/readings", params={"from": "2026-01-01", "to": "2099-01-01"})
+    return [] if answer.status_code == 404 else answer.json()["readings"]
+
+
+async def values(http, device):
+    return [reading["values"] for reading in await stored(http, device)]
+
+
+def set_free_space(monkeypatch, app, free_bytes):
+    async def measure():
+        app.disk.use = use = DiskUse(32 * GIB, free_bytes, 0)
+        app.disk.is_low = use.state != "ok"
+        return use
+
+    monkeypatch.setattr(app.disk, "measure", measure)
+    app.disk.is_low = True
+
+
+async def test_backlog_is_live_and_a_cached_state_is_not(new_backend):
+    async with in_process(new_backend("embedded")) as (app, _), subscribed(app) as mqtt:
+        told, now = [], int(time.time())
+        app.ingest.listeners.append(lambda stored: told.append(stored.is_live))
+        for hours_ago in (264, 264, 2, 2, 0):
+            await mqtt.store(("zigbee2mqtt/d", {"t": 4, "last_seen": now - 3600 * hours_ago}))
+    assert told == [False, False, True, False, True]
+
+
+@pytest.mark.parametrize("kind", ["embedded", "dynalite"])
+async def test_cached_states_are_skipped_after_the_service_has_restarted_too(new_backend, kind):
+    state, old = {"t": -18.5, "contact": True, "code": "17"}, {"t": 1, "last_seen": int(time.time()) - 60}
+    before = {"dead": state | {"linkquality": 80}, "alive": state, "button": {"action": "single"}, "server": old}
+    async with in_process(new_backend(kind)) as (app, http):
+        await http.patch("/v1/devices/server", json={"clock": "server"})
+        metrics = {"code": {"text": True}, "t": {"calibration": [{"from": "2025-01-01T00:00:00Z", "offset": 1}]}}
+        (await http.patch("/v1/devices/dead", json={"metrics": metrics})).raise_for_status()
+        async with subscribed(app) as mqtt:
+            await mqtt.store(*((f"zigbee2mqtt/{name}", payload) for name, payload in before.items()))
+        async with subscribed(app) as mqtt:
+            after = before | {"dead": state | {"linkquality": 0}, "unknown": state}
+            await mqtt.store(
+                RESTART,
+                *((f"zigbee2mqtt/{name}", payload) for name, payload in after.items()),
+                ("zigbee2mqtt/alive", state | {"contact": False}),
+                ("zigbee2mqtt/alive", state),
+            )
+        counts = {name: len(await stored(http, name)) for name in after}
+        assert counts == {"dead": 1, "alive": 3, "button": 2, "server": 1, "unknown": 0}
+        assert [one["contact"] for one in await values(http, "alive")] == [True, False, True]
+
+
+async def test_picture_without_room_holds_up_no_values(new_backend, monkeypatch):
+    async with in_process(new_backend("embedded")) as (app, http), subscribed(app) as mqtt:
+        set_free_space(monkeypatch, app, GIB // 4)
+        mqtt.add(("farm/d", picture(1)), ("farm/d", {"t": 1}))
+        await until(lambda: not mqtt.inbox or mqtt.writer.error)
+        assert mqtt.writer.error is None
+        assert await values(http, "d") == [{"t": 1}]
+        [problem] = (await http.get("/v1/devices/d/problems")).json()["problems"]
+        assert "full for pictures" in problem["reason"]
+
+
+@pytest.mark.parametrize("fault", ["disk is full", "clock shows"])
+async def test_messages_wait_and_keep_the_time_at_which_they_came(new_backend, monkeypatch, fault):
+    lag_us = 0
+    async with in_process(new_backend("embedded"), lambda: now_us() - lag_us) as (app, http), subscribed(app) as mqtt:
+        if fault == "disk is full":
+            set_free_space(monkeypatch, app, 0)
+        else:
+            lag_us = 30 * DAY
+        first_us = now_us()
+        mqtt.add(("farm/d", {"n": 0, "ts": first_us // SECOND - 60}), ("farm/d", {"n": 1}), ("farm/d", {"n": 1}))
+        await until(lambda: mqtt.writer.error)
+        assert fault in mqtt.writer.error and len(mqtt.inbox) == 3
+        last_us, lag_us = now_us(), 0
+        monkeypatch.undo()
+        await mqtt.store()
+        assert await values(http, "d") == [{"n": 0}, {"n": 1}, {"n": 1}]
+        assert first_us - SECOND < parse_time((await stored(http, "d"))[1]["timestamp"]) <= last_us
