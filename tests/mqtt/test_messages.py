@@ -72,6 +72,7 @@ def test_presets(topic, payload, device, values):
         *("tele/plug/LWT", "tele/plug/STATE", "cmnd/plug/POWER", "stat/plug/RESULT"),
         *("attic/status", "attic/debug", "attic/switch/fan/command", "homeassistant/sensor/attic/state"),
         *("shellies/announce", "shellies/a/online", "shellies/a/relay/0/command", "a/status/switch:0", "a/events/rpc"),
+        "shellies/a/sensor/act_reasons",
     ],
 )
 def test_presets_skip_status_and_commands(topic):

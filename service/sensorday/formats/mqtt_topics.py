@@ -70,7 +70,8 @@ _PRESETS = {
         Route(
             ("shellies/#",),
             re.compile(
-                rf"shellies/(?!.*/(?:command|set)(?:/|$))(?P<device>.+?)/(?P<metric>(?:{_SHELLY_PARTS})(?:/.+)?)"
+                r"shellies/(?!.*/(?:command|set|act_reasons)(?:/|$))"
+                rf"(?P<device>.+?)/(?P<metric>(?:{_SHELLY_PARTS})(?:/.+)?)"
             ),
             "switch",
         ),
