@@ -64,3 +64,7 @@ def test_quoted_code_stays_text(text):
 )
 def test_quoted_decimal_is_a_number_and_quoted_nan_is_nothing(text, value):
     assert text_value(text) == value
+
+
+def test_every_number_padded_to_two_digits_is_a_number():
+    assert [text_value(f"{n:02}") for n in range(-9, 100)] == [Scaled(n, 0) for n in range(-9, 100)]

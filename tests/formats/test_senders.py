@@ -127,3 +127,13 @@ def test_zigbee2mqtt_replay_is_stored_once_at_its_last_seen(embedded, device):
         embedded.post(device, {"temperature": 20, "linkquality": 87, "last_seen": "2026-03-01T00:30:00Z"})
     assert stored(embedded, device) == [{"temperature": 20, "linkquality": 87}]
     assert embedded.get(device)["lastSeen"] == "2026-03-01T00:30:00Z"
+
+
+def test_zigbee2mqtt_replay_is_no_arrival_and_a_delayed_message_is_one(embedded, device):
+    def arrival_after(last_seen):
+        embedded.post(device, {"temperature": 20, "linkquality": 87, "last_seen": last_seen})
+        return embedded.get(device)["lastArrival"]
+
+    assert arrival_after("2026-03-01T00:30:00Z") is None
+    assert (delayed := arrival_after("2026-03-01T00:40:00Z")) is not None
+    assert arrival_after("2026-03-01T00:40:00Z") == delayed

@@ -49,6 +49,18 @@ def test_the_bucket_is_private_and_in_the_region(bare):
     assert s3.get_public_access_block(Bucket=backend.name)["PublicAccessBlockConfiguration"] == PUBLIC_ACCESS_BLOCK
 
 
+def test_a_new_table_gets_recovery_once_dynamodb_allows_it(bare):
+    backend, refusals = bare("moto"), [Answer.of_json({"__type": "ContinuousBackupsUnavailableException"}, 400)]
+    with FaultProxy(backend.dynamodb_url) as proxy:
+        proxy.fault = lambda call: (
+            refusals.pop() if refusals and call.operation == "UpdateContinuousBackups" else call.forward()
+        )
+        assert "Turned on point-in-time recovery" in init(backend, AWS_ENDPOINT_URL_DYNAMODB=proxy.url).stdout
+    backups = backend.boto3_client("dynamodb").describe_continuous_backups(TableName=backend.name)
+    recovery = backups["ContinuousBackupsDescription"]["PointInTimeRecoveryDescription"]
+    assert (refusals, recovery["PointInTimeRecoveryStatus"]) == ([], "ENABLED")
+
+
 @pytest.mark.parametrize("is_provisioned", [False, True])
 def test_init_adds_a_missing_index(bare, is_provisioned):
     backend, definition = bare("moto"), table_definition()

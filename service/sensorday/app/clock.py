@@ -50,7 +50,8 @@ class ServiceClock:
     def error(self) -> Unavailable:
         return Unavailable(
             f"the service's clock shows {_to_the_second(self._system_clock())}, and its store has seen "
-            f"{_to_the_second(self._history.latest_us)}, so it takes only readings that bring their time; "
+            f"{_to_the_second(self._history.latest_us)}, so it takes only readings that bring their time, "
+            "and no import; "
             "set the server's clock, or if it is right, restart with `sensorday serve --trust-clock`"
         )
 

@@ -22,7 +22,7 @@ _PADDING = " \t\r\n\0\u00a0"
 _QUOTED_NUMBER = re.compile(
     r"""[+-]?[0-9]*+\.[0-9]++(?:[eE][+-]?[0-9]++)?  # With a point.
     | [+-]?[0-9][eE][+-][0-9]++                     # 1e-05. Without the exponent's sign it may be hexadecimal.
-    | 0 | [1-9][0-9]*+ | -[0-9]++                   # A leading zero marks a code.
+    | 0[0-9]? | [1-9][0-9]*+ | -[0-9]++             # 05 is padded to two digits. With more, a zero marks a code.
     | \+[0-9]{1,6}                                  # Any longer is a telephone number.
     """,
     re.VERBOSE,

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.images import Image
+from sensorday.domain.limits import MAX_READING_BYTES
 from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_source_id
 from sensorday.domain.readings import Draft, Rejection
@@ -108,6 +109,11 @@ def read_reading(document: Any, history: list[Draft] | None = None, *, has_pictu
     if history is not None:
         history += earlier
     return draft
+
+
+def is_zigbee2mqtt_message(body: bytes) -> bool:
+    """Whether the body looks like a message of Zigbee2MQTT that has a time."""
+    return len(body) <= MAX_READING_BYTES and b'"last_seen"' in body and b'"linkquality"' in body
 
 
 def take_last_seen(document: dict[str, Any]) -> int | datetime | None:

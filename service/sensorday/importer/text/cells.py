@@ -16,7 +16,7 @@ _MISSING = re.compile(
     r"|#(?:n/a|nv|div/0!|value!|wert!|valeur!|ref!|num!|null!|name\?)",
     re.IGNORECASE,
 )
-_CODE = re.compile(r"0[0-9]+|[0-9]+[eE][0-9]+")
+_CODE = re.compile(r"0[0-9]{2,}|[0-9]+[eE][0-9]+")
 _SIGNS = str.maketrans("−–’", "--'")
 # Whole digits and one letter, as in 2F or 4K, are more often a label.
 _NUMBER_AND_UNIT = re.compile(r"(.*?\d(?= |[°%]|[^\W\d]\D)|.*[.,]\d+) *([^\s\d].*)")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import boto3
+import stamina
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
@@ -15,6 +16,9 @@ from sensorday.storage.dynamodb.schema import check_table, table_definition
 
 _WAIT_SECONDS = 1800
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 4}, connect_timeout=5, read_timeout=30)
+
+# stamina would log each retry to standard error, in the middle of the command's output.
+stamina.instrumentation.set_on_retry_hooks([])
 
 PUBLIC_ACCESS_BLOCK = dict.fromkeys(
     ("BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets"), True
@@ -42,16 +46,20 @@ def _code(error: ClientError) -> str:
 
 
 def _set_up_table(client: Any, name: str) -> Iterator[str]:
+    is_new = False
     try:
         client.describe_table(TableName=name)
         yield f"The table {name} exists."
     except client.exceptions.ResourceNotFoundException:
         try:
             client.create_table(TableName=name, **table_definition())
+            is_new = True
             yield f"Created the table {name}."
         except client.exceptions.ResourceInUseException:
             yield f"The table {name} exists."
     table = _when_active(client, name)
+    if is_new:  # For a table that exists, its owner may have chosen to go without.
+        yield _turn_on_recovery(client, name)
     # An index of a provisioned table needs a capacity. It holds only devices, so little will do to begin with.
     is_provisioned = bool(table.get("ProvisionedThroughput", {}).get("WriteCapacityUnits"))
     capacity = {"ProvisionedThroughput": {"ReadCapacityUnits": 5, "WriteCapacityUnits": 5}} if is_provisioned else {}
@@ -64,6 +72,22 @@ def _set_up_table(client: Any, name: str) -> Iterator[str]:
         )
         table = _when_active(client, name)
         yield f"Created the index {index['IndexName']}."
+
+
+def _turn_on_recovery(client: Any, name: str) -> str:
+    """The service works without it, so a stand-in that lacks the call or a missing permission stops nothing."""
+    # For a while after a table becomes active, DynamoDB answers that its backups are still being enabled.
+    retry = stamina.retry(on=client.exceptions.ContinuousBackupsUnavailableException, attempts=None, timeout=1200)
+    try:
+        retry(client.update_continuous_backups)(
+            TableName=name, PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
+        )
+    except ClientError as error:
+        return (
+            f"Point-in-time recovery is OFF ({_code(error)}); on AWS, turn it on in the table's Backups tab, "
+            "which needs dynamodb:UpdateContinuousBackups."
+        )
+    return "Turned on point-in-time recovery."
 
 
 def _when_active(client: Any, name: str) -> Any:
