@@ -3,7 +3,7 @@
 import pytest
 
 from sensorday.app.alerts.webhook import signed_headers
-from sensorday.domain.alerts.channels import check_host, check_url, shown_url
+from sensorday.domain.alerts.channels import check_host, check_url, hosts, shown_url
 from sensorday.domain.errors import Invalid
 
 
@@ -51,10 +51,18 @@ def test_other_urls_are_refused_without_being_repeated(url):
         *("[fe80::1]", "[fe80::1%25eth0]", "[::ffff:169.254.1.2]", "[fd00:ec2:0::254]", "Metadata.Google.Internal"),
     ],
 )
-@pytest.mark.parametrize("url", ["http://{}/", "json://a:b@{}:80/", "ntfy://{}/topic", "mailto://example.com?smtp={}"])
-def test_link_local_addresses_are_refused_however_they_are_written(url, host):
-    with pytest.raises(Invalid):
-        check_url(url.format(host))
+def test_link_local_addresses_are_refused_however_they_are_written(host):
+    for url in (
+        *("http://{}/", "json://a:b@{}:80/", "ntfy://{}/topic", "ntfy://{}?to=topic", "mailto://example.com?smtp={}"),
+        *("workflows://{}/a/b", "pushdeer://{}/key", "infobip://key@{}/1", "betterstack://key@{}", "revolt://{}/a/b"),
+    ):
+        with pytest.raises(Invalid):
+            check_url(url.format(host))
+
+
+@pytest.mark.parametrize("url", ["ntfy://a:b@SECRET", "pushdeer://SECRET", "revolt://SECRET/1", "tgram://1:SECRET/2"])
+def test_a_token_is_not_taken_for_a_name_to_look_up(url):
+    assert hosts(url) == []
 
 
 def test_a_resolved_address_is_checked_like_a_written_one():

@@ -203,11 +203,13 @@ async def test_a_store_from_before_arrivals_were_logged_gets_them_from_its_readi
     service = await simulate()
     service.app.ingest.listeners.clear()
     await service.post("f", t=1)
+    await service.post("wrong-zone", ago=9 * HOUR, t=1)
     await service.post("imported", ago=9 * DAY, t=1)
     posted_us = service.now_us
     await service.run(3)
     view = await service.app.alerting.status.view()
     assert (view.last_arrival_us("f"), view.last_arrival_us("imported")) == (posted_us, None)
+    assert view.last_arrival_us("wrong-zone") == pytest.approx(posted_us, abs=SECOND, rel=0)
 
 
 async def test_recovery_from_a_crash_takes_no_old_batch_for_a_new_arrival(simulate):

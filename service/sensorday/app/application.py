@@ -123,6 +123,7 @@ class Application:
         self.problems.on_noted = self.alerting.recorder.note_problem
         self.problems.on_cleared = self.alerting.recorder.note_problems_cleared
         self.deletion.after_device.append(self.alerting.forget_device)
+        self.configuration.before_move.append(self.alerting.mutes.end)
 
     async def check(self) -> None:
         """Raises unless both stores answer, the disk has room for readings, and the clock can be believed."""

@@ -1,6 +1,6 @@
 """Changing the settings of devices and groups. Each change is in the audit log, with what it replaced."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
 from sensorday.domain.access import Grant
@@ -18,6 +18,8 @@ _MOVED_AT_ONCE = 50
 
 class Configuration:
     def __init__(self, catalog: Catalog, problems: Problems, audit: Audit) -> None:
+        self.before_move: list[Callable[[Collection[str]], Awaitable[None]]] = []
+        """Each is given the ids of devices that are about to change their group."""
         self._catalog = catalog
         self._problems = problems
         self._audit = audit
@@ -25,6 +27,8 @@ class Configuration:
     async def patch_device(self, by: Grant, device_id: str, patch: DevicePatch) -> None:
         """Creates the device if need be."""
         before = await self._device_settings(device_id)
+        if before and patch.settings.get("group", before["group"]) != before["group"]:
+            await self._prepare_move([device_id])
         await self._catalog.patch(device_id, patch)
         detail = _difference(before or {}, await self._device_settings(device_id) or {})
         await self._audit.record(by, "device.create" if before is None else "device.update", device_id, detail)
@@ -47,6 +51,7 @@ class Configuration:
         moving = [device for device in devices if device.group != settings["group"]]
         # An earlier try may have moved the others, and failed before it announced them.
         await self._catalog.announce([device.device_id for device in devices if device.group == settings["group"]])
+        await self._prepare_move([device.device_id for device in moving])
         for start in range(0, len(moving), _MOVED_AT_ONCE):
             part = moving[start : start + _MOVED_AT_ONCE]
             moved = await each(part, lambda device: self._catalog.update_device(device.device_id, settings))
@@ -58,6 +63,10 @@ class Configuration:
             await self._audit.record_many(by, "device.update", details)
             current_budget().extend()
         return len(moving)
+
+    async def _prepare_move(self, device_ids: Collection[str]) -> None:
+        for prepare in self.before_move:
+            await prepare(device_ids)
 
     async def _device_settings(self, device_id: str) -> dict[str, Any] | None:
         device = await self._catalog.device(device_id)

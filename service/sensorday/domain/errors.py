@@ -29,6 +29,15 @@ class Unavailable(SensordayError):
     """The store is slow, down, full or throttled, or the service is overloaded. The same request may succeed later."""
 
 
+class Damaged(Unavailable):
+    """Stored data is not what was written. Asking again does not help."""
+
+    def __init__(self, fault: str, remedy: str) -> None:
+        super().__init__(f"{fault}; run `sensorday check`, then {remedy}")
+        self.fault = fault
+        self.remedy = remedy
+
+
 class Misconfigured(SensordayError):
     """A setting, folder, table or credential that the operator has to mend."""
 

@@ -52,7 +52,7 @@ class Alerting:
         seconds: Callable[[], float] = monotonic
         rules, channels = RuleRecords(table, changes, clock), ChannelRecords(table)
         alerts, mutes, outbox = AlertRecords(table, changes), Mutes(table, changes), Outbox(table)
-        self._mutes = mutes
+        self.mutes = mutes
 
         self.activity = activity = FleetActivity(ArrivalLog(table), changes, clock, seconds)
         self.screen = Screen(rules, alerts)
@@ -94,6 +94,5 @@ class Alerting:
 
     async def forget_device(self, device_id: str) -> None:
         """After its deletion. Its alerts stay in the history, and the evaluation closes those that are firing."""
-        if device_id in await self._mutes.all():
-            await self._mutes.set(device_id, None)
+        await self.mutes.end([device_id])
         await self.recorder.note_deleted(device_id)

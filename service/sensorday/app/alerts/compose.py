@@ -7,11 +7,11 @@ from hashlib import blake2b
 from typing import Any
 
 from sensorday.app.queries import Queries
-from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.alerts import wording
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.alerts.rules import RuleSet, rule_scope
 from sensorday.domain.alerts.wording import Subject
-from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.domain.devices import IMAGE_METRIC, Device
 from sensorday.domain.errors import SensordayError
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
@@ -32,14 +32,18 @@ class Composer:
         self._catalog = catalog
         self._clock = clock
 
-    async def messages(self, batch: Batch, alerts: Sequence[Alert]) -> list[Message]:
+    async def messages(self, batch: Batch, alerts: Sequence[Alert], rules: RuleSet) -> list[Message]:
+        groups = {rule.id: rule.group for rule in rules.versions}
         by_id = {alert.id: alert for alert in alerts}
         profiles = await self._catalog.profiles.get_many({alert.device_id for alert in alerts})
         by_channel: dict[str, list[Subject]] = {}
         for notice in batch.notices:
             if alert := by_id.get(notice.alert_id):
-                profile = profiles[alert.device_id]
-                subject = Subject(alert, notice.event, profile.device, profile.metrics)
+                profile, group = profiles[alert.device_id], groups.get(alert.rule_id)
+                device = profile.device
+                if group not in (None, device.group):  # Its new name and group may be another customer's.
+                    device = Device(alert.device_id, settings=device.settings)
+                subject = Subject(alert, notice.event, device, profile.metrics)
                 for channel_id in notice.channels:
                     by_channel.setdefault(channel_id, []).append(subject)
         messages = []
@@ -49,7 +53,7 @@ class Composer:
             for place, one in enumerate(subjects[: wording.DESCRIBED]):
                 if IMAGE_METRIC in one.metrics:
                     if one.alert.id not in pictures:
-                        pictures[one.alert.id] = await self._nearest_picture(one)
+                        pictures[one.alert.id] = await self._nearest_picture(one, groups.get(one.alert.rule_id))
                     subjects[place] = replace(one, picture=pictures[one.alert.id])
             messages += self._fitting(batch, channel_id, subjects, "")
         return messages
@@ -69,6 +73,7 @@ class Composer:
             text,
             encode_json({"id": message_id, "text": text, "alerts": [self._json(one, now_us) for one in subjects]}),
             is_alarm=subjects[0].event not in ("resolved", "closed"),
+            is_reminder=all(one.event == "repeat" for one in subjects),
             picture_key=next((image.key for image in images if image), None),
         )
         if len(subjects) == 1 or message.fits:
@@ -85,13 +90,13 @@ class Composer:
             shaped["image"] = {"dataId": picture.data_id, "timestamp": format_time(picture.time_us), "href": href}
         return shaped
 
-    async def _nearest_picture(self, subject: Subject) -> Reading | None:
+    async def _nearest_picture(self, subject: Subject, group: str | None) -> Reading | None:
         """Nearest to the moment that the message is about. An alarm goes without one that cannot be read."""
         alert = subject.alert
         moments = {"firing": alert.fired_us, "late": alert.fired_us, "resolved": alert.until_us}
         at_us = moments.get(subject.event) or self._clock()
         with suppress(SensordayError):
-            view = await self._queries.device(WHOLE_FLEET, alert.device_id)
+            view = await self._queries.device(rule_scope(group), alert.device_id)
             for reach_us in (HOUR, DAY):
                 frames = view.frames(TimeRange(at_us - reach_us, at_us + reach_us, view.zone), [IMAGE_METRIC])
                 times = [int(frame.times[row]) async for frame in frames for row in frame.marks.get(IMAGE_METRIC, ())]

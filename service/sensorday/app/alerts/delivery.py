@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
@@ -33,6 +33,8 @@ class _Waiting:
     alert_ids: frozenset[str]
     attempts: int = 0
     due: float = float("-inf")
+    is_delivered: bool = False
+    """It has only to be removed from the store."""
 
 
 class Delivery:
@@ -110,7 +112,7 @@ class Delivery:
             waiting.attempts += 1
             waiting.due = self._seconds() + _pause_seconds(waiting.attempts)
             channel, message = await self._channels.get(channel_id), await self._outbox.get(key)
-            if channel and message:
+            if channel and message and not waiting.is_delivered and not _is_superseded(message, queue):
                 if await self.attempt(channel, message):
                     waiting.due = self._seconds() + _pause_seconds(waiting.attempts)
                     if waiting.attempts < _MIN_ATTEMPTS or self._clock() - message.created_us < RETRIED_FOR:
@@ -118,6 +120,7 @@ class Delivery:
                     self.outcomes["dropped"] += 1
                     log.error("the message %s to the channel %s was given up after a day", message.id, channel_id)
                 else:
+                    waiting.is_delivered = True
                     for other in queue.values():  # The channel works, so the rest need not wait out their pauses.
                         other.due = min(other.due, self._seconds())
             await self._outbox.remove(key)
@@ -146,7 +149,8 @@ class Delivery:
         for key, waiting in sorted(self._queues[channel_id].items()):
             if waiting.due <= now and blocked.isdisjoint(waiting.alert_ids):
                 due.append((waiting.due, key))
-            blocked |= waiting.alert_ids
+            if not waiting.is_delivered:
+                blocked |= waiting.alert_ids
         return min(due)[1] if due else None
 
     async def _deliver_or_log(self, channel_id: str) -> None:
@@ -168,6 +172,12 @@ class Delivery:
                     f"picture.{message.picture_key.rpartition('.')[2]}", content_type, data
                 )
         await apprise_sender.send(channel.url, message.text, is_alarm=message.is_alarm, picture=picture)
+
+
+def _is_superseded(message: Message, queue: Mapping[str, _Waiting]) -> bool:
+    """A channel that comes back gets the newest reminder, rather than a night's worth."""
+    later = (waiting.alert_ids for key, waiting in queue.items() if key > message.key)
+    return message.is_reminder and message.alert_ids <= set[str]().union(*later)
 
 
 def _pause_seconds(attempts: int) -> float:

@@ -116,7 +116,7 @@ class Dispatch:
             # An alert records a round only after every message is stored, and some may have been delivered since.
             rounds = {notice.alert_id: notice.told.rounds for notice in batch.notices}
             if all(alert.told.rounds < rounds[alert.id] for alert in alerts):
-                messages = await self._composer.messages(batch, alerts)
+                messages = await self._composer.messages(batch, alerts, await self._rules.cached())
                 await each(messages, self._outbox.add)
                 await self._record(batch.notices[0])
                 self._delivery.add(messages)

@@ -16,11 +16,10 @@ from sensorday.app.alerts.value_check import ValueCheck
 from sensorday.app.arrival_recorder import ArrivalRecorder
 from sensorday.app.clock import ServiceClock
 from sensorday.app.queries import Queries
-from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.activity import Event
 from sensorday.domain.alerts.alert import Alert, Closing
-from sensorday.domain.alerts.rules import Rule, RuleSet, Silence
-from sensorday.domain.errors import Forbidden, Misconfigured, NotFound, Unavailable
+from sensorday.domain.alerts.rules import Rule, RuleSet, Silence, rule_scope
+from sensorday.domain.errors import Damaged, Forbidden, Misconfigured, NotFound, Unavailable
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.arrivals import SNAPSHOT_SECONDS, Check, Progress
 from sensorday.storage.records.catalog import Catalog
@@ -132,9 +131,14 @@ class Evaluation:
         return rules
 
     async def _consider(self, rule: Rule, event: Event) -> None:
-        if isinstance(rule.condition, Silence) or max(event.rules_us, event.arrival_us) < rule.created_us:
+        if isinstance(rule.condition, Silence):
             return
         device_id, key = event.device_id, (rule.id, event.device_id)
+        if max(event.rules_us, event.arrival_us) < rule.created_us:
+            # A device at its first report may not have been known yet when the new rule looked at its devices.
+            if rule.changed_us <= self._swept_us and not self._activity.of(device_id).gaps:
+                self._sweep_device(rule, device_id)
+            return
         # A good reading matters if it may end an alert, stop a timer, or fall within an alert that has ended.
         if (
             event.suspect
@@ -154,16 +158,17 @@ class Evaluation:
 
     def _sweep_changed(self, rules: RuleSet) -> None:
         """A new or changed rule looks at how its devices are now."""
-        now_us = self._clock()
         if rules.changed_us > self._swept_us:
             for rule in rules.current.values():
                 if rule.changed_us > self._swept_us and not isinstance(rule.condition, Silence):
-                    device_ids = [rule.device_id] if rule.device_id else self._activity.devices
-                    heard = (device_id for device_id in device_ids if self._activity.of(device_id).arrival_us)
-                    for device_id in heard:
-                        its_now_us = now_us + self._activity.of(device_id).ahead_us
-                        self._sweep.append(Check(rule.id, device_id, its_now_us, its_now_us))
+                    for device_id in [rule.device_id] if rule.device_id else self._activity.devices:
+                        self._sweep_device(rule, device_id)
             self._swept_us = rules.changed_us
+
+    def _sweep_device(self, rule: Rule, device_id: str) -> None:
+        if (known := self._activity.of(device_id)).arrival_us:
+            its_now_us = self._clock() + known.ahead_us
+            self._sweep.append(Check(rule.id, device_id, its_now_us, its_now_us))
 
     async def _run_checks(self, rules: RuleSet) -> None:
         async def run_queued(key: Key) -> None:
@@ -192,16 +197,14 @@ class Evaluation:
             return
         if timer := self._timers.get(key):  # Its stretch of readings is looked at with these.
             check = _joined(check, timer[1])
-        # A group's rule, like its tokens, sees nothing from before the device was moved into the group.
-        scope = Scope(groups=(rule.group,)) if rule.group else WHOLE_FLEET
-        ahead_us = self._activity.of(check.device_id).ahead_us
+        scope, ahead_us = rule_scope(rule.group), self._activity.of(check.device_id).ahead_us
         try:
             due_us = await self._values.run(rule, await self._queries.device(scope, check.device_id), check, ahead_us)
         except (NotFound, Forbidden):
             due_us = None
-        except (Unavailable, Misconfigured):
-            raise
-        except Exception:
+        except Exception as error:
+            if isinstance(error, Unavailable | Misconfigured) and not isinstance(error, Damaged):
+                raise
             # One device's damaged day must not stop the alarms of all others.
             log.exception("the rule %s could not be evaluated for the device %s", rule.id, check.device_id)
             self.failed_checks, self.last_failed = self.failed_checks + 1, self._activity.seconds()

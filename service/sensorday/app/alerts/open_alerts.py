@@ -44,7 +44,11 @@ class OpenAlerts:
             self.remember(alerts)
             self.is_loaded, self._has_news = True, bool(ids)
         elif generation != self._generation:
-            self.remember(await self.records.get_many((await self.records.open_ids()).keys() - self.by_id.keys()))
+            added = await self.records.get_many((await self.records.open_ids()).keys() - self.by_id.keys())
+            if ended := [alert for alert in added if not alert.is_firing]:  # Since the backup was made.
+                self._has_news = True
+                await each(ended, self.records.mend_pointer)
+            self.remember(added)
         self._generation = generation
 
     async def announce(self) -> None:

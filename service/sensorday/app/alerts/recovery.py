@@ -5,13 +5,15 @@ from collections.abc import Callable, Collection
 
 from sensorday.app.activity import FleetActivity
 from sensorday.app.arrival_recorder import ArrivalRecorder
+from sensorday.app.device_view import DeviceView
 from sensorday.app.queries import Queries
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.activity import Event
 from sensorday.domain.alerts.reconcile import LATE_TOLD_FOR
 from sensorday.domain.alerts.rules import RuleSet, Silence
-from sensorday.domain.errors import NotFound
-from sensorday.domain.times import CLOCK_TOLERANCE, MINUTE, SECOND
+from sensorday.domain.errors import Damaged, NotFound
+from sensorday.domain.readings import Reading
+from sensorday.domain.times import CLOCK_TOLERANCE, DAY, MINUTE, SECOND
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.arrivals import Check
 
@@ -67,10 +69,12 @@ class Recovery:
         if known.imported_us and known.imported_us >= after_us:
             after_us = known.imported_us + _SAME_ARRIVAL
         was_importing = self._logged_us is not None and known.imported_us >= self._logged_us - _REQUEST_TIME // 6
-        may_be_imported = self._logged_us is None or was_importing
-        for name, reading in (await view.latest()).items():
-            looks_live = abs(reading.time_us - reading.received_us) <= CLOCK_TOLERANCE
-            if reading.received_us >= after_us and (looks_live or not may_be_imported):
+        for name, reading in (await _latest(view)).items():
+            if self._logged_us is None:
+                is_live = _looks_live(reading)
+            else:
+                is_live = not was_importing or abs(reading.time_us - reading.received_us) <= CLOCK_TOLERANCE
+            if reading.received_us >= after_us and is_live:
                 awaited = (name,) if name in rules.silence_since_us else ()
                 known = self._activity.of(device_id)
                 if reading.received_us - _SAME_ARRIVAL > (known.metrics.get(name, 0) if awaited else known.arrival_us):
@@ -86,3 +90,25 @@ class Recovery:
             for rule in rules.covering(device_id, view.device.group)
             if not isinstance(rule.condition, Silence)
         ]
+
+
+async def last_live_arrival_us(queries: Queries, device_id: str) -> int:
+    """As far as the readings tell, for a device whose arrivals were never logged. 0 if it only has imported ones."""
+    try:
+        latest = await _latest(await queries.device(WHOLE_FLEET, device_id))
+    except NotFound:
+        return 0
+    return max((reading.received_us for reading in latest.values() if _looks_live(reading)), default=0)
+
+
+def _looks_live(reading: Reading) -> bool:
+    """A day allows for a clock in the wrong zone, and for a logger that uploads now and then."""
+    return reading.received_us - reading.time_us <= DAY
+
+
+async def _latest(view: DeviceView) -> dict[str, Reading]:
+    """A damaged day must not hold up the fleet's alarms. The store reports it itself."""
+    try:
+        return await view.latest()
+    except Damaged:
+        return {}

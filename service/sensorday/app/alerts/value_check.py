@@ -67,9 +67,13 @@ class ValueCheck:
             if (
                 check.arrived_after_us is None
                 or is_split_off
-                or await _arrived_after(view, alert, check.arrived_after_us)
+                or await _arrived_after(
+                    view, alert.since_us, alert.until_us or alert.raised_us + 2 * DAY, check.arrived_after_us
+                )
             ):
                 await self._alerts.create(alert)
+        if firing and firing.condition == condition and not await _has_good_news(view, firing, history, check):
+            changed = [alert for alert in changed if alert.id != firing.id or alert.is_firing]
         for alert in changed:
             await self._alerts.change(alert.id, partial(_with_findings, alert))
         return found.due_us
@@ -130,10 +134,24 @@ def _with_findings(found: Alert, current: Alert) -> Alert:
     )
 
 
-async def _arrived_after(view: DeviceView, alert: Alert, after_us: int) -> bool:
-    """Whether any reading of the alert's span arrived since then."""
-    span = TimeRange(alert.since_us, (alert.until_us or alert.raised_us + 2 * DAY) + 1, view.zone)
-    async for readings in view.stream(Selection(alert.device_id, span, descending=True)):
+async def _has_good_news(view: DeviceView, firing: Alert, history: History, check: Check) -> bool:
+    """Whether a good reading follows the alert's start or, from a clock that was put back, has just arrived.
+
+    Otherwise its bad readings are merely out of sight: deleted, or dated ahead of the clock.
+    """
+    good = history.times[history.resolving]
+    if (good >= firing.since_us).any():
+        return True
+    good = good[(good >= check.first_us) & (good <= check.last_us)]
+    if not len(good) or check.arrived_after_us is None:
+        return len(good) > 0
+    return await _arrived_after(view, int(good[-1]), int(good[-1]), max(check.arrived_after_us, firing.raised_us))
+
+
+async def _arrived_after(view: DeviceView, first_us: int, last_us: int, after_us: int) -> bool:
+    """Whether any reading from `first_us` to `last_us` arrived since then."""
+    span = TimeRange(first_us, last_us + 1, view.zone)
+    async for readings in view.stream(Selection(view.device.device_id, span, descending=True)):
         if any(reading.received_us >= after_us for reading in readings):
             return True
     return False

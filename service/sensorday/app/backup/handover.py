@@ -15,7 +15,7 @@ import msgspec
 
 from sensorday.app.application import Application
 from sensorday.app.backup.file import Header
-from sensorday.app.backup.lineage import note_restored
+from sensorday.app.backup.finish import finish_restore
 from sensorday.app.backup.load import Loader, Outcome, batches
 from sensorday.app.backup.records import Record
 from sensorday.domain.errors import SensordayError, Unavailable
@@ -109,7 +109,7 @@ class HandoverReceiver:
                 record.check()
             outcome = await Loader(self._app, replace_settings=request.replace_settings).load(request.records)
             if request.finished:
-                await note_restored(self._app, request.finished)
+                await finish_restore(self._app, request.finished)
         except msgspec.DecodeError:
             return _Answer(error="the service is of another release than this command; restart it, or stop it")
         except SensordayError as error:

@@ -9,7 +9,7 @@ from time import monotonic
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
 from sensorday.app.backup.file import Header
-from sensorday.app.backup.lineage import note_restored
+from sensorday.app.backup.finish import finish_restore
 from sensorday.app.backup.records import (
     DeviceRecord,
     GroupRecord,
@@ -96,7 +96,7 @@ class Loader:
         return self._outcome
 
     async def note_restored(self, header: Header) -> None:
-        await note_restored(self._app, header)
+        await finish_restore(self._app, header)
 
     async def _device(self, record: DeviceRecord) -> None:
         table, device_id = self._app.table, record.device_id

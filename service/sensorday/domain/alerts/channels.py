@@ -27,6 +27,8 @@ _SERVICE_SCHEMES = """
     threema twilio viber victorops voipms vonage webex wecombot whatsapp workflow workflows wxteams zoom zulip
 """
 _EITHER_SCHEMES = ("ntfy", "ntfys", "matrix", "matrixs")  # ntfy://TOPIC, or ntfy://SERVER/TOPIC
+# These may begin with a server too, which is checked like any other and never shown.
+_OWN_SERVER_SCHEMES = ("betterstack", "infobip", "pushdeer", "pushdeers", "revolt", "workflow", "workflows")
 APPRISE_SCHEMES = frozenset((_SERVER_SCHEMES + _SERVICE_SCHEMES).split())
 """Those that only talk to a network. Apprise has others that start programs, print or write to the system's log."""
 
@@ -88,8 +90,11 @@ def check_url(url: str) -> str:
 def hosts(url: str) -> list[str]:
     """The servers that the URL names."""
     parts = _split(url)
+    first = unquote(parts.hostname or "")
     has_path = parts.scheme in _EITHER_SCHEMES and bool(parts.path.strip("/"))
-    named = [parts.hostname or ""] if _names_server(parts) or has_path else []
+    # A token in the server's place must not be looked up, which would show it to the name server.
+    is_no_token = parts.scheme in _EITHER_SCHEMES + _OWN_SERVER_SCHEMES and ("." in first or _address(first))
+    named = [parts.hostname or ""] if _names_server(parts) or has_path or is_no_token else []
     if parts.scheme not in _WEBHOOK_SCHEMES:
         named += [
             _split(value if "://" in value else f"x://{value}").hostname or ""

@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import msgspec
 
+from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.alerts.hours import Hours
 from sensorday.domain.numbers import Scaled, fraction
 
@@ -76,6 +77,11 @@ class Rule(msgspec.Struct, frozen=True):
     @property
     def channel_ids(self) -> tuple[str, ...]:
         return self.notify + (self.escalation.notify if self.escalation else ())
+
+
+def rule_scope(group: str | None) -> Scope:
+    """A group's rule, like its tokens, sees nothing of a device from before it was moved in, or after it left."""
+    return Scope(groups=(group,)) if group else WHOLE_FLEET
 
 
 class RuleSet:

@@ -20,11 +20,15 @@ class Mutes:
         return await self._cache.get(MUTES)
 
     async def set(self, device_id: str, until_us: int | None) -> None:
-        if until_us is None:
-            await self._table.delete([(MUTES, device_id)])
-        else:
-            await self._table.put([(MUTES, device_id, {"until": until_us})])
+        """None ends the mute. Its item stays, or a restore would put the mute back."""
+        await self._table.put([(MUTES, device_id, {"until": until_us or 0})])
         await self._changes.announce([MUTES])
+
+    async def end(self, device_ids: Collection[str]) -> None:
+        mutes = (await self._cache.reload([MUTES]))[MUTES]
+        if ended := [(MUTES, device_id, {"until": 0}) for device_id in device_ids if mutes.get(device_id)]:
+            await self._table.put(ended)
+            await self._changes.announce([MUTES])
 
     async def _load(self, _: Collection[str]) -> dict[str, dict[str, int]]:
         return {MUTES: {device_id: item["until"] for device_id, item in await read_all(self._table, MUTES)}}

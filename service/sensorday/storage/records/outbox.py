@@ -33,6 +33,8 @@ class Message(msgspec.Struct, frozen=True):
     """What a webhook is sent."""
     is_alarm: bool
     picture_key: str | None = None
+    is_reminder: bool = False
+    """It only repeats, so a later message about its alerts makes it needless."""
 
     @property
     def key(self) -> str:

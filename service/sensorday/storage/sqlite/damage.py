@@ -4,20 +4,11 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sensorday.domain.errors import Unavailable, shown
+from sensorday.domain.errors import Damaged, shown
 from sensorday.storage.columns.chunks import BadBytes
 from sensorday.storage.layout import date_key
 
 log = logging.getLogger(__name__)
-
-
-class Damaged(Unavailable):
-    """Stored data is not what was written. Asking again does not help."""
-
-    def __init__(self, fault: str, remedy: str) -> None:
-        super().__init__(f"{fault}; run `sensorday check`, then {remedy}")
-        self.fault = fault
-        self.remedy = remedy
 
 
 def damaged_file(cause: object) -> Damaged:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sensorday.domain.errors import Misconfigured
+from sensorday.domain.errors import Damaged, Misconfigured
 from sensorday.storage.sqlite.connections import connect, unavailable
-from sensorday.storage.sqlite.damage import Damaged
 from sensorday.storage.sqlite.migration import is_format_1, migrate
 from sensorday.storage.sqlite.schema import LAYOUT_VERSION, create_tables
 from sensorday.storage.sqlite.table import SqliteTable

@@ -10,11 +10,11 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from sensorday.domain.errors import Unavailable, shown
+from sensorday.domain.errors import Damaged, Unavailable, shown
 from sensorday.domain.times import DAY, EARLIEST, LATEST
 from sensorday.storage.columns.chunks import BadBytes, Chunk
 from sensorday.storage.sqlite.connections import connect, unavailable
-from sensorday.storage.sqlite.damage import Damaged, DamagedDay, damaged_file
+from sensorday.storage.sqlite.damage import DamagedDay, damaged_file
 from sensorday.storage.sqlite.database import Database
 from sensorday.storage.sqlite.log import Entry, decode_entries
 from sensorday.storage.sqlite.schema import LOG_BITS

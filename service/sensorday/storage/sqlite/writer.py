@@ -11,14 +11,14 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from sensorday.domain.errors import Unavailable
+from sensorday.domain.errors import Damaged, Unavailable
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.backlog import SMALL_ITEMS, admit
 from sensorday.storage.ports import TableStats
 from sensorday.storage.sqlite import log
 from sensorday.storage.sqlite.checkpoints import Checkpoints
 from sensorday.storage.sqlite.connections import connect, error_code, unavailable
-from sensorday.storage.sqlite.damage import Damaged, KnownDamage
+from sensorday.storage.sqlite.damage import KnownDamage
 
 T = TypeVar("T")
 

@@ -1,0 +1,53 @@
+"""A device that changes hands."""
+
+import pytest
+
+from sensorday.domain.devices import DevicePatch
+from sensorday.domain.times import DAY
+from tests.alerts.simulation import ADMIN
+from tests.alerts.test_values import FIRING, WARM
+from tests.storage.replicas import draft, picture
+
+pytestmark = pytest.mark.anyio
+
+
+async def patch(service, **settings):
+    await service.app.configuration.patch_device(ADMIN, "f", DevicePatch(settings))
+
+
+@pytest.mark.parametrize("in_bulk", [False, True])
+async def test_a_mute_ends_when_the_device_changes_its_group(simulate, in_bulk):
+    service = await simulate()
+    await service.rule(WARM)
+    await patch(service, group="acme")
+    await service.app.alerting.alerts.mute(ADMIN, "f", 30 * DAY)
+    await patch(service, group="acme", name="Freezer")
+    await service.post("f", t=-9)
+    await service.run(15)
+    assert service.sent == []
+    await (service.app.configuration.move(ADMIN, ["f"], {"group": "beta"}) if in_bulk else patch(service, group="beta"))
+    await service.run(15)
+    assert service.events() == [FIRING]
+
+
+async def test_neither_customers_messages_show_the_others_pictures_or_names(simulate):
+    async def photograph():
+        await service.replicas[0].write(draft("f", service.now_us, picture(1)))
+
+    service = await simulate()
+    for group in ("acme", "beta"):
+        await service.rule(WARM, (await service.channel(group),), group=group)
+    await patch(service, group="acme")
+    await photograph()
+    await service.post("f", t=-9)
+    await service.run(15)
+    await patch(service, group="beta", name="Vaccines")
+    await service.post("f", t=-9)
+    await service.run(15)
+    told = {(one.channel, one.alerts[0]["event"]): one for one in service.sent}
+    assert {key: "image" in one.alerts[0] for key, one in told.items()} == {
+        ("acme", "firing"): True,
+        ("acme", "closed"): False,
+        ("beta", "firing"): False,
+    }
+    assert not any(word in str(told["acme", "closed"]) for word in ("beta", "Vaccines"))
