@@ -216,6 +216,7 @@ if _may_mount():
         with start() as server:
             for first in range(0, 10_000, 200):
                 server.post("a", text_readings(first))
+            server.http.patch("/v1/devices/a", json={"name": "A"})  # A change measures the disk anew.
             wait_until(lambda: disk(server)["databaseBytes"] < 6 * MIB, "sealing")
         fill_to_the_last_byte(folder)
         with start() as server:
