@@ -59,6 +59,32 @@ def test_readings_from_before_and_after_are_spared(bulk_server, device, tmp_path
     assert (undo(server, second), undo(server, first)) == (0, 10)
 
 
+def test_the_later_of_two_rows_with_one_time_wins_and_both_are_undone(bulk_server, device):
+    server = bulk_server
+    server.post(device, reading(device, 0, value=50))
+    import_id = start(server.http, device).json()["id"]
+    for values in ([1, 2, 3, 4], [1, 2, 3, 4], [8, 7, 6], [5], [9]):
+        post(server.http, import_id, [reading(device, 1, value) for value in values]).raise_for_status()
+        assert server.get(device, "latest")["values"]["t"]["value"] == values[-1]
+    assert undo(server, import_id) == 9
+    assert [one["values"] for one in server.readings(device, **SPAN)] == [{"t": 50}]
+
+
+def test_a_corrected_file_says_that_the_old_values_stay(bulk_server, device, tmp_path):
+    server = bulk_server
+    server.post(device, [reading(device, 0), reading(device, 1, value=99), reading(device, 2) | {"values": {"rh": 4}}])
+    import_id, said = imported(server, tmp_path / "log.csv", device, range(3))
+    assert "1 of the readings differ from one that was stored before" in said
+    assert undo(server, import_id) == 2
+
+
+def test_a_reading_that_the_device_sent_again_is_spared(bulk_server, device, tmp_path):
+    import_id, _ = imported(bulk_server, tmp_path / "log.csv", device, range(3))
+    bulk_server.post(device, reading(device, 1))
+    assert undo(bulk_server, import_id) == 2
+    assert [one["timestamp"] for one in bulk_server.readings(device, **SPAN)] == ["2024-03-14T01:00:00Z"]
+
+
 def test_the_zone_the_units_and_the_device_that_it_made_go_too(bulk_server, device, tmp_path):
     server, path = bulk_server, tmp_path / "log.csv"
     wrong, _ = imported(server, path, device, range(3), "--timezone", "Asia/Tokyo", title="t (°F)")
@@ -91,12 +117,13 @@ def test_an_import_is_undone_after_a_move_to_another_store_and_after_a_restore(n
     old, new = map(new_backend, STORES)
     with Server(old) as server:
         server.post(device, reading(device, 1))
-        import_id, _ = imported(server, tmp_path / "log.csv", device, range(40))
+        import_id = start(server.http, device).json()["id"]
+        post(server.http, import_id, [reading(device, 5, value=2), *(reading(device, step) for step in range(40))])
         assert run_command("backup", tmp_path / "backup", **old.environment).returncode == 0
     with Server(new) as server:
         for _ in range(2):
             assert run_command("restore", tmp_path / "backup", **new.environment).returncode == 0
-            assert undo(server, import_id) == 39
+            assert undo(server, import_id) == 40
             assert [one["timestamp"] for one in server.readings(device, **SPAN)] == ["2024-03-14T01:00:00Z"]
 
 

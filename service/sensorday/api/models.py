@@ -119,6 +119,7 @@ class Verdict(Shape):
     rejected: list[Note]
     warnings: list[Note]
     alreadyStored: int = Field(0, description="With `importId`: how many of the accepted were there before the import.")
+    conflicting: int = Field(0, description="With `importId`: how many gave a metric a second value at one time.")
 
 
 class Image(Shape):

@@ -112,7 +112,7 @@ def verdict_response(verdict: Verdict, status: int | None = None) -> Response:
         "warnings": verdict.warnings and _notes(verdict.warnings),
     }
     if verdict.already_stored is not None:
-        body |= {"dataIds": [], "alreadyStored": verdict.already_stored}
+        body |= {"dataIds": [], "alreadyStored": verdict.already_stored, "conflicting": verdict.conflicting}
     status = status or (201 if not verdict.rejected else 207 if verdict.accepted else 422)
     return Response(encode_json(body), status, media_type="application/json")
 

@@ -134,11 +134,11 @@ class Ingest:
             raise Unavailable(PICTURES_REFUSED)
         return verdict
 
-    def reserve_arrival(self) -> int:
-        """An arrival time that this replica gives to no reading of any request."""
+    def reserve_arrivals(self, count: int) -> int:
+        """The first of `count` arrival times in a row that this replica gives to no reading of any request."""
         self._clock.check()
         now_us = self._clock()
-        return self._arrivals.reserve(now_us, 1, now_us)
+        return self._arrivals.reserve(now_us, count, now_us)
 
     def note_unreadable(self, sender: Sender, error: Invalid) -> None:
         """Counts a whole request that could not be read among the problems of its device, where that is known."""

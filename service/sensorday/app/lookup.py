@@ -1,36 +1,33 @@
-"""Finding which of many readings are stored already."""
+"""Finding what is stored already at the times of many readings."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Collection
 from datetime import UTC
 
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
-from sensorday.storage.ports import Batch, ReadingStore
+from sensorday.storage.layout import key_time
+from sensorday.storage.ports import ReadingStore
 
 _PAGE_READINGS = 2000
-# A page that passes fewer of the wanted readings than this costs more than getting each by its key.
+# A page that passes fewer of the wanted times than this costs more than asking for each.
 _MIN_WANTED_A_PAGE = 20
 
 
-async def stored_arrivals(readings: ReadingStore, batches: Collection[Batch]) -> dict[str, int]:
-    """The arrival time of each reading of one device's batches that is stored already, by its dataId."""
-    device_id = next(iter(batches)).device_id
-    first_us, last_us = min(min(one.times) for one in batches), max(max(one.times) for one in batches)
-    selection = Selection(device_id, TimeRange(first_us, last_us + 1, UTC))
-    page, after = await readings.page(selection, _PAGE_READINGS)
-    if not page and after is None:
-        return {}
-    wanted = {data_id for batch in batches for data_id in batch.data_ids()}
-    ordered, passed = sorted(wanted), 0
-    arrivals: dict[str, int] = {}
+async def stored_at(readings: ReadingStore, device_id: str, times: Collection[int]) -> dict[str, Reading]:
+    """The device's readings that have one of these times, by dataId."""
+    ordered, wanted, passed = sorted(times), set(times), 0
+    selection, after = Selection(device_id, TimeRange(ordered[0], ordered[-1] + 1, UTC)), None
+    found: dict[str, Reading] = {}
     while True:
-        arrivals |= {reading.data_id: reading.received_us for reading in page if reading.data_id in wanted}
-        if after is None:
-            return arrivals
-        before, passed = passed, bisect_right(ordered, after)
-        if len(page) == _PAGE_READINGS and passed - before < _MIN_WANTED_A_PAGE:
-            rest = await each(ordered[passed:], lambda data_id: readings.get(device_id, data_id))
-            return arrivals | {reading.data_id: reading.received_us for reading in rest if reading}
         page, after = await readings.page(selection, _PAGE_READINGS, after)
+        found |= {reading.data_id: reading for reading in page if reading.time_us in wanted}
+        if after is None:
+            return found
+        before, passed = passed, bisect_left(ordered, key_time(after))
+        if len(wanted) > 1 and len(page) == _PAGE_READINGS and passed - before < _MIN_WANTED_A_PAGE:
+            for more in await each(ordered[passed:], lambda time_us: stored_at(readings, device_id, [time_us])):
+                found |= more
+            return found

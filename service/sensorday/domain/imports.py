@@ -5,6 +5,9 @@ from typing import Literal
 
 ImportState = Literal["unfinished", "finished", "undoing", "undone"]
 
+ARRIVALS = 1000
+"""How many microseconds from its start an import keeps for the arrival times of its readings."""
+
 
 @dataclass(frozen=True, slots=True)
 class Import:
@@ -12,7 +15,7 @@ class Import:
     """Sorts by the time of the start."""
     file: str
     started_us: int
-    """Also the arrival time of every reading that it adds, which is how they are found again."""
+    """Also the arrival time of the readings that it adds, which is how they are found again."""
     device_ids: list[str]
     """The first few."""
     device_count: int

@@ -103,6 +103,8 @@ class Verdict(msgspec.Struct):
     """How many of the rejected were for a device outside the token's rights."""
     already_stored: int | None = None
     """In an import, how many of the accepted were there before it."""
+    conflicting: int = 0
+    """In an import, how many gave a metric a second value at a time for which it had one before."""
 
     @property
     def accepted(self) -> int:

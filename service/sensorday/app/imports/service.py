@@ -1,6 +1,6 @@
 """Starting, feeding, finishing and listing imports.
 
-An import adds only readings that are not stored yet, and gives them all its start as their arrival time. That time
+An import adds only readings that are not stored yet, and gives them its start as their arrival time. That time
 tells them from every other reading, also in a backup, so no list of them is kept.
 """
 
@@ -13,15 +13,15 @@ from dataclasses import dataclass, field, replace
 from cachetools import LRUCache
 
 from sensorday.app.admission import admit
+from sensorday.app.imports.new_readings import new_readings
 from sensorday.app.imports.settings import ImportSettings, Wanted
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
-from sensorday.app.lookup import stored_arrivals
 from sensorday.app.sender import Sender
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.errors import Invalid, NotFound, shown
-from sensorday.domain.imports import Import
+from sensorday.domain.imports import ARRIVALS, Import
 from sensorday.domain.readings import Draft, Rejection, Verdict
 from sensorday.domain.regular import RegularBatch
 from sensorday.runtime.tasks import each
@@ -39,6 +39,7 @@ class _Request:
 
     of: Import
     already_stored: int = 0
+    conflicting: int = 0
     added: list[Batch] = field(default_factory=list)
 
 
@@ -71,7 +72,7 @@ class Imports:
         for device_id in wanted.units:
             sender.require(device_id)
         changes = await self.settings.plan(wanted, may_change=grant.role == "admin")
-        started_us = self._ingest.reserve_arrival()
+        started_us = self._ingest.reserve_arrivals(ARRIVALS)
         # The random digits keep one token from adding to another's import.
         import_id = f"{started_us:013x}{secrets.randbits(28):07x}"
         started = Import(import_id, file, started_us, list(wanted.units)[:_DEVICES_LISTED], len(wanted.units))
@@ -94,7 +95,7 @@ class Imports:
             # An undo began meanwhile, perhaps on another replica, and may have passed these readings' days.
             await self._undo.take_back(request.added)
             raise _has_ended(now)
-        verdict.already_stored = request.already_stored
+        verdict.already_stored, verdict.conflicting = request.already_stored, request.conflicting
         return verdict
 
     async def finish(self, import_id: str, added: int, scope: Scope = WHOLE_FLEET) -> Import:
@@ -126,22 +127,15 @@ class Imports:
 
     async def _new_part(self, request: _Request, write: DeviceWrite) -> DeviceWrite:
         """The readings that the store lacks, with their days on record."""
-        device_id, started_us = write.profile.device.device_id, request.of.started_us
-        stored = await stored_arrivals(self._readings, write.batches.values())
-        request.already_stored += sum(received_us != started_us for received_us in stored.values())
-        for batch in write.batches.values():
-            batch.set_arrival(started_us)
-        new = replace(write, batches={}) if stored else write
-        for batch in write.batches.values() if stored else ():
-            for item, time_us in zip(batch.items, batch.times, strict=True):
-                if item[1] not in stored:
-                    new.add(item, time_us)
+        device_id, new = write.profile.device.device_id, await new_readings(self._readings, request.of, write)
         noted = self._noted_days.setdefault((request.of.id, device_id), set())
-        if days := new.batches.keys() - noted:
-            await self._records.note_days(request.of.id, device_id, days)
+        if (days := new.write.batches.keys() - noted) or new.delays:
+            await self._records.note_readings(request.of.id, device_id, days, new.delays)
             noted |= days
-        request.added += new.batches.values()
-        return new
+        request.already_stored += new.already_stored
+        request.conflicting += new.conflicting
+        request.added += new.write.batches.values()
+        return new.write
 
 
 def _has_ended(one: Import) -> Invalid:

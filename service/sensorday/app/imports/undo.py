@@ -1,4 +1,4 @@
-"""Deleting what an import added: the readings of its days that have its start as their arrival time."""
+"""Deleting what an import added: the readings of its days that have one of its arrival times."""
 
 from collections.abc import Iterator
 from datetime import UTC
@@ -56,7 +56,7 @@ class Undo:
             selection, after = Selection(part.device_id, span), None
             while True:
                 page, after = await self._readings.page(selection, _PAGE_READINGS, after)
-                added = [reading.data_id for reading in page if reading.received_us == undone.started_us]
+                added = [one.data_id for one in page if one.received_us - undone.started_us in part.delays]
                 deleted += await self._deletion.readings(part.device_id, added, by=by)
                 reached_us = span.end_us if after is None else key_time(after)
                 if monotonic() >= stop_at and reached_us > span.start_us:

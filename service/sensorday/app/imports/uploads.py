@@ -114,7 +114,7 @@ class _Destination:
         rejected, warnings = (
             [Answer.Note(note.index, note.reason) for note in notes] for notes in (verdict.rejected, verdict.warnings)
         )
-        return Answer(verdict.accepted, rejected, warnings, verdict.already_stored or 0)
+        return Answer(verdict.accepted, rejected, warnings, verdict.already_stored or 0, verdict.conflicting)
 
     def has_reading(self, device_id: str, data_id: str) -> bool:
         return self._call(with_retries(lambda: self._readings.get(device_id, data_id))) is not None

@@ -47,6 +47,8 @@ class Answer(msgspec.Struct, rename="camel"):
     warnings: list[Note]
     already_stored: int = 0
     """How many of the accepted were there before this import."""
+    conflicting: int = 0
+    """How many give a metric a second value at a time for which it had one before this import."""
 
 
 class Destination(Protocol):

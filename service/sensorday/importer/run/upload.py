@@ -23,7 +23,7 @@ class Upload:
         self.stored = 0
         """How many different readings of the file are now in the store."""
         self.skipped, self.refused = deepcopy(plan.skipped), deepcopy(plan.refused)
-        self._already_stored = 0
+        self._already_stored = self._conflicting = 0
         self._warnings = LineNotes()
         self._plan = plan
         self._destination = destination
@@ -40,6 +40,7 @@ class Upload:
             if places:
                 answer = self._destination.post(b"[%s]" % b",".join([batch.readings[place] for place in places]))
                 self._already_stored += answer.already_stored
+                self._conflicting += answer.conflicting
                 for lines, notes in ((self.refused, answer.rejected), (self._warnings, answer.warnings)):
                     for note in notes:
                         lines.add(batch.lines[places[note.index]], note.reason)
@@ -53,6 +54,12 @@ class Upload:
         notes = self._warnings.sentences()
         if there := self.stored - self.added:
             notes.append(f"{there:,} of the readings had been stored before, and are left as they were")
+        if self._conflicting:
+            notes.append(
+                f"{self._conflicting:,} of the readings differ from one that was stored before with the same time, and "
+                "both now count in charts and means; to replace the old ones, undo this import, delete them or undo "
+                "their import, and import again"
+            )
         total = f"{amount(self.stored, 'reading')} stored"
         return [*(f"Note: {note}" for note in notes), *conclude(total, self.skipped, self.refused)]
 

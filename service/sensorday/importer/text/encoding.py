@@ -25,6 +25,8 @@ _OFFERED = (
 )
 # A reading is likely unless another is this many times likelier.
 _LEAD = 1.6
+# Below this confidence a word is too short to overrule the Western reading: `Čas` may be `Èas`, and `Sčche` is `Sèche`.
+_WEAK = 0.005
 # Western signs in units. They tell nothing of the letters, and the library takes the ³ of m³ for the Polish ł.
 _UNIT = re.compile(rb"(?<![^\s,;\"(\[/])[a-zA-Z]?m[\xb2\xb3]|(?<![\x80-\xff])(?:\xb0|\xb5|\xba(?=[CF]))(?![\x80-\xff])")
 
@@ -48,7 +50,9 @@ def _choose(text: bytes, name: str) -> str:
     readings: dict[str, tuple[str, float]] = {}
     for guess in chardet.detect_all(text, ignore_threshold=True, include_encodings=_OFFERED, compat_names=False):
         if encoding := guess["encoding"]:
-            readings.setdefault(text.decode(encoding, "replace"), (encoding, guess["confidence"]))
+            reading = text.decode(encoding, "replace")
+            if encoding.startswith("utf") or "\ufffd" not in reading:
+                readings.setdefault(reading, (encoding, guess["confidence"]))
     if not readings:
         raise Invalid(
             f"{shown(name)} is neither text nor a workbook; unpack an archive, or export CSV from the logger's own "
@@ -59,7 +63,8 @@ def _choose(text: bytes, name: str) -> str:
         return best
     likely = {reading: encoding for reading, (encoding, confidence) in readings.items() if confidence * _LEAD >= most}
     western = text.decode("cp1252", "replace")
-    if sum(map(str.isalpha, western)) == 1 and best in _COMMON:  # One letter is no evidence.
+    is_one_letter = sum(map(str.isalpha, western)) == 1
+    if best in _COMMON and (is_one_letter or (most < _WEAK and text.decode(best) != western)):
         likely = {text.decode(encoding, "replace"): encoding for encoding in _COMMON}
     elif western in likely:  # By far the most common.
         return "cp1252"

@@ -1,7 +1,7 @@
 """The record of each import, and of what it did to each device."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 
 from sensorday.domain.imports import Import, ImportState
@@ -20,6 +20,8 @@ class DeviceImport:
     device_id: str
     days: list[int]
     """The UTC days, counted from 1970 and in order, on which it may have added readings."""
+    delays: set[int]
+    """By how many microseconds after the import's start those arrived."""
     is_new_device: bool
     timezone: str | None
     units: dict[str, str]
@@ -57,8 +59,9 @@ class ImportRecords:
         change = Change({name: fact for name, fact in facts.items() if fact})
         await self._table.update(IMPORT_DEVICES, _key(import_id, device_id), change)
 
-    async def note_days(self, import_id: str, device_id: str, days: Iterable[int]) -> None:
-        await self._table.update(IMPORT_DEVICES, _key(import_id, device_id), Change(add={"days": [*map(str, days)]}))
+    async def note_readings(self, import_id: str, device_id: str, days: Set[int], delays: Set[int]) -> None:
+        added = {name: [*map(str, numbers)] for name, numbers in (("days", days), ("delays", delays)) if numbers}
+        await self._table.update(IMPORT_DEVICES, _key(import_id, device_id), Change(add=added))
 
     async def note_undone(self, part: DeviceImport, until_us: int) -> None:
         key = _key(part.import_id, part.device_id)
@@ -96,6 +99,7 @@ def _device_import(key: str, item: Attributes) -> DeviceImport:
         import_id,
         device_id,
         sorted(map(int, item.get("days", ()))),
+        {0, *map(int, item.get("delays", ()))},
         "newDevice" in item,
         item.get("timezone"),
         json.loads(item.get("units", "{}")),
