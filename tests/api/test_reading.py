@@ -109,7 +109,7 @@ def test_damaged_or_foreign_cursor_is_a_400(server, device, spread):
         ("readings?metric=", "metric name"),
         ("readings?where=t>5", "METRIC:OP"),
         ("readings?where=t:gt:warm", "number"),
-        ("readings?where=t:between:5,1", "smaller number first"),
+        ("readings?where=t:between:5", "between"),
         ("readings?where=image:eq:1", "exists"),
         ("readings?format=csv&where=t:gt:warm", "number"),
         ("series?interval=1w", "interval"),

@@ -85,7 +85,8 @@ def test_progress_shows_on_a_terminal(embedded, device, tmp_path):
 def test_mistake_is_one_line_and_leaves_no_file(embedded, device, tmp_path, arguments, cause):
     embedded.post(device, at("10:00:00", t=1))
     options = [one.replace("DEVICE", device).replace("FOLDER", str(tmp_path)) for one in arguments.split()]
-    result = embedded.run("export", *DAY, "-o", tmp_path / "out.csv", *options)
+    output = () if "-o" in options else ("-o", tmp_path / "out.csv")
+    result = embedded.run("export", *DAY, *output, *options)
     (line,) = result.stderr.splitlines()
     assert (result.returncode, cause in line, list(tmp_path.iterdir())) == (1, True, [])
 

@@ -22,7 +22,7 @@ def paste_curl_line(server):
 
 def failure(*arguments, **environment):
     """The one line that a failed start prints, after what AWS said if it was asked."""
-    result = run_command("serve", "--port", 0, *arguments, **environment)
+    result = run_command("serve", *(() if "--port" in arguments else ("--port", 0)), *arguments, **environment)
     assert (result.returncode, result.stdout) == (1, "")
     *logged, line = result.stderr.splitlines()
     assert all(re.match(r"(DynamoDB|S3) failed", json.loads(entry)["message"]) for entry in logged)

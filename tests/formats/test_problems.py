@@ -88,7 +88,7 @@ def test_dismissed_problems_are_gone_until_they_happen_again(server, device):
 
 
 def test_problems_reach_another_replica_and_outlive_a_restart(new_backend):
-    backend = new_backend("embedded")
+    backend = new_backend("dynalite")
     with Server(backend) as second:
         with Server(backend) as first:
             first.post("a", {}, 422)
@@ -135,7 +135,7 @@ async def counts(problems, device="a"):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("kind", ["embedded", "moto", "dynalite"])
+@pytest.mark.parametrize("kind", ["embedded", "dynalite"])  # moto can let two conditional writes both pass.
 async def test_replicas_add_up_when_they_write_at_once(replicas, kind):
     async with replicas(kind) as (world, one, other):
         for _ in range(3):

@@ -87,6 +87,18 @@ def test_one_wrong_jump_ahead_locks_nothing_out_and_a_wrong_start_can_be_overrul
 
 
 @pytest.mark.anyio
+@pytest.mark.parametrize("kind", ["embedded", "dynalite"])
+async def test_a_reading_from_a_wrong_jump_ahead_does_not_stay_the_latest(new_backend, kind):
+    offsets = [0]
+    async with in_process(new_backend(kind), lambda: now_us() + offsets[-1]) as (_, http):
+        for value, offset_us in enumerate((0, 3650 * DAY, 0)):
+            offsets.append(offset_us)
+            (await http.post("/v1/devices/d/readings", json={"t": value})).raise_for_status()
+        latest = (await http.get("/v1/devices/d/latest")).json()["values"]["t"]
+        assert (latest["value"], latest["timestamp"]) == (2, (await http.get("/v1/devices/d")).json()["lastSeen"])
+
+
+@pytest.mark.anyio
 async def test_a_store_without_a_record_of_the_clock_is_judged_by_its_newest_reading(new_backend):
     backend = new_backend("embedded")
     for clock, status in ((now_us, 201), (lambda: now_us() - 2 * DAY, 503)):

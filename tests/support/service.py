@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -60,7 +61,8 @@ class Server:
         if printed := re.search(r"Admin token +(sd_\w+)", self.log):
             self.token = printed[1]
         elif not self.environment["SENSORDAY_ADMIN_TOKEN"]:
-            self.token = Path(re.search(r"Admin token +in '?(.*?)'?\n", self.log)[1]).read_text().strip()
+            [path] = shlex.split(re.search(r"Admin token +in (.*)", self.log)[1])
+            self.token = Path(path).read_text().strip()
         self.http = self.client(self.token)
         return self
 

@@ -83,7 +83,7 @@ class Application:
         writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
         admission = PictureAdmission(objects, self.picture_months, self.disk, self.clock.certain)
         self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone, self.disk, admission)
-        self.queries = Queries(self.readings, self.catalog, self.problems, self.clock.certain)
+        self.queries = Queries(self.readings, self.catalog, self.problems, self.clock)
         self.deletion = Deletion(
             self.readings,
             self.queries,

@@ -8,7 +8,7 @@ import msgspec
 
 from sensorday.domain.clock_history import EARLIEST_RIGHT_TIME, STEP_TOLERANCE, ClockHistory
 from sensorday.domain.errors import Unavailable
-from sensorday.domain.times import MINUTE, SECOND, format_time, now_us
+from sensorday.domain.times import CLOCK_TOLERANCE, LATEST, MINUTE, SECOND, format_time, now_us
 from sensorday.storage.layout import STORE
 from sensorday.storage.ports import Table
 
@@ -40,6 +40,11 @@ class ServiceClock:
         """A time that has surely been reached, even if the clock has wrongly jumped ahead. Expiry goes by it."""
         self._observe(self._system_clock())
         return self._history.certain_us
+
+    def future(self) -> int:
+        """An arrival from this instant on was recorded while the clock was wrongly ahead."""
+        now_us = self()
+        return LATEST if self.is_behind else now_us + CLOCK_TOLERANCE
 
     def check(self) -> None:
         """Raises while the system clock is behind."""

@@ -1,6 +1,6 @@
 """One device as a token may read it. Every read of readings goes through here."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date
 
@@ -40,7 +40,13 @@ class DeviceView:
     """
 
     def __init__(
-        self, device: Device, readings: ReadingStore, catalog: Catalog, visible_from_us: int, kept_from_us: int
+        self,
+        device: Device,
+        readings: ReadingStore,
+        catalog: Catalog,
+        visible_from_us: int,
+        kept_from_us: int,
+        future: Callable[[], int],
     ) -> None:
         """Readings from before `kept_from_us` have expired, and are left out whether or not they are deleted yet."""
         self.device = device
@@ -51,6 +57,7 @@ class DeviceView:
         self._id = device.device_id
         self._readings = readings
         self._catalog = catalog
+        self._future = future
         self._visible = TimeRange(max(visible_from_us, kept_from_us), LATEST, self.zone)
         self._metric_records: dict[str, Metric] | None = None
 
@@ -108,6 +115,10 @@ class DeviceView:
         """Each metric's most recent reading, and under `IMAGE_METRIC` the most recent picture."""
         names = [name for name, metric in (await self._records()).items() if metric.kinds]
         latest = await self._readings.latest(self._id, self._visible, names)
+        future_us = self._future()
+        # What arrived while the service's clock was wrongly ahead would otherwise stay on top until that date.
+        if ahead := [name for name, reading in latest.items() if recency(reading)[0] >= future_us]:
+            latest |= await self._readings.latest(self._id, self._before(future_us), ahead)
         return await self._only_valid(latest) if corrected else latest
 
     async def corrections(self) -> Corrections:
@@ -158,10 +169,19 @@ class DeviceView:
     async def overview(self, *, with_metrics: bool = False, with_latest: bool = False) -> Overview:
         metrics = await self.metrics() if with_metrics or with_latest else None
         if not with_latest:
-            return Overview(self.device, _seen_at(await self._readings.newest(self._id, self._visible)), metrics)
+            return Overview(self.device, _seen_at(await self._newest()), metrics)
         latest = await self.latest(corrected=False)
         seen_us = _seen_at(max(latest.values(), key=recency, default=None))
         return Overview(self.device, seen_us, metrics, await self._only_valid(latest))
+
+    async def _newest(self) -> Reading | None:
+        newest, future_us = await self._readings.newest(self._id, self._visible), self._future()
+        if newest and recency(newest)[0] >= future_us:
+            return await self._readings.newest(self._id, self._before(future_us)) or newest
+        return newest
+
+    def _before(self, end_us: int) -> TimeRange:
+        return replace(self._visible, end_us=max(end_us, self._visible.start_us))
 
     async def _only_valid(self, latest: dict[str, Reading]) -> dict[str, Reading]:
         corrections = await self.corrections()

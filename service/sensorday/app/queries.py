@@ -1,8 +1,8 @@
 """The one way out: finds the devices that a scope reaches, and gives a view of each."""
 
-from collections.abc import Callable
 from datetime import UTC
 
+from sensorday.app.clock import ServiceClock
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.access import Scope
 from sensorday.domain.devices import Device, Group
@@ -23,9 +23,9 @@ class Queries:
         readings: ReadingStore,
         catalog: Catalog,
         problems: Problems,
-        certain: Callable[[], int],
+        clock: ServiceClock,
     ) -> None:
-        self._certain = certain
+        self._clock = clock
         self._readings = readings
         self._catalog = catalog
         self._problems = problems
@@ -74,6 +74,7 @@ class Queries:
         if device is None or not scope.reaches(device):
             return None
         if device.exists or await self._readings.newest(device.device_id, all_time(UTC)):
-            kept_from_us = kept_from(device.settings.keep_readings_us, self._certain)
-            return DeviceView(device, self._readings, self._catalog, scope.visible_from(device), kept_from_us)
+            kept_from_us = kept_from(device.settings.keep_readings_us, self._clock.certain)
+            visible_from_us = scope.visible_from(device)
+            return DeviceView(device, self._readings, self._catalog, visible_from_us, kept_from_us, self._clock.future)
         return None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from time import monotonic
 
 from sensorday.app.application import Application
+from sensorday.app.replays import find_repeats, split_off_replays
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.errors import Invalid, SensordayError, shown
@@ -14,7 +15,6 @@ from sensorday.domain.readings import Draft, Rejection
 from sensorday.domain.times import SECOND
 from sensorday.formats.mqtt_payloads import read_message
 from sensorday.mqtt.inbox import Inbox, Message
-from sensorday.mqtt.zigbee_cache import find_repeats, split_off_replays
 from sensorday.runtime.time_budget import use_budget
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from sensorday.api import models
 from sensorday.api.openapi import BEARER, parameter, problems, ref, request_body
 from sensorday.api.posting import Post, verdict_response
-from sensorday.app.replays import find_replays
+from sensorday.app.replays import split_off_replays
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import restore_plus
 from sensorday.domain.readings import Draft, Rejection
@@ -57,7 +57,8 @@ async def _read_zigbee2mqtt(post: Post, body: bytes) -> list[Draft | Rejection]:
     """Also tells the sender whether the message is an old state from the cache, which is no sign of life."""
     app, entries = post.service.app, list(read_readings(body))
     drafts = [entry for entry in entries if isinstance(entry, Draft)]
-    post.sender.is_replay = len(await find_replays(app.queries, drafts, app.clock(), post.device_id)) == len(drafts)
+    news, _ = await split_off_replays(app.queries, drafts, app.clock(), post.device_id)
+    post.sender.is_replay = not news
     return entries
 
 

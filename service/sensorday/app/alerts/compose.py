@@ -7,17 +7,17 @@ from hashlib import blake2b
 from typing import Any
 
 from sensorday.app.queries import Queries
-from sensorday.domain.alerts import wording
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.rules import RuleSet, rule_scope
-from sensorday.domain.alerts.wording import Subject
 from sensorday.domain.devices import IMAGE_METRIC, Device
 from sensorday.domain.errors import SensordayError
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, format_time
+from sensorday.formats import alert_text
 from sensorday.formats.alert_json import json_alert
+from sensorday.formats.alert_text import Subject
 from sensorday.formats.export import encode_json
 from sensorday.formats.paths import device_path
 from sensorday.storage.records.catalog import Catalog
@@ -49,8 +49,8 @@ class Composer:
         messages = []
         pictures: dict[str, Reading | None] = {}
         for channel_id, unordered in by_channel.items():
-            subjects = wording.most_urgent_first(unordered)
-            for place, one in enumerate(subjects[: wording.DESCRIBED]):
+            subjects = alert_text.most_urgent_first(unordered)
+            for place, one in enumerate(subjects[: alert_text.DESCRIBED]):
                 if IMAGE_METRIC in one.metrics:
                     if one.alert.id not in pictures:
                         pictures[one.alert.id] = await self._nearest_picture(one, groups.get(one.alert.rule_id))
@@ -62,7 +62,7 @@ class Composer:
         """One message, unless that would be too large to store."""
         now_us = self._clock()
         message_id = "msg_" + blake2b(f"{batch.token}#{channel_id}#{part}".encode(), digest_size=12).hexdigest()
-        text = wording.text(subjects, self.base_url, now_us)
+        text = alert_text.text(subjects, self.base_url, now_us)
         images = (one.picture.image for one in subjects if one.picture)
         message = Message(
             message_id,
@@ -84,7 +84,7 @@ class Composer:
 
     def _json(self, subject: Subject, now_us: int) -> dict[str, Any]:
         shaped = json_alert(subject.alert, subject.device, subject.metrics, None)
-        shaped |= {"event": subject.event, "url": wording.chart_link(subject, self.base_url, now_us)}
+        shaped |= {"event": subject.event, "url": alert_text.chart_link(subject, self.base_url, now_us)}
         if picture := subject.picture:
             href = f"{self.base_url}{device_path(picture.device_id)}/readings/{picture.data_id}/image"
             shaped["image"] = {"dataId": picture.data_id, "timestamp": format_time(picture.time_us), "href": href}
