@@ -100,7 +100,7 @@ def test_a_unit_that_changes_is_a_question(read):
     ("encoding", "title"),
     [
         *(("cp1252", title) for title in ("Lumière", "Señal", "Umidità", "Nedbør", "Größe", "Volume m³", "T ºC")),
-        *(("cp1250", title) for title in ("Wilgotność", "Ciepło", "Hőmérséklet", "Teplota vnější", "věž")),
+        *(("cp1250", title) for title in ("Wilgotność", "Ciepło", "Hőmérséklet", "Teplota vnější")),
         *(("cp1251", title) for title in ("Темп", "Давление")),
         *(("cp932", title) for title in ("温度", "電圧")),
         *(("cp949", title) for title in ("온도", "습도")),
@@ -120,7 +120,7 @@ def test_letters_with_several_likely_readings_stop_and_are_shown(read):
         read("time;Т1\r\n2024-03-14 13:30;4.5\r\n", "cp1251")
 
 
-@pytest.mark.parametrize(("encoding", "title"), [("cp1250", "Čas"), ("cp1252", "Sèche")])
+@pytest.mark.parametrize(("encoding", "title"), [("cp1250", "Čas"), ("cp1250", "věž"), ("cp1252", "Sèche")])
 def test_a_word_too_short_to_tell_is_a_question(read, encoding, title):
     with pytest.raises(Invalid, match=f'--encoding {encoding} for "{title}"'):
         read(f"time;{title}\r\n2024-03-14 13:30;4.5\r\n", encoding)

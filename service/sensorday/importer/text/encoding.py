@@ -32,7 +32,10 @@ _UNIT = re.compile(rb"(?<![^\s,;\"(\[/])[a-zA-Z]?m[\xb2\xb3]|(?<![\x80-\xff])(?:
 
 
 def find_encoding(raw: BinaryIO, name: str) -> str:
-    """Judged by the first line that is not plain ASCII. Raises a `Question` if that has several likely readings."""
+    """Judged by the first line that is not plain ASCII. Raises a `Question` if that has several likely readings.
+
+    Given a whole file of numbers, the library misreads most short titles, Western ones too.
+    """
     encoding, head = "utf-8", raw.read(4096)
     if b"\0" in head.partition(b"\n")[0] or (b"\0" in head.rstrip(b"\0") and not head[:4].isascii()):
         return _choose(head, name)  # UTF-16, or no text at all.
@@ -50,9 +53,7 @@ def _choose(text: bytes, name: str) -> str:
     readings: dict[str, tuple[str, float]] = {}
     for guess in chardet.detect_all(text, ignore_threshold=True, include_encodings=_OFFERED, compat_names=False):
         if encoding := guess["encoding"]:
-            reading = text.decode(encoding, "replace")
-            if encoding.startswith("utf") or "\ufffd" not in reading:
-                readings.setdefault(reading, (encoding, guess["confidence"]))
+            readings.setdefault(text.decode(encoding, "replace"), (encoding, guess["confidence"]))
     if not readings:
         raise Invalid(
             f"{shown(name)} is neither text nor a workbook; unpack an archive, or export CSV from the logger's own "
@@ -64,7 +65,7 @@ def _choose(text: bytes, name: str) -> str:
     likely = {reading: encoding for reading, (encoding, confidence) in readings.items() if confidence * _LEAD >= most}
     western = text.decode("cp1252", "replace")
     is_one_letter = sum(map(str.isalpha, western)) == 1
-    if best in _COMMON and (is_one_letter or (most < _WEAK and text.decode(best) != western)):
+    if best in _COMMON and (is_one_letter or (most < _WEAK and text.decode(best, "replace") != western)):
         likely = {text.decode(encoding, "replace"): encoding for encoding in _COMMON}
     elif western in likely:  # By far the most common.
         return "cp1252"
