@@ -55,6 +55,7 @@ class Simulation:
 
         monkeypatch.setattr(AioBaseClient, "_make_api_call", counted)
         monkeypatch.setattr(changes, "monotonic", lambda: self.now_us / SECOND)
+        monkeypatch.setattr(changes, "random", random.Random(1))
 
     async def run(self, store, http, values, every_seconds, images_per_day=0, grouped=True):
         """An hour to warm up, then a day. Gives the day's read and write units."""
@@ -112,6 +113,7 @@ async def test_units_are_within_5_percent_of_dynalites(
         assert usage.images == simulation.calls["PutObject"] == simulation.calls["HeadObject"]
 
         simulation.now_us = START_US + DAY + 3600 * SECOND
+        await store.changes.catch_up()  # The look for changes, once a second, is the service's and not a chart's.
         simulation.start_counting(store)
         for device in simulation.devices:
             (await http.get(f"/v1/devices/{device}/series?date=2026-03-01")).raise_for_status()
