@@ -1,5 +1,6 @@
 """Tokens for groups follow their devices, on every replica, and mean nothing to version 0.1."""
 
+import base64
 import hashlib
 
 import pytest
@@ -67,6 +68,16 @@ def test_a_cursor_from_before_a_move_does_not_reach_behind_it(server, device):
     patch(server, device, group=device + "/b")
     for query, cursor in zip(queries, cursors, strict=True):
         assert both.get(path, params=query | {"cursor": cursor}).json()["readings"] == []
+
+
+def test_a_cursor_does_not_tell_when_a_device_was_last_seen_before_its_move(server, device):
+    for one in (device + "-1", device + "-2"):
+        server.post(one, at("10:00:00", t=1))
+        patch(server, one, group=device + "/old")
+        patch(server, one, group=device + "/new")
+    page = client(server, "read", device + "/new").get("/v1/devices?sort=lastSeen&limit=1").json()
+    position = base64.urlsafe_b64decode(page["nextCursor"] + "==")
+    assert (device.encode() in position, b"20240301" in position) == (True, False)
 
 
 def test_a_device_that_a_gateway_creates_joins_its_first_group_and_is_read_in_its_zone(server, device):

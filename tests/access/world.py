@@ -31,7 +31,6 @@ def populate(server):
         server.post(device, {"heat": value})
         server.post(device, {"ts": word, "heat": 1}, 422)
         server.http.post(f"/write?db={word}", content=f"{word},device={device},site={word} load=1").raise_for_status()
-        server.http.patch(device_path(device), json={"metrics": {metric: {"unit": None}}, "bucket": None})
         return [device, group, posted["dataIds"][0], started["id"]]
 
     call("PATCH", "/v1/groups/zenith-site", {"metrics": {"heat": {"unit": "zenith"}}})
@@ -53,4 +52,5 @@ def populate(server):
     server.http.delete("/v1/devices/moved-1/readings?from=2024-03-01T12:00Z&to=2024-03-01T13:00Z").raise_for_status()
     call("POST", "/v1/moves", {"deviceIds": ["moved-1"], "group": "acme/south"})
     server.post("moved-1", {"heat": 2})
+    server.http.post("/write", content="air,device=moved-1 t=1").raise_for_status()
     return targets

@@ -54,6 +54,15 @@ def test_it_tells_who_changed_or_deleted_what_and_outlasts_the_device(server, de
     assert entries(server, deviceId=device, date="2024-03-01") == []
 
 
+def test_the_settings_that_an_import_gives_and_its_undo_takes_back_are_on_record(embedded, device):
+    embedded.post(device, at("10:00:00", t=1))
+    started = embedded.http.post("/v1/imports", json={"file": "a.csv", "devices": {device: {"t": "K"}}}).json()
+    embedded.http.delete(f"/v1/imports/{started['id']}/readings").raise_for_status()
+    assert [(one["token"], one["detail"]["after"]) for one in entries(embedded, deviceId=device)] == [
+        ("admin", {"metrics": {"t": {"unit": unit}}}) for unit in (None, "K")
+    ]
+
+
 def test_no_route_alters_it():
     assert [list(methods) for path, methods in OPENAPI["paths"].items() if "audit" in path] == [["get"]]
 

@@ -99,6 +99,15 @@ def test_latest_looks_far_back_and_gives_nothing_if_nothing_is_valid(bulk_server
     assert bulk_server.get(device, "latest")["values"] == {"t": {"value": 1, "timestamp": "2021-01-01T00:00:00Z"}}
 
 
+def test_the_fleet_list_gives_up_on_a_probe_that_has_long_been_dead(bulk_server, device):
+    codes = [{"ts": 1709251200 + 60 * minute, "t": 85} for minute in range(600)]
+    bulk_server.post(device, [at("2024-01-01T00:00:00Z", t=1), *codes, at("09:00:00", u=2), at("10:00:00", u=85)])
+    configure(bulk_server, device, t={"valid": SETTINGS["valid"]}, u={"valid": SETTINGS["valid"]})
+    [listed] = bulk_server.http.get("/v1/devices", params={"q": device, "include": "latest"}).json()["devices"]
+    assert {name: one["value"] for name, one in listed["latest"]["values"].items()} == {"u": 2}
+    assert bulk_server.get(device, "latest")["values"]["t"]["value"] == 1
+
+
 def test_readings_stay_as_sent_unless_asked(bulk_server, probe):
     assert list(map(float, column(bulk_server.readings(probe, **DAY), "t"))) == SENT
     corrected = bulk_server.readings(probe, corrected="true", limit=2, **DAY)

@@ -78,7 +78,7 @@ def test_every_figure_equals_a_plain_calculation(bulk_server, device, seed):
         for since, until, peak in plain.excursions(every, rule)
         if since < end and (until is None or until > start)
     ]
-    longest = plain.longest_interval(points, reports_every)
+    longest = plain.longest_interval(sorted(points + invalid), reports_every)
     assert metric["gapAfterSeconds"] == longest
     assert [(gap["since"], gap["until"], gap["seconds"]) for gap in metric["gaps"]] == [
         (iso(since), iso(until), until - since) for since, until in plain.gaps(points, start, end, longest)

@@ -68,6 +68,15 @@ def test_a_group_has_its_devices_with_and_without_data(bulk_server, site):
     assert (idle["deviceId"], idle["readings"], idle["metrics"]) == (f"{site}-idle", 0, {})
 
 
+def test_a_probe_that_mostly_fails_has_gaps_and_is_not_within_limits_meanwhile(bulk_server, device, add_rule):
+    patch(bulk_server, device, metrics={"t": {"valid": {"min": -60}}})
+    bulk_server.post(device, hourly(*[-18, *[-127] * 5] * 4))
+    add_rule(deviceId=device, above=-15)
+    metric = report(bulk_server.http, deviceId=device, **DAY)["devices"][0]["metrics"]["t"]
+    assert [gap["seconds"] for gap in metric["gaps"]] == [6 * 3600] * 4
+    assert metric["timeInLimits"] == {"withinSeconds": 0, "outsideSeconds": 0, "unknownSeconds": 86400, "percent": None}
+
+
 def test_the_page_and_the_csv_keep_text_as_text(bulk_server, site):
     page = report(bulk_server.http, group=site, format="html", **DAY)
     assert "=Freezer &lt;b&gt;" in page and "Freezer <b>" not in page

@@ -107,7 +107,9 @@ class Application:
             self.clock,
         )
         import_records = ImportRecords(table)
-        import_settings = ImportSettings(import_records, self.catalog, self.queries, self.readings, default_zone)
+        import_settings = ImportSettings(
+            import_records, self.catalog, self.configuration, self.queries, self.readings, default_zone
+        )
         undo = Undo(import_records, self.readings, self.deletion, import_settings)
         self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo, self.catalog)
         self.alerting = Alerting(

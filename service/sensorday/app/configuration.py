@@ -24,7 +24,7 @@ class Configuration:
         self._problems = problems
         self._audit = audit
 
-    async def patch_device(self, by: Grant, device_id: str, patch: DevicePatch) -> None:
+    async def patch_device(self, by: Grant | None, device_id: str, patch: DevicePatch) -> None:
         """Creates the device if need be."""
         before = await self._device_settings(device_id)
         if before and patch.settings.get("group", before["group"]) != before["group"]:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import cache
+from math import inf
 
 import numpy as np
 from msgspec import structs
@@ -80,8 +81,13 @@ async def corrected_tables(
             return
 
 
-async def latest_valid(store: ReadingStore, metric: Metric, visible: TimeRange, newest: Reading) -> Reading | None:
-    """The most recent reading with a valid value of the metric, corrected. `newest` has its most recent value."""
+async def latest_valid(
+    store: ReadingStore, metric: Metric, visible: TimeRange, newest: Reading, most_invalid: float = inf
+) -> Reading | None:
+    """The most recent reading with a valid value of the metric, corrected. `newest` has its most recent value.
+
+    It looks no further back once it has passed `most_invalid` values.
+    """
     name, corrections = metric.name, {metric.name: metric}
     if name in (corrected := correct_reading(corrections, newest)).values:
         return corrected
@@ -96,9 +102,10 @@ async def latest_valid(store: ReadingStore, metric: Metric, visible: TimeRange, 
     # Readings from a clock that is ahead lie after this instant, and may still be older by their arrival.
     end_us, length_us = max(recency(newest)[0], visible.start_us), HOUR
     candidates = await valid_in(end_us, visible.end_us)
-    while end_us > visible.start_us:
+    while end_us > visible.start_us and most_invalid > 0:
         span, last_us = replace(visible, start_us=max(visible.start_us, end_us - length_us), end_us=end_us), None
         async for frame in store.frames(newest.device_id, span, [name]):
+            most_invalid -= len(frame.columns[name].rows) if name in frame.columns else 0
             if (found_us := split_frame(corrections, frame)[0].newest(name)) is not None:
                 last_us = found_us
         if last_us is not None:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date
+from math import inf
 
 from msgspec import structs
 
@@ -21,6 +22,8 @@ from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.catalog import Catalog
 
 _STREAM_PAGE = 1000
+# A probe that has sent error codes for months must not slow every list of the fleet.
+_MOST_INVALID_IN_A_LIST = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,12 +138,16 @@ class DeviceView:
         return await self._readings.days(self._id, self._clip(span))
 
     async def metrics(self, names: Collection[str] | None = None) -> dict[str, Metric]:
-        """The metrics that have values or settings. One that a delete left in doubt is checked for a value."""
+        """The metrics that have values or settings. One that a delete left in doubt is checked for a value.
+
+        Where history is hidden, settings are not enough, since the metric's name would tell of that time.
+        """
         records = await self._records()
         chosen = [one for one in records.values() if one.name != IMAGE_METRIC and (names is None or one.name in names)]
         present = await self._readings.latest(self._id, self._visible, [one.name for one in chosen if one.doubtful])
         checked = (replace(m, kinds=frozenset()) if m.doubtful and m.name not in present else m for m in chosen)
-        return {metric.name: metric for metric in checked if metric.kinds or metric.has_settings}
+        sees_all = self.visible_from_us == EARLIEST
+        return {metric.name: metric for metric in checked if metric.kinds or (sees_all and metric.has_settings)}
 
     async def metric(self, name: str) -> Metric:
         """With the settings in effect, whether or not it has values."""
@@ -168,11 +175,13 @@ class DeviceView:
 
     async def overview(self, *, with_metrics: bool = False, with_latest: bool = False) -> Overview:
         metrics = await self.metrics() if with_metrics or with_latest else None
+        # The former customer's client may have named the bucket.
+        device = self.device if self.visible_from_us == EARLIEST else replace(self.device, bucket=None)
         if not with_latest:
-            return Overview(self.device, _seen_at(await self._newest()), metrics)
+            return Overview(device, _seen_at(await self._newest()), metrics)
         latest = await self.latest(corrected=False)
         seen_us = _seen_at(max(latest.values(), key=recency, default=None))
-        return Overview(self.device, seen_us, metrics, await self._only_valid(latest))
+        return Overview(device, seen_us, metrics, await self._only_valid(latest, _MOST_INVALID_IN_A_LIST))
 
     async def _newest(self) -> Reading | None:
         newest, future_us = await self._readings.newest(self._id, self._visible), self._future()
@@ -183,11 +192,12 @@ class DeviceView:
     def _before(self, end_us: int) -> TimeRange:
         return replace(self._visible, end_us=max(end_us, self._visible.start_us))
 
-    async def _only_valid(self, latest: dict[str, Reading]) -> dict[str, Reading]:
+    async def _only_valid(self, latest: dict[str, Reading], most_invalid: float = inf) -> dict[str, Reading]:
         corrections = await self.corrections()
         names = corrections.keys() & latest.keys()
         valid = {
-            name: await latest_valid(self._readings, corrections[name], self._visible, latest[name]) for name in names
+            name: await latest_valid(self._readings, corrections[name], self._visible, latest[name], most_invalid)
+            for name in names
         }
         return {name: reading for name, reading in (latest | valid).items() if reading}
 

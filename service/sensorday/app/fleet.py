@@ -111,7 +111,7 @@ class Fleet:
             )
 
         found = list(filter(matches, await self._reached(scope, statuses)))
-        positions = sorted(await self._positions(found, search), reverse=search.descending)
+        positions = sorted(await self._positions(scope, found, search), reverse=search.descending)
         if after is not None:
             positions = [one for one in positions if (one < after if search.descending else one > after)]
         rejected = {entry.device.device_id for entry in found if not entry.device.exists}
@@ -144,14 +144,19 @@ class Fleet:
                 (totals.groups.get(device.group) or totals.groups.setdefault(device.group, Counter()))[status] += 1
         return totals
 
-    async def _positions(self, found: list[_Entry], search: Search) -> list[Position]:
+    async def _positions(self, scope: Scope, found: list[_Entry], search: Search) -> list[Position]:
         if search.sort != "lastSeen":
             return [(name if search.sort == "name" else "", device.device_id) for device, _, name in found]
         seen = await self._index.seen_keys(search.group) if len(found) > 1 else {}
-        return [
-            (seen.get(device.device_id) or seen_key(device.device_id, device.indexed_us), device.device_id)
-            for device, _, _ in found
-        ]
+
+        def key_of(device: Device) -> str:
+            """A cursor holds it, so it must tell nothing of the time before the device was shared."""
+            key = seen.get(device.device_id) or seen_key(device.device_id, device.indexed_us)
+            if not scope.groups or device.shared_from_us is None:
+                return key
+            return max(key, seen_key(device.device_id, device.shared_from_us))
+
+        return [(key_of(device), device.device_id) for device, _, _ in found]
 
     async def _reached(self, scope: Scope, statuses: StatusView) -> list[_Entry]:
         """With the devices that have no item because their every reading was rejected, while that is a problem."""

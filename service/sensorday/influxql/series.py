@@ -34,6 +34,8 @@ class Series:
     """Readings of one instant are one point, with the last value of each field, as line protocol has it."""
     device_tags: Collection[str] = ()
     """The keys that stand for the device, where the series has no such tag of its own."""
+    hides_bucket: bool = False
+    """The device's former customer may have named the bucket, so no list shows it."""
 
     def tag(self, key: str) -> str:
         """Empty if the series has no such tag."""

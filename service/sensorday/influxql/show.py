@@ -43,15 +43,12 @@ def show(statement: Show, series: Sequence[Series], budget: Budget) -> Iterator[
 def _listings(
     statement: Show, series: Sequence[Series]
 ) -> Iterator[tuple[str | None, list[str], Iterable[tuple[str | int, ...]]]]:
+    buckets = (split_bucket(one.bucket) for one in series if one.bucket and not one.hides_bucket)
     match statement.subject:
         case "DATABASES":
-            yield (
-                "databases",
-                ["name"],
-                [(ALL_DATABASES,), *((split_bucket(one.bucket)[0],) for one in series if one.bucket)],
-            )
+            yield "databases", ["name"], [(ALL_DATABASES,), *((database,) for database, _ in buckets)]
         case "RETENTION POLICIES":
-            policies = {DEFAULT_POLICY, *(split_bucket(one.bucket)[1] for one in series if one.bucket)}
+            policies = {DEFAULT_POLICY, *(policy for _, policy in buckets)}
             yield None, _POLICY_COLUMNS, [(name, "0s", "168h0m0s", 1, name == DEFAULT_POLICY) for name in policies]
         case "MEASUREMENTS":
             yield "measurements", ["name"], ((one.measurement,) for one in series)

@@ -77,7 +77,7 @@ class Imports:
         import_id = f"{started_us:013x}{secrets.randbits(28):07x}"
         started = Import(import_id, file, started_us, list(wanted.units)[:_DEVICES_LISTED], len(wanted.units))
         await self._records.create(started)
-        return started, await self.settings.apply(import_id, changes)
+        return started, await self.settings.apply(grant, import_id, changes)
 
     async def write(self, import_id: str, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
         """As `Ingest.write`, but the verdict may lack the dataIds, which are slow to make."""

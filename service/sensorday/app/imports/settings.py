@@ -4,9 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
+from sensorday.app.configuration import Configuration
 from sensorday.app.device_view import DeviceView
 from sensorday.app.queries import Queries
-from sensorday.domain.access import WHOLE_FLEET
+from sensorday.domain.access import WHOLE_FLEET, Grant
 from sensorday.domain.amounts import amount
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import NotFound, shown
@@ -51,10 +52,17 @@ class Changes:
 
 class ImportSettings:
     def __init__(
-        self, records: ImportRecords, catalog: Catalog, queries: Queries, readings: ReadingStore, zone: tzinfo | None
+        self,
+        records: ImportRecords,
+        catalog: Catalog,
+        configuration: Configuration,
+        queries: Queries,
+        readings: ReadingStore,
+        zone: tzinfo | None,
     ) -> None:
         self._records = records
         self._catalog = catalog
+        self._configuration = configuration
         self._queries = queries
         self._readings = readings
         self._default_zone = zone
@@ -93,7 +101,7 @@ class ImportSettings:
             changes.notes.append(f"{whose} had no time zone; it is now {wanted.timezone}")
         return changes
 
-    async def apply(self, import_id: str, changes: Changes) -> list[str]:
+    async def apply(self, by: Grant, import_id: str, changes: Changes) -> list[str]:
         """Gives the notes for the person who imports."""
 
         async def change(device_id: str) -> None:
@@ -105,13 +113,15 @@ class ImportSettings:
             for setting, values in (("unit", units), ("origin", changes.origins.get(device_id, {}))):
                 for name, value in values.items():
                     patch.metrics.setdefault(name, {})[setting] = value
-            if patch.settings or patch.metrics:
+            if zone or units:
+                await self._configuration.patch_device(by, device_id, patch)
+            elif patch.metrics:  # Origins are no settings, and stay out of the audit log.
                 await self._catalog.patch(device_id, patch)
 
         await each({*changes.new_devices, *changes.zones, *changes.units, *changes.origins}, change)
         return changes.notes
 
-    async def revert(self, undone: Import, part: DeviceImport) -> None:
+    async def revert(self, by: Grant | None, undone: Import, part: DeviceImport) -> None:
         """Takes back the settings that are still the import's, unless other readings have come to rely on them."""
         device_id = part.device_id
         if not (part.timezone or part.units or part.is_new_device) or (view := await self._view(device_id)) is None:
@@ -126,7 +136,8 @@ class ImportSettings:
         has_own_zone = view.device.own.zone is not None and str(view.device.own.zone) != part.timezone
         if part.timezone and not has_own_zone and not (newest and newest.received_us > undone.started_us):
             patch.settings["timezone"] = None
-        await self._catalog.patch(device_id, patch)
+        if patch.settings or patch.metrics:
+            await self._configuration.patch_device(by, device_id, patch)
         if part.is_new_device and not newest and not await self._has_settings(device_id):
             await self._catalog.mark_deleted(device_id)
 

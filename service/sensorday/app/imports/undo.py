@@ -64,7 +64,7 @@ class Undo:
                     return deleted
                 if after is None:
                     break
-        await self._settings.revert(undone, part)
+        await self._settings.revert(by, undone, part)
         await self._records.forget(part)
         return deleted
 

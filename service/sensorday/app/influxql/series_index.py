@@ -82,6 +82,8 @@ class SeriesIndex:
             (_stored_field(one), decode_origin(one.origin, device.device_id) if one.origin else None) for one in metrics
         )
         series = device_series(device, fields, self._device_tags)
+        for one in series:
+            one.hides_bucket = view.visible_from_us > EARLIEST and one.bucket == device.bucket
         # A metric with no value since the device joined the group is hidden, and nothing announces its next one.
         has_hidden = view.visible_from_us > EARLIEST and await view.count_metrics() > len(metrics)
         lifetime = 0 if has_hidden else random.uniform(*LIFETIME_SECONDS)

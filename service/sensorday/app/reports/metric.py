@@ -27,7 +27,7 @@ def metric_report(
     reports_every_us: int | None,
 ) -> MetricReport:
     """All but the excursions. A contact or a text may be sent only when it changes, so by itself it has no gaps."""
-    longest_us = figures.gap_length(reports_every_us or figures.usual_interval(values) or HOUR)
+    longest_us = figures.gap_length(reports_every_us or figures.usual_interval(values, invalid) or HOUR)
     has_gaps = metric.has_numbers or (reports_every_us is not None and len(values) > 0)
     [whole] = figures.statistics(values, integers([span.start_us]), span)
     return MetricReport(

@@ -61,9 +61,12 @@ def statistics(values: Values, starts: Integers, span: TimeRange) -> list[Day]:
     ]
 
 
-def usual_interval(values: Values) -> int | None:
-    """The lower median of the times between values, where there are at least two such times."""
-    intervals = np.diff(values.times)
+def usual_interval(valid: Values, invalid: Values) -> int | None:
+    """The lower median of the times between values, where there are at least two such times.
+
+    Invalid values count, or a probe that fails on most reports would pass for one that reports rarely.
+    """
+    intervals = np.diff(np.sort(np.append(valid.times, invalid.times), kind="stable"))
     intervals = intervals[intervals > 0]
     middle = (len(intervals) - 1) // 2
     return int(np.partition(intervals, middle)[middle]) if len(intervals) >= 2 else None
