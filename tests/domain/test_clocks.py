@@ -49,6 +49,12 @@ def test_a_jump_ahead_is_not_certain_until_the_clock_has_run_as_long():
     assert after((0, 10 * DAY), (10 * DAY, 20 * DAY))[0].certain_us == START + 20 * DAY
 
 
+def test_a_second_jump_does_not_make_the_first_certain():
+    jumps = (0, 365 * DAY), (DAY, 3650 * DAY), (DAY, 9000 * DAY)
+    assert after(*jumps)[0].certain_us == START + 2 * DAY
+    assert after(*jumps, (DAY, 3 * DAY)) == (ClockHistory(START + 3 * DAY), False)
+
+
 @pytest.mark.parametrize(
     ("by_device", "by_service", "is_slow"),
     [(MINUTE, MINUTE + SECOND, True), (HOUR, HOUR, True), (MINUTE, SECOND, False), (0, MINUTE, False), (0, 0, False)],

@@ -101,6 +101,12 @@ def answers(server):
     return settled(found)
 
 
+def records(server):
+    """The fleet's records, by route."""
+    routes = ("groups/cold", "rules", "channels", "alerts", "imports", "audit")
+    return {route: server.http.get(f"/v1/{route}").raise_for_status().json() for route in routes}
+
+
 def typed_items(backend):
     pages = backend.boto3_client("dynamodb").get_paginator("scan").paginate(TableName=backend.name)
     return sorted((item for page in pages for item in page["Items"]), key=lambda i: (i["pk"]["S"], i["dataId"]["S"]))

@@ -12,6 +12,7 @@ import pytest
 
 from sensorday.cli.output import open_output
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, bodies, fill, keys
+from tests.support.embedded import count_rows
 from tests.support.processes import clean_environment, wait_until
 from tests.support.service import COMMAND, Server, device_path, run_command
 
@@ -114,12 +115,13 @@ def test_a_restore_brings_back_a_deleted_device_and_a_lost_image(source, new_bac
     assert "3 readings, 2 images" in succeed(new_backend("embedded"), "restore", tmp_path / "worse")
 
 
-def test_a_backup_can_be_piped_into_a_restore(source, new_backend):
-    environment = clean_environment(**source.backend.environment)
+def test_a_backup_can_be_piped_into_a_restore_which_leaves_its_days_sealed(source, new_backend):
+    environment, target = clean_environment(**source.backend.environment), new_backend("embedded")
     with subprocess.Popen([*COMMAND, "backup", "-"], env=environment, stdout=subprocess.PIPE) as backup:
-        environment = clean_environment(**new_backend("embedded").environment)
+        environment = clean_environment(**target.environment)
         done = subprocess.run([*COMMAND, "restore", "-"], env=environment, stdin=backup.stdout, capture_output=True)
     assert b"Added 3 devices, 30 readings, 3 images" in done.stderr
+    assert (count_rows(target, "log"), count_rows(target, "chunks")) == (0, 4)
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")

@@ -11,7 +11,7 @@ import pytest
 
 from sensorday.storage.layout import FORMAT_VERSION, STORE
 from sensorday.storage.ports import Change
-from tests.operations.stores import GREENHOUSE, SPAN, TINY, WIDE, answers, assert_refused, in_process, keys
+from tests.operations.stores import GREENHOUSE, SPAN, TINY, WIDE, answers, assert_refused, in_process, keys, records
 from tests.support.service import Server, device_path, run_command
 
 FROZEN = Path(__file__).parent / "frozen"
@@ -70,6 +70,8 @@ def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, version, kin
     assert "yesterday" in asyncio.run(problems_at(backend, expected["frozenAt"]))
     with Server(backend) as server:
         assert known_part(answers(server), then) == then
+        if then_records := expected.get("records"):
+            assert known_part(records(server), then_records) == then_records
         [exact] = server.readings(GREENHOUSE, where="sourceId:exists", **SPAN)
         assert exact["values"] == {"wide": int(WIDE), "tiny": Decimal(TINY)}
         with server.client(expected["token"]) as reader:

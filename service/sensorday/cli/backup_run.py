@@ -128,6 +128,11 @@ async def _open_loader(
             app = await stack.enter_async_context(open_configured(settings, "restore", only_reads=True))
             loader = Handover(settings.data_dir, partial(_is_served, settings), replace_settings=replace_settings)
         yield app, loader
+    if isinstance(loader, Loader) and not settings.table:
+        # Opened anew, the store seals at once the days for which it would still expect writes.
+        with suppress(FolderInUse, Unavailable):
+            async with open_configured(settings, "restore") as app:
+                await app.finish_background_work()
 
 
 def _is_served(settings: Settings) -> bool:

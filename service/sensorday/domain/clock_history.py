@@ -33,4 +33,11 @@ class ClockHistory(msgspec.Struct, frozen=True, array_like=True):
             return ClockHistory(self.latest_us + elapsed_us, self.jumps)
         if shown_us > expected_us + STEP_TOLERANCE:
             jumps.append((shown_us, shown_us - expected_us))
-        return ClockHistory(shown_us, tuple((to_us, size) for to_us, size in jumps if shown_us < to_us + size))
+        # A later jump is no time that the clock has run, so it does not settle an earlier one.
+        in_doubt: list[tuple[int, int]] = []
+        run_to_us = shown_us
+        for to_us, size in reversed(jumps):
+            if run_to_us < to_us + size:
+                in_doubt.insert(0, (to_us, size))
+                run_to_us -= size
+        return ClockHistory(shown_us, tuple(in_doubt))
