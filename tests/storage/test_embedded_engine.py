@@ -12,7 +12,7 @@ from sensorday.domain.ranges import all_time
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.server.ports import open_embedded
-from sensorday.storage.sqlite import readings, rewrite
+from sensorday.storage.sqlite import checkpoints, readings, rewrite
 from sensorday.storage.sqlite.readings import SqliteReadings
 from tests.storage.replicas import MARCH_1, days_from, draft, picture, read_all_pages
 from tests.support.device_shapes import shaped_batches
@@ -176,3 +176,21 @@ async def test_the_file_alone_is_current_soon_after_the_last_write(tmp_path, clo
         shutil.copy(folder / "sensorday.db", copy)
     async with open_embedded(copy) as ports:
         assert len(await read_all_pages(SqliteReadings(*ports, clock), Selection("d", EVERYTHING))) == 500
+
+
+def test_small_writes_do_not_use_up_the_checkpoint_that_follows_a_batch(monkeypatch):
+    now = [0]
+    monkeypatch.setattr(checkpoints, "monotonic", lambda: now[0])
+    with closing(sqlite3.connect(":memory:")) as db:
+        schedule = checkpoints.Checkpoints(db)
+
+        def wait_after(items):
+            schedule.note_write(items)
+            seconds = schedule.seconds_until_due()
+            now[0] += seconds
+            schedule.run()
+            return seconds
+
+        assert [wait_after(1) for _ in range(12)][-3:] == [1, 51, 60]
+        assert [wait_after(items) for items in (500, 500, 1)] == [1, 1, 60]
+        assert [wait_after(500) for _ in range(60)][-1] == 60

@@ -36,8 +36,8 @@ class ClockHistory(msgspec.Struct, frozen=True, array_like=True):
         # A later jump is no time that the clock has run, so it does not settle an earlier one.
         in_doubt: list[tuple[int, int]] = []
         run_to_us = shown_us
-        for to_us, size in reversed(jumps):
-            if run_to_us < to_us + size:
-                in_doubt.insert(0, (to_us, size))
+        for landed_us, size in reversed(jumps):
+            if run_to_us < landed_us + size:
+                in_doubt.insert(0, (landed_us, size))
                 run_to_us -= size
         return ClockHistory(shown_us, tuple(in_doubt))

@@ -43,7 +43,8 @@ def add_records(server):
     send("POST", "/v1/tokens", {"role": "operator", "groups": ["cold"], "expiresAt": "2124-01-01T00:00:00Z"})
     send("DELETE", "/v1/tokens/" + send("POST", "/v1/tokens", {"role": "read"}).json()["id"])
 
-    import_id = send("POST", "/v1/imports", {"file": "march.csv", "devices": {FREEZER: {"temperature": "°C"}}}).json()["id"]
+    units = {FREEZER: {"temperature": "°C"}}
+    import_id = send("POST", "/v1/imports", {"file": "march.csv", "devices": units}).json()["id"]
     imported = {"deviceId": FREEZER, "ts": "2024-02-01T00:00:00Z", "temperature": -21}
     send("POST", f"/v1/readings?importId={import_id}&historic=true", [imported])
     send("POST", f"/v1/imports/{import_id}/finish", {"added": 1})
