@@ -77,6 +77,23 @@ def test_a_probe_that_mostly_fails_has_gaps_and_is_not_within_limits_meanwhile(b
     assert metric["timeInLimits"] == {"withinSeconds": 0, "outsideSeconds": 0, "unknownSeconds": 86400, "percent": None}
 
 
+def test_a_move_changes_the_limits_from_then_on(bulk_server, site, add_rule):
+    add_rule(name="Own", deviceId=site, above=50)
+    add_rule(name="Fridge", group=f"{site}/fridges", below=2, above=8)
+    patch(bulk_server, site, group=f"{site}/fridges")
+    bulk_server.post(site, {"t": 5})
+    metric = report(bulk_server.http, deviceId=site, **{"from": "2024-03-01"})["devices"][0]["metrics"]["t"]
+    assert [(one["ruleName"], one["peak"]) for one in metric["excursions"]] == [("Warm", -9.5)]
+    warm, own, fridge = metric["limits"]
+    assert (warm["endedBy"], warm["until"]) == ("device left the rule", fridge["since"])
+    assert (own["since"], own["until"]) == (warm["since"], fridge["until"])
+
+    token = bulk_server.http.post("/v1/tokens", json={"role": "read", "groups": [f"{site}/fridges"]}).json()["token"]
+    with bulk_server.client(token) as customer:
+        seen = report(customer, deviceId=site, **{"from": "2024-03-01"})["devices"][0]["metrics"]["t"]
+    assert [one["ruleName"] for one in seen["limits"]] == ["Own", "Fridge"]
+
+
 def test_the_page_and_the_csv_keep_text_as_text(bulk_server, site):
     page = report(bulk_server.http, group=site, format="html", **DAY)
     assert "=Freezer &lt;b&gt;" in page and "Freezer <b>" not in page

@@ -12,14 +12,15 @@ from sensorday.app.queries import Queries
 from sensorday.app.reports.deletions import deletions_in
 from sensorday.app.reports.excursions import read_excursions
 from sensorday.app.reports.metric import metric_report
+from sensorday.app.reports.stays import stays_of
 from sensorday.app.reports.values import DeviceValues
 from sensorday.domain.access import Grant
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.errors import Invalid, NotFound, Unavailable, shown
 from sensorday.domain.ranges import RangeRequest, TimeRange
-from sensorday.domain.reports.periods import periods_of
+from sensorday.domain.reports.periods import Period, periods_of
 from sensorday.domain.reports.report import DeviceReport, MetricReport, Range, Report
-from sensorday.domain.times import DAY, LATEST, to_datetime
+from sensorday.domain.times import DAY, EARLIEST, LATEST, to_datetime
 from sensorday.runtime.time_budget import OutOfTime, current_budget
 from sensorday.storage.records.audit import Audit
 
@@ -93,6 +94,13 @@ class Reports:
         known_us = max(now_us, asked.start_us, (values.last_us or 0) + 1)
         span = replace(asked, end_us=min(asked.end_us, known_us))
         entries = await self._audit.of_device(device.device_id, TimeRange(view.visible_from_us, LATEST, UTC))
+        # Where history is hidden, so are the rules of the groups that the device was in.
+        stays = stays_of(entries if view.visible_from_us == EARLIEST else (), device.group)
+        every = periods_of((await self._alerting.rules.all()).versions, device.device_id, stays)
+        periods = [one for one in every if one.start_us < span.end_us and one.end_us > span.start_us]
+        metrics = {}
+        if values.readings:
+            metrics = await self._metrics(grant, values, span, periods, request.names, lines_left)
         return DeviceReport(
             device_id=device.device_id,
             name=device.name,
@@ -100,17 +108,21 @@ class Reports:
             range=_range(span),
             kept_from=to_datetime(view.kept_from_us) if view.kept_from_us > span.start_us else None,
             readings=values.readings,
-            metrics=await self._metrics(grant, values, span, request.names, lines_left) if values.readings else {},
+            metrics=metrics,
             deletions=deletions_in(entries, span, grant, view.visible_from_us) if span.start_us < span.end_us else [],
         )
 
     async def _metrics(
-        self, grant: Grant, values: DeviceValues, span: TimeRange, names: Sequence[str], lines_left: int
+        self,
+        grant: Grant,
+        values: DeviceValues,
+        span: TimeRange,
+        periods: Sequence[Period],
+        names: Sequence[str],
+        lines_left: int,
     ) -> dict[str, MetricReport]:
         """Those with numbers or booleans in the range, and those of the device that a rule watches."""
         view, device = values.view, values.view.device
-        every = periods_of((await self._alerting.rules.all()).versions, device.device_id, device.group)
-        periods = [one for one in every if one.start_us < span.end_us and one.end_us > span.start_us]
         watched = {period.condition.metric for period in periods}
         known = await view.metrics(watched.intersection(names or watched))
         alerts, most = await self._alerts(grant, device.device_id, span), max(values.counts.values(), default=0)

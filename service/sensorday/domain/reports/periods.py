@@ -1,6 +1,6 @@
 """Which limits a device's readings are held to, and when."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from sensorday.domain.alerts.rules import Limit, Rule, State
@@ -18,8 +18,38 @@ class Period:
     ended_by: str | None = None
 
 
-def periods_of(versions: Iterable[Rule], device_id: str, group: str | None) -> list[Period]:
-    """`versions` are those of all rules, oldest first.
+@dataclass(frozen=True, slots=True)
+class Stay:
+    """The device was in this group, or in none, from the end of the stay before up to `end_us`."""
+
+    group: str | None
+    end_us: int = LATEST
+
+
+def periods_of(versions: Sequence[Rule], device_id: str, stays: Iterable[Stay]) -> list[Period]:
+    """`versions` are those of all rules. They and the stays come oldest first."""
+    periods: list[Period] = []
+    start_us = EARLIEST
+    for stay in stays:
+        for one in _periods_in_group(versions, device_id, stay.group):
+            if one.start_us >= stay.end_us or one.end_us <= start_us:
+                continue
+            is_under_way = one.start_us < start_us
+            cut = replace(one, end_us=stay.end_us, ended_by="device left the rule") if one.end_us > stay.end_us else one
+            cut = replace(cut, start_us=max(one.start_us, start_us))
+            # A rule that covers the device in both groups goes on through the move.
+            for earlier in periods if is_under_way else ():
+                if (earlier.rule.id, earlier.condition, earlier.end_us) == (one.rule.id, one.condition, start_us):
+                    periods.remove(earlier)
+                    cut = replace(cut, start_us=earlier.start_us)
+                    break
+            periods.append(cut)
+        start_us = stay.end_us
+    return sorted(periods, key=lambda one: (one.rule.created_us, one.rule.id, one.start_us))
+
+
+def _periods_in_group(versions: Iterable[Rule], device_id: str, group: str | None) -> list[Period]:
+    """As if the device had always been in the group.
 
     The first version of a rule that still exists also applies to the time before it, so that imported history is
     judged. A later change therefore never alters the report of an earlier time.
@@ -39,10 +69,7 @@ def periods_of(versions: Iterable[Rule], device_id: str, group: str | None) -> l
         if applies and isinstance(condition, Limit | State):
             current[rule.id] = Period(rule, condition, rule.changed_us if rule.id in seen else EARLIEST)
         (deleted if rule.deleted else seen).add(rule.id)
-    return sorted(
-        (
-            replace(one, start_us=max(one.start_us, one.rule.created_us)) if one.rule.id in deleted else one
-            for one in (*periods, *current.values())
-        ),
-        key=lambda one: (one.rule.created_us, one.rule.id, one.start_us),
-    )
+    return [
+        replace(one, start_us=max(one.start_us, one.rule.created_us)) if one.rule.id in deleted else one
+        for one in (*periods, *current.values())
+    ]
