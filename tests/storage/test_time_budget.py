@@ -11,6 +11,7 @@ from sensorday.runtime.time_budget import LARGE_JOB_CALLS, TimeBudget, current_b
 from sensorday.storage.objects.folder import Folder, write_durably
 from sensorday.storage.ports import Change
 from sensorday.storage.sqlite import table as sqlite_table
+from sensorday.storage.sqlite.opening import open_sqlite
 
 pytestmark = pytest.mark.anyio
 
@@ -93,7 +94,7 @@ async def test_a_stalled_disk_holds_neither_the_caller_nor_the_event_loop(tmp_pa
         assert threading.current_thread() is not threading.main_thread()
         disk.wait(60)
 
-    async with sqlite_table.open_sqlite(tmp_path / "db") as table:
+    async with open_sqlite(tmp_path / "db") as table:
         folder = Folder(tmp_path)
         monkeypatch.setattr(sqlite_table, "_get", stall)
         monkeypatch.setattr(os, "fsync", stall)
