@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from dataclasses import replace
 
@@ -20,12 +21,19 @@ def bare(new_backend):
     return lambda kind: replace(new_backend(kind), name=f"bare-{uuid.uuid4().hex[:12]}")
 
 
+def run(*arguments, **environment):
+    """The command's result, without the log lines that quote what AWS said."""
+    done = run_command(*arguments, **environment)
+    done.stderr = re.sub(r'(?m)^\{.*"message": "(DynamoDB|S3) failed.*\n', "", done.stderr)
+    return done
+
+
 def init(backend, **environment):
-    return run_command("init", **backend.environment | environment)
+    return run("init", **backend.environment | environment)
 
 
 def serve(backend):
-    return run_command("serve", "--port", "0", **backend.environment, SENSORDAY_ADMIN_TOKEN="x" * 16)
+    return run("serve", "--port", "0", **backend.environment, SENSORDAY_ADMIN_TOKEN="x" * 16)
 
 
 @pytest.mark.parametrize("kind", ["dynalite", "ministack"])
@@ -125,7 +133,7 @@ def test_bad_settings_get_a_remedy(bare, environment, remedy):
 )
 def test_a_store_that_is_down_gets_a_remedy_for_the_operator(new_backend, command, store):
     closed = {f"AWS_ENDPOINT_URL_{store.upper()}": "http://127.0.0.1:1", "SENSORDAY_ADMIN_TOKEN": "x" * 16}
-    done = run_command(*command, **new_backend("dynalite").environment | closed)
+    done = run(*command, **new_backend("dynalite").environment | closed)
     assert_refused(done, f"{store} is slow, down", "check the network", "run the command again")
 
 
