@@ -24,7 +24,7 @@ def bare(new_backend):
 def run(*arguments, **environment):
     """The command's result, without the log lines that quote what AWS said."""
     done = run_command(*arguments, **environment)
-    done.stderr = re.sub(r'(?m)^\{.*"message": "(DynamoDB|S3) failed.*\n', "", done.stderr)
+    done.stderr = re.sub(r'(?m)^(\{.*"message": ")?(DynamoDB|S3) failed.*\n', "", done.stderr)
     return done
 
 
