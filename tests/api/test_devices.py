@@ -31,6 +31,21 @@ def test_patch_creates_the_device_and_merges_into_it(server, device):
     assert patch(server, device, {"metrics": None})["metrics"] == {}
 
 
+@pytest.mark.parametrize("body", [{}, {"name": "Back", "group": "barn", "metrics": {"t": {"unit": "K"}}}])
+def test_patch_that_may_not_create_changes_only_a_device_that_exists(server, device, body):
+    def status():
+        return server.http.patch(device_path(device), params={"create": "false"}, json=body).status_code
+
+    assert status() == 404
+    server.post(device, {"t": 1})
+    assert status() == 200
+    assert server.get(device)["name"] == body.get("name")
+    server.http.delete(device_path(device)).raise_for_status()
+    assert status() == 404
+    server.get(device, status=404)
+    assert patch(server, device, {})["metrics"] == {}
+
+
 def test_decimals_never_round_the_data(server, device):
     patch(server, device, {"metrics": {"t": {"decimals": 0}}})
     server.post(device, at("10:00:00", t=21.375))

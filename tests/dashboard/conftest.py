@@ -82,6 +82,8 @@ def open_page(browser, faults, **options):
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         yield page
+        # The page goes on refreshing, and a route's handler that is cut off by the closing would raise.
+        page.unroute_all(behavior="ignoreErrors")
 
 
 @pytest.fixture

@@ -160,6 +160,7 @@ def test_a_late_excursion_is_in_the_history_and_on_its_chart(page, alert_site, d
     expect(row.locator(".tag")).to_have_text(["Resolved", "Late", device])
     press(row, "Add note")
     page.get_by_label("Note", exact=True).fill(f"Defrost {MARKUP}")
+    page.mouse.click(5, 5)
     press(page.get_by_role("dialog"), "Add note")
     expect(row.locator("blockquote p")).to_have_text([f"Defrost {MARKUP}"])
 
@@ -181,7 +182,6 @@ def test_a_late_excursion_is_in_the_history_and_on_its_chart(page, alert_site, d
     page.reload()
     expect(figures(page, "t").last).to_have_text("-13")
     assert max(solid_heights(page, "t", 7 / 24)) < 0.97
-    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_the_links_in_a_message_open_its_chart_and_picture(phone, alert_site, device, rule):

@@ -38,13 +38,13 @@ def test_a_late_reading_appears_on_a_past_day(page, visit, site, device):
     expect(cells(page, 2)).to_have_text(["3", "1"])
 
 
-def test_an_alarm_does_not_hide_that_its_device_has_gone_silent(page, visit, site, device):
-    site.add(device, [{"level": 1}], reportsEvery="1m")
+def test_an_alarm_does_not_hide_that_its_device_has_gone_silent(page, alert_site, device):
+    alert_site.add(device, [{"level": 1}], reportsEvery="1m")
     rule = {"name": "High", "deviceId": device, "metric": "level", "above": 5}
-    site.http.post("/v1/rules", json=rule).raise_for_status()
-    site.post(device, {"level": 9})
-    wait_until(lambda: site.get(device)["status"] == "alarm", "the alarm")
+    alert_site.http.post("/v1/rules", json=rule).raise_for_status()
+    alert_site.post(device, {"level": 9})
+    wait_until(lambda: alert_site.get(device)["status"] == "alarm", "the alarm")
     page.clock.install(time=time.time() + 630)
-    visit(device=device)
+    page.goto(f"{alert_site.url}/?device={device}#token={alert_site.token}")
     expect(page.locator(".title")).to_contain_text("Silent for 1")
     expect(page.get_by_text("Live", exact=True)).to_have_count(0)

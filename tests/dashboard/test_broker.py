@@ -19,6 +19,6 @@ def test_fleet_page_shows_the_state_of_mqtt(page, new_backend, tmp_path):
 
 
 def test_without_a_broker_nothing_is_shown(page, visit):
-    visit()
+    visit(q="Tomato house")
     expect(page.get_by_text("Tomato house")).to_be_visible()
     expect(page.get_by_role("region", name="MQTT")).to_have_count(0)

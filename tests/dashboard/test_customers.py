@@ -44,6 +44,17 @@ def test_a_device_is_found_as_its_name_is_typed_and_by_its_status(page, visit):
     expect(page.get_by_text("is before 2001")).to_be_visible()
 
 
+def test_a_device_whose_every_reading_is_rejected_is_mended_from_its_page(page, alert_site, device):
+    alert_site.post(device, {"ts": 42, "level": 1}, 422)
+    page.goto(f"{alert_site.url}/?device={device}#token={alert_site.token}")
+    press(page, "Add it and open its settings")
+    page.get_by_label("Time of a reading").select_option("server")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.get_by_role("heading", level=1)).to_have_text(device)
+    alert_site.post(device, {"ts": 42, "level": 1})
+
+
 def test_a_customer_who_opens_their_link_finds_their_site_alone(browser, faults, page, visit, site):
     visit(tokens="")
     press(page, "Create token")
@@ -58,7 +69,14 @@ def test_a_customer_who_opens_their_link_finds_their_site_alone(browser, faults,
 
     with open_page(browser, faults) as customer:
         answers = []
-        customer.on("requestfinished", lambda sent: "/v1/" in sent.url and answers.append(sent.response().text()))
+
+        # The browser keeps no body of a request that the page has since cancelled, so each is read on its way.
+        def record(route):
+            answer = route.fetch()
+            answers.append(answer.text())
+            route.fulfill(response=answer)
+
+        customer.route("**/v1/**", record)
         customer.goto(link)
         expect(names(customer)).to_have_text(["Riverside pump"])
         expect(customer.locator(".counts a")).to_have_text(["All 1", "OK 1"])
@@ -117,6 +135,28 @@ def test_a_group_s_settings_show_on_its_device_with_their_source(page, visit, si
     heat = site.get(device)["metrics"]["heat"]
     entry = {"from": "2024-03-01T00:00:00Z", "gain": 1, "offset": Decimal("-0.10000000000000000001")}
     assert (heat["calibration"], heat["inherited"]) == ([entry], ["unit", "valid"])
+
+
+@pytest.mark.parametrize("verb", ["Move", "Save"])
+def test_joining_a_group_that_deletes_old_data_has_to_be_ticked(page, alert_site, device, verb):
+    alert_site.add(device, [{"level": 1}])
+    alert_site.http.patch(f"/v1/groups/{device}", json={"keep": {"readings": "30d"}}).raise_for_status()
+    dialog = page.get_by_role("dialog")
+    if verb == "Move":
+        page.goto(f"{alert_site.url}/?q={device}#token={alert_site.token}")
+        page.get_by_label(f"Select {device}").check()
+        press(page, "Move to a group…")
+    else:
+        page.goto(f"{alert_site.url}/?device={device}#token={alert_site.token}")
+        press(page, "Settings")
+    dialog.get_by_role("combobox", name="group").fill(device)
+    press(dialog, verb)
+    expect(dialog.get_by_role("alert")).to_contain_text("deletes old data")
+    assert alert_site.get(device)["group"] is None
+    dialog.get_by_label("Delete readings older than 30 days").check()
+    press(dialog, verb)
+    expect(dialog).to_have_count(0)
+    assert alert_site.get(device)["group"] == device
 
 
 def test_many_devices_move_at_once_and_the_audit_log_tells_of_it(page, visit, site):

@@ -1,4 +1,5 @@
 import csv
+import re
 from datetime import UTC, datetime
 
 from playwright.sync_api import expect
@@ -183,7 +184,7 @@ def test_a_paged_table_follows_new_matches_and_a_refresh_keeps_typing_and_select
 
     cells(page, 1).first.select_text()
     post([32])
-    expect(foot).to_contain_text("31 readings, as of 12:00")
+    expect(foot).to_contain_text(re.compile(r"31 readings, as of 12:0\d:\d\d"))
     assert page.evaluate("String(getSelection())") == "2024-06-01 11:31:00"
     press(page, "Show newer readings")
     expect(cells(page, 1).first).to_have_text("2024-06-01 11:32:00")

@@ -1,6 +1,6 @@
 """The page says when it is out of date, recovers by itself, and refreshes without getting in the way."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -67,7 +67,8 @@ def test_without_the_service_nothing_is_green_and_a_failed_view_loads_later(page
 def test_a_refresh_keeps_selected_text_and_a_click(page, site, device):
     page.locator("h1").select_text()
     site.post(device, [level("12:01", 3)])
-    page.clock.fast_forward(15_000)
+    # The page takes a press to be over after some seconds, so its clock stands still from here on.
+    page.clock.pause_at(NOON + timedelta(minutes=30))
     expect(cells(page, 2)).to_have_text(["3", "1"])
     assert page.evaluate("String(getSelection())") == device
 
@@ -75,7 +76,13 @@ def test_a_refresh_keeps_selected_text_and_a_click(page, site, device):
     site.post(device, {"ts": 42, "level": 1}, 422)
     page.get_by_role("button", name="Previous day").hover()
     page.mouse.down()
-    with page.expect_response("**/problems"):
-        page.clock.fast_forward(15_000)
+    answered = []
+    page.on("requestfinished", lambda request: answered.append(request.url))
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    asked = (f"/{device}", "/latest", "/problems", "/alerts?")
+    wait_for(page, lambda: all(any(part in url for url in answered) for part in asked), "the refresh")
+    expect(page.locator(".problems")).to_be_hidden()
     page.mouse.up()
+    page.clock.resume()
     expect(page.locator(".period")).to_have_text("Fri 31 May 2024")
+    expect(page.locator(".problems")).to_be_visible()

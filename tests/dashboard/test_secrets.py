@@ -64,7 +64,13 @@ def test_saving_does_not_bring_back_a_deleted_device(page, visit, site, device):
     site.add(device, [{"level": 1}])
     visit(device=device)
     press(page, "Settings")
-    site.http.delete(f"/v1/devices/{device}").raise_for_status()
+
+    def delete_first(route):
+        if route.request.method == "PATCH":
+            site.http.delete(f"/v1/devices/{device}").raise_for_status()
+        route.continue_()
+
+    page.route("**/v1/devices/*", delete_first)
     page.get_by_label("Name", exact=True).fill("Back again")
     press(page, "Save")
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("has been deleted")

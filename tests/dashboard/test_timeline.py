@@ -138,16 +138,23 @@ def test_today_refreshes_by_itself_and_follows_midnight(page, visit, site):
     expect(figures(page, "level")).to_have_text(["9", "9", "9"])
 
 
-def test_a_busy_service_is_waited_for_and_a_lost_one_can_be_tried_again(page, visit):
+def test_a_busy_service_is_waited_for(page, visit):
     page.route("**/series?*", lambda route: route.fulfill(status=503, headers={"Retry-After": "0"}), times=2)
     visit(device="house", date="2024-05-01")
     expect(figures(page, "temperature")).to_have_text(FIRST_DAY)
 
+
+def test_a_lost_service_can_be_tried_again(page, visit):
+    # With its clock stopped, the page does not try again by itself. Nor would it see a click end, hence the keys.
+    page.clock.install(time=datetime(2024, 6, 1, tzinfo=UTC))
+    page.clock.pause_at(datetime(2024, 6, 2, tzinfo=UTC))
+    visit(device="house", date="2024-05-01")
+    expect(figures(page, "temperature")).to_have_text(FIRST_DAY)
     page.route("**/series?*", lambda route: route.abort(), times=1)
-    press(page, "Next day")
+    page.get_by_role("button", name="Next day").press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("The service does not answer")
     expect(chart(page, "temperature")).to_be_hidden()
-    press(page, "Try again")
+    page.get_by_role("button", name="Try again").press("Enter")
     expect(figures(page, "temperature")).to_have_text(["20.0", "20.0", "20.0"])
 
 

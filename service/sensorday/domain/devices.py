@@ -120,3 +120,5 @@ class DevicePatch:
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Fields of `Metric`. `valid` may be a dict of the fields of `ValidRange` that are to change."""
     clear_metrics: bool = False
+    may_create: bool = True
+    """False refuses a device that does not exist."""

@@ -62,6 +62,10 @@ class FleetParameters(models.Shape):
     include: Literal["latest"] | None = Field(None, description="Adds each device's metrics and latest values.")
 
 
+class PatchParameters(models.Shape):
+    create: bool = Field(True, description="False answers 404 for a device that does not exist, or no longer does.")
+
+
 class LatestParameters(models.Shape):
     corrected: bool = Field(True, description="False gives the values as sent, without valid ranges and calibration.")
 
@@ -91,9 +95,10 @@ async def get_device(caller: Reader, device_id: DevicePath, _: NoParameters) -> 
     responses=problems(408, 413),
     openapi_extra=BEARER | patch_body(models.DevicePatch),
 )
-async def patch_device(caller: Admin, device_id: DevicePath, _: NoParameters) -> Response:
+async def patch_device(caller: Admin, device_id: DevicePath, params: Annotated[PatchParameters, Query()]) -> Response:
     """Changes the device's settings, and creates the device if need be."""
     patch = read_patch(await caller.json(models.DevicePatch), device_id)
+    patch.may_create = params.create
     await caller.app.configuration.patch_device(caller.grant, device_id, patch)
     return await _device_response(caller, device_id)
 

@@ -15,7 +15,7 @@ from sensorday.domain.devices import (
     Group,
     Metric,
 )
-from sensorday.domain.errors import Invalid
+from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.limits import MAX_METRICS
 from sensorday.domain.settings import UNSET, DeviceSettings
 from sensorday.domain.times import format_time, parse_time
@@ -203,26 +203,31 @@ class Catalog:
         after = counted((metrics | patched).values())
         if after - before and len(after) > MAX_METRICS:
             raise Invalid(f"a device has at most {MAX_METRICS:,} metrics; spread them over several devices")
-        await self.update_device(device_id, patch.settings)
+        await self.update_device(device_id, patch.settings, may_create=patch.may_create)
         changes = {name: _merge_patch(metric_attributes(fields)) for name, fields in wanted.items()}
         await each(changes, lambda name: self._table.update(metrics_pk(device_id), name, changes[name]))
         await self.announce([device_id])
 
-    async def update_device(self, device_id: str, settings: dict[str, str | None]) -> Device:
-        """Creates the device if need be. Call `announce` afterwards.
+    async def update_device(
+        self, device_id: str, settings: dict[str, str | None], *, may_create: bool = True
+    ) -> Device:
+        """Creates a device that does not exist, or raises `NotFound` if it may not. Call `announce` afterwards.
 
         A device that has been in a group and changes it is shared from now on, in the same write, so that its next
         group never sees the history.
         """
         while True:
-            fields, as_read = settings, None
+            fields, needed = settings, list[Condition]() if may_create else [exists("fleet"), Not(exists("deleted"))]
             if "group" in settings and "sharedFrom" not in settings:
                 old = await self._table.get(DEVICES, device_id) or {}
-                as_read = Joined("AND", (_unchanged(old, "group"), _unchanged(old, "sharedFrom")))
+                needed += [_unchanged(old, "group"), _unchanged(old, "sharedFrom")]
                 if old.get("group") != settings["group"] and ("group" in old or "sharedFrom" in old):
                     fields = settings | {"sharedFrom": format_time(self._clock())}
-            if item := await self._table.update(DEVICES, device_id, _creating(device_id, fields), as_read):
+            condition = Joined("AND", tuple(needed)) if needed else None
+            if item := await self._table.update(DEVICES, device_id, _creating(device_id, fields), condition):
                 return item_device(device_id, item)
+            if not may_create and not item_device(device_id, await self._table.get(DEVICES, device_id)).exists:
+                raise NotFound(f"there is no device {shown(device_id)}; to create it, leave out create=false")
 
     async def create_in_group(self, device_ids: Collection[str], group: str) -> None:
         """Leaves alone a device that exists, which another replica may have made a moment ago."""

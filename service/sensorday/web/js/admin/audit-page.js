@@ -70,9 +70,14 @@ function entryRow({ at, action, token, tokenName, deviceId, detail }, zone) {
     h("td", deviceId && h("a", { href: addressOf({ device: deviceId }) }, deviceId)),
     h(
       "td",
-      detailLines(detail, zone).map((line) => h("div", line)),
+      detailLines(action.endsWith(".create") ? createdFields(detail) : detail, zone).map((line) => h("div", line)),
     ),
   );
+}
+
+/** What is new had no settings before, so there is no change to show. */
+function createdFields({ before, after, ...rest }) {
+  return { ...rest, ...after };
 }
 
 /** A line for each field, and for each setting that changed. */

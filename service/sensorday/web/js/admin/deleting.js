@@ -71,7 +71,13 @@ export function openDeleteDevice({ deviceId, name }) {
     const warning = h("p", "Its ", h("strong", readings), ", pictures, settings and tokens go. This cannot be undone.");
     fill(
       part.body,
-      confirmation(dialog, "Delete the device", submit, warning, field(`Type ${deviceId} to confirm`, typed)),
+      confirmation(
+        dialog,
+        "Delete the device",
+        submit,
+        warning,
+        field(`Type its id, “${deviceId}”, to confirm`, typed),
+      ),
     );
   }
 

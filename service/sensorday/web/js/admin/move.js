@@ -6,6 +6,7 @@ import { field, fill, h } from "../core/dom.js";
 import { suggestingInput } from "../core/inputs.js";
 import { actionForm } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
+import { groupConsent } from "./ages.js";
 
 // Few enough that DynamoDB answers well within the time that a request is given.
 const AT_ONCE = 200;
@@ -14,9 +15,11 @@ export function openMove(deviceIds, groupNames, onMoved) {
   const dialog = openDialog(`Move ${counted(deviceIds.length, "device")}`, "editor");
   const [group, list] = suggestingInput({ maxlength: 200, placeholder: "No group" }, groupNames);
   const share = h("input", { type: "checkbox" });
+  const consent = groupConsent(group);
   const progress = h("p.muted.optional", { role: "status" });
 
   async function move() {
+    await consent.check();
     const target = { group: group.value.trim() || null, ...(share.checked && { sharedFrom: null }) };
     for (let done = 0; done < deviceIds.length; done += AT_ONCE) {
       await send("POST", "moves", { body: { ...target, deviceIds: deviceIds.slice(done, done + AT_ONCE) } });
@@ -35,6 +38,7 @@ export function openMove(deviceIds, groupNames, onMoved) {
       move,
       field("To the group", [group, list], hint),
       h("label.check", share, "Let this group’s tokens see what the devices recorded in other groups"),
+      consent.element,
       h("div.row", h("button.primary", "Move"), progress),
     ),
   );

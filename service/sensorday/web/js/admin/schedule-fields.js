@@ -1,7 +1,8 @@
 // How often a device reports and how long its data is kept, for a device or a group.
 
 import { field, h, refill } from "../core/dom.js";
-import { inheritedText, lengthText } from "../core/setting-text.js";
+import { inheritedText } from "../core/setting-text.js";
+import { consentBox } from "./ages.js";
 import { changed } from "./identity.js";
 
 const DURATION = /^(\d+) *(s|m|h|d|sec|seconds?|min|minutes?|hours?|days?)$/;
@@ -25,15 +26,8 @@ export function scheduleFields(saved) {
     return changed(ages, saved.keep ?? {});
   }
 
-  /** An age deletes data for good, and "6m" is easily meant as months, so it is spelt out and has to be ticked. */
   function askConsent() {
-    const ages = Object.entries(changedAges(parseDuration)).filter(([, age]) => age && age !== "forever");
-    const words = ages.map(([kind, age]) => `${kind} older than ${lengthText(age)}`).join(" and ");
-    const box = h("input", { type: "checkbox", required: true });
-    refill(
-      consent,
-      words !== "" && h("label.check", { "data-key": words }, box, `Delete ${words}, now and from now on`),
-    );
+    refill(consent, consentBox(changedAges(parseDuration)));
   }
 
   function patch() {

@@ -1,6 +1,6 @@
 // Editing a device: its name, its group, the settings that it would otherwise inherit, and its tokens.
 
-import { devicePath, get, nullIfMissing, send } from "../core/api.js";
+import { devicePath, nullIfMissing, send } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, refill, select } from "../core/dom.js";
 import { getGroups } from "../core/groups.js";
@@ -8,6 +8,7 @@ import { actionForm } from "../core/loading.js";
 import { metricNames } from "../core/metrics.js";
 import { zoneOf } from "../core/status.js";
 import { momentText } from "../core/time-text.js";
+import { groupConsent } from "./ages.js";
 import { openDeleteDevice } from "./deleting.js";
 import { changed, identityFields } from "./identity.js";
 import { metricFields } from "./metric-fields.js";
@@ -52,6 +53,7 @@ function settingsForm(device, service, onSaved) {
   const ordered = metricNames(device.metrics).map((name) => [name, device.metrics[name]]);
   const metrics = metricFields(Object.fromEntries(ordered), zoneOf(device));
   const sharing = sharingField(device, identity.inputs.group);
+  const consent = groupConsent(identity.inputs.group);
   // The names are only suggestions, so the form does without them if they fail.
   getGroups().then(
     ({ groups }) =>
@@ -70,11 +72,10 @@ function settingsForm(device, service, onSaved) {
       ...changed([["clock", clock.value]], device),
       metrics: metrics.patch(),
     };
-    // A patch creates a device that does not exist.
-    if (!(await get(devicePath(device.deviceId)).catch(nullIfMissing))) {
-      throw new Error("This device has been deleted, so nothing was saved. To have it back, add it again.");
-    }
-    const saved = await send("PATCH", devicePath(device.deviceId), { body });
+    if (body.group) await consent.check({ ...device.keep, ...body.keep });
+    const path = devicePath(device.deviceId);
+    const saved = await send("PATCH", path, { query: { create: false }, body }).catch(nullIfMissing);
+    if (!saved) throw new Error("This device has been deleted, so nothing was saved. To have it back, add it again.");
     onSaved(saved);
   }
 
@@ -86,6 +87,7 @@ function settingsForm(device, service, onSaved) {
     field("Time of a reading", clock, "Choose arrival for a device whose clock is wrong."),
     schedule.element,
     metrics.element,
+    consent.element,
     h("div", h("button.primary", "Save")),
   );
 }

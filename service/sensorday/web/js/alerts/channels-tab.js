@@ -92,7 +92,7 @@ function testResult(test) {
 function openDeleteChannel({ id, name }, onChanged) {
   const run = () => send("DELETE", `channels/${pathSegment(id)}`).catch(nullIfMissing);
   openAction(
-    { title: `Delete ${name}`, verb: "Delete channel", isDestructive: true, run },
+    { title: `Delete the channel “${name}”`, verb: "Delete channel", isDestructive: true, run },
     onChanged,
     h("p", "Messages that still wait for it are dropped."),
   );

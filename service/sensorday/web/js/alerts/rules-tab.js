@@ -110,7 +110,7 @@ function tellingText({ notify, repeat, escalate }, channelNames) {
 function openDeleteRule({ id, name }, onChanged) {
   const run = () => send("DELETE", `rules/${pathSegment(id)}`).catch(nullIfMissing);
   openAction(
-    { title: `Delete ${name}`, verb: "Delete rule", isDestructive: true, run },
+    { title: `Delete the rule “${name}”`, verb: "Delete rule", isDestructive: true, run },
     onChanged,
     h("p", "It raises no more alerts, and those that are firing are closed. Its history stays."),
   );

@@ -21,11 +21,20 @@ export function openDialog(title, kind = "plain") {
     if (document.activeElement === document.body) focusKey(opener.dataset.key);
     closed.abort();
   });
-  // A form stays open on a stray click outside, since it may hold a token that is shown only once.
-  element.addEventListener("mousedown", (event) => event.target === element && kind !== "editor" && close());
+  element.addEventListener("mousedown", (event) => {
+    // A stray click must not cost a token that is shown only once, a typed note, or work that is under way.
+    const hasWork = kind === "editor" || body.querySelector("form[aria-busy]") || body.querySelector("textarea")?.value;
+    if (!hasWork && isOnBackdrop(event, element)) close();
+  });
   document.body.append(element);
   element.showModal();
   return { element, heading, body, close, signal: closed.signal };
+}
+
+/** The dialog is the target of a press on its own scroll bar too. */
+function isOnBackdrop({ target, x, y }, dialog) {
+  const { left, right, top, bottom } = dialog.getBoundingClientRect();
+  return target === dialog && (x < left || x > right || y < top || y > bottom);
 }
 
 export function closeDialogs() {

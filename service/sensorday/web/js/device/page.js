@@ -5,9 +5,9 @@ import { openSettings } from "../admin/settings.js";
 import { deviceAlertControls, deviceAlerts } from "../alerts/firing.js";
 import { getFiring } from "../alerts/requests.js";
 import { addressOf } from "../core/address.js";
-import { devicePath, get, nullIfMissing } from "../core/api.js";
+import { devicePath, get, nullIfMissing, send } from "../core/api.js";
 import { fill, h, refill } from "../core/dom.js";
-import { emptyState, errorNote, keepFresh, loadingPart } from "../core/loading.js";
+import { actionForm, emptyState, errorNote, keepFresh, loadingPart } from "../core/loading.js";
 import { zoneOf } from "../core/status.js";
 import { importControl } from "../import/start.js";
 import { pictureViewer } from "../pictures/viewer.js";
@@ -88,7 +88,7 @@ export function devicePage(deviceId, service, pageSignal) {
       fill(problemsPlace, problems.element);
       fill(part.body, layout);
     }
-    const edit = isAdmin && (() => openSettings(known.device, service, () => part.load(load)));
+    const edit = isAdmin && (() => editSettings(known.device));
     const alertControls = deviceAlertControls(device, view.zone, service, reloadAll);
     const period = view.period.kind === "day" ? null : view.period;
     const report = reportButton({ deviceId }, device.name ?? deviceId, zoneOf(device), period);
@@ -117,6 +117,17 @@ export function devicePage(deviceId, service, pageSignal) {
     part.refresh(load);
   }
 
+  function editSettings(device) {
+    openSettings(device, service, () => part.load(load));
+  }
+
+  /** A zone or the time of arrival mends most rejections, and only a device that exists has settings. */
+  async function addAndEdit() {
+    const device = await send("PATCH", devicePath(deviceId), { body: {}, signal: pageSignal });
+    part.load(load);
+    editSettings(device);
+  }
+
   function drawUnknown(recent) {
     const [title, advice] = recent.length
       ? [`Nothing from “${deviceId}” has been stored`, "It reaches the service, but every reading was rejected."]
@@ -126,7 +137,15 @@ export function devicePage(deviceId, service, pageSignal) {
         ];
     problems.show(recent, service.timezone ?? "UTC");
     if (!unknown.isConnected) problems.element.open = true;
-    const state = emptyState(title, h("p", advice), h("a", { href: "./", "data-key": "fleet" }, "Show all devices"));
+    const adding = isAdmin && recent.length > 0 && h("button.primary", "Add it and open its settings");
+    const form = adding && actionForm("form.stack", addAndEdit, h("div", adding));
+    if (form) form.dataset.key = "add";
+    const state = emptyState(
+      title,
+      h("p", advice),
+      form,
+      h("a", { href: "./", "data-key": "fleet" }, "Show all devices"),
+    );
     if (!unknown.isConnected) {
       fill(unknown, unknownCard, problems.element);
       fill(part.body, unknown);

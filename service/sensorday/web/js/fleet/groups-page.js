@@ -50,7 +50,7 @@ export function groupsPage(service, pageSignal) {
       "tr",
       { "data-key": `group ${group ?? ""}` },
       h("th", { scope: "row" }, h("a", { href: addressOf(filter) }, group ?? h("i", "In no group"))),
-      h("td", totals.devices.toLocaleString("en-US")),
+      h("td", totals.devices.toLocaleString("en-US"), h("span.unit", totals.devices === 1 ? " device" : " devices")),
       h(
         "td",
         h(

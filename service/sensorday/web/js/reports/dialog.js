@@ -50,7 +50,7 @@ function openReport(subject, name, zone, period) {
     "form.stack",
     make,
     h("p.muted", "Daily figures, limits, excursions, gaps, corrections and deletions, in each device’s time zone."),
-    h("div.row", field("First day", first), field("Last day", last)),
+    h("div.pair", field("First day", first), field("Last day", last)),
     field("Format", format),
     h("div", h("button.primary", "Make the report")),
     result,
