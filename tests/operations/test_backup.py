@@ -11,6 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from sensorday.cli.output import open_output
+from sensorday.storage.layout import STORE
+from sensorday.storage.records.arrivals import ARRIVALS, RESTORED_ARRIVALS
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, bodies, fill, keys
 from tests.support.embedded import count_rows
 from tests.support.processes import clean_environment, wait_until
@@ -25,6 +27,13 @@ def succeed(backend, *arguments):
 
 _OF_READINGS = re.compile(r"#(days|\d{4}-\d\d-\d\d)$")
 """Partitions that DynamoDB alone has."""
+_OF_THE_JOBS = {(STORE, name) for name in ("clock", "disk", "job-lease")}
+
+
+def lasting_keys(backend):
+    """Without what a running service writes of its own accord. Arrivals are compared by what the service says."""
+    found = keys(backend) - _OF_THE_JOBS
+    return {key for key in found if not _OF_READINGS.search(key[0]) and key[0] not in (ARRIVALS, RESTORED_ARRIVALS)}
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +56,7 @@ def test_a_store_moves_to_aws_and_back_unchanged(source, new_backend, tmp_path, 
             assert server.client(source.token).get(device_path(GREENHOUSE)).status_code == 401
             assert "Added 3 devices, 30 readings, 3 images, 1 token" in succeed(backend, "restore", file)
             # Whatever kind of item a store comes to hold, a backup must bring it along or derive it.
-            assert {key for key in keys(backend) if not _OF_READINGS.search(key[0])} ^ keys(source.backend) == {
-                ("#store", "restored")
-            }
+            assert lasting_keys(backend) ^ lasting_keys(source.backend) == {(STORE, "restored")}
             assert answers(server) == source.answers
             assert "yesterday" in str(server.get(GREENHOUSE, "problems"))
             wait_until(lambda: server.client(source.token).get(device_path(GREENHOUSE)).is_success, "the token")

@@ -178,19 +178,18 @@ async def test_the_file_alone_is_current_soon_after_the_last_write(tmp_path, clo
         assert len(await read_all_pages(SqliteReadings(*ports, clock), Selection("d", EVERYTHING))) == 500
 
 
-def test_small_writes_do_not_use_up_the_checkpoint_that_follows_a_batch(monkeypatch):
+def test_records_and_few_readings_do_not_use_up_the_checkpoints_of_larger_writes(monkeypatch):
     now = [0]
     monkeypatch.setattr(checkpoints, "monotonic", lambda: now[0])
     with closing(sqlite3.connect(":memory:")) as db:
         schedule = checkpoints.Checkpoints(db)
 
-        def wait_after(items):
-            schedule.note_write(items)
+        def wait_after(size):
+            schedule.note_write(size)
             seconds = schedule.seconds_until_due()
             now[0] += seconds
             schedule.run()
             return seconds
 
-        assert [wait_after(1) for _ in range(12)][-3:] == [1, 51, 60]
-        assert [wait_after(items) for items in (500, 500, 1)] == [1, 1, 60]
-        assert [wait_after(500) for _ in range(60)][-1] == 60
+        for size in (0, 1, 500):
+            assert [wait_after(size) for _ in range(12)] == [1] * 10 + [51, 60]

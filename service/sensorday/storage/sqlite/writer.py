@@ -146,7 +146,7 @@ class Writer:
             if group is None:
                 break
             self._loop.call_soon_threadsafe(self._answer, group, self._outcomes(group))
-            self._checkpoints.note_write(sum(write.items for write in group))
+            self._checkpoints.note_write(sum(write.items for write in group if type(write.work) is list))
         self._db.close()
 
     def _outcomes(self, group: list[_Write]) -> list[Any]:
