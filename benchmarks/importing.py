@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from benchmarks.plan import Plan
 from benchmarks.report import table
-from benchmarks.systems import Sensorday, scratch
+from benchmarks.systems import EarlierRelease, Sensorday, scratch
 from tests.support.processes import clean_environment
 from tests.support.service import ADMIN_TOKEN, COMMAND
 
@@ -26,17 +26,19 @@ def importing(plan: Plan) -> None:
     """One round, on the embedded store. The time runs from the command's start to its exit."""
     seconds, cpu_seconds, megabytes = defaultdict(list), defaultdict(list), defaultdict(list)
     path = scratch() / "log.csv"
-    for rows in (100_000, 1_000_000):
-        write_log(path, rows)
-        with Sensorday().running() as system:
+    for rows, make in [(100_000, Sensorday), *((1_000_000, one) for one in plan.embedded)]:
+        if make is Sensorday:
+            write_log(path, rows)
+        with make().running() as system:
 
             def measure(name: str, *arguments: str) -> str:
-                said, *figures = _run(system.url, *arguments)
+                said, *figures = _run(system, *arguments)
                 for samples, figure in zip((seconds, cpu_seconds, megabytes), figures, strict=True):
                     samples[name].append(figure)
                 return said
 
-            said = measure(f"{rows:,} rows", str(path), "--device", "big", "--timezone", _ZONE)
+            name = f"{rows:,} rows" if make is Sensorday else system.name
+            said = measure(name, str(path), "--device", "big", "--timezone", _ZONE)
             assert f"{rows:,} readings stored" in said, said
             plan.note_memory(system)
             if rows == 100_000:
@@ -46,7 +48,7 @@ def importing(plan: Plan) -> None:
     with path.open(newline="", encoding="utf-8") as file:
         assert sum(1 for _ in csv.reader(file, delimiter=";")) > rows
     seconds[_BARE].append(time.perf_counter() - started)
-    table("Importing a table of four metrics with decimal commas", "s", seconds, [_BARE])
+    table("Importing a table of four metrics with decimal commas", "s", seconds, [EarlierRelease.name, _BARE])
     table("The same: CPU time of the command", "s", cpu_seconds, [])
     table("The same: peak memory of the command", "MB", megabytes, [])
 
@@ -62,9 +64,9 @@ def write_log(path: Path, rows: int) -> None:
             file.write(f"{moment:%d.%m.%Y %H:%M:%S};{values.replace('.', ',')}\n")
 
 
-def _run(url: str, *arguments: str) -> tuple[str, float, float, float]:
+def _run(system: Sensorday, *arguments: str) -> tuple[str, float, float, float]:
     """What the command printed, its time, its CPU time and its peak memory."""
-    environment = clean_environment(SENSORDAY_URL=url, SENSORDAY_TOKEN=ADMIN_TOKEN)
+    environment = clean_environment(**system.launch()[1], SENSORDAY_URL=system.url, SENSORDAY_TOKEN=ADMIN_TOKEN)
     started = time.perf_counter()
     with subprocess.Popen([*COMMAND, "import", *arguments], env=environment, stdout=subprocess.PIPE, text=True) as run:
         peak_kib = 0
