@@ -14,6 +14,7 @@ from sensorday.app.backup.file import read_records, writing
 from sensorday.app.backup.load import Loader
 from sensorday.app.backup.records import DeviceRecord, ReadingRecord
 from sensorday.domain.errors import Unavailable
+from sensorday.storage.records.arrivals import RESTORED_ARRIVALS
 from tests.operations.stores import in_process, picture
 from tests.reliability.fault_proxy import FaultProxy
 
@@ -41,7 +42,8 @@ async def values(http, device, **parameters):
 
 
 async def records_of(store):
-    return [record async for record in dump(store)]
+    """Without the arrivals, which a restore stamps with its own time. test_backup.py compares what is said of them."""
+    return [record async for record in dump(store) if getattr(record, "pk", None) != RESTORED_ARRIVALS]
 
 
 def pictured(n):

@@ -17,10 +17,14 @@ _PAGE_ITEMS = 2000
 stamina.instrumentation.set_on_retry_hooks([])
 
 
-@stamina.retry(on=Unavailable, attempts=5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
 async def with_retries(work: Callable[[], Awaitable[T]]) -> T:
     """Tries five times over half a minute. `work` must be safe to repeat."""
-    return await work()
+    # Not stamina's decorator, whose reference cycle would keep `work` and its pictures until a garbage collection.
+    attempts = stamina.retry_context(Unavailable, 5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
+    async for attempt in attempts:
+        with attempt:
+            return await work()
+    raise AssertionError("the last attempt returns or raises")
 
 
 async def pages(table: Table, pk: str, *, descending: bool = False) -> AsyncIterator[list[Row]]:
