@@ -11,7 +11,7 @@ from sensorday.storage.sqlite.schema import LOG_OF_DAY
 from sensorday.storage.sqlite.verification import verify_file
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, typed_items
 from tests.operations.test_frozen import FROZEN, thaw
-from tests.support.embedded import count_rows, run_sql
+from tests.support.embedded import run_sql
 from tests.support.processes import wait_until
 from tests.support.service import Server, device_path, run_command
 
@@ -32,7 +32,8 @@ def readiness(server):
 def test_a_damaged_day_is_reported_everywhere_and_mended_from_a_backup(new_backend, tmp_path, table):
     backend, expected = thaw(new_backend, 2, "embedded")
     with Server(backend) as server:
-        wait_until(lambda: not count_rows(backend, "log"), "the days to be sealed")
+        of_2024 = "SELECT 1 FROM log WHERE date(first_us / 1e6, 'unixepoch') < '2025-01-01'"
+        wait_until(lambda: not run_sql(backend, of_2024), "the days of 2024 to be sealed")
         if table == "log":
             server.post(GREENHOUSE, {"ts": "2024-03-02T12:34:00Z", "temperature": 1})
         before = answers(server)
