@@ -57,6 +57,8 @@ def test_a_store_moves_to_aws_and_back_unchanged(source, new_backend, tmp_path, 
             assert "Added 3 devices, 30 readings, 3 images, 1 token" in succeed(backend, "restore", file)
             # Whatever kind of item a store comes to hold, a backup must bring it along or derive it.
             assert lasting_keys(backend) ^ lasting_keys(source.backend) == {(STORE, "restored")}
+            # A replica learns of restored arrivals with its next look for changes.
+            wait_until(lambda: server.get(GREENHOUSE)["lastArrival"], "the restored arrivals")
             assert answers(server) == source.answers
             assert "yesterday" in str(server.get(GREENHOUSE, "problems"))
             wait_until(lambda: server.client(source.token).get(device_path(GREENHOUSE)).is_success, "the token")

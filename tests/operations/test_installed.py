@@ -90,7 +90,7 @@ def test_from_a_built_wheel_on_both_stores(tmp_path, new_backend):
         with Server(new_backend(kind), command=command) as server:
             assert_does_the_job(server.http)
         environment = clean_environment(**server.environment)
-        for arguments in (["init"], ["backup", "file"], ["restore", "file"], ["cost"]):
+        for arguments in (["init"], ["backup", f"{kind}.gz"], ["restore", f"{kind}.gz"], ["cost"]):
             run(*command, *arguments, env=environment, cwd=tmp_path)
 
 

@@ -99,7 +99,8 @@ async def test_a_refresh_of_credentials_may_outlast_any_request(faulty, profile,
                 await asyncio.sleep(0.1)
     assert (tmp_path / "runs").read_text() == ".."
     assert bool(failures) == (seconds_left < 0)
-    assert ("Credential=old/" in keys[0]) == (seconds_left > 0)
+    first = next(key for key in keys if "Credential=test/" not in key)  # The service's jobs use this proxy too.
+    assert ("Credential=old/" in first) == (seconds_left > 0)
 
 
 async def test_the_remedy_for_aws_login_is_named(faulty, profile):

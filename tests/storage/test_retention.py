@@ -201,7 +201,7 @@ async def test_old_records_go_with_the_readings_and_not_before_400_days(clock, n
         await alerts.create(alert)
     await app.audit.record_many(None, "test", [("d", {}), ("other", {}), (None, {})])
     await imports.create(Import("0a", "a.csv", now, ["d"], 1))
-    await imports.note_days("0a", "d", [1])
+    await imports.note_readings("0a", "d", {1}, set())
     for device_id in ("d", "typo"):
         app.problems.note(device_id, "rejected", "wrong")
     await app.problems.write_all()
