@@ -221,9 +221,14 @@ def test_sigterm_finishes_requests_that_wait_for_the_store(new_backend):
     with FaultProxy(backend.dynamodb_url) as proxy:
         with Server(backend, AWS_ENDPOINT_URL_DYNAMODB=proxy.url) as server, ThreadPoolExecutor() as pool:
             server.post("a", readings(1))
-            proxy.fault, before = faults.only("BatchWriteItem", faults.slow(1)), proxy.calls["BatchWriteItem"]
+            held = []
+
+            def is_the_write(call):  # The jobs write too.
+                return call.operation == "BatchWriteItem" and b'"a#2' in call.body
+
+            proxy.fault = faults.when(is_the_write, lambda call: held.append(call) or faults.slow(1)(call))
             posting = pool.submit(server.post, "a", readings(9, first=1))
-            wait_until(lambda: proxy.calls["BatchWriteItem"] > before, "the write")
+            wait_until(lambda: held, "the write")
             server.process.send_signal(signal.SIGTERM)
             assert posting.result()["accepted"] == 9
             assert server.process.wait(15) == 0
