@@ -4,7 +4,7 @@ import pytest
 
 from tests.alerts.receivers import Mailbox, Receiver
 from tests.alerts.simulation import Simulation
-from tests.support.contract import checked
+from tests.support.checked_servers import bulk_server, embedded  # noqa: F401
 
 
 @pytest.fixture
@@ -32,15 +32,3 @@ def receiver():
 def mailbox():
     with Mailbox() as running:
         yield running
-
-
-@pytest.fixture
-def embedded(embedded):
-    with checked(embedded) as strict:
-        yield strict
-
-
-@pytest.fixture
-def bulk_server(bulk_server):
-    with checked(bulk_server) as strict:
-        yield strict

@@ -1,15 +1,1 @@
-import pytest
-
-from tests.support.contract import checked
-
-
-@pytest.fixture
-def bulk_server(bulk_server):
-    with checked(bulk_server) as strict:
-        yield strict
-
-
-@pytest.fixture
-def embedded(embedded):
-    with checked(embedded) as strict:
-        yield strict
+from tests.support.checked_servers import bulk_server, embedded  # noqa: F401
