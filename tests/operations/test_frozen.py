@@ -21,13 +21,13 @@ def load(path):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def thaw(new_backend, version, kind):
+def thaw(new_backend, version, kind, prefix="format"):
     """A working copy, and what the service said of it when it was frozen."""
-    folder = FROZEN / f"format-{version}" / ("dynamodb" if kind == "dynamodb" else "embedded")
-    backend = new_backend("dynalite" if kind == "dynamodb" else "embedded")
+    folder = FROZEN / f"{prefix}-{version}" / ("dynamodb" if kind == "dynamodb" else "embedded")
+    backend = new_backend("dynalite" if kind.endswith("dynamodb") else "embedded")
     if kind == "embedded":
         shutil.copytree(folder / "data", backend.folder, dirs_exist_ok=True)
-    elif kind == "backup":
+    elif kind.startswith("backup"):
         run_command("restore", folder / "backup.ndjson.gz", **backend.environment).check_returncode()
     else:
         dynamodb, s3 = backend.boto3_client("dynamodb"), backend.boto3_client("s3")

@@ -93,21 +93,29 @@ def freeze_dynamodb(scratch, folder):
             token = fill(server)
             add_records(server)
             record(server, token, folder)
-        write_json(folder / "items.json", typed_items(backend))
-        s3, objects = backend.boto3_client("s3"), []
-        for entry in s3.list_objects_v2(Bucket=backend.name)["Contents"]:
-            found = s3.get_object(Bucket=backend.name, Key=entry["Key"])
-            objects.append({"Key": entry["Key"], "ContentType": found["ContentType"], "Body": found["Body"].read()})
-        write_json(folder / "objects.json", objects)
+        save_aws(backend, folder)
 
 
-if __name__ == "__main__":
-    target = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+def save_aws(backend, folder):
+    write_json(folder / "items.json", typed_items(backend))
+    s3, objects = backend.boto3_client("s3"), []
+    for entry in s3.list_objects_v2(Bucket=backend.name).get("Contents", []):
+        found = s3.get_object(Bucket=backend.name, Key=entry["Key"])
+        objects.append({"Key": entry["Key"], "ContentType": found["ContentType"], "Body": found["Body"].read()})
+    write_json(folder / "objects.json", objects)
+
+
+def freeze_each(prefix, embedded, dynamodb):
+    target = Path(__file__).parent / f"{prefix}-{FORMAT_VERSION}"
     if target.exists():
         raise SystemExit(f"{target} exists; remove it only if no release has written that format")
     environment = clean_environment()
     os.environ.clear()
     os.environ.update(environment)
-    for name, freeze in (("embedded", freeze_embedded), ("dynamodb", freeze_dynamodb)):
+    for name, freeze in (("embedded", embedded), ("dynamodb", dynamodb)):
         with tempfile.TemporaryDirectory() as scratch:
             freeze(Path(scratch), target / name)
+
+
+if __name__ == "__main__":
+    freeze_each("format", freeze_embedded, freeze_dynamodb)

@@ -1,0 +1,70 @@
+"""An upgrade or a restore in the midst of an alarm loses nothing of it. frozen/make_alarm.py made the stores."""
+
+import asyncio
+import sys
+
+import pytest
+
+from sensorday.domain.times import MINUTE, now_us
+from tests.alerts.receivers import Receiver
+from tests.operations.frozen.make_alarm import IMPORTED, MUTED, TOLD, WAITING, state
+from tests.operations.stores import in_process
+from tests.operations.test_frozen import known_part, thaw
+from tests.support.processes import wait_until
+from tests.support.service import Server, device_path
+
+WITH_SHIFTED_CLOCK = """
+import runpy, time
+real = time.time_ns
+time.time_ns = lambda: real() + {shift_us} * 1000
+runpy.run_module("sensorday", run_name="__main__")
+"""
+
+
+async def point_channel_at(url, backend, channel_id, shift_us):
+    """Before any job runs, since the frozen address is that of a receiver that is long gone."""
+    async with in_process(backend, lambda: now_us() + shift_us) as (_, http):
+        (await http.patch(f"/v1/channels/{channel_id}", json={"url": url})).raise_for_status()
+
+
+@pytest.mark.parametrize("kind", ["embedded", "dynamodb"])
+def test_the_alarm_goes_on(new_backend, kind):
+    backend, then = thaw(new_backend, 2, kind, "alarm")
+    shift_us = then["frozenAt"] + MINUTE - now_us()
+    command = [sys.executable, "-c", WITH_SHIFTED_CLOCK.format(shift_us=shift_us)]
+    [channel], [imported] = then["records"].pop("channels")["channels"], then["records"]["imports"]["imports"]
+    audit = then["records"].pop("audit")["entries"]
+    alert_ids = {alert["deviceId"]: alert["id"] for alert in then["records"]["alerts"]["alerts"]}
+
+    def events(device):
+        alerts = [alert for request in receiver.at("/duty") for alert in request.json.get("alerts", ())]
+        return [(alert["event"], alert["id"]) for alert in alerts if alert["deviceId"] == device]
+
+    with Receiver() as receiver:
+        asyncio.run(point_channel_at(f"{receiver.url}/duty", backend, channel["id"], shift_us))
+        with Server(backend, command=command) as server:
+            now = state(server)
+            assert known_part(now["devices"], then["devices"]) == then["devices"]
+            assert known_part(now["records"], then["records"]) == then["records"]
+            assert known_part(now["records"]["audit"]["entries"][-len(audit) :], audit) == audit
+
+            wait_until(lambda: events(WAITING), "the message that waited")
+            assert receiver.at("/duty")[0].json == then["message"]
+            assert not events(MUTED)
+
+            server.post(WAITING, {"temperature": -6})
+            server.post(TOLD, {"temperature": -19})
+            server.http.delete(f"{device_path(MUTED)}/mute").raise_for_status()
+            wait_until(lambda: events(TOLD) and events(MUTED), "the recovery, and the alarm that was muted")
+            assert events(TOLD) == [("resolved", alert_ids[TOLD])]
+            assert events(MUTED) == [("firing", alert_ids[MUTED])]
+            assert events(WAITING) == [("firing", alert_ids[WAITING])]
+
+            def alerts():
+                listed = server.http.get("/v1/alerts").json()["alerts"]
+                return {alert["id"]: (alert["state"], alert["peak"]) for alert in listed}
+
+            wait_until(lambda: alerts()[alert_ids[WAITING]] == ("firing", -6), "the new peak")
+            assert alerts().keys() == set(alert_ids.values())
+            assert server.http.delete(f"/v1/imports/{imported['id']}/readings").json()["deleted"] == 24
+            server.get(IMPORTED, status=404)
