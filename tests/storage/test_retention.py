@@ -9,7 +9,7 @@ from sensorday.app.backup.load import Loader
 from sensorday.app.check import Checked, find_faults
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.alerts.alert import Alert, Told, alert_id
+from sensorday.domain.alerts.alert import Alert, Notified, alert_id
 from sensorday.domain.alerts.rules import Silence
 from sensorday.domain.clock_history import ClockHistory
 from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
@@ -193,7 +193,7 @@ async def test_old_records_go_with_the_readings_and_not_before_400_days(clock, n
             now,
             now,
             until,
-            told=Told(finished=True),
+            notified=Notified(finished=True),
         )
         for n, (device, until) in enumerate([("d", now + HOUR), ("d", None), ("other", now + HOUR)])
     ]

@@ -7,8 +7,8 @@ from datetime import UTC, tzinfo
 from urllib.parse import urlencode
 
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.alerts.notifications import Event
 from sensorday.domain.alerts.rules import Limit, Silence, State
-from sensorday.domain.alerts.telling import Event
 from sensorday.domain.amounts import amount
 from sensorday.domain.devices import Device, Metric
 from sensorday.domain.numbers import Scaled

@@ -16,8 +16,8 @@ from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.alerts.silence import SilenceWatch
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.alerts.notifications import Notice, due_notice
 from sensorday.domain.alerts.rules import RuleSet
-from sensorday.domain.alerts.telling import Notice, due_notice
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.mutes import Mutes
 from sensorday.storage.records.outbox import Batch, Outbox
@@ -114,8 +114,8 @@ class Dispatch:
         if batch.notices:
             alerts = await self._alerts.records.get_many(notice.alert_id for notice in batch.notices)
             # An alert records a round only after every message is stored, and some may have been delivered since.
-            rounds = {notice.alert_id: notice.told.rounds for notice in batch.notices}
-            if all(alert.told.rounds < rounds[alert.id] for alert in alerts):
+            rounds = {notice.alert_id: notice.notified.rounds for notice in batch.notices}
+            if all(alert.notified.rounds < rounds[alert.id] for alert in alerts):
                 messages = await self._composer.messages(batch, alerts, await self._rules.cached())
                 await each(messages, self._outbox.add)
                 await self._record(batch.notices[0])
@@ -131,4 +131,4 @@ class Dispatch:
 
 
 def _with_round(notice: Notice, alert: Alert) -> Alert:
-    return replace(alert, told=notice.told) if alert.told.rounds < notice.told.rounds else alert
+    return replace(alert, notified=notice.notified) if alert.notified.rounds < notice.notified.rounds else alert

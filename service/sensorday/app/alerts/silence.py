@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sensorday.app.activity import FleetActivity
 from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.domain.activity import Activity
-from sensorday.domain.alerts.alert import Alert, Told, alert_id
+from sensorday.domain.alerts.alert import Alert, Notified, alert_id
 from sensorday.domain.alerts.excursions import Excursion
 from sensorday.domain.alerts.reconcile import new_alert
 from sensorday.domain.alerts.rules import Condition, Rule, RuleSet, Silence
@@ -72,7 +72,7 @@ class SilenceWatch:
             if alert.until_us is None:
                 next_us = self._next_to_fire.get(alert.condition)
                 is_waiting = (
-                    not alert.told.rounds and next_us is not None and abs(next_us - alert.since_us) <= together_us
+                    not alert.notified.rounds and next_us is not None and abs(next_us - alert.since_us) <= together_us
                 )
                 is_waiting &= abs(now_us - alert.raised_us) <= together_us + 2 * SECOND
             else:
@@ -171,7 +171,9 @@ def _since_us(rule: Rule, rules: RuleSet, activity: Activity, profile: Profile) 
 def _resolved(heard_us: int, alert: Alert) -> Alert:
     if not alert.is_firing:
         return alert
-    has_crossed = not alert.told.rounds and heard_us <= alert.raised_us + _CROSSING
+    has_crossed = not alert.notified.rounds and heard_us <= alert.raised_us + _CROSSING
     return replace(
-        alert, until_us=max(heard_us, alert.since_us), told=Told(finished=True) if has_crossed else alert.told
+        alert,
+        until_us=max(heard_us, alert.since_us),
+        notified=Notified(finished=True) if has_crossed else alert.notified,
     )

@@ -130,7 +130,7 @@ def _with_findings(found: Alert, current: Alert) -> Alert:
         acknowledged_us=current.acknowledged_us,
         acknowledged_by=current.acknowledged_by,
         notes=current.notes,
-        told=current.told if current.told.rounds else found.told,
+        notified=current.notified if current.notified.rounds else found.notified,
     )
 
 

@@ -1,4 +1,4 @@
-"""An alert, and what has been told of it."""
+"""An alert, and which messages have been made for it."""
 
 from hashlib import blake2b
 from typing import Literal
@@ -20,7 +20,7 @@ class Note(msgspec.Struct, frozen=True):
     text: str
 
 
-class Told(msgspec.Struct, frozen=True, omit_defaults=True):
+class Notified(msgspec.Struct, frozen=True, omit_defaults=True):
     """The messages that have been stored for an alert. What is due follows from this and the alert's state."""
 
     rounds: int = 0
@@ -52,7 +52,7 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True):
     acknowledged_us: int | None = None
     acknowledged_by: str | None = None
     notes: tuple[Note, ...] = ()
-    told: Told = Told()
+    notified: Notified = msgspec.field(default=Notified(), name="told")
 
     @property
     def is_firing(self) -> bool:
@@ -61,7 +61,7 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_open(self) -> bool:
         """It is firing, or its end has yet to be told."""
-        return self.is_firing or not self.told.finished
+        return self.is_firing or not self.notified.finished
 
     @property
     def is_silence(self) -> bool:

@@ -6,7 +6,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from sensorday.domain.alerts.alert import Alert, Told, alert_id
+from sensorday.domain.alerts.alert import Alert, Notified, alert_id
 from sensorday.domain.alerts.excursions import Excursion
 from sensorday.domain.alerts.rules import Rule
 from sensorday.domain.frames import Integers
@@ -75,7 +75,7 @@ def new_alert(new_id: str, rule: Rule, device_id: str, excursion: Excursion, now
         until_us=until_us,
         peak=excursion.peak,
         late=until_us is not None,
-        told=Told(finished=until_us is not None and now_us - until_us > LATE_TOLD_FOR),
+        notified=Notified(finished=until_us is not None and now_us - until_us > LATE_TOLD_FOR),
     )
 
 
@@ -103,7 +103,7 @@ def _follow(alert: Alert, rule: Rule, excursion: Excursion, now_us: int) -> Aler
     until_us = excursion.until_us
     # A logger that uploads its buffer in several requests raises an alert with one and ends it with the next.
     was_over = (
-        alert.is_firing and not alert.told.rounds and until_us is not None and until_us < alert.raised_us - MINUTE
+        alert.is_firing and not alert.notified.rounds and until_us is not None and until_us < alert.raised_us - MINUTE
     )
     is_stale = was_over and until_us is not None and now_us - until_us > LATE_TOLD_FOR
     return replace(
@@ -115,7 +115,7 @@ def _follow(alert: Alert, rule: Rule, excursion: Excursion, now_us: int) -> Aler
         until_us=until_us,
         peak=excursion.peak,
         late=alert.late or was_over,
-        told=Told(finished=True) if is_stale else alert.told,
+        notified=Notified(finished=True) if is_stale else alert.notified,
     )
 
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from sensorday.domain.alerts.telling import Notice
+from sensorday.domain.alerts.notifications import Notice
 from sensorday.storage.conditions import Not, Test, exists
 from sensorday.storage.layout import read_all
 from sensorday.storage.ports import Change, Table

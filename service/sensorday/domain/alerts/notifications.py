@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from sensorday.domain.alerts.alert import Alert, Told
+from sensorday.domain.alerts.alert import Alert, Notified
 from sensorday.domain.alerts.rules import Rule
 
 Event = Literal["firing", "escalated", "repeat", "late", "resolved", "closed"]
@@ -17,20 +17,20 @@ class Notice(msgspec.Struct, frozen=True, array_like=True):
     alert_id: str
     event: Event
     channels: tuple[str, ...]
-    told: Told
+    notified: Notified
     """What the alert records once the messages are stored."""
 
 
 def due_notice(alert: Alert, rule: Rule | None, now_us: int, *, muted: bool) -> Notice | None:
     """What there is to tell now. A notice without channels only records that nothing will be."""
-    told = alert.told
+    told = alert.notified
 
     def notice(event: Event, channels: Iterable[str], *, escalated: bool = told.escalated) -> Notice:
         chosen = tuple(dict.fromkeys(channels))
         every = tuple(dict.fromkeys(told.channels + chosen))
         first_us = told.first_us if told.rounds else now_us
         return Notice(
-            alert.id, event, chosen, Told(told.rounds + 1, every, first_us, now_us, escalated, not alert.is_firing)
+            alert.id, event, chosen, Notified(told.rounds + 1, every, first_us, now_us, escalated, not alert.is_firing)
         )
 
     if not alert.is_open:
@@ -54,7 +54,9 @@ def due_notice(alert: Alert, rule: Rule | None, now_us: int, *, muted: bool) -> 
         reminded = rule.notify if rule.repeat_us and abs(now_us - told.last_us) >= rule.repeat_us else ()
         escalation = notice("escalated", rule.escalation.notify + reminded, escalated=True)
         last_us = now_us if reminded else told.last_us
-        return msgspec.structs.replace(escalation, told=msgspec.structs.replace(escalation.told, last_us=last_us))
+        return msgspec.structs.replace(
+            escalation, notified=msgspec.structs.replace(escalation.notified, last_us=last_us)
+        )
     if rule.repeat_us and abs(now_us - told.last_us) >= rule.repeat_us:
         return notice("repeat", rule.channel_ids if told.escalated else rule.notify)
     return None
