@@ -16,9 +16,10 @@ export function useToken(token) {
 }
 
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, code) {
     super(message);
     this.status = status;
+    this.code = code;
   }
 
   /** Whether the same request may succeed later. Status 0 stands for no answer. */
@@ -78,14 +79,18 @@ async function fetchWhole(url, init, { signal, timeout = TIMEOUT_MS, onProgress 
 
 /**
  * The body of a successful answer, as a Blob. `onProgress(bytes, piece)` is called for each piece of it.
- * A `body` goes as JSON, unless it is a Blob.
+ * A `body` goes as JSON, unless it is a Blob. Requests with the same `key` make one rule, channel or token between them.
  * A read waits out a 503, which is how a cold range answers while it is being packed.
  */
-export async function request(path, { method = "GET", query = {}, body, token = bearer, ...options } = {}) {
+export async function request(path, { method = "GET", query = {}, body, token = bearer, key, ...options } = {}) {
   const url = new URL(`v1/${path}`, serviceUrl);
   url.search = queryString(query);
   const isJson = body && !(body instanceof Blob);
-  const headers = { Authorization: `Bearer ${token}`, ...(isJson && { "Content-Type": "application/json" }) };
+  const headers = {
+    Authorization: `Bearer ${token}`,
+    ...(isJson && { "Content-Type": "application/json" }),
+    ...(key && { "Idempotency-Key": key }),
+  };
   // Chromium's cache would make a request wait behind a hung one for the same address.
   const init = { method, headers, body: isJson ? JSON.stringify(body) : body, cache: "no-store" };
   for (let attempt = 1; ; attempt++) {
@@ -96,12 +101,13 @@ export async function request(path, { method = "GET", query = {}, body, token = 
       await new Promise((resolve) => setTimeout(resolve, waitSeconds * 1000));
       continue;
     }
-    if (response.status === 401 && token && token === bearer) dispatchEvent(new Event("tokenrefused"));
     const problem = await new Response(blob).json().catch(() => null);
-    throw new ApiError(
-      problem?.detail ?? `The service answered ${response.status}. Its log has the cause.`,
-      response.status,
-    );
+    const message = problem?.detail ?? `The service answered ${response.status}. Its log has the cause.`;
+    const error = new ApiError(message, response.status, problem?.code);
+    if (error.status === 401 && token && token === bearer) {
+      dispatchEvent(new CustomEvent("tokenrefused", { detail: error }));
+    }
+    throw error;
   }
 }
 

@@ -24,7 +24,7 @@ export function openDialog(title, kind = "plain") {
   element.addEventListener("mousedown", (event) => {
     // A stray click must not cost a token that is shown only once, a typed note, or work that is under way.
     const hasWork = kind === "editor" || body.querySelector("form[aria-busy]") || body.querySelector("textarea")?.value;
-    if (!hasWork && isOnBackdrop(event, element)) close();
+    if (!hasWork && event.detail < 2 && isOnBackdrop(event, element)) close();
   });
   document.body.append(element);
   element.showModal();

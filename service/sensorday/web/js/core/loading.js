@@ -99,10 +99,19 @@ export function keepFresh(work, period, signal) {
   signal.addEventListener("abort", () => clearInterval(timer));
 }
 
-/** A form that runs `submit` once at a time and shows its error in place. */
+/**
+ * A form that runs `submit` once at a time and shows its error in place, unless the user cancelled. The second click
+ * of a double click and a held key submit nothing, since a quick answer may have put a fresh form under them.
+ */
 export function actionForm(spec, submit, ...children) {
   const failure = h("div.form-error");
   const form = h(spec, children, failure);
+  form.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target.closest("button")?.type === "submit") event.preventDefault();
+  });
+  form.addEventListener("keydown", (event) => {
+    if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) event.preventDefault();
+  });
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     if (form.hasAttribute("aria-busy")) return;
@@ -111,7 +120,7 @@ export function actionForm(spec, submit, ...children) {
     try {
       await submit();
     } catch (error) {
-      fill(failure, errorNote(error));
+      if (error.name !== "AbortError") fill(failure, errorNote(error));
       failure.scrollIntoView({ block: "nearest" });
     }
     form.removeAttribute("aria-busy");

@@ -22,3 +22,24 @@ export function validText({ min, max, except = [] }) {
 export function inheritedText(text, source) {
   return `${text} (${source}’s)`;
 }
+
+/** `[keys, value]` for each value within nested settings, where `keys` lead to it. */
+export function flattened(settings, outer = []) {
+  return Object.entries(settings).flatMap(([key, value]) =>
+    isObject(value) ? flattened(value, [...outer, key]) : [[[...outer, key], value]],
+  );
+}
+
+/** Not a list, nor a number that is kept as text. */
+function isObject(value) {
+  return Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+/** Any value of a setting on one line. `plainText` words those that hold no others. */
+export function settingText(value, plainText = (one) => String(one.rawJSON ?? one)) {
+  if (value === null || value === undefined) return "none";
+  if (Array.isArray(value)) return value.map((one) => settingText(one, plainText)).join(", ") || "none";
+  if (!isObject(value)) return plainText(value);
+  const fields = flattened(value).map(([keys, one]) => `${keys.join(".")} ${settingText(one, plainText)}`);
+  return `(${fields.join(", ")})`;
+}

@@ -1,0 +1,65 @@
+// Sending what a form changes, so that a repeat makes nothing twice, an old view undoes nobody's work, and nothing is
+// lost without a question.
+
+import { get, send } from "./api.js";
+import { openDialog } from "./dialog.js";
+import { button, fill, h } from "./dom.js";
+import { actionForm, sentence } from "./loading.js";
+import { flattened, settingText } from "./setting-text.js";
+
+/** For the `key` of a request that makes something. A form keeps one through all its tries. */
+export function newKey() {
+  // `crypto.randomUUID` exists only over HTTPS and on localhost.
+  return crypto.getRandomValues(new Uint32Array(6)).join("-");
+}
+
+/**
+ * As `send`. Where the service says that the change costs more than it seems to, the user is asked in its words.
+ * Once `signal` has aborted nothing more is sent, but a request that is under way is left to finish.
+ */
+export async function sendChange(method, path, { signal, query, ...options }) {
+  signal?.throwIfAborted();
+  try {
+    return await send(method, path, { ...options, query });
+  } catch (error) {
+    if (error.code !== "confirmation_needed") throw error;
+    signal?.throwIfAborted();
+    await ask("Go ahead?", "Go ahead", h("p.question", sentence(error.message)));
+    return send(method, path, { ...options, query: { ...query, confirm: true } });
+  }
+}
+
+/** Patches the record that the form showed as `opened`. The `body` holds only what the user changed. */
+export async function saveChanges(path, opened, { body, ...options }) {
+  await askIfChanged(path, opened, body, options.signal);
+  return sendChange("PATCH", path, { body, ...options });
+}
+
+/** Reads the record again, and asks before `patch` replaces a value that the form never showed. */
+export async function askIfChanged(path, opened, patch, signal) {
+  const current = await get(path, {}, signal);
+  const lines = flattened(patch).flatMap(([keys, value]) => {
+    const within = (record) => keys.reduce((inner, key) => (Object.hasOwn(inner ?? {}, key) ? inner[key] : null), record);
+    const [was, is, wanted] = [within(opened), within(current), value].map((one) => settingText(one));
+    // It is already as wanted after a try whose answer was lost.
+    return is === was || is === wanted ? [] : h("li", h("strong", keys.join(".")), `: ${was} → ${is}`);
+  });
+  if (!lines.length) return;
+  const advice = h("p", "Going on replaces that. To start from it instead, close the form and open it again.");
+  await ask("Changed since you opened it", "Replace it", h("ul.changes", lines), advice);
+}
+
+/** Settles when the user has answered, and throws an `AbortError` for a no. */
+function ask(title, verb, ...children) {
+  const dialog = openDialog(title);
+  return new Promise((resolve, reject) => {
+    const cancel = button("Cancel", dialog.close);
+    const agree = () => {
+      resolve();
+      dialog.close();
+    };
+    dialog.signal.addEventListener("abort", () => reject(dialog.signal.reason));
+    fill(dialog.body, actionForm("form.stack", agree, children, h("div.row", h("button.danger", verb), cancel)));
+    cancel.focus();
+  });
+}
