@@ -18,6 +18,7 @@ lint: .venv/lint.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes oxlint@1.100.0 --deny-warnings --ignore-pattern '**/vendor/**' service tests
 
 bench: .venv/test.stamp
 	$(BIN)/python -m benchmarks $(ARGS)
