@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import IN_CI, SAMPLES
+from tests.support.mosquitto import Mosquitto
 from tests.support.processes import clean_environment
 from tests.support.service import Server
 from tests.support.stand_ins import Backend, find_program, run_dynalite, run_ministack, run_moto
@@ -55,14 +56,26 @@ def anyio_backend():
 
 
 @pytest.fixture(scope="session")
-def new_backend(tmp_path_factory):
+def program():
+    """`program(name)` is the path of an optional program. It skips the test on a machine without it."""
+    return lambda name: find_program(name) or pytest.skip(f"{name} is not installed; .ci/run installs it")
+
+
+@pytest.fixture(scope="session")
+def new_broker(program, tmp_path_factory):
+    path = program("mosquitto")
+    return lambda settings="": Mosquitto(path, tmp_path_factory.mktemp("mosquitto"), settings)
+
+
+@pytest.fixture(scope="session")
+def new_backend(program, tmp_path_factory):
     """`new_backend(kind)` is an empty store: embedded, moto, dynalite (with moto's S3) or ministack."""
     urls = {}
 
     def url(name):
         if name not in urls:
-            if name != "moto" and not find_program(name):
-                pytest.skip(f"{name} is not installed; .ci/run installs it")
+            if name != "moto":
+                program(name)
             runners = {"moto": lambda _: run_moto(), "dynalite": run_dynalite, "ministack": run_ministack}
             urls[name] = running.enter_context(runners[name](tmp_path_factory.mktemp(name)))
         return urls[name]

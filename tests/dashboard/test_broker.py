@@ -1,11 +1,10 @@
 from playwright.sync_api import expect
 
-from tests.support.mosquitto import Mosquitto
 from tests.support.service import Server
 
 
-def test_fleet_page_shows_the_state_of_mqtt(page, new_backend, tmp_path):
-    broker, shown = Mosquitto(tmp_path), page.get_by_role("region", name="MQTT")
+def test_fleet_page_shows_the_state_of_mqtt(page, new_backend, new_broker):
+    broker, shown = new_broker(), page.get_by_role("region", name="MQTT")
     with Server(new_backend("embedded"), SENSORDAY_MQTT_URL=broker.url, SENSORDAY_MQTT_TOPICS="farm/#") as server:
         page.goto(f"{server.url}/#token={server.token}")
         expect(shown).to_contain_text("MQTT disconnected")

@@ -1,6 +1,5 @@
 """Grafana's requests, replayed from its source, and the real `influx` shell and Python client."""
 
-import shutil
 import subprocess
 from urllib.parse import urlsplit
 
@@ -121,11 +120,17 @@ def test_a_long_series_comes_in_chunks(farm):
     assert ([len(chunk) for chunk in counts], [sum(chunk) for chunk in counts]) == ([100, 100, 40], [2, 1, 0])
 
 
-def test_the_influx_shell_reads(farm, tmp_path):
-    if not shutil.which("influx"):
-        pytest.skip("influx is not installed; .ci/run installs it")
+def test_the_influx_shell_reads(program, farm, tmp_path):
     server, token = farm
-    command = ["influx", "-host", "127.0.0.1", "-port", str(urlsplit(server.url).port), "-database", "telegraf"]
+    command = [
+        program("influx"),
+        "-host",
+        "127.0.0.1",
+        "-port",
+        str(urlsplit(server.url).port),
+        "-database",
+        "telegraf",
+    ]
     command += ["-username", "reader", "-password", token, "-format", "csv", "-precision", "rfc3339", "-execute"]
 
     def run(statement):

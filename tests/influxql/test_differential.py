@@ -1,7 +1,6 @@
 """The same lines and statements go to InfluxDB and to Sensorday. docs/influxql.md lists where they may differ."""
 
 import math
-import shutil
 
 import httpx
 import pytest
@@ -16,9 +15,8 @@ BODY = "\n".join(lines(SEED))
 
 
 @pytest.fixture(scope="module")
-def influxdb(tmp_path_factory):
-    if not shutil.which("influxd"):
-        pytest.skip("influxd is not installed; .ci/run installs it")
+def influxdb(program, tmp_path_factory):
+    program("influxd")
     command, settings = influxd_command(tmp_path_factory.mktemp("influxd"), port := free_port())
     with listening(command, port, **settings) as url, httpx.Client(base_url=url, timeout=120) as client:
         client.post("/query", data={"q": "CREATE DATABASE farm"}).raise_for_status()

@@ -2,7 +2,6 @@
 
 import getpass
 import re
-import shutil
 import subprocess
 from contextlib import contextmanager
 
@@ -11,13 +10,12 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 from tests.support import ROOT
 from tests.support.processes import free_port, is_listening, stop, wait_until
 
-PROGRAM = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
-
 
 class Mosquitto:
     """A context manager. `settings` are further lines of its configuration, for a second listener for instance."""
 
-    def __init__(self, folder, settings=""):
+    def __init__(self, program, folder, settings=""):
+        self._program = program
         self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
         manual = (ROOT / "docs" / "mqtt.md").read_text(encoding="utf-8")
@@ -38,7 +36,7 @@ class Mosquitto:
 
     def start(self):
         quiet = subprocess.DEVNULL
-        self.process = subprocess.Popen([PROGRAM, "-c", str(self._file)], stdout=quiet, stderr=quiet)
+        self.process = subprocess.Popen([self._program, "-c", str(self._file)], stdout=quiet, stderr=quiet)
         wait_until(lambda: self.process.poll() is not None or is_listening(self.port), "Mosquitto")
         assert self.process.poll() is None
 

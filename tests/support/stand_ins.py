@@ -18,7 +18,7 @@ from tests.support import ROOT
 from tests.support.processes import free_port, listening
 
 _TOOLS = ROOT / ".ci" / "tools"
-_SEARCHED = [_TOOLS / "node_modules" / ".bin", _TOOLS / "ministack" / "bin", os.environ.get("PATH", "")]
+_SEARCHED = [_TOOLS / "node_modules" / ".bin", _TOOLS / "ministack" / "bin", os.environ.get("PATH", ""), "/usr/sbin"]
 
 
 def find_program(name):
