@@ -2,7 +2,7 @@
 
 import pytest
 
-from sensorday.domain.clock_history import ClockHistory
+from sensorday.app.clock import ClockHistory, ServiceClock
 from sensorday.domain.slow_clocks import SlowClocks
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 
@@ -10,49 +10,55 @@ START = 20_500 * DAY
 
 
 def after(*steps):
-    """The history after steps of (time that passed, what the clock shows from START), and whether it is behind."""
+    """The history after steps of (time that passed, what the clock shows from START)."""
     history = ClockHistory(START)
     for elapsed_us, shown_us in steps:
         history = history.after(elapsed_us, START + shown_us)
-    return history, history.latest_us > START + shown_us
+    return history
 
 
 @pytest.mark.parametrize(
-    ("steps", "is_behind"),
+    ("steps", "certain_us"),
     [
-        ([(0, -2 * DAY)], True),
-        ([(0, -START)], True),
-        ([(0, -13 * MINUTE)], False),
-        ([(0, -2 * DAY), (MINUTE, MINUTE)], False),
-        ([(0, 3650 * DAY), (2 * DAY, 3652 * DAY), (0, 2 * DAY)], False),
-        ([(0, 3650 * DAY), (0, -2 * DAY)], True),
-        ([(0, 10 * DAY), (5 * DAY, 15 * DAY), (0, 13 * DAY)], True),
-        ([(0, 2 * DAY), (3 * DAY, 5 * DAY), (0, DAY)], True),
+        ([(0, -2 * DAY)], -2 * DAY),
+        ([(0, 10 * DAY), (9 * DAY, 19 * DAY)], 9 * DAY),
+        ([(0, 10 * DAY), (10 * DAY, 20 * DAY)], 20 * DAY),
+        ([(0, 3650 * DAY), (2 * DAY, 3652 * DAY), (0, 2 * DAY)], 2 * DAY),
+        ([(0, 3650 * DAY), (0, 1000 * DAY)], 0),
+        ([(0, 365 * DAY), (DAY, 3650 * DAY), (DAY, 9000 * DAY)], 2 * DAY),
+        ([(0, 365 * DAY), (DAY, 3650 * DAY), (DAY, 9000 * DAY), (DAY, 3 * DAY)], 3 * DAY),
     ],
     ids=[
-        "two days back",
-        "1970",
-        "a small step back",
-        "set right again",
-        "a wrong jump taken back",
-        "too far back after a wrong jump",
-        "back into the run that followed downtime",
-        "back into downtime that is long past",
+        "a step back",
+        "a jump ahead",
+        "a jump that the clock has outrun",
+        "a jump taken back",
+        "a jump partly taken back",
+        "a second jump does not settle the first",
+        "several jumps taken back",
     ],
 )
-def test_a_clock_is_behind_unless_it_takes_back_a_jump(steps, is_behind):
-    assert after(*steps)[1] == is_behind
+def test_expiry_leaves_out_a_jump_ahead_until_the_clock_has_run_as_long(steps, certain_us):
+    assert after(*steps).certain_us == START + certain_us
 
 
-def test_a_jump_ahead_is_not_certain_until_the_clock_has_run_as_long():
-    assert after((0, 10 * DAY), (9 * DAY, 19 * DAY))[0].certain_us == START + 9 * DAY
-    assert after((0, 10 * DAY), (10 * DAY, 20 * DAY))[0].certain_us == START + 20 * DAY
+def test_a_step_is_reported_for_an_hour(monkeypatch):
+    seconds, offset_us = 0, 0
+    monkeypatch.setattr("sensorday.app.clock.monotonic", lambda: seconds)
+    clock = ServiceClock(None, lambda: START + seconds * SECOND + offset_us)
+    offset_us, behind = -2 * HOUR, []
+    for seconds in range(0, 3700, 10):
+        assert clock.certain() == clock() == START + seconds * SECOND + offset_us
+        behind.append(clock.behind_us)
+    assert behind == [2 * HOUR] * 361 + [0] * 9
 
 
-def test_a_second_jump_does_not_make_the_first_certain():
-    jumps = (0, 365 * DAY), (DAY, 3650 * DAY), (DAY, 9000 * DAY)
-    assert after(*jumps)[0].certain_us == START + 2 * DAY
-    assert after(*jumps, (DAY, 3 * DAY)) == (ClockHistory(START + 3 * DAY), False)
+def test_a_first_start_without_a_time_does_not_hold_expiry_back():
+    shown = [0]
+    clock = ServiceClock(None, lambda: shown[-1])
+    assert (clock() > 0, clock.is_unset) == (True, True)
+    shown.append(START)
+    assert (clock.certain(), clock.is_unset, clock.step) == (START, False, None)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pytest
 from aiobotocore.client import AioBaseClient
 
 from sensorday.app import retention
-from sensorday.domain.clock_history import ClockHistory
+from sensorday.app.clock import ClockHistory
 from sensorday.domain.times import DAY, SECOND, parse_time
 from sensorday.formats.json_readings import read_readings
 from sensorday.storage.dynamodb.cost.sizes import item_bytes

@@ -14,8 +14,6 @@ from tests.support.service import Server, device_path
 
 LIBRARIES = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
 
-needs_faketime = pytest.mark.skipif(not LIBRARIES, reason="faketime is not installed; .ci/run installs it")
-
 
 class FakeClock:
     """A clock for a service's process, which a test can set while it runs."""
@@ -35,13 +33,18 @@ class FakeClock:
         self.shift(datetime(2026, 3, 1, hour, minute, tzinfo=UTC).timestamp() - time.time())
 
 
-@needs_faketime
+@pytest.fixture
+def clock(tmp_path):
+    if not LIBRARIES:
+        pytest.skip("faketime is not installed; .ci/run installs it")
+    return FakeClock(tmp_path)
+
+
 @pytest.mark.parametrize("kind", ["embedded", "dynalite"])
-def test_a_reading_posted_after_a_step_back_is_charted(new_backend, tmp_path, kind):
+def test_a_reading_posted_after_a_step_back_is_charted(new_backend, clock, kind):
     def count():
         return server.get("d", "series", date="2026-03-01", interval="1d", stats="count")["metrics"]["t"]["count"]
 
-    clock = FakeClock(tmp_path)
     clock.set(11, 30)
     with Server(new_backend(kind), **clock.environment) as server:
         server.post("d", {"t": 1})
@@ -53,16 +56,15 @@ def test_a_reading_posted_after_a_step_back_is_charted(new_backend, tmp_path, ki
         assert count() == [2]
 
 
-@needs_faketime
-@pytest.mark.parametrize(("kind", "is_1970"), [("embedded", False), ("embedded", True), ("dynalite", False)])
-def test_a_clock_that_is_behind_the_store_times_nothing(new_backend, tmp_path, kind, is_1970):
-    backend, clock = new_backend(kind), FakeClock(tmp_path)
+@pytest.mark.parametrize("kind", ["embedded", "dynalite"])
+def test_a_clock_that_is_not_set_times_nothing(new_backend, clock, kind):
+    backend = new_backend(kind)
     with Server(backend) as server:
         server.post("d", {"t": 1})
-    clock.shift(100 - time.time() if is_1970 else -2 * 86400)
+    clock.shift(100 - time.time())
     with Server(backend, **clock.environment) as server:
         ready = server.http.get("/readyz")
-        assert (ready.status_code, "clock" in ready.text, "--trust-clock" in server.log) == (503, True, True)
+        assert (ready.status_code, "clock" in ready.text, "set the server's clock" in server.log) == (503, True, True)
         assert server.post("d", {"ts": from_now(), "t": 2})["warnings"] == []
         assert "set the server's clock" in server.post("d", {"t": 3}, 503)["detail"]
         assert server.get("d", "latest")["values"]["t"]["value"] == 2
@@ -72,18 +74,35 @@ def test_a_clock_that_is_behind_the_store_times_nothing(new_backend, tmp_path, k
         assert [one["values"]["t"] for one in server.readings("d", start=from_now(hours=-1))] == [1, 2, 4]
 
 
-@needs_faketime
-def test_one_wrong_jump_ahead_locks_nothing_out_and_a_wrong_start_can_be_overruled(new_backend, tmp_path):
-    clock, used, new = FakeClock(tmp_path), new_backend("embedded"), new_backend("embedded")
-    clock.shift(3650 * 86400)
-    with Server(used) as server:
-        server.post("d", {"t": 1})
-    for backend in (used, new):
-        with Server(backend, **clock.environment) as server:
-            server.post("d", {"t": 2})
-    for backend, arguments in ((used, ()), (new, ("--trust-clock",)), (new, ())):
-        with Server(backend, *arguments) as server:
-            server.post("d", {"t": 3})
+@pytest.mark.parametrize(("kind", "hours"), [("embedded", 2), ("embedded", 3650 * 24), ("dynalite", 2)])
+def test_a_clock_that_started_fast_is_believed_once_it_is_put_right(new_backend, clock, kind, hours):
+    def firing():
+        alerts = server.http.get("/v1/alerts", params={"state": "firing"}).json()["alerts"]
+        return {one["deviceId"] for one in alerts}
+
+    clock.shift(hours * 3600)
+    with Server(new_backend(kind), **clock.environment) as server:
+        for rule in ({"deviceId": "warm", "metric": "t", "above": 5}, {"deviceId": "dead", "silentFor": "8s"}):
+            server.http.post("/v1/rules", json={"name": "Rule", **rule}).raise_for_status()
+        for device in ("warm", "dead"):
+            assert server.post(device, {"t": 1})["warnings"] == []
+        clock.shift(0)
+        [warning] = server.post("warm", {"t": 9})["warnings"]
+        assert "the service's clock stepped back" in warning["reason"]
+        assert server.post("other", {"ts": from_now(), "t": 1})["warnings"] == []
+        assert server.http.get("/readyz").status_code == 200
+        assert server.get("warm", "latest")["values"]["t"]["value"] == 9
+        wait_until(lambda: firing() == {"warm", "dead"}, "both alarms")
+
+
+def test_a_restart_two_days_back_takes_readings_by_either_clock(new_backend, clock):
+    backend = new_backend("embedded")
+    with Server(backend) as server:
+        wait_until(lambda: 'steps_total{job="clock"} 0' not in server.http.get("/metrics").text, "the clock's record")
+    clock.shift(-2 * 86400)
+    with Server(backend, **clock.environment) as server:
+        assert server.post("d", {"ts": from_now(), "t": 2})["warnings"] == []
+        assert "stepped back" in server.post("d", {"t": 3})["warnings"][0]["reason"]
 
 
 @pytest.mark.anyio
@@ -96,14 +115,6 @@ async def test_a_reading_from_a_wrong_jump_ahead_does_not_stay_the_latest(new_ba
             (await http.post("/v1/devices/d/readings", json={"t": value})).raise_for_status()
         latest = (await http.get("/v1/devices/d/latest")).json()["values"]["t"]
         assert (latest["value"], latest["timestamp"]) == (2, (await http.get("/v1/devices/d")).json()["lastSeen"])
-
-
-@pytest.mark.anyio
-async def test_a_store_without_a_record_of_the_clock_is_judged_by_its_newest_reading(new_backend):
-    backend = new_backend("embedded")
-    for clock, status in ((now_us, 201), (lambda: now_us() - 2 * DAY, 503)):
-        async with in_process(backend, clock) as (_, http):
-            assert (await http.post("/v1/devices/d/readings", json={"t": 1})).status_code == status
 
 
 @pytest.mark.anyio

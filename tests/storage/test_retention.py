@@ -7,11 +7,11 @@ import pytest
 from sensorday.app.backup.dump import dump
 from sensorday.app.backup.load import Loader
 from sensorday.app.check import Checked, find_faults
+from sensorday.app.clock import ClockHistory
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.alerts.alert import Alert, Notified, alert_id
 from sensorday.domain.alerts.rules import Silence
-from sensorday.domain.clock_history import ClockHistory
 from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
 from sensorday.domain.errors import NotFound
 from sensorday.domain.imports import Import
@@ -137,11 +137,11 @@ async def test_a_clock_that_jumps_ahead_hides_rejects_and_deletes_nothing(clock,
     replica, now = new_replica(), clock()
     await keep(replica, readings="30d", pictures="1d")
     await replica.write(draft("d", now - HOUR, picture(1), n=1))
-    await replica.app.clock.load(None)
+    await replica.app.clock.load()
     await replica.app.clock.keep_record()
     clock.now_us += 3650 * DAY
     restarted = new_replica()
-    await restarted.app.clock.load(None)
+    await restarted.app.clock.load()
     for one in (replica, restarted):
         await expire(one)
         await one.write(draft("d", now, n=2))

@@ -172,8 +172,7 @@ async def open_application(
     identity = await open_identity(table, system_clock())
     app = Application(table, objects, new_readings, identity, defaults, system_clock, volume)
     try:
-        newest, _ = await app.fleet_index.page(None, by_seen=True, descending=True, count=1, after=None)
-        await app.clock.load(newest[0].indexed_us if newest else None, trust=trust_clock)
+        await app.clock.load(trust=trust_clock)
         yield app
     finally:
         await app.close()

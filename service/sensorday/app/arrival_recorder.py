@@ -26,7 +26,7 @@ class ArrivalRecorder:
     def __init__(self, activity: FleetActivity, screen: Screen, clock: ServiceClock) -> None:
         self.on_urgent: Callable[[], None] = lambda: None
         """Called when events that may change an alert have been logged."""
-        self.refusals: list[Callable[[], bool]] = [lambda: clock.is_behind]
+        self.refusals: list[Callable[[], bool]] = [lambda: clock.is_unset]
         """Each says whether the service is turning readings away. That time is an outage, and no device's silence."""
         self._activity = activity
         self._screen = screen

@@ -83,11 +83,10 @@ class Ingest:
         """Returns once every accepted reading is durable. After `Unavailable` some may be stored: send all again."""
         if self._disk.is_low:
             await self._disk.check()
-        now_us = self._clock()
-        clock_fault = self._clock.error() if self._clock.is_behind else None
-        timing = Timing(
-            self._arrivals, now_us, sender.zone, self._default_zone, sender.historic, clock_fault, self._clock.certain
-        )
+        clock, zones = self._clock, (sender.zone, self._default_zone)
+        now_us = clock()
+        clock_fault = clock.error() if clock.is_unset else None
+        timing = Timing(self._arrivals, now_us, *zones, sender.historic, clock.certain, clock.behind_us, clock_fault)
         write = None
         if type(entries) is list and len(entries) == 1:
             write = single_write(entries[0], sender, timing, self._catalog)
@@ -130,6 +129,9 @@ class Ingest:
             self._note(sender, "rejected", verdict.rejected)
         if verdict.warnings:
             self._note(sender, "warning", verdict.warnings)
+        if timing.behind_us and timing.first_untimed is not None:  # It is no problem of the device.
+            reason = f"the reading is stored at its arrival, and {self._clock.step}"
+            verdict.warnings.insert(0, Note(timing.first_untimed, reason, None))
         if submission.needs_resend:
             raise Unavailable(PICTURES_REFUSED)
         return verdict

@@ -61,7 +61,7 @@ class RegularSubmission:
         regular, timing = self._regular, self._submission.timing
         takes_arrival = np.array([timing.takes_arrival(profile.device) for profile in self._profiles])
         if regular.times is None or takes_arrival.any():
-            if timing.is_clock_behind:
+            if timing.behind_us:
                 return None
             if regular.times is None:
                 return received.copy()

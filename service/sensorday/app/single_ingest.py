@@ -16,7 +16,7 @@ from sensorday.storage.records.catalog import Catalog
 
 def single_write(draft: Draft | Rejection, sender: Sender, timing: Timing, catalog: Catalog) -> DeviceWrite | None:
     """What is to be stored, or None if the reading has to take the general path."""
-    if type(draft) is not Draft or not draft.values or sender.select or timing.is_clock_behind:
+    if type(draft) is not Draft or not draft.values or sender.select or timing.behind_us:
         return None
     time_us, bucket, origins = draft.time, draft.bucket, draft.origins
     if draft != Draft(draft.device_id, time_us, draft.values, draft.source_id, bucket=bucket, origins=origins):

@@ -14,7 +14,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     demo: Annotated[bool, typer.Option("--demo", help="Serve simulated devices from a throwaway store.")] = False,
     trust_clock: Annotated[
-        bool, typer.Option("--trust-clock", help="Believe this machine's clock, though the store has seen later times.")
+        bool, typer.Option("--trust-clock", help="Let expiry count a jump ahead of the clock at once.")
     ] = False,
 ) -> None:
     """Run the service."""

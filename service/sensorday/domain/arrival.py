@@ -11,8 +11,6 @@ from sensorday.domain.readings import Draft, Note, Verdict
 from sensorday.domain.times import CLOCK_TOLERANCE, DAY, EARLIEST, SECOND, format_time, to_us
 
 _CLOCK_IS_SET = to_us(datetime(2001, 1, 1, tzinfo=UTC))
-# While the service does not know the time, a reading may be this far ahead of the last time that it knew.
-_MAX_DOWNTIME = 400 * DAY
 
 USE_ARRIVAL_TIME = 'set "Time of a reading" to "The time of arrival" in the device\'s Settings (clock: "server")'
 """Advice in the words of the dashboard, then of the API."""
@@ -43,10 +41,14 @@ class Timing:
         zone: tzinfo | None,
         default_zone: tzinfo | None,
         historic: bool,
+        certain: Callable[[], int],
+        behind_us: int = 0,
         clock_fault: Unavailable | None = None,
-        certain: Callable[[], int] | None = None,
     ) -> None:
-        """With a `clock_fault`, `now_us` is only the least that the time can be. Expiry goes by `certain`."""
+        """Expiry goes by `certain`. `now_us` may be slow by `behind_us`, and with a `clock_fault` it times nothing."""
+        self.behind_us = behind_us
+        self.first_untimed: int | None = None
+        """The index of the first reading that got the time of its arrival."""
         self._certain = certain
         self._kept_from: dict[str, int] = {}
         self.arrival_us = now_us
@@ -74,10 +76,6 @@ class Timing:
         """The arrival of the reading at `index`. It rises with the index, so the later of two equal times can win."""
         return self._base_us + index
 
-    @property
-    def is_clock_behind(self) -> bool:
-        return self._clock_fault is not None
-
     def takes_arrival(self, device: Device) -> bool:
         """History keeps its own times even on the server's clock: an import must not turn a year into a second."""
         return device.clock == "server" and not self._historic
@@ -89,7 +87,7 @@ class Timing:
         )
 
     def is_expired(self, device: Device, time_us: int) -> bool:
-        if (keep := device.settings.keep_readings) is None or self._certain is None:
+        if (keep := device.settings.keep_readings) is None:
             return False
         if keep not in self._kept_from:
             self._kept_from[keep] = kept_from(device.settings.keep_readings_us, self._certain)
@@ -110,6 +108,8 @@ class Timing:
     def _arrival(self, index: int, draft: Draft) -> int:
         if self._clock_fault and draft.received_us is None:
             raise self._clock_fault
+        if self.first_untimed is None:
+            self.first_untimed = index
         return draft.received_us or self._base_us + index
 
     def _arrival_instead(self, error: Invalid, index: int, draft: Draft, device: Device, verdict: Verdict) -> int:
@@ -159,10 +159,10 @@ class Timing:
         return settled
 
     def _checked(self, time_us: int, index: int, device: Device, verdict: Verdict) -> int:
-        ahead = time_us - self.arrival_us
-        if self._clock_fault and ahead > _MAX_DOWNTIME:
-            raise self._clock_fault
-        if ahead > DAY and not self._clock_fault:
+        ahead = time_us - self.arrival_us - self.behind_us
+        if ahead > DAY:
+            if self._clock_fault:
+                raise self._clock_fault
             raise Invalid(
                 f"the time {_shown(time_us)} is over 24 hours ahead; "
                 f"set the device's clock, leave the time out, or {USE_ARRIVAL_TIME}"
@@ -174,7 +174,7 @@ class Timing:
                 f"the time {format_time(time_us)} is before 2001, so an unset clock or an uptime; leave it out, "
                 f"{USE_ARRIVAL_TIME}, or pass ?historic=true if it is real"
             )
-        if ahead > CLOCK_TOLERANCE and not self._clock_fault:
+        if ahead > CLOCK_TOLERANCE:
             reason = f"the time {format_time(time_us)} is over 10 minutes ahead; check the device's clock and zone"
             verdict.warnings.append(Note(index, reason, device.device_id))
         return time_us

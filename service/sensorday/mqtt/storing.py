@@ -99,7 +99,7 @@ class MessageWriter:
         """The messages' readings. Those of Zigbee2MQTT go to `zigbee` instead."""
         clock = self._app.clock
         now_us, now = clock(), monotonic()
-        is_clock_right = not clock.is_behind
+        is_clock_right = not clock.is_unset
         if self._next_us - now_us > 10 * SECOND:  # The clock was set back.
             self._next_us = 0
         for message in batch:

@@ -30,7 +30,7 @@ def _table_metrics(app: Application) -> Iterator[Metric]:
 def _ingest_metrics(app: Application) -> Iterator[Metric]:
     yield CounterMetricFamily("sensorday_readings_accepted", "Readings stored and acknowledged.", app.ingest.accepted)
     yield CounterMetricFamily("sensorday_readings_rejected", "Readings rejected with a reason.", app.ingest.rejected)
-    yield GaugeMetricFamily("sensorday_clock_behind", "1 while the clock is behind the store.", app.clock.is_behind)
+    yield GaugeMetricFamily("sensorday_clock_behind", "1 while the clock may be slow.", app.clock.behind_us > 0)
 
 
 def _job_metrics(scheduler: Scheduler) -> Iterator[Metric]:

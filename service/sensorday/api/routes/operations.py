@@ -24,7 +24,7 @@ async def health() -> Response:
 
 @router.get("/readyz", response_model=models.Health)
 async def readiness(request: Request) -> Response:
-    """The stores answer, the disk has room for readings, and the service's clock is not behind what they hold."""
+    """The stores answer, the disk has room for readings, and the service's clock is set."""
     try:
         await service_of(request).monitor.check_stores()
     except Misconfigured:
