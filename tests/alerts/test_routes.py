@@ -1,6 +1,7 @@
 """Channels, rules and alerts through the API of a real service. Every answer is held to the OpenAPI document."""
 
 import time
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -169,3 +170,24 @@ def test_a_channels_url_is_in_no_answer_and_no_log_and_its_failure_shows(embedde
     assert http.get(f"/v1/channels/{hook['id']}").json()["failing"] is False
     for channel in (hook, push):
         assert http.delete(f"/v1/channels/{channel['id']}").status_code == 204
+
+
+def test_a_day_is_that_of_each_alert_s_device_and_a_preview_counts_only_devices_that_exist(bulk_server, device):
+    zones = {"Pacific/Kiritimati": 0, "Pacific/Pago_Pago": -1}
+    for number, zone in enumerate(zones):
+        bulk_server.http.patch(f"/v1/devices/{device}-{number}", json={"timezone": zone, "group": device})
+    created(bulk_server, "/v1/rules", WARM | {"group": device})
+    start = datetime.now(UTC).replace(hour=0, minute=30) - timedelta(days=1)
+    for number in range(2):
+        readings = [{"ts": int(start.timestamp()) + 60 * n, "t": t} for n, t in enumerate((-20, -5, -20))]
+        bulk_server.post(f"{device}-{number}", readings)
+    wait_for_alerts(bulk_server, 2, group=device, state="resolved")
+    for zone, days in zones.items():
+        date = (start + timedelta(days=days)).date().isoformat()
+        assert [one["timezone"] for one in alerts(bulk_server.http, group=device, date=date)] == [zone]
+    assert len(alerts(bulk_server.http, group=device, date=start.date().isoformat(), tz="UTC")) == 2
+
+    for device_id, count in ((f"{device}-0", 1), (f"{device}-9", 0)):
+        assert (
+            bulk_server.http.post("/v1/rules/preview", json=WARM | {"deviceId": device_id}).json()["devices"] == count
+        )

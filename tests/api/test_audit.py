@@ -105,3 +105,25 @@ def test_a_backup_carries_settings_group_tokens_and_the_log_to_another_store(new
         assert state(target) == state(source)
         with target.client(secret) as customer:
             assert customer.get("/v1/devices/d/readings?date=2024-03-01").json()["readings"] == []
+
+
+def test_it_is_narrowed_to_a_group_and_to_a_person(server, device):
+    made = server.http.post("/v1/tokens", json={"role": "admin", "name": f"Ann {device}"}).json()
+    ann, group = server.client(made["token"]), f"{device}/north"
+    for suffix in ("stays", "leaves", "goes"):
+        server.http.patch(device_path(f"{device}-{suffix}"), json={"group": group})
+    ann.patch(device_path(f"{device}-stays"), json={"name": "Freezer"})
+    ann.patch(device_path(f"{device}-elsewhere"), json={"name": "Pump"})
+    ann.patch(f"/v1/groups/{group}", json={"timezone": "Asia/Tokyo"})
+    server.http.post("/v1/tokens", json={"role": "read", "groups": ["other", group]})
+    ann.patch(device_path(f"{device}-leaves"), json={"group": None})
+    server.http.delete(device_path(f"{device}-goes"))
+
+    def actions(**query):
+        return [one["action"] for one in reversed(entries(server, limit=2, **query))]
+
+    later = ["device.update", "group.update", "token.create", "device.update", "device.delete"]
+    assert actions(group=group) == ["device.create"] * 3 + later
+    by_ann = ["device.update", "device.create", "group.update", "device.update"]
+    assert actions(by=f"ann {device}") == actions(by=made["id"]) == by_ann
+    assert actions(by="admin", group=group, deviceId=f"{device}-stays") == ["device.create"]

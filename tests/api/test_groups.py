@@ -143,3 +143,34 @@ def test_statuses_are_counted_and_filtered_and_a_rejected_device_is_listed(bulk_
     assert totals["fleet"]["devices"] == server.http.get("/v1/devices?limit=1").json()["total"]
     server.http.delete(device_path(rejected)).raise_for_status()
     assert found(server, q=device, sort="lastSeen")[0] == waiting and found(server, q=rejected) == []
+
+
+def test_a_second_move_to_the_same_group_shares_the_history(server, device):
+    server.post(device, {"timestamp": "2024-03-01T10:00:00Z", "t": 1})
+    server.http.patch(f"/v1/devices/{device}", json={"group": f"{device}/a"})
+    move = {"deviceIds": [device], "group": f"{device}/b"}
+    customer = server.client(
+        server.http.post("/v1/tokens", json={"role": "read", "groups": [move["group"]]}).json()["token"]
+    )
+    for body, moved, seen in ((move, 1, 0), (move, 0, 0), (move | {"sharedFrom": None}, 0, 1)):
+        assert server.http.post("/v1/moves", json=body).json() == {"moved": moved}
+        assert len(customer.get(f"/v1/devices/{device}/readings?date=2024-03-01").json()["readings"]) == seen
+
+
+def test_no_group_differs_from_another_only_in_case(server, device):
+    group, alike = f"{device}/North", f"{device}/north"
+    server.http.patch(f"/v1/devices/{device}", json={"group": group}).raise_for_status()
+    server.http.patch(f"/v1/devices/{device}-2", json={}).raise_for_status()
+    for method, path, body in (
+        ("PATCH", f"devices/{device}-2", {"group": alike}),
+        ("PATCH", f"groups/{alike}", {"timezone": "UTC"}),
+        ("POST", "moves", {"deviceIds": [f"{device}-2"], "group": alike}),
+        ("POST", "tokens", {"role": "write", "groups": [alike]}),
+        ("POST", "rules", {"silentFor": "1d", "group": alike}),
+    ):
+        answer = server.http.request(method, f"/v1/{path}", json=body)
+        assert answer.status_code == 400 and f'the group "{group}"' in answer.json()["detail"]
+
+    # With all its devices, a group may change its spelling.
+    server.http.patch(f"/v1/devices/{device}", json={"group": alike}).raise_for_status()
+    assert server.http.patch(f"/v1/devices/{device}-2", json={"group": group}).status_code == 400

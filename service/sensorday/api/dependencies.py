@@ -1,5 +1,7 @@
 """What the reading and admin routes share: the caller, the range, and the way they answer."""
 
+import hmac
+import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import nullcontext
@@ -45,6 +47,14 @@ class Caller:
 
     async def device(self, device_id: str) -> DeviceView:
         return await self.app.queries.device(self.grant.scope, device_id)
+
+    def unique_hex(self, digits: int) -> str:
+        """For the id or the secret of what the request makes. A repeat with its `Idempotency-Key` gets the same, on
+        any replica. The caller's token goes into it, so the key and a copy of the store do not give a secret away."""
+        headers = self.request.headers
+        key = headers.get("idempotency-key") or secrets.token_hex(20)
+        request = encode_json([self.request.url.path, bearer_token(headers.get("authorization")), key])
+        return hmac.digest(self.app.identity.secret, request, "sha256").hex()[:digits]
 
     async def json(self, model: type[M], max_bytes: int = _MAX_SETTINGS_BYTES, *, optional: bool = False) -> M:
         headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget

@@ -60,6 +60,9 @@ def parameter(name: str, description: str, place: str = "query", **schema: Any) 
     return described | {"schema": {"type": "string", **schema}}
 
 
+REPEATABLE = {"parameters": [parameter("Idempotency-Key", "A repeat with the same key makes no second one.", "header")]}
+
+
 def build_document(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
     schemas = document["components"]["schemas"]

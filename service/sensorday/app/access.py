@@ -36,12 +36,12 @@ class Access:
         raise Unauthenticated("the token is unknown or revoked; make a new one with `sensorday token create`")
 
     async def create_token(
-        self, grant: Grant, name: str | None = None, *, by: Grant | None = None
+        self, grant: Grant, name: str | None = None, *, by: Grant | None = None, digits: str | None = None
     ) -> tuple[Token, str]:
-        """The token and its secret, which cannot be had again."""
+        """The token and its secret, which is made of `digits`, or else of random ones."""
         if grant.expires_us is not None and grant.expires_us <= self._clock():
             raise Invalid(f"expiresAt, {format_time(grant.expires_us)}, has passed; give a later time")
-        token, secret = await self._tokens.create(grant, name)
+        token, secret = await self._tokens.create(grant, name, digits)
         await self._audit.record(by, "token.create", grant.scope.device_id, json_token(token))
         return token, secret
 

@@ -39,7 +39,7 @@ class Configuration:
         await self._audit.record(by, "group.update", None, {"group": name} | _difference(before, after))
 
     async def move(self, by: Grant, device_ids: Collection[str], settings: dict[str, str | None]) -> int:
-        """Gives `settings`, which name a group, to the devices that are not in it yet, and counts those.
+        """Gives `settings`, which name a group, to the devices that lack them, and counts those that change group.
 
         Raises `NotFound` before it moves any.
         """
@@ -49,11 +49,12 @@ class Configuration:
                 raise NotFound(f"there is no device {shown(device_id)}; check its id, or create it with PATCH")
             devices.append(Device(device_id))
         moving = [device for device in devices if device.group != settings["group"]]
+        changing = [device for device in devices if not settings.items() <= json_own_settings(device).items()]
         # An earlier try may have moved the others, and failed before it announced them.
         await self._catalog.announce([device.device_id for device in devices if device.group == settings["group"]])
         await self._prepare_move([device.device_id for device in moving])
-        for start in range(0, len(moving), _MOVED_AT_ONCE):
-            part = moving[start : start + _MOVED_AT_ONCE]
+        for start in range(0, len(changing), _MOVED_AT_ONCE):
+            part = changing[start : start + _MOVED_AT_ONCE]
             moved = await each(part, lambda device: self._catalog.update_device(device.device_id, settings))
             await self._catalog.announce([device.device_id for device in part])
             details = [

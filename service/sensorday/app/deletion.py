@@ -100,7 +100,9 @@ class Deletion:
         # Tokens first, so that the device stops adding to what is being deleted.
         if not (revoked := await self._tokens.revoke_device(device_id)):
             await self._queries.problems(WHOLE_FLEET, device_id)
-        await self._audit.record(by, "device.delete", device_id, {"revokedTokens": revoked})
+        device = await self._catalog.device(device_id)
+        group = {"group": device.group} if device and device.group else {}
+        await self._audit.record(by, "device.delete", device_id, {"revokedTokens": revoked} | group)
         deleted, done = await self.range(device_id, _ALL_TIME, by=by)
         if done:
             await self._problems.clear(device_id)

@@ -3,6 +3,7 @@
 import asyncio
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Literal, NamedTuple
@@ -13,6 +14,7 @@ from sensorday.app.status import FleetStatus, StatusView
 from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.activity import Status
 from sensorday.domain.devices import Device
+from sensorday.domain.errors import Invalid, shown
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import locked
 from sensorday.storage.records.catalog import Catalog, seen_key
@@ -23,6 +25,8 @@ Sort = Literal["id", "name", "lastSeen"]
 
 # Covers a replica that died between a change and its announcement.
 _LIST_SECONDS = 300
+# Each change outdates the list, so a script that sets up many groups would otherwise read the fleet once for each.
+_GROUP_NAMES_SECONDS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +99,8 @@ class Fleet:
         self._versions: list[int] = []
         self._loaded = float("-inf")
         self._loading = asyncio.Lock()
+        self._group_names: dict[str, str] = {}
+        self._group_names_read = float("-inf")
 
     async def page(
         self, scope: Scope, search: Search, limit: int, after: Position | None = None, *, with_latest: bool = False
@@ -143,6 +149,22 @@ class Fleet:
             if device.group is not None:
                 (totals.groups.get(device.group) or totals.groups.setdefault(device.group, Counter()))[status] += 1
         return totals
+
+    async def device_ids(self, group: str) -> set[str]:
+        return {device_id for device_id, entry in (await self._list()).items() if entry.device.group == group}
+
+    async def check_group_name(self, name: str | None, joining: Collection[str] = ()) -> None:
+        """Refuses a new group whose name differs only in case from another's, unless all that one's devices join."""
+        if name is None:
+            return
+        folded = name.casefold()
+        if self._group_names.get(folded, name) != name or monotonic() - self._group_names_read > _GROUP_NAMES_SECONDS:
+            entries, names = await self._list(), set(await self._catalog.groups.all())
+            names |= {group for one, entry in entries.items() if (group := entry.device.group) and one not in joining}
+            self._group_names, self._group_names_read = {one.casefold(): one for one in names}, monotonic()
+            if name not in names and (other := self._group_names.get(folded)):
+                raise Invalid(f"{shown(name)} differs only in case from the group {shown(other)}; use that spelling")
+        self._group_names[folded] = name
 
     async def _positions(self, scope: Scope, found: list[_Entry], search: Search) -> list[Position]:
         if search.sort != "lastSeen":

@@ -1,7 +1,9 @@
 """Alerts: their history, and what an operator does about one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 from fastapi import Path, Query, Response
@@ -26,6 +28,8 @@ from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.app.alerts.alerts import AlertFilter
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.durations import parse_duration
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.times import DAY, EARLIEST, LATEST
 from sensorday.formats.alert_json import json_alert, json_instant
 
 router = token_router("alerts")
@@ -38,7 +42,8 @@ _OPTIONAL_NOTE["requestBody"]["required"] = False
 
 class AlertParameters(RangeParameters):
     date: str | None = Field(
-        None, description="Alerts that were firing on this day. With no range at all: every alert."
+        None,
+        description="Alerts that were firing on this day, in their device's zone. With no range at all: every alert.",
     )
     state: Literal["firing", "resolved"] | None = None
     group: Label | None = None
@@ -52,16 +57,16 @@ class AlertParameters(RangeParameters):
 async def list_alerts(caller: Reader, params: Annotated[AlertParameters, Query()]) -> Response:
     """Alerts, newest first."""
     app, scope = caller.app, caller.grant.scope
-    zone = app.default_zone or UTC
     if params.deviceId is not None:
         await app.queries.require(scope, params.deviceId)
-        zone = (await app.catalog.profiles.get(params.deviceId)).device.zone or zone
     if params.group is not None and scope.groups:
         await app.queries.group(scope, params.group)
-    span = params.resolve(caller, zone) if params.range.is_given else None
-    wanted = AlertFilter(
-        None if params.state is None else params.state == "firing", params.deviceId, params.group, params.ruleId, span
-    )
+    firing = None if params.state is None else params.state == "firing"
+    wanted = AlertFilter(firing, params.deviceId, params.group, params.ruleId)
+    if params.range.is_given:
+        span = params.resolve(caller, app.default_zone or UTC)
+        in_any_zone = TimeRange(max(span.start_us - 2 * DAY, EARLIEST), min(span.end_us + 2 * DAY, LATEST), UTC)
+        wanted = replace(wanted, span=in_any_zone, span_in=cache(partial(params.resolve, caller)))
     question = ("alerts", params.model_dump(exclude={"limit", "cursor"}))
     after = read_cursor(app.identity.secret, question, params.cursor) if params.cursor else None
     alerts, after = await app.alerting.alerts.page(scope, wanted, params.limit, after)

@@ -10,6 +10,7 @@ from sensorday.api import models
 from sensorday.api.dependencies import Admin, Cursor, Limit, RangeParameters, json_response, token_router
 from sensorday.api.openapi import BEARER
 from sensorday.api.signing import read_cursor, write_cursor
+from sensorday.domain.audit import AuditFilter
 from sensorday.domain.ranges import all_time
 from sensorday.domain.times import format_time
 
@@ -18,6 +19,8 @@ router = token_router("audit")
 
 class AuditParameters(RangeParameters):
     deviceId: models.DeviceId | None = None
+    group: models.Label | None = Field(None, description="Entries that name it, or are about a device now in it.")
+    by: models.Label | None = Field(None, description="The id or the name of the token that acted.")
     limit: Limit
     cursor: Cursor
 
@@ -39,10 +42,12 @@ class AuditPage(models.Shape):
 @router.get("/v1/audit", response_model=AuditPage, openapi_extra=BEARER)
 async def list_audit_entries(caller: Admin, params: Annotated[AuditParameters, Query()]) -> Response:
     """Who changed or deleted what, newest first. With no range: all of it."""
-    app, question = caller.app, ("audit", params.deviceId, params.range, params.tz)
+    app, question = caller.app, ("audit", params.model_dump(exclude={"limit", "cursor"}))
     span = params.resolve(caller, app.default_zone or UTC) if params.range.is_given else all_time(UTC)
     after = read_cursor(app.identity.secret, question, params.cursor) if params.cursor else None
-    entries, after = await app.audit.page(params.deviceId, span, params.limit, after)
+    device_ids = await app.fleet.device_ids(params.group) if params.group else set()
+    wanted = AuditFilter(params.by, params.group, device_ids) if params.by or params.group else None
+    entries, after = await app.audit.page(params.deviceId, span, params.limit, after, wanted)
     shaped = [
         {
             "at": format_time(entry.at_us),

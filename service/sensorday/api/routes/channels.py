@@ -6,7 +6,7 @@ from fastapi import Path, Query, Response
 
 from sensorday.api import alert_models as models
 from sensorday.api.dependencies import Admin, Caller, NoParameters, json_response, token_router
-from sensorday.api.openapi import BEARER, problems, ref, request_body
+from sensorday.api.openapi import BEARER, REPEATABLE, problems, ref, request_body
 from sensorday.api.paging import PageParameters, page_of
 from sensorday.domain.alerts.channels import Channel, ChannelHealth, is_webhook, shown_url
 from sensorday.formats.alert_json import json_instant
@@ -21,12 +21,13 @@ ChannelPath = Annotated[str, Path(alias="id")]
     status_code=201,
     response_model=models.SavedChannel,
     responses=problems(408, 413),
-    openapi_extra=BEARER | request_body({"application/json": ref(models.ChannelRequest)}),
+    openapi_extra=BEARER | REPEATABLE | request_body({"application/json": ref(models.ChannelRequest)}),
 )
 async def create_channel(caller: Admin, _: NoParameters) -> Response:
     """Makes a channel. This answer is the only time that a webhook's signing secret is shown."""
     asked = await caller.json(models.ChannelRequest)
-    channel = await caller.app.alerting.channels.create(caller.grant, asked.name, asked.url.strip())
+    channel_id = "ch_" + caller.unique_hex(12)
+    channel = await caller.app.alerting.channels.create(caller.grant, asked.name, asked.url.strip(), channel_id)
     return json_response(_json_channel(channel, None) | _json_secret(channel), 201)
 
 

@@ -99,6 +99,7 @@ async def patch_device(caller: Admin, device_id: DevicePath, params: Annotated[P
     """Changes the device's settings, and creates the device if need be."""
     patch = read_patch(await caller.json(models.DevicePatch), device_id)
     patch.may_create = params.create
+    await caller.app.fleet.check_group_name(patch.settings.get("group"), [device_id])
     await caller.app.configuration.patch_device(caller.grant, device_id, patch)
     return await _device_response(caller, device_id)
 

@@ -76,6 +76,7 @@ async def get_group(caller: Reader, group: GroupPath, _: NoParameters) -> Respon
 )
 async def patch_group(caller: Admin, group: GroupPath, _: NoParameters) -> Response:
     """Changes the settings that the group's devices inherit. The group need have no device yet."""
+    await caller.app.fleet.check_group_name(group)
     await caller.app.configuration.patch_group(caller.grant, group, read_patch(await caller.json(models.GroupPatch)))
     return await _group_response(caller, group)
 
@@ -92,6 +93,7 @@ async def move_devices(caller: Admin, _: NoParameters) -> Response:
     settings = {"group": body.group}
     if "sharedFrom" in body.model_fields_set:
         settings["sharedFrom"] = None if body.sharedFrom is None else format_time(body.sharedFrom)
+    await caller.app.fleet.check_group_name(body.group, set(body.deviceIds))
     moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), settings)
     return json_response({"moved": moved})
 

@@ -23,7 +23,7 @@ from sensorday.api.dependencies import (
     token_router,
 )
 from sensorday.api.errors import validation_error
-from sensorday.api.openapi import BEARER, problems, ref, request_body
+from sensorday.api.openapi import BEARER, REPEATABLE, problems, ref, request_body
 from sensorday.api.paging import PageParameters, page_of
 from sensorday.api.routes.alerts import json_alerts
 from sensorday.api.rule_request import read_rule
@@ -51,11 +51,16 @@ class PreviewParameters(RangeParameters):
 
 
 @router.post(
-    "/v1/rules", status_code=201, response_model=models.Rule, responses=problems(408, 413), openapi_extra=_RULE_BODY
+    "/v1/rules",
+    status_code=201,
+    response_model=models.Rule,
+    responses=problems(408, 413),
+    openapi_extra=_RULE_BODY | REPEATABLE,
 )
 async def create_rule(caller: Admin, _: NoParameters) -> Response:
     """Makes a rule. It applies to the readings that arrive from now on, and to a limit that is broken already."""
-    return json_response(_json(await caller.app.alerting.rules.save(caller.grant, await _read(caller, {}))), 201)
+    rule = msgspec.structs.replace(await _read(caller, {}), id="rule_" + caller.unique_hex(12))
+    return json_response(_json(await caller.app.alerting.rules.save(caller.grant, rule)), 201)
 
 
 @router.post("/v1/rules/preview", response_model=models.Preview, responses=problems(408, 413), openapi_extra=_RULE_BODY)
@@ -119,11 +124,14 @@ async def _read(caller: Caller, old: dict[str, Any]) -> Rule:
     """The rule that results from merging the request's body into `old`."""
     fields = _merged(old, (await caller.json(RootModel[dict[str, Any]])).root)
     try:  # A rule as it was read can be sent back.
-        return read_rule(
+        rule = read_rule(
             models.RuleRequest.model_validate({n: v for n, v in fields.items() if n not in _SET_BY_THE_SERVICE})
         )
     except ValidationError as error:
         raise validation_error(error.errors(), "field") from None
+    if rule.group != old.get("group"):
+        await caller.app.fleet.check_group_name(rule.group)
+    return rule
 
 
 def _merged(old: dict[str, Any], patch: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from fastapi import Path, Query, Response
 
 from sensorday.api import models
 from sensorday.api.dependencies import Admin, NoParameters, json_response, token_router
-from sensorday.api.openapi import BEARER, problems, ref, request_body
+from sensorday.api.openapi import BEARER, REPEATABLE, problems, ref, request_body
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.errors import Invalid
 from sensorday.formats.settings import json_token
@@ -23,7 +23,7 @@ class TokenParameters(models.Shape):
     status_code=201,
     response_model=models.NewToken,
     responses=problems(408, 413),
-    openapi_extra=BEARER | request_body({"application/json": ref(models.TokenRequest)}),
+    openapi_extra=BEARER | REPEATABLE | request_body({"application/json": ref(models.TokenRequest)}),
 )
 async def create_token(caller: Admin, _: NoParameters) -> Response:
     """Makes a token. This answer is the only time that its secret is shown."""
@@ -31,8 +31,12 @@ async def create_token(caller: Admin, _: NoParameters) -> Response:
     if body.deviceId is not None and body.groups:
         raise Invalid("a token is for one device or for groups; leave out deviceId or groups")
     scope = Scope(device_id=body.deviceId, groups=tuple(dict.fromkeys(body.groups or ())))
+    for group in scope.groups:
+        await caller.app.fleet.check_group_name(group)
     grant = Grant(body.role, WHOLE_FLEET if scope == Scope() else scope, body.expiresAt)
-    token, secret = await caller.app.access.create_token(grant, body.name, by=caller.grant)
+    token, secret = await caller.app.access.create_token(
+        grant, body.name, by=caller.grant, digits=caller.unique_hex(40)
+    )
     return json_response(json_token(token) | {"token": secret}, 201)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 
 from msgspec.structs import replace
 
@@ -34,14 +35,17 @@ class AlertFilter:
     rule_id: str | None = None
     span: TimeRange | None = None
     """Alerts that were firing at some time within it."""
+    span_in: Callable[[tzinfo], TimeRange] | None = None
+    """Gives the part of `span` that counts for a device in a zone, since each zone's days begin at another time."""
 
     def takes(self, alert: Alert, profile: Profile) -> bool:
+        span = self.span_in(profile.device.zone or UTC) if self.span_in else self.span
         return (
             self.firing in (None, alert.is_firing)
             and self.device_id in (None, alert.device_id)
             and self.group in (None, profile.device.group)
             and self.rule_id in (None, alert.rule_id)
-            and (self.span is None or alert.touches(self.span.start_us, self.span.end_us - 1))
+            and (span is None or alert.touches(span.start_us, span.end_us - 1))
         )
 
 

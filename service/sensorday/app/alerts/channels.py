@@ -41,11 +41,15 @@ class Channels:
             return channel
         raise NotFound(f"there is no channel {shown(channel_id)}; GET /v1/channels lists their ids")
 
-    async def create(self, by: Grant, name: str, url: str) -> Channel:
+    async def create(self, by: Grant, name: str, url: str, channel_id: str | None = None) -> Channel:
+        """A repeat with the same id changes the channel that the first call made."""
+        channel_id = channel_id or "ch_" + secrets.token_hex(6)
+        if await self._records.get(channel_id):
+            return await self.change(by, channel_id, name, url)
         await _check(url)
         if len(await self._records.all()) >= MAX_CHANNELS:
             raise Invalid(f"there are {MAX_CHANNELS:,} channels, which is the most; delete one first")
-        channel = Channel("ch_" + secrets.token_hex(6), name, url, new_signing_secret(), self._clock())
+        channel = Channel(channel_id, name, url, new_signing_secret(), self._clock())
         await self._records.save(channel, is_new=True)
         await self._record(by, "channel.create", channel)
         return channel

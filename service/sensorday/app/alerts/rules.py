@@ -11,7 +11,7 @@ from sensorday.app.alerts.devices import device_ids_in
 from sensorday.app.alerts.history import read_history
 from sensorday.app.alerts.screen import Screen
 from sensorday.app.queries import Queries
-from sensorday.domain.access import WHOLE_FLEET, Grant
+from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.alerts.alert import Alert, alert_id
 from sensorday.domain.alerts.excursions import gap_excursions
 from sensorday.domain.alerts.reconcile import new_alert
@@ -72,15 +72,16 @@ class Rules:
         raise NotFound(f"there is no rule {shown(rule_id)}; GET /v1/rules lists their ids")
 
     async def save(self, by: Grant, rule: Rule) -> Rule:
-        """Stores a new version of a rule, or a new rule if it has no id."""
+        """Stores a new version of a rule, or a new rule if none has its id."""
         rules = await self._records.fresh()
-        if not rule.id and len(rules.current) >= MAX_RULES:
+        old = rules.current.get(rule.id)
+        if not old and len(rules.current) >= MAX_RULES:
             raise Invalid(f"there are {MAX_RULES:,} rules, which is the most; give devices a group, and it one rule")
         if unknown := rule.channel_ids and set(rule.channel_ids) - (await self._channels.all()).keys():
             raise Invalid(f"there is no channel {shown(min(unknown))}; use an id from GET /v1/channels")
-        saved = await self._records.add_version(replace(rule, id=rule.id or "rule_" + secrets.token_hex(6)), rules)
+        rule = replace(rule, id=rule.id or "rule_" + secrets.token_hex(6), created_us=(old or rule).created_us)
+        saved = await self._records.add_version(rule, rules)
         await self._screen.refresh()
-        old = rules.current.get(rule.id)
         detail = {"id": saved.id} | ({"before": json_rule(old)} if old else {}) | {"after": json_rule(saved)}
         await self._audit.record(by, "rule.update" if old else "rule.create", saved.device_id, detail)
         return saved
@@ -94,7 +95,10 @@ class Rules:
         """What the rule would have raised, device by device and newest first within each."""
         if span.end_us - span.start_us > MAX_PREVIEW_DAYS * DAY:
             raise Invalid(f"a preview covers at most {MAX_PREVIEW_DAYS} days; ask for a shorter range")
-        listed = [rule.device_id] if rule.device_id else await device_ids_in(self._index, rule.group)
+        if rule.device_id:
+            listed = [view.device.device_id for view in await self._queries.views(Scope(device_id=rule.device_id))]
+        else:
+            listed = await device_ids_in(self._index, rule.group)
         device_ids = sorted(set(listed) - set(rule.excepted))
         first_id, given = after or ("", 0)
         alerts: list[Alert] = []

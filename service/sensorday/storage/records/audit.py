@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from sensorday.domain.access import Grant
-from sensorday.domain.audit import AuditEntry
+from sensorday.domain.audit import AuditEntry, AuditFilter
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY, format_time
 from sensorday.storage.layout import key_time, read_all, time_key
@@ -18,6 +18,7 @@ from sensorday.storage.ports import Attributes, Item, Table
 AUDIT = "#audit"
 _ACCUMULATING = "#expiry"
 _ACCUMULATE_FOR = 30 * DAY
+_FILTERED_AT_ONCE = 1000
 # DynamoDB holds 400 KB an item.
 _MAX_DETAIL_BYTES = 128 * 2**10
 
@@ -80,16 +81,18 @@ class Audit:
         return [_entry(*row) for row in rows]
 
     async def page(
-        self, device_id: str | None, span: TimeRange, limit: int, after: str | None
+        self, device_id: str | None, span: TimeRange, limit: int, after: str | None, wanted: AuditFilter | None = None
     ) -> tuple[list[AuditEntry], str | None]:
-        """Newest first, with the position to go on from."""
+        """Newest first, with the position to go on from. A page of those that are `wanted` may be short."""
         low, high = time_key(span.start_us), time_key(span.end_us)
         if after is not None and not low <= after <= high:
             return [], None
         pk = (device_id or "") + AUDIT
-        page = await self._table.query(pk, low, high, limit=limit + 1, after=after, descending=True)
-        rows = page.rows[:limit]
-        return [_entry(*row) for row in rows], rows[-1][0] if len(page.rows) > limit else page.last_key
+        examined = max(limit + 1, _FILTERED_AT_ONCE if wanted else 0)
+        page = await self._table.query(pk, low, high, limit=examined, after=after, descending=True)
+        entries = ((key, _entry(key, item)) for key, item in page.rows)
+        rows = [(key, entry) for key, entry in entries if not wanted or wanted.takes(entry)]
+        return [entry for _, entry in rows[:limit]], rows[limit - 1][0] if len(rows) > limit else page.last_key
 
     def _new_key(self) -> str:
         """One replica's entries keep their order, also within a tick of its clock."""

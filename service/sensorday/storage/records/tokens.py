@@ -9,8 +9,9 @@ import msgspec
 
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope, Token
 from sensorday.domain.errors import Invalid, NotFound, shown
+from sensorday.storage.conditions import Not, exists
 from sensorday.storage.layout import REVOKED, TOKENS, read_all
-from sensorday.storage.ports import Attributes, Table
+from sensorday.storage.ports import Attributes, Change, Table
 from sensorday.storage.records.changes import Changes, RecordCache
 
 _SECRET = re.compile(r"sd_[0-9a-f]{40}")
@@ -20,8 +21,8 @@ _ID = re.compile(r"[0-9a-f]{16}")
 RESTRICTED = "restricted"
 
 
-def new_secret() -> str:
-    return "sd_" + secrets.token_hex(20)
+def new_secret(digits: str | None = None) -> str:
+    return "sd_" + (digits or secrets.token_hex(20))
 
 
 def hash_secret(secret: str) -> str:
@@ -47,20 +48,26 @@ class Tokens:
         self._clock = clock
         self._grants = RecordCache(changes, self._load_grants)
 
-    async def create(self, grant: Grant, name: str | None = None) -> tuple[Token, str]:
-        """The token and its secret, which cannot be had again."""
+    async def create(self, grant: Grant, name: str | None = None, digits: str | None = None) -> tuple[Token, str]:
+        """The token and its secret. A repeat with the same `digits` gives the same token."""
         if grant.role == "admin" and not grant.scope.whole_fleet:
             raise Invalid("an admin token reaches every device; leave out deviceId and groups, or use another role")
         assert grant.scope != Scope(), "an item that names no device and no group reaches the whole fleet"
-        secret = new_secret()
+        secret = new_secret(digits)
+        hashed = hash_secret(secret)
         fields = {"role": grant.role, "deviceId": grant.scope.device_id, "name": name, "createdAt": self._clock()}
         if grant.scope.groups or grant.expires_us is not None:
             fields |= {"role": RESTRICTED, "restrictedRole": grant.role, "expiresAt": grant.expires_us}
         if grant.scope.groups:  # As JSON, since a set would lose which group is the first.
             fields["groups"] = msgspec.json.encode(grant.scope.groups).decode()
         item = {key: value for key, value in fields.items() if value is not None}
-        await self._table.put([(TOKENS, hash_secret(secret), item)])
-        return _token(hash_secret(secret), item), secret
+        if await self._table.get(REVOKED, hashed):
+            raise Invalid("the token that this Idempotency-Key made has been revoked; use a new key")
+        stored = await self._table.update(TOKENS, hashed, Change(item), Not(exists("role")))
+        token = _token(hashed, stored or await self._table.get(TOKENS, hashed) or item)
+        if token.grant != _token(hashed, item).grant:
+            raise Invalid("this Idempotency-Key has made a token with another name or other rights; use a new key")
+        return token, secret
 
     async def grant(self, secret: str, hashed: str | None = None) -> Grant | None:
         """`hashed` is `hash_secret(secret)`, if the caller has it."""
