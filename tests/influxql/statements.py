@@ -213,6 +213,8 @@ def _nested(rng):
 def _show(rng):
     where = rng.choice(["", f" WHERE {_tag_test(rng)}"])
     source = rng.choice([" FROM air", ' FROM "autogen"."disk"', " FROM /^[ad]/", ""])
+    if source == " FROM air" and where:
+        where += " AND \"state\"::field = 'on' AND hum != 5"
     limit = rng.choice(["", " LIMIT 100", " LIMIT 1"])
     return rng.choice(
         [

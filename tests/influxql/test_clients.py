@@ -51,6 +51,9 @@ GRAFANA = {
     'SHOW TAG VALUES FROM "air" WITH KEY = "room" WHERE "host"::tag =~ /^(pi-2|pi-9)$/': [
         one("air", ["key", "value"], [["room", "shed"]])
     ],
+    'SHOW TAG VALUES FROM "air" WITH KEY = "host" WHERE "temp"::field > 99 AND "host"::tag = \'pi-2\'': [
+        one("air", ["key", "value"], [["host", "pi-2"]])
+    ],
     'SHOW TAG VALUES FROM "air" WITH KEY = "room" WHERE time > now() - 1s AND time > \'2026-03-03\'': None,
     f'SHOW TAG VALUES FROM "readings" WITH KEY = "device" WHERE {RANGE}': [
         one("readings", ["key", "value"], [["device", "freezer-1"]])

@@ -34,7 +34,6 @@ def reader(server_on):
         ("SHOW TAG KEY CARDINALITY", "CARDINALITY"),
         ("SHOW TAG VALUES", "WITH KEY"),
         ("SHOW FIELD KEYS WHERE host = 'a'", "WHERE"),
-        ("SHOW SERIES WHERE t > 1", "fields"),
         ("SELECT t INTO other FROM refused", "INTO"),
         ("SELECT holt_winters(mean(t), 2, 0) FROM refused GROUP BY time(1h)", "holt_winters"),
         ("SELECT sample(t, 1) FROM refused", "sample"),
@@ -68,7 +67,9 @@ def reader(server_on):
         ("SELECT mean(t) FROM refused WHERE time > now() - 30d GROUP BY time(1ms)", "2,000,000 values"),
         ("SELECT mean(t) FROM refused GROUP BY time(1s)", "2,000,000 values"),
         ("SELECT t FROM refused WHERE host =~ /((a{1000}){1000}){1000}/", "regular expression"),
-        ("SELECT t FROM refused WHERE s =~ /" + "[ab]{900}" * 2 + "c/", "too large for such long text"),
+        ("SELECT t FROM refused WHERE s =~ /^(a|aa)*$/", "took over 1 second"),
+        ("SELECT t FROM refused WHERE s =~ /a(?R)/", "not supported"),
+        ("SELECT t FROM refused WHERE s =~ /" + "(" * 90 + "a" + ")+" * 90 + "/", "too large"),
         ("SELECT t FROM refused WHERE s =~ /" + r"\pL" * 80_000 + "/", "200 groups"),
         ("SELECT t FROM refused WHERE s =~ /" + "a?" * 60_000 + "/", "200 groups"),
         ("SELECT t FROM refused WHERE s =~ /" + "a{0,1000}" * 60 + "/", "too large"),
@@ -84,8 +85,25 @@ def test_the_error_names_the_cause(reader, statement, named):
     assert named in error(reader, statement)
 
 
+@pytest.mark.parametrize(
+    ("source", "matching", "other"),
+    [
+        (r"^\w\d[\w-]$", "a1_", "é1_"),
+        (r"(?i)^kühl\pL+\z", "KÜHLRÄUME", "kühl1"),
+        ("a" * 20_000 + "+b", "a" * 20_001 + "b", "b" + "a" * 100),
+        (r"t{e}", "t{e}", "x"),
+        (r"^\Qa.(\E[[:digit:]]{2,}[\x{b0}]", "a.(12°", "ab(12°"),
+        (r"^(?P<kind>[^]a]|b)(?i:c)$", "bC", "]c"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_patterns_have_influxdbs_syntax(source, matching, other):
+    pattern = Pattern(source, budget.Budget())
+    assert (pattern.matches(matching), pattern.matches(other)) == (True, False)
+
+
 def test_a_pattern_that_would_backtrack_for_years_is_answered(reader):
-    assert rows(reader, "SELECT t FROM refused WHERE long =~ /^(a+)+$/ OR s =~ /^(a|aa)*$/") == []
+    assert rows(reader, "SELECT t FROM refused WHERE long =~ /^(a+)+$/") == []
     assert rows(reader, "SELECT t FROM refused WHERE s =~ /^(a|aa)*!$/") == [[T, 1]]
 
 

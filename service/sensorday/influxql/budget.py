@@ -23,6 +23,10 @@ def too_many_points() -> TooLarge:
     )
 
 
+def slow_patterns() -> TooLarge:
+    return TooLarge(f"the regular expressions took over {MAX_PATTERN_SECONDS} second; use simpler ones")
+
+
 class Budget:
     """What the request's statements have used so far. Each method raises `TooLarge` past its limit."""
 
@@ -60,4 +64,4 @@ class Budget:
     def spend_on_patterns(self, seconds: float) -> None:
         self._pattern_seconds += seconds
         if self._pattern_seconds > MAX_PATTERN_SECONDS:
-            raise TooLarge(f"the regular expressions took over {MAX_PATTERN_SECONDS} second; use simpler ones")
+            raise slow_patterns()

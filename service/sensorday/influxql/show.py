@@ -1,16 +1,15 @@
 """The SHOW statements."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from sensorday.domain.errors import Invalid
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.conditions import for_series
 from sensorday.influxql.databases import ALL_DATABASES, DEFAULT_POLICY, split_bucket
 from sensorday.influxql.patterns import Pattern
 from sensorday.influxql.series import Series, by_measurement, field_types
-from sensorday.influxql.syntax import Expression, KeyChoice, Show, kept_by
+from sensorday.influxql.syntax import Expression, KeyChoice, Operation, Ref, Show, kept_by, walk
 from sensorday.influxql.tables import Table
 
 _POLICY_COLUMNS = ["name", "duration", "shardGroupDuration", "replicaN", "default"]
@@ -18,16 +17,23 @@ _MEASUREMENT_ESCAPES, _TAG_ESCAPES = ({ord(mark): "\\" + mark for mark in marks}
 
 
 def matching(series: Sequence[Series], condition: Expression | None, budget: Budget) -> list[Series]:
-    """The series whose tags pass."""
+    """The series whose tags pass. As in InfluxDB, a test of a field is ignored: Grafana's builder sends its panel's."""
+    fields = {name: field_types(members).keys() for name, members in by_measurement(series).items() if condition}
     found = []
     for one in series:
         budget.check_time()
-        passes = for_series(condition, one, ())
-        if not isinstance(passes, bool):
-            raise Invalid("a test of fields is not supported in SHOW; test tags and time alone")
-        if passes:
+        if condition is None or _passes(condition, one, fields[one.measurement]):
             found.append(one)
     return found
+
+
+def _passes(condition: Expression, series: Series, fields: Collection[str]) -> bool:
+    assert isinstance(condition, Operation)
+    if condition.operator in ("AND", "OR"):
+        return (all if condition.operator == "AND" else any)(_passes(part, series, fields) for part in condition.args)
+    refs = (part for part in walk(condition) if isinstance(part, Ref) and part.cast != "tag")
+    tests_field = any(ref.cast or (ref.name in fields and ref.name not in series.tags) for ref in refs)
+    return tests_field or for_series(condition, series, ()) is True
 
 
 def show(statement: Show, series: Sequence[Series], budget: Budget) -> Iterator[Table]:
