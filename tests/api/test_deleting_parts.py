@@ -43,6 +43,24 @@ def test_a_dry_run_counts_what_a_filter_then_deletes(server, device):
     assert (entry["detail"]["where"], entry["detail"]["deleted"]) == (["t:eq:85"], 2)
 
 
+def test_the_readings_that_a_corrected_table_of_some_metrics_lists_are_deleted_whole(server, device):
+    values = [{"t": 4, "volts": 3}, {"t": 85}, {"volts": 3}, {"co2": 400}, {"t": 5, "door": True}]
+    server.post(device, [{"timestamp": f"2024-05-01T0{hour}:00:00Z", **one} for hour, one in enumerate(values)])
+    server.http.patch(device_path(device), json={"metrics": {"t": {"valid": {"max": 60}}}}).raise_for_status()
+    day, names, where = {"date": "2024-05-01"}, ["t", "co2"], "door:missing"
+    table = {**day, "metric": names, "where": where, "corrected": True}
+    assert [one["values"] for one in server.readings(device, **table)] == [{"t": 4}, {"co2": 400}]
+    listed = server.readings(device, **table, withInvalid=True, limit=1)
+    assert [one.get("asSent") for one in listed] == [None, {"t": 85}, None]
+    path = f"{device_path(device)}/readings"
+    file = server.http.get(path, params={**table, "withInvalid": True, "format": "csv"}).text
+    assert [line.split(",")[3] for line in file.splitlines()[1:]] == [one["dataId"] for one in listed]
+    chosen = {**day, "having": names, "where": where}
+    assert server.http.delete(path, params={**chosen, "dryRun": True}).json() == {"matched": 3}
+    assert server.http.delete(path, params=chosen).json() == {"deleted": 3, "done": True}
+    assert [one["values"] for one in server.readings(device, **day)] == [values[2], values[4]]
+
+
 def test_a_mistyped_delete_deletes_nothing(embedded, device):
     embedded.post(device, READINGS)
     assert '"T"' in delete(embedded, device, 400, where="T:missing")["detail"]

@@ -129,6 +129,44 @@ def test_a_search_finds_part_of_an_id_or_a_name_in_any_case(server, device):
     )
 
 
+def test_a_search_takes_words_in_any_order_and_without_accents(embedded, device):
+    for suffix, name in {"x": "Riverside Pump", "y": "Kühlraum Łódź", "z": "Søndre pump"}.items():
+        patch(embedded, device_path(f"{device}-{suffix}"), {"name": name, "group": device})
+    cases = {"pump riverside": "x", "kuhlraum": "y", "LODZ kühl": "y", "sondre": "z", "-z pump": "z", "pump lodz": ""}
+    assert {text: "".join(one[-1] for one in found(embedded, group=device, q=text)) for text in cases} == cases
+
+
+def test_numbers_in_names_and_ids_are_in_order_across_pages(embedded, device):
+    names = {"1": "Zone 101", "2": "Éclair", "11": "zone 011", "101": "Zone 2"}
+    for suffix, name in names.items():
+        patch(embedded, device_path(f"{device}-{suffix}"), {"name": name, "group": device})
+    orders = {"name": "2 101 11 1", "naturalId": "1 2 11 101", "id": "1 101 11 2"}
+    for sort, suffixes in orders.items():
+        assert found(embedded, group=device, sort=sort, limit=1) == [f"{device}-{one}" for one in suffixes.split()]
+
+
+def test_stopped_and_muted_devices_are_counted_and_found_beside_an_alarm(bulk_server, device):
+    server, (dead, warm, quiet) = bulk_server, [f"{device}-{name}" for name in ("pump-dead", "pump-warm", "quiet")]
+    rule = {"name": "Warm", "group": device, "metric": "t", "above": 8}
+    for one in (dead, warm, quiet):
+        patch(server, device_path(one), {"group": device, "reportsEvery": "1d" if one == warm else "1s"})
+    rule_id = server.http.post("/v1/rules", json=rule).raise_for_status().json()["id"]
+    server.http.post(
+        "/v1/readings", json=[{"deviceId": one, "t": 1 if one == quiet else 9} for one in (dead, warm, quiet)]
+    )
+    server.http.post(f"{device_path(warm)}/mute", json={"for": "1h"}).raise_for_status()
+    wait_until(lambda: found(server, group=device, status="alarm") == [dead, warm], "the alarms")
+    wait_until(lambda: found(server, group=device, silent=True) == [dead, quiet], "the silences")
+    assert found(server, group=device, status="silent") == [quiet]
+    assert found(server, group=device, muted=True) == found(server, group=device, silent=False) == [warm]
+    page = server.http.get("/v1/devices", params={"group": device, "q": "pump", "silent": True}).json()
+    assert [(one["status"], one["silent"]) for one in page["devices"]] == [("alarm", True)]
+    assert page["counts"] == {"devices": 2, "status": {"alarm": 2}, "silent": 1, "muted": 1}
+    counts = {"devices": 3, "status": {"alarm": 2, "silent": 1}, "silent": 2, "muted": 1}
+    assert {"group": device, **counts} in server.http.get("/v1/groups").json()["groups"]
+    server.http.delete(f"/v1/rules/{rule_id}").raise_for_status()
+
+
 def test_statuses_are_counted_and_filtered_and_a_rejected_device_is_listed(bulk_server, device):
     server, (ok, waiting, silent, rejected) = bulk_server, [f"{device}-{n}" for n in range(4)]
     for one in (ok, waiting, silent):
@@ -139,7 +177,8 @@ def test_statuses_are_counted_and_filtered_and_a_rejected_device_is_listed(bulk_
     for status, one in {"ok": ok, "waiting": waiting, "problem": rejected}.items():
         assert found(server, q=device, status=status, include="latest") == [one]
     totals = server.http.get("/v1/groups").json()
-    assert {"group": device, "devices": 3, "status": {"silent": 1, "waiting": 1, "ok": 1}} in totals["groups"]
+    counts = {"devices": 3, "status": {"silent": 1, "waiting": 1, "ok": 1}, "silent": 1, "muted": 0}
+    assert {"group": device, **counts} in totals["groups"]
     assert totals["fleet"]["devices"] == server.http.get("/v1/devices?limit=1").json()["total"]
     server.http.delete(device_path(rejected)).raise_for_status()
     assert found(server, q=device, sort="lastSeen")[0] == waiting and found(server, q=rejected) == []

@@ -15,6 +15,8 @@ def fits(shown, actual):
         return shown.keys() == actual.keys() and all(fits(shown[key], actual[key]) for key in shown)
     if isinstance(shown, list):
         return len(shown) == len(actual) and all(map(fits, shown, actual))
+    if shown == "…":
+        return bool(actual)
     return re.fullmatch(re.escape(shown).replace("…", ".+"), actual) if isinstance(shown, str) else shown == actual
 
 

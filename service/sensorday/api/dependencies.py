@@ -31,7 +31,7 @@ from sensorday.formats.export import encode_json
 
 M = TypeVar("M", bound=BaseModel)
 
-_REPEATABLE = ("metric", "where", "rename", "skip", "missing", "keep", "time-column")
+_REPEATABLE = ("metric", "where", "having", "rename", "skip", "missing", "keep", "time-column")
 _MAX_SETTINGS_BYTES = 2**20
 # pydantic's own reader would pass fractions through a float.
 _decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode

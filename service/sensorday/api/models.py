@@ -286,15 +286,24 @@ class Device(Shape):
     lastSeen: Instant | None = Field(description="The time of its newest reading.")
     lastArrival: Instant | None = Field(description="When it last sent a reading, by the service's clock.")
     status: Status = Field(description="The first of these that holds.")
+    silent: bool = Field(description="Whether it has stopped reporting, also while its status is `alarm`.")
     learntRhythm: str | None = Field(description="How often it has lately reported.", examples=["5m"])
     mutedUntil: Instant | None
     metrics: dict[str, Metric] | None = Field(None, description="In the fleet list, only with include=latest.")
     latest: Latest | None = Field(None, description="Only in the fleet list, with include=latest.")
 
 
+class Totals(Shape):
+    devices: int
+    status: dict[Status, int] = Field(description="A status that no device has is left out.", examples=[{"ok": 38}])
+    silent: int = Field(description="How many have stopped reporting, those in alarm included.")
+    muted: int
+
+
 class DevicePage(Shape):
     devices: list[Device]
     total: int = Field(description="How many match, on all pages.")
+    counts: Totals = Field(description="Of those that match `q` and the group, whatever `status`, `silent` or `muted`.")
     nextCursor: NextCursor
 
 

@@ -55,7 +55,8 @@ async def corrected_page(
         readings = [correct_reading(corrections, reading) for reading in sent]
         if own:
             readings = list(filter(meets_filters, readings))
-        found += [_only(one, selection) for one in readings if not names or not one.values.keys().isdisjoint(names)]
+        chosen = (_only(one, selection) for one in readings)
+        found += [one for one in chosen if not names or one.values or (selection.with_invalid and one.as_sent)]
         if len(found) > limit:
             return found[:limit], found[limit - 1].data_id
         if after is None or len(found) == limit or len(sent) < _PAGE_READINGS:

@@ -1,6 +1,7 @@
 """Deleting readings, pictures or a device. Each call does bounded work, and repeating one finishes what it left."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import UTC
 from time import monotonic
 from typing import Any
@@ -79,21 +80,30 @@ class Deletion:
         return deleted, done
 
     async def matching(
-        self, device_id: str, span: TimeRange, where: Sequence[str], *, only_pictures: bool, by: Grant | None = None
+        self,
+        device_id: str,
+        span: TimeRange,
+        where: Sequence[str],
+        having: Sequence[str] = (),
+        *,
+        only_pictures: bool,
+        by: Grant | None = None,
     ) -> tuple[int, bool]:
-        """As `range`, for the readings that meet every filter, or for their pictures alone."""
-        if not where and not only_pictures:
+        """As `range`, for the readings that meet every filter and have a metric of `having`, or for their pictures."""
+        if not (where or having or only_pictures):
             return await self.range(device_id, span, by=by)
-        selection = await self._selection(device_id, span, where, only_pictures)
-        chosen = {"where": where, "only": "images" if only_pictures else None}
+        selection = await self._selection(device_id, span, where, having, only_pictures)
+        chosen = {"where": where, "only": "images" if only_pictures else None} | ({"having": having} if having else {})
         async with self._audit.recording(by, "readings.delete", device_id, _detail(span) | chosen) as detail:
             deleted, done = await self.remove_selected(selection, only_pictures=only_pictures)
             detail["deleted"] = deleted
         return deleted, done
 
-    async def count(self, device_id: str, span: TimeRange, where: Sequence[str], *, only_pictures: bool) -> int:
+    async def count(
+        self, device_id: str, span: TimeRange, where: Sequence[str], having: Sequence[str] = (), *, only_pictures: bool
+    ) -> int:
         """How many `matching` would delete in all its steps."""
-        return await self._readings.count(await self._selection(device_id, span, where, only_pictures))
+        return await self._readings.count(await self._selection(device_id, span, where, having, only_pictures))
 
     async def device(self, device_id: str, *, by: Grant | None = None) -> tuple[int, bool]:
         """Raises `NotFound` if the store has nothing of the device: no reading, setting, token or problem."""
@@ -140,6 +150,8 @@ class Deletion:
             await self._doubt_metrics(device_id, selection.span, only_pictures=only_pictures)
         # A value of a type that the metric first got a moment ago passes the store's test for a missing one.
         absent = {one.name for one in selection.filters if one.operator == "missing" and not one.is_field}
+        if selection.names:
+            selection = replace(selection, names=[*{*selection.names, *absent}])
         deleted, after, stop_at = 0, None, None
         while True:
             page, after = await self._readings.page(
@@ -159,7 +171,9 @@ class Deletion:
             if stop_at and monotonic() >= stop_at:
                 return deleted, False
 
-    async def _selection(self, device_id: str, span: TimeRange, where: Sequence[str], only_pictures: bool) -> Selection:
+    async def _selection(
+        self, device_id: str, span: TimeRange, where: Sequence[str], having: Sequence[str], only_pictures: bool
+    ) -> Selection:
         filters, metrics = [parse_filter(text) for text in where], await self._catalog.metrics(device_id)
         for one in filters:
             if one.operator == "missing" and not one.is_field and not (one.name in metrics and metrics[one.name].kinds):
@@ -168,7 +182,7 @@ class Deletion:
                     "correct the name, which is case-sensitive, or leave the filter out to delete them all"
                 )
         filter_condition(filters := filters + [HAS_PICTURE] * only_pictures, metrics)  # Refuses before any change.
-        return Selection(device_id, span, filters=filters, metrics=metrics)
+        return Selection(device_id, span, names=having, filters=filters, metrics=metrics)
 
     async def _leaves_every_metric(self, device_id: str, span: TimeRange, only_pictures: bool) -> bool:
         """Whether each metric that the span may have also has a later value, and none is in doubt."""

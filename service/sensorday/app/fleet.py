@@ -1,6 +1,7 @@
 """Finding and counting devices. A replica keeps the fleet's list in memory, so a search reads only what it shows."""
 
 import asyncio
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -21,12 +22,24 @@ from sensorday.storage.records.catalog import Catalog, seen_key
 from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.fleet_index import FleetIndex, Position
 
-Sort = Literal["id", "name", "lastSeen"]
+Sort = Literal["id", "naturalId", "name", "lastSeen"]
 
 # Covers a replica that died between a change and its announcement.
 _LIST_SECONDS = 300
 # Each change outdates the list, so a script that sets up many groups would otherwise read the fleet once for each.
 _GROUP_NAMES_SECONDS = 2
+# Unicode does not take these apart into a plain letter and an accent.
+_PLAIN_LETTERS = str.maketrans("øłđðħ\N{LATIN SMALL LETTER DOTLESS I}", "olddhi") | str.maketrans(
+    {"æ": "ae", "œ": "oe"}
+)
+
+
+class Health(NamedTuple):
+    """A device has one status, so an alarm hides that it is silent. These tell each fact by itself."""
+
+    status: Status
+    silent: bool
+    muted: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +47,21 @@ class Search:
     """All that is given must hold."""
 
     text: str = ""
-    """Part of the id or the name, in any case."""
+    """Words, each of which is part of the id or the name."""
     group: str | None = None
     ungrouped: bool = False
     status: Status | None = None
+    silent: bool | None = None
+    muted: bool | None = None
     sort: Sort = "id"
     descending: bool = False
+
+    def admits(self, health: Health) -> bool:
+        return (
+            self.status in (None, health.status)
+            and self.silent in (None, health.silent)
+            and self.muted in (None, health.muted)
+        )
 
 
 @dataclass(slots=True)
@@ -47,42 +69,53 @@ class FleetPage:
     devices: list[Overview]
     total: int
     """How many match, on all pages."""
+    counts: Counter[Health]
+    """Of the devices that match the text and the group, whatever their health."""
     after: Position | None
     statuses: StatusView
 
 
 @dataclass(slots=True)
 class Totals:
-    fleet: Counter[Status] = field(default_factory=Counter)
-    groups: dict[str, Counter[Status]] = field(default_factory=dict)
+    fleet: Counter[Health] = field(default_factory=Counter)
+    groups: dict[str, Counter[Health]] = field(default_factory=dict)
 
 
 class _Entry(NamedTuple):
     device: Device
-    folded_id: str
-    folded_name: str
-    """The id, for a device without a name."""
+    searched: str
+    id_order: str
+    name_order: str
+    """That of the id, for a device without a name."""
 
 
-def _fold(text: str) -> str:
-    """Alike in any case, in any width and however an accent is composed."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+def _plain(text: str) -> str:
+    """Alike in any case, in any width, and with or without accents."""
+    letters = unicodedata.normalize("NFKD", unicodedata.normalize("NFKC", text).casefold()).translate(_PLAIN_LETTERS)
+    return " ".join("".join(letter for letter in letters if not unicodedata.combining(letter)).split())
+
+
+def natural_order(name: str) -> str:
+    """A sort key that puts "Pump 2" before "pump 11": each number is led by its length."""
+    return re.sub("0*([0-9]+)", lambda number: f"{len(number[1]):03}{number[1]}", _plain(name))
 
 
 def _entry(device: Device) -> _Entry:
-    return _Entry(device, _fold(device.device_id), _fold(device.name or device.device_id))
+    device_id, name = device.device_id, device.name
+    id_order = natural_order(device_id)
+    return _Entry(device, _plain(f"{device_id} {name or ''}"), id_order, natural_order(name) if name else id_order)
 
 
-def status_of(statuses: StatusView, scope: Scope, device: Device) -> Status:
+def health_of(statuses: StatusView, scope: Scope, device: Device) -> Health:
     """As the scope may know it: what happened before the device was shared does not count."""
-    status = statuses.status(device.device_id, device.settings.reports_every_us)
-    if not scope.groups or (since_us := device.shared_from_us) is None:
-        return status
-    activity = statuses.activity.of(device.device_id)
-    has_problem = activity.problem_us >= since_us and activity.has_problem(statuses.now_us)
-    if activity.arrival_us < since_us or status == "problem":
-        return "problem" if has_problem else "waiting" if activity.arrival_us < since_us else "ok"
-    return status
+    device_id, every_us = device.device_id, device.settings.reports_every_us
+    status, muted = statuses.status(device_id, every_us), statuses.muted_until_us(device_id) is not None
+    if scope.groups and (since_us := device.shared_from_us) is not None:
+        activity = statuses.activity.of(device_id)
+        has_problem = activity.problem_us >= since_us and activity.has_problem(statuses.now_us)
+        if activity.arrival_us < since_us or status == "problem":
+            status = "problem" if has_problem else "waiting" if activity.arrival_us < since_us else "ok"
+    return Health(status, status == "silent" or (status == "alarm" and statuses.is_silent(device_id, every_us)), muted)
 
 
 class Fleet:
@@ -105,18 +138,15 @@ class Fleet:
     async def page(
         self, scope: Scope, search: Search, limit: int, after: Position | None = None, *, with_latest: bool = False
     ) -> FleetPage:
-        statuses, text = await self._status.view(), _fold(search.text)
-
-        def matches(entry: _Entry) -> bool:
-            device = entry.device
-            return (
-                (text in entry.folded_id or text in entry.folded_name)
-                and search.group in (None, device.group)
-                and not (search.ungrouped and device.group)
-                and (search.status is None or status_of(statuses, scope, device) == search.status)
-            )
-
-        found = list(filter(matches, await self._reached(scope, statuses)))
+        statuses, words = await self._status.view(), _plain(search.text).split()
+        candidates = [
+            (entry, health_of(statuses, scope, entry.device))
+            for entry in await self._reached(scope, statuses)
+            if search.group in (None, entry.device.group)
+            and not (search.ungrouped and entry.device.group)
+            and all(word in entry.searched for word in words)
+        ]
+        found = [entry for entry, health in candidates if search.admits(health)]
         positions = sorted(await self._positions(scope, found, search), reverse=search.descending)
         if after is not None:
             positions = [one for one in positions if (one < after if search.descending else one > after)]
@@ -137,17 +167,18 @@ class Fleet:
             devices.sort(
                 key=lambda one: (one.last_seen_us is not None, one.last_seen_us or 0), reverse=search.descending
             )
-        return FleetPage(devices, len(found), positions[limit - 1] if len(positions) > limit else None, statuses)
+        last = positions[limit - 1] if len(positions) > limit else None
+        return FleetPage(devices, len(found), Counter(health for _, health in candidates), last, statuses)
 
     async def totals(self, scope: Scope) -> Totals:
         """Also of the scope's groups that have settings or a token, and no device yet."""
         statuses = await self._status.view()
         names = await self._catalog.groups.all() if scope.whole_fleet else scope.groups
         totals = Totals(groups={name: Counter() for name in names})
-        for device, _, _ in await self._reached(scope, statuses):
-            totals.fleet[status := status_of(statuses, scope, device)] += 1
+        for device, *_ in await self._reached(scope, statuses):
+            totals.fleet[health := health_of(statuses, scope, device)] += 1
             if device.group is not None:
-                (totals.groups.get(device.group) or totals.groups.setdefault(device.group, Counter()))[status] += 1
+                (totals.groups.get(device.group) or totals.groups.setdefault(device.group, Counter()))[health] += 1
         return totals
 
     async def device_ids(self, group: str) -> set[str]:
@@ -167,8 +198,10 @@ class Fleet:
         self._group_names[folded] = name
 
     async def _positions(self, scope: Scope, found: list[_Entry], search: Search) -> list[Position]:
+        if search.sort == "id":
+            return [("", one.device.device_id) for one in found]
         if search.sort != "lastSeen":
-            return [(name if search.sort == "name" else "", device.device_id) for device, _, name in found]
+            return [(one.name_order if search.sort == "name" else one.id_order, one.device.device_id) for one in found]
         seen = await self._index.seen_keys(search.group) if len(found) > 1 else {}
 
         def key_of(device: Device) -> str:
@@ -178,7 +211,7 @@ class Fleet:
                 return key
             return max(key, seen_key(device.device_id, device.shared_from_us))
 
-        return [(key_of(device), device.device_id) for device, _, _ in found]
+        return [(key_of(device), device.device_id) for device, *_ in found]
 
     async def _reached(self, scope: Scope, statuses: StatusView) -> list[_Entry]:
         """With the devices that have no item because their every reading was rejected, while that is a problem."""

@@ -22,14 +22,19 @@ class StatusView:
     def status(self, device_id: str, reports_every_us: int | None = None) -> Status:
         if device_id in self.in_alarm:
             return "alarm"
-        one = self.activity.of(device_id)
-        if one.arrival_us and self.activity.is_silent(
-            one, one.arrival_us, self.complete_us, one.silent_after_us(reports_every_us), reports_every_us
-        ):
+        if self.is_silent(device_id, reports_every_us):
             return "silent"
+        one = self.activity.of(device_id)
         if one.problem_us and one.has_problem(self.now_us):
             return "problem"
         return "ok" if one.arrival_us else "waiting"
+
+    def is_silent(self, device_id: str, reports_every_us: int | None = None) -> bool:
+        """Whether it has stopped reporting, which the status `alarm` would hide."""
+        one = self.activity.of(device_id)
+        return bool(one.arrival_us) and self.activity.is_silent(
+            one, one.arrival_us, self.complete_us, one.silent_after_us(reports_every_us), reports_every_us
+        )
 
     def last_arrival_us(self, device_id: str) -> int | None:
         return self.activity.of(device_id).arrival_us or None

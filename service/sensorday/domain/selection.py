@@ -21,6 +21,8 @@ class Selection:
     filters: Sequence[Filter] = ()
     metrics: dict[str, Metric] = field(default_factory=dict)
     """The device's metric records, which a store needs for filters. The query service fills it in."""
+    with_invalid: bool = False
+    """In a corrected read, a value that is left out as invalid also counts as having one of `names`."""
 
 
 def recency(reading: Reading) -> tuple[int, int, str]:

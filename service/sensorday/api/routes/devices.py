@@ -1,5 +1,6 @@
 """Devices: the fleet, one device, its settings, its latest values and its days."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
@@ -23,9 +24,9 @@ from sensorday.api.openapi import BEARER, patch_body, problems
 from sensorday.api.settings_patch import read_patch
 from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.app.device_view import Overview
-from sensorday.app.fleet import Search, Sort, status_of
+from sensorday.app.fleet import Health, Search, Sort, health_of
 from sensorday.app.status import StatusView
-from sensorday.domain.activity import Status
+from sensorday.domain.activity import STATUSES, Status
 from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.domain.durations import format_duration
 from sensorday.domain.limits import DEFAULT_PAGE, MAX_PAGE
@@ -49,10 +50,12 @@ _INHERITED = {
 
 
 class FleetParameters(models.Shape):
-    q: str = Field("", max_length=200, description="Part of an id or a name, in any case.")
+    q: str = Field("", max_length=200, description="Words of an id or a name, in any order and case, accents or not.")
     group: models.Label | None = None
     ungrouped: bool = Field(False, description="Only the devices that are in no group.")
     status: Status | None = None
+    silent: bool | None = Field(None, description="Whether it has stopped reporting, also while in alarm.")
+    muted: bool | None = None
     sort: Sort = Field("id", description="Across pages, the lastSeen order is good to the hour.")
     order: Literal["asc", "desc"] = "asc"
     limit: int | None = Field(
@@ -73,14 +76,17 @@ class LatestParameters(models.Shape):
 @router.get("/v1/devices", response_model=models.DevicePage, openapi_extra=BEARER)
 async def list_devices(caller: Reader, params: Annotated[FleetParameters, Query()]) -> Response:
     """The devices that the token reaches, or those of them that match."""
-    search = Search(params.q, params.group, params.ungrouped, params.status, params.sort, params.order == "desc")
+    health = params.status, params.silent, params.muted
+    search = Search(params.q, params.group, params.ungrouped, *health, params.sort, params.order == "desc")
     secret, question = caller.app.identity.secret, ("devices", search, caller.grant.scope)
     after = tuple(read_cursor(secret, question, params.cursor)) if params.cursor else None
     limit = params.limit or (_SEARCH_PAGE if params.q else DEFAULT_PAGE)
     page = await caller.app.fleet.page(caller.grant.scope, search, limit, after, with_latest=params.include == "latest")
     devices = [await _json_device(caller, view, page.statuses) for view in page.devices]
     cursor = page.after and write_cursor(secret, question, page.after)
-    return json_response({"devices": devices, "total": page.total, "nextCursor": cursor})
+    return json_response(
+        {"devices": devices, "total": page.total, "counts": json_totals(page.counts), "nextCursor": cursor}
+    )
 
 
 @router.get("/v1/devices/{deviceId}", response_model=models.Device, openapi_extra=BEARER)
@@ -159,11 +165,23 @@ def _json_activity(caller: Caller, device: Device, statuses: StatusView) -> dict
     if arrival_us is not None and arrival_us < caller.grant.scope.visible_from(device):
         arrival_us = None
     rhythm_us = arrival_us and statuses.learnt_rhythm_us(device.device_id)
+    health = health_of(statuses, caller.grant.scope, device)
     return {
         "lastArrival": arrival_us and format_time(arrival_us),
-        "status": status_of(statuses, caller.grant.scope, device),
+        "status": health.status,
+        "silent": health.silent,
         "learntRhythm": format_duration(rhythm_us) if rhythm_us else None,
         "mutedUntil": muted_us and format_time(muted_us),
+    }
+
+
+def json_totals(counts: Counter[Health]) -> dict[str, Any]:
+    by_status = {status: sum(n for one, n in counts.items() if one.status == status) for status in STATUSES}
+    return {
+        "devices": counts.total(),
+        "status": {status: n for status, n in by_status.items() if n},
+        "silent": sum(n for one, n in counts.items() if one.silent),
+        "muted": sum(n for one, n in counts.items() if one.muted),
     }
 
 

@@ -1,7 +1,6 @@
 """Groups: their totals and settings, and moving devices between them."""
 
-from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Path, Query, Response
 from pydantic import Field
@@ -9,9 +8,9 @@ from pydantic import Field
 from sensorday.api import models
 from sensorday.api.dependencies import Admin, Caller, Cursor, Limit, NoParameters, Reader, json_response, token_router
 from sensorday.api.openapi import BEARER, patch_body, problems, ref, request_body
+from sensorday.api.routes.devices import json_totals
 from sensorday.api.settings_patch import read_patch
 from sensorday.api.signing import read_cursor, write_cursor
-from sensorday.domain.activity import STATUSES, Status
 from sensorday.domain.times import format_time
 from sensorday.formats.settings import json_metric_settings, json_settings
 
@@ -26,18 +25,13 @@ class Group(models.GroupPatch):
     group: str
 
 
-class Totals(models.Shape):
-    devices: int
-    status: dict[Status, int] = Field(description="A status that no device has is left out.", examples=[{"ok": 38}])
-
-
-class GroupTotals(Totals):
+class GroupTotals(models.Totals):
     group: str
 
 
 class GroupPage(models.Shape):
     groups: list[GroupTotals]
-    fleet: Totals = Field(description="All that the token reaches, in a group or not.")
+    fleet: models.Totals = Field(description="All that the token reaches, in a group or not.")
     nextCursor: models.NextCursor
 
 
@@ -57,9 +51,9 @@ async def list_groups(caller: Reader, params: Annotated[GroupParameters, Query()
     after = read_cursor(secret, question, params.cursor) if params.cursor else ""
     totals = await caller.app.fleet.totals(caller.grant.scope)
     names = sorted(name for name in totals.groups if name > after)
-    groups = [{"group": name, **_json_totals(totals.groups[name])} for name in names[: params.limit]]
+    groups = [{"group": name, **json_totals(totals.groups[name])} for name in names[: params.limit]]
     cursor = write_cursor(secret, question, names[params.limit - 1]) if len(names) > params.limit else None
-    return json_response({"groups": groups, "fleet": _json_totals(totals.fleet), "nextCursor": cursor})
+    return json_response({"groups": groups, "fleet": json_totals(totals.fleet), "nextCursor": cursor})
 
 
 @router.get("/v1/groups/{group:path}", response_model=Group, openapi_extra=BEARER)
@@ -96,10 +90,6 @@ async def move_devices(caller: Admin, _: NoParameters) -> Response:
     await caller.app.fleet.check_group_name(body.group, set(body.deviceIds))
     moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), settings)
     return json_response({"moved": moved})
-
-
-def _json_totals(counts: Counter[Status]) -> dict[str, Any]:
-    return {"devices": counts.total(), "status": {status: counts[status] for status in STATUSES if counts[status]}}
 
 
 async def _group_response(caller: Caller, name: str) -> Response:

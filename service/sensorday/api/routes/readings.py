@@ -29,6 +29,7 @@ from sensorday.api.signing import foreign_cursor, read_cursor, write_cursor
 from sensorday.app.device_view import no_reading
 from sensorday.domain.errors import Invalid, NotFound
 from sensorday.domain.filters import parse_filter
+from sensorday.domain.names import check_metric_name
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
@@ -47,6 +48,7 @@ class ReadingParameters(MetricParameters):
     where: list[str] = Field([], description="METRIC:OP[:ARG], such as temperature:gt:30. All must hold.")
     format: Literal["json", "csv", "ndjson"] = Field("json", description="csv and ndjson stream the whole range.")
     corrected: bool = Field(False, description="Applies valid ranges and calibration to the values and the filters.")
+    withInvalid: bool = Field(False, description="With corrected and metric: also readings whose value is left out.")
 
 
 @router.get(
@@ -63,7 +65,9 @@ async def list_readings(
     span = params.resolve(caller, view.zone)
     filters = [parse_filter(text) for text in params.where]
     warnings = await view.name_warnings([*params.names, *(one.name for one in filters if not one.is_field)])
-    selection = Selection(device_id, span, params.order == "desc", params.names, filters)
+    selection = Selection(
+        device_id, span, params.order == "desc", params.names, filters, with_invalid=params.withInvalid
+    )
     if params.format != "json":
         if params.cursor:
             raise Invalid(f"format={params.format} streams the whole range; leave out cursor")
@@ -87,6 +91,7 @@ async def list_readings(
 
 class DeleteParameters(RangeParameters):
     where: list[str] = Field([], description="As in a read, and judged on the values as sent. All must hold.")
+    having: list[str] = Field([], description="Only the readings that have one of these metrics. Each goes whole.")
     only: Literal["images"] | None = Field(None, description="Deletes the pictures alone. The values stay.")
     dryRun: bool = Field(False, description="Deletes nothing, and answers `matched`.")
 
@@ -100,9 +105,10 @@ async def delete_readings(
     if not params.range.is_given:
         raise Invalid("a delete needs an explicit range; give date=, month=, or from= and to=")
     chosen, only_pictures = (device_id, params.resolve(caller, view.zone), params.where), params.only is not None
+    having = [check_metric_name(name) for name in dict.fromkeys(params.having)]
     if params.dryRun:
-        return json_response({"matched": await deletion.count(*chosen, only_pictures=only_pictures)})
-    deleted, done = await deletion.matching(*chosen, only_pictures=only_pictures, by=caller.grant)
+        return json_response({"matched": await deletion.count(*chosen, having, only_pictures=only_pictures)})
+    deleted, done = await deletion.matching(*chosen, having, only_pictures=only_pictures, by=caller.grant)
     return json_response({"deleted": deleted, "done": done})
 
 
