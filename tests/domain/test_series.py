@@ -33,8 +33,8 @@ def build(parts):
         times = [now := now + step for step, _ in steps]
         units = [one for _, one in steps]
         rows = [row for row, one in enumerate(units) if one is not None]
-        columns = {"t": Column(integers(rows), integers([units[row] for row in rows]), scale)} if rows else {}
-        frames.append(Frame(integers(times), columns, {}))
+        columns = {"n:t": Column(integers(rows), integers([units[row] for row in rows]), scale)} if rows else {}
+        frames.append(Frame(integers(times), integers(times), columns))
         readings += zip(times, [None if one is None else Fraction(one, 10**scale) for one in units], strict=True)
     return frames, readings
 

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.corrections import correct_value, sent_bounds, split_column
+from sensorday.domain.corrections import correct, sent_bounds
 from sensorday.domain.devices import Metric
-from sensorday.domain.frames import Column, integers
+from sensorday.domain.frames import Column, Frame, integers
 from sensorday.domain.numbers import fraction, smallest
 from sensorday.domain.settings import Calibration, ValidRange
 from tests.support.contract import at, column, from_now
@@ -49,10 +49,9 @@ def test_values_and_columns_are_corrected_as_fractions_are(valid, entries, value
             gain, offset = map(fraction, entries[max(earlier)]) if earlier else (1, 0)
             expected[time] = value * gain + offset
 
-    singly = {time: correct_value(metric, value, time) for time, value in enumerate(values)}
-    assert {time: fraction(value) for time, value in singly.items() if value} == expected
     rows, units = np.arange(len(values)), [value.units * 10 ** (4 - value.scale) for value in values]
-    kept, invalid = split_column(metric, Column(rows, integers(units), 4), rows)
+    frame = correct({metric.name: metric}, Frame(rows, rows, {f"n:{metric.name}": Column(rows, integers(units), 4)}))
+    kept, invalid = frame.numbers().get(metric.name), frame.invalid().numbers().get(metric.name)
     pairs = zip(kept.rows.tolist(), kept.units.tolist(), strict=True) if kept else ()
     assert {row: Fraction(one, 10**kept.scale) for row, one in pairs} == expected
     assert (invalid.rows.tolist() if invalid else []) == [row for row in rows if row not in expected]

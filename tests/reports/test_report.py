@@ -253,13 +253,10 @@ def test_mean_kinetic_temperature_is_for_temperatures_in_their_unit(name, unit, 
 @pytest.mark.anyio
 async def test_too_many_values_are_read_a_metric_at_a_time(monkeypatch):
     class View:
-        async def corrections(self):
-            return {}
-
-        async def frames(self, span, names, corrected):
+        async def frames(self, span, names):
             for time in range(3):
-                columns = {name: Column(np.array([0]), np.array([time]), 0) for name in names or "ab"}
-                yield Frame(np.array([time]), columns, {})
+                columns = {f"n:{name}": Column(np.array([0]), np.array([time]), 0) for name in names or "ab"}
+                yield Frame(np.array([time]), np.array([time]), columns)
 
     monkeypatch.setattr(report_values, "MAX_VALUES", 4)
     values = report_values.DeviceValues(View(), all_time(UTC))

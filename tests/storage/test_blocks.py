@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-import re
 from decimal import Decimal
 
 import pytest
@@ -11,11 +10,11 @@ from hypothesis import strategies as st
 
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.storage.columns.items import from_rows
 from sensorday.storage.dynamodb import packer
-from sensorday.storage.dynamodb.blocks import open_block, pack_block, rows_frame
+from sensorday.storage.dynamodb.blocks import open_block, pack_block
 from sensorday.storage.layout import packed_pk, read_all, reading_item
 from tests.storage.replicas import MARCH_1, Clock, as_decimal, days_from, draft
-from tests.support import ROOT
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]
 
@@ -38,33 +37,34 @@ async def counts(replica, span=DAY_1):
 def test_a_block_keeps_every_digit(by_time):
     drafts = [draft("d", MARCH_1 + offset, **by_time[offset]) for offset in sorted(by_time)]
     rows = [reading_item("d", one.time, one.values, None, None, 0)[1:] for one in drafts]
-    frame = open_block(pack_block(rows_frame(MARCH_1 // DAY, rows), {0: "v"}).data).unpack()
+    frame = open_block(pack_block(from_rows(rows).outline(), {0: "v"}).encode()).chunk.unpack()
     assert frame.times.tolist() == [one.time for one in drafts]
     found = [{} for _ in drafts]
-    for name, column in frame.columns.items():
+    for name, column in frame.numbers().items():
         for row, units in zip(column.rows.tolist(), column.units.tolist(), strict=True):
             found[row][name] = Decimal(f"{units}E-{column.scale}")
-    for name, marked in frame.marks.items():
-        for row in marked.tolist():
+    for name, column in frame.texts().items():
+        for row in column.rows.tolist():
             found[row][name] = None
     assert found == [{name: as_decimal(value) for name, value in one.values.items()} for one in drafts]
 
 
 def test_any_damaged_byte_or_cut_voids_a_block():
-    data = pack_block(rows_frame(0, [("19700101T000001.000000Z_0", {"2:t": 2137, "receivedAt": 1})]), {0: "v"}).data
+    data = pack_block(from_rows([("19700101T000001.000000Z_0", {"2:t": 2137, "receivedAt": 1})]), {0: "v"}).encode()
     assert open_block(data).versions == {0: "v"}
     for place in range(len(data)):
         assert open_block(data[:place]) is None
         assert open_block(data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]) is None
 
 
-def test_the_documented_block_decodes_as_described():
-    text = (ROOT / "docs" / "data-model.md").read_text(encoding="utf-8")
-    block = open_block(bytes.fromhex(re.search(r"```hex\n(.*?)```", text, re.DOTALL)[1]))
-    frame = block.unpack()
-    assert block.versions == {0: "3fa1c09b52de.1"}
-    assert frame.times.tolist() == [MARCH_1 + 30 * MINUTE, MARCH_1 + 31 * MINUTE]
-    assert (frame.columns["temperature"].units.tolist(), frame.columns["temperature"].scale) == ([2137, 2140], 2)
+@on_embedded
+async def test_a_block_of_an_earlier_release_is_made_again(ports, new_replica):
+    replica, key = new_replica(), (packed_pk("d"), "day#2026-03-01#000")
+    await replica.write(draft("d", MARCH_1, t=1))
+    await ports[0].put([(*key, {"parts": 1, "data": b"SDB\x02" + bytes.fromhex("0a87414d4783744194c430")})])
+    assert await counts(replica) == 1
+    await replica.app.finish_background_work()
+    assert len(open_block((await ports[0].get(*key))["data"]).chunk.unpack()) == 1
 
 
 @pytest.mark.parametrize("ports", ["embedded", "dynalite"], indirect=True)

@@ -5,12 +5,11 @@ from dataclasses import replace
 from functools import cache
 from math import inf
 
-import numpy as np
 from msgspec import structs
 
-from sensorday.domain.corrections import Corrections, correct_reading, split_column, split_frame
+from sensorday.domain.corrections import Corrections, correct, correct_reading
 from sensorday.domain.devices import BOOLEAN, Metric
-from sensorday.domain.frames import Column, rescale
+from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reading_table import ReadingTable, table_of
 from sensorday.domain.readings import Reading
@@ -106,9 +105,9 @@ async def latest_valid(
     while end_us > visible.start_us and most_invalid > 0:
         span, last_us = replace(visible, start_us=max(visible.start_us, end_us - length_us), end_us=end_us), None
         async for frame in store.frames(newest.device_id, span, [name]):
-            most_invalid -= len(frame.columns[name].rows) if name in frame.columns else 0
-            if (found_us := split_frame(corrections, frame)[0].newest(name)) is not None:
-                last_us = found_us
+            most_invalid -= len(frame.rows_with(name))
+            if len(rows := correct(corrections, frame).rows_with(name)):
+                last_us = int(frame.times[rows[-1]])
         if last_us is not None:
             candidates += await valid_in(last_us, last_us + 1)
             break
@@ -130,13 +129,7 @@ def _only(reading: Reading, selection: Selection) -> Reading:
 
 
 def _correct_table(corrections: Corrections, table: ReadingTable) -> ReadingTable:
-    numbers, as_sent = dict(table.numbers), {}
-    for name in corrections.keys() & table.numbers.keys():
-        sent = numbers.pop(name)
-        is_changed = np.ones(len(sent.rows), np.bool_)
-        if kept := split_column(corrections[name], sent, table.times)[0]:
-            numbers[name], places = kept, sent.rows.searchsorted(kept.rows)
-            is_changed[places] = kept.units != rescale(sent.units[places], kept.scale - sent.scale)
-        if is_changed.any():
-            as_sent[name] = Column(sent.rows[is_changed], sent.units[is_changed], sent.scale)
-    return replace(table, numbers=numbers, as_sent=replace(table, numbers=as_sent, booleans={}, texts={}))
+    sent = Frame(table.times, table.received, {f"n:{name}": column for name, column in table.numbers.items()})
+    frame = correct(corrections, sent, keep_sent=True)
+    as_sent = replace(table, numbers=frame.as_sent().numbers(), booleans={}, texts={})
+    return replace(table, numbers=frame.numbers(), as_sent=as_sent)

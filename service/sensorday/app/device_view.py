@@ -8,7 +8,7 @@ from math import inf
 from msgspec import structs
 
 from sensorday.app.corrected_reads import corrected_page, corrected_tables, latest_valid
-from sensorday.domain.corrections import Corrections, corrections_of, split_frame
+from sensorday.domain.corrections import Corrections, correct, corrections_of
 from sensorday.domain.devices import IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.frames import Frame
@@ -17,7 +17,9 @@ from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection, recency
 from sensorday.domain.times import CLOCK_TOLERANCE, EARLIEST, LATEST
-from sensorday.storage.layout import key_time
+from sensorday.storage.columns.items import from_rows
+from sensorday.storage.columns.merging import merge
+from sensorday.storage.layout import key_time, reading_attributes
 from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.catalog import Catalog
 
@@ -107,12 +109,17 @@ class DeviceView:
             yield table
 
     async def frames(
-        self, span: TimeRange, names: Collection[str] | None = None, *, corrected: bool = True
+        self, span: TimeRange, names: Collection[str] | None = None, *, corrected: bool = True, whole: bool = False
     ) -> AsyncIterator[Frame]:
-        """The span as columns, oldest first. None chooses all metrics."""
+        """The span as columns, oldest first. None chooses all metrics. Text and arrivals need `whole`."""
         corrections = await self.corrections() if corrected else {}
+        if whole:
+            pages = self.stream(Selection(self._id, span, names=list(names or ())))
+            rows = [(one.data_id, reading_attributes(one)) async for page in pages for one in page]
+            yield correct(corrections, merge([from_rows(rows)]))
+            return
         async for frame in self._readings.frames(self._id, self._clip(span), names):
-            yield split_frame(corrections, frame)[0] if corrections else frame
+            yield correct(corrections, frame) if corrections else frame
 
     async def latest(self, *, corrected: bool = True) -> dict[str, Reading]:
         """Each metric's most recent reading, and under `IMAGE_METRIC` the most recent picture."""

@@ -12,11 +12,24 @@ from math import ceil, floor, inf
 from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 from msgspec import structs
 
 from sensorday.domain.devices import BOOLEAN, TEXT, Metric
-from sensorday.domain.frames import INT64_LIMIT, Column, Frame, Integers, join_columns, largest
+from sensorday.domain.frames import (
+    INT64_LIMIT,
+    INVALID,
+    NUMBER,
+    UNCALIBRATED,
+    Column,
+    Frame,
+    Integers,
+    Mask,
+    is_text,
+    join_columns,
+    largest,
+    metric_of,
+    rescale,
+)
 from sensorday.domain.numbers import Scaled, fraction, smallest
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.settings import Calibration, ValidRange
@@ -41,7 +54,7 @@ class ValidUnits(NamedTuple):
     def holds(self, units: int) -> bool:
         return self.low <= units <= self.high and units not in self.excepted
 
-    def flags(self, units: Integers) -> npt.NDArray[np.bool_]:
+    def flags(self, units: Integers) -> Mask:
         is_valid = np.asarray((units >= self.low) & (units <= self.high), np.bool_)
         for excepted in self.excepted:
             is_valid &= units != excepted
@@ -102,29 +115,28 @@ def correct_reading(corrections: Corrections, reading: Reading) -> Reading:
     return structs.replace(reading, values=values, as_sent=as_sent) if as_sent else reading
 
 
-def split_column(metric: Metric, column: Column, times: Integers) -> tuple[Column | None, Column | None]:
-    """The valid values calibrated, and the invalid ones as sent. `times` holds the instant of each row."""
-    invalid = None
-    if metric.valid and not (is_valid := valid_units(metric.valid, column.scale).flags(column.units)).all():
-        invalid = Column(column.rows[~is_valid], column.units[~is_valid], column.scale)
-        column = Column(column.rows[is_valid], column.units[is_valid], column.scale)
-    if not len(column.rows):
-        return None, invalid
-    return _calibrate(metric.calibration, column, times) if metric.calibration else column, invalid
+def correct(corrections: Corrections, frame: Frame, *, keep_sent: bool = False) -> Frame:
+    """The same rows, with invalid values set apart and the others calibrated.
 
-
-def split_frame(corrections: Corrections, frame: Frame) -> tuple[Frame, Frame]:
-    """The frame corrected, and the same rows with nothing but the invalid values."""
-    columns, invalid = dict(frame.columns), {}
-    for name in corrections.keys() & frame.columns.keys():
-        kept, left_out = split_column(corrections[name], frame.columns[name], frame.times)
-        if kept:
-            columns[name] = kept
-        else:
-            del columns[name]
-        if left_out:
-            invalid[name] = left_out
-    return Frame(frame.times, columns, frame.marks), Frame(frame.times, invalid, {})
+    With `keep_sent`, the frame also keeps the values that calibration has changed.
+    """
+    columns = {}
+    for key, sent in frame.columns.items():
+        metric = None if is_text(key) else corrections.get(metric_of(key))
+        if metric and metric.valid and not (is_valid := valid_units(metric.valid, sent.scale).flags(sent.units)).all():
+            columns[INVALID + key], sent = sent.where(~is_valid), sent.where(is_valid)
+        if metric and metric.calibration:
+            calibrated = _calibrate(metric.calibration, sent, frame.times)
+            is_changed = keep_sent and calibrated.units != rescale(sent.units, calibrated.scale - sent.scale)
+            if key.startswith(BOOLEAN):  # A calibrated boolean is a number.
+                is_changed = frame.times[sent.rows] >= metric.calibration[0].from_us
+                columns[key], calibrated = sent.where(~is_changed), calibrated.where(is_changed)
+            if keep_sent:
+                columns[UNCALIBRATED + key] = sent.where(np.asarray(is_changed))
+            key = f"{NUMBER}:{metric.name}"
+            sent = join_columns([columns[key], calibrated]) if key in columns else calibrated
+        columns[key] = sent
+    return Frame(frame.times, frame.received, {key: column for key, column in columns.items() if len(column.rows)})
 
 
 def _calibrate(entries: tuple[Calibration, ...], column: Column, times: Integers) -> Column:
@@ -136,7 +148,7 @@ def _calibrate(entries: tuple[Calibration, ...], column: Column, times: Integers
         if max(largest(units), 1) * abs(factor) + abs(addend) > INT64_LIMIT:
             units = units.astype(object)
         parts.append(Column(column.rows[start:end], units * factor + addend, scale))
-    return join_columns(parts)
+    return join_columns(parts or [column])
 
 
 def _linear(entry: Calibration, scale: int) -> tuple[int, int, int]:

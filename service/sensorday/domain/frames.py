@@ -1,59 +1,183 @@
-"""Readings as columns, with every digit kept."""
+"""Readings as columns, with every digit kept. Stores supply them, and every read is worked out from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
+from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT
+
 Integers = npt.NDArray[Any]
 """int64, or Python integers (dtype object) where int64 is too narrow."""
+Mask = npt.NDArray[np.bool_]
 
 INT64_LIMIT = 2**63 - 1
+
+NUMBER = "n"
+SOURCE = "sourceId"
+IMAGE = "image"
+DIGEST = "digest"
+"""The end of a dataId. A row that lacks it has the digest that its values give."""
+DATA_ID = "dataId"
+INVALID = "invalid:"
+UNCALIBRATED = "uncalibrated:"
+"""In a corrected frame, these come before the keys of the values that were left out or changed, as they were sent."""
+
+
+def is_text(key: str) -> bool:
+    return key.startswith(f"{TEXT}:") or key in (SOURCE, IMAGE, DIGEST, DATA_ID)
+
+
+def metric_of(key: str) -> str:
+    """The metric whose values a column or an item's attribute holds, pictures among them. Else empty."""
+    if key == IMAGE:
+        return IMAGE_METRIC
+    return "" if key.startswith((INVALID, UNCALIBRATED)) else key.partition(":")[2]
 
 
 @dataclass(frozen=True, slots=True)
 class Column:
-    """One metric's numbers, `units / 10**scale`, at the ascending `rows` of a frame. Booleans are 0 and 1."""
+    """Numbers, `units / 10**scale`, at the ascending `rows` of a frame. Booleans are 0 and 1, and text is strings."""
 
     rows: Integers
     units: Integers
     scale: int
 
+    def where(self, is_kept: Mask) -> "Column":
+        return Column(self.rows[is_kept], self.units[is_kept], self.scale)
+
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """One row a reading, in stored order. `marks` holds the rows at which a metric has text or a picture."""
+    """One row a reading of one device.
+
+    The keys of `columns` are `n:NAME`, `b:NAME` and `t:NAME` for a metric's numbers, booleans and text, and the
+    constants above. No column is empty. A frame that was not read `whole` is as `outline` leaves it.
+    """
 
     times: Integers
+    received: Integers
     columns: dict[str, Column]
-    marks: dict[str, Integers]
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def numbers(self) -> dict[str, Column]:
+        """By metric, with booleans as 0 and 1."""
+        parts: dict[str, list[Column]] = {}
+        for key, column in self.columns.items():
+            if key.startswith((f"{NUMBER}:", f"{BOOLEAN}:")):
+                parts.setdefault(key[2:], []).append(column)
+        return {name: join_columns(columns) for name, columns in parts.items()}
+
+    def texts(self) -> dict[str, Column]:
+        return {key[2:]: column for key, column in self.columns.items() if key.startswith(f"{TEXT}:")}
+
+    def invalid(self) -> "Frame":
+        """Of a corrected frame, the same rows with nothing but the values that were left out."""
+        return self.as_sent(INVALID)
+
+    def as_sent(self, *prefixes: str) -> "Frame":
+        """Of a corrected frame, the same rows with nothing but the values that were left out or changed."""
+        parts: dict[str, list[Column]] = {}
+        for key, column in self.columns.items():
+            if key.startswith(prefixes or (INVALID, UNCALIBRATED)):
+                parts.setdefault(key.partition(":")[2], []).append(column)
+        return Frame(self.times, self.received, {key: join_columns(columns) for key, columns in parts.items()})
+
+    def rows_with(self, *names: str) -> Integers:
+        """The rows in which one of the metrics has a value of any type."""
+        keys = [f"{kind}:{name}" for name in names for kind in (NUMBER, BOOLEAN, TEXT)]
+        found = [self.columns[key].rows for key in keys + [IMAGE] * (IMAGE_METRIC in names) if key in self.columns]
+        if len(found) == 1:
+            return found[0]
+        has_one = np.zeros(len(self), bool)
+        for rows in found:
+            has_one[rows] = True
+        return np.flatnonzero(has_one)
+
+    def with_columns(self, is_kept: Callable[[str], object]) -> "Frame":
+        return Frame(self.times, self.received, {key: one for key, one in self.columns.items() if is_kept(key)})
+
+    def outline(self) -> "Frame":
+        """What a chart needs, which compresses to a fraction of the whole.
+
+        Ids are gone, text and pictures are blank, and an arrival after a reading's time is given as that time.
+        """
+        columns = {
+            key: Column(column.rows, np.full(len(column.rows), "", object), 0) if is_text(key) else column
+            for key, column in self.columns.items()
+            if metric_of(key)
+        }
+        return Frame(self.times, np.minimum(self.times, self.received), columns)
+
+    def part(self, low: int, high: int) -> "Frame":
+        """The rows from `low` up to but excluding `high`."""
+        if high - low == len(self):
+            return self
+        columns = {}
+        for key, column in self.columns.items():
+            first, last = (low, high) if len(column.rows) == len(self) else column.rows.searchsorted([low, high])
+            if first < last:
+                columns[key] = Column(column.rows[first:last] - low, column.units[first:last], column.scale)
+        return Frame(self.times[low:high], self.received[low:high], columns)
 
     def between(self, start_us: int, end_us: int) -> "Frame":
-        low, high = self.times.searchsorted([start_us, end_us])
-        if high - low == len(self.times):
-            return self
-        columns, marks = {}, {}
-        for name, column in self.columns.items():
-            first, last = column.rows.searchsorted([low, high])
-            if first < last:
-                columns[name] = Column(column.rows[first:last] - low, column.units[first:last], column.scale)
-        for name, rows in self.marks.items():
-            first, last = rows.searchsorted([low, high])
-            if first < last:
-                marks[name] = rows[first:last] - low
-        return Frame(self.times[low:high], columns, marks)
+        """The rows of a span, which must be in order of time."""
+        return self.part(*self.times.searchsorted([start_us, end_us]).tolist())
 
-    def newest(self, name: str) -> int | None:
-        """The time of the last row in which the metric has any value."""
-        rows = [int(self.marks[name][-1])] if name in self.marks else []
-        if name in self.columns:
-            rows.append(int(self.columns[name].rows[-1]))
-        return int(self.times[max(rows)]) if rows else None
+    def take(self, rows: Integers) -> "Frame":
+        """These rows in this order. None may repeat."""
+        every_row = np.arange(len(rows))
+        new_row = np.full(len(self), -1)
+        new_row[rows] = every_row
+        columns = {}
+        for key, column in self.columns.items() if len(rows) else ():
+            if len(column.rows) == len(self):
+                columns[key] = Column(every_row, column.units[rows], column.scale)
+                continue
+            moved = new_row[column.rows]
+            kept = np.flatnonzero(moved >= 0)
+            if len(kept):
+                kept = kept[moved[kept].argsort()]
+                columns[key] = Column(moved[kept], column.units[kept], column.scale)
+        return Frame(self.times[rows], self.received[rows], columns)
+
+    def where(self, is_kept: Mask) -> "Frame":
+        return self if is_kept.all() else self.take(np.flatnonzero(is_kept))
+
+    def attributes(self) -> list[tuple[str, Integers, Integers]]:
+        """Each attribute that the readings' items have, but for `receivedAt`, with its rows and its values there."""
+        found = []
+        for key, column in self.columns.items():
+            kind, _, name = key.partition(":")
+            if kind == NUMBER:
+                units, scales = smallest_scales(column)
+                for scale in np.flatnonzero(np.bincount(scales)).tolist():
+                    places = np.flatnonzero(scales == scale)
+                    found.append((f"{scale}:{name}", column.rows[places], units[places]))
+            elif key != DIGEST:
+                found.append((key, column.rows, column.units.astype(bool) if kind == BOOLEAN else column.units))
+        return found
 
     def count_cells(self) -> int:
-        return len(self.times) + sum(len(column.rows) for column in self.columns.values())
+        return len(self) + sum(len(column.rows) for column in self.columns.values())
+
+    def weights(self) -> Integers:
+        """Each row's size in memory, roughly, counted in values. Sixteen characters of text count as one more."""
+        weights = np.full(len(self), 2)
+        for key, column in self.columns.items():
+            weights[column.rows] += 1 + (np.fromiter(map(len, column.units), np.int64) >> 4 if is_text(key) else 0)
+        return weights
+
+
+def is_chosen(key: str, names: Collection[str] | None) -> bool:
+    """Whether the column holds one of these metrics, or with None any."""
+    name = metric_of(key)
+    return bool(name) and (names is None or name in names)
 
 
 def integers(values: Sequence[int]) -> Integers:
@@ -90,22 +214,27 @@ def join_columns(parts: Sequence[Column]) -> Column:
 
 
 def join_frames(frames: Sequence[Frame]) -> Frame:
-    """Frames that follow one another in time, as one."""
+    """The rows of one frame after those of another."""
     if len(frames) == 1:
         return frames[0]
-    columns: dict[str, list[Column]] = {}
-    marks: dict[str, list[Integers]] = {}
-    offset = 0
-    for frame in frames:
-        for name, column in frame.columns.items():
-            columns.setdefault(name, []).append(Column(column.rows + offset, column.units, column.scale))
-        for name, rows in frame.marks.items():
-            marks.setdefault(name, []).append(rows + offset)
-        offset += len(frame.times)
+    offsets = [0, *accumulate(map(len, frames))]
+    every_row = np.arange(offsets[-1])
+    found: dict[str, list[tuple[int, Column]]] = {}
+    for offset, frame in zip(offsets, frames, strict=False):
+        for key, column in frame.columns.items():
+            found.setdefault(key, []).append((offset, column))
+    columns = {}
+    for key, pieces in found.items():
+        scale = max(column.scale for _, column in pieces)
+        units = np.concatenate([rescale(column.units, scale - column.scale) for _, column in pieces])
+        is_dense = len(units) == len(every_row)
+        rows = every_row if is_dense else np.concatenate([column.rows + offset for offset, column in pieces])
+        columns[key] = Column(rows, units, scale)
+    nothing = [np.empty(0, np.int64)]
     return Frame(
-        np.concatenate([frame.times for frame in frames] or [np.empty(0, np.int64)]),
-        {name: join_columns(parts) for name, parts in columns.items()},
-        {name: np.concatenate(parts) for name, parts in marks.items()},
+        np.concatenate([frame.times for frame in frames] or nothing),
+        np.concatenate([frame.received for frame in frames] or nothing),
+        columns,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sensorday.domain.buckets import too_many_points
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.frames import INT64_LIMIT, Column, Frame, Integers, join_frames, largest, rescale
+from sensorday.domain.frames import INT64_LIMIT, NUMBER, Frame, Integers, join_frames, largest, rescale
 from sensorday.domain.limits import MAX_SERIES_POINTS
 from sensorday.domain.numbers import Scaled
 
@@ -47,25 +47,22 @@ class RawSeries:
         self._length = 0
 
     def add(self, frame: Frame) -> None:
-        self._names.update(dict.fromkeys(frame.columns))
-        columns, times = frame.columns, frame.times
-        if self._chosen and all(len(column.rows) < len(times) for column in columns.values()):
-            if not columns:
-                return
-            kept = np.unique(np.concatenate([column.rows for column in columns.values()]))
-            columns = {name: Column(kept.searchsorted(old.rows), old.units, old.scale) for name, old in columns.items()}
-            times = times[kept]
-        self._length += len(times)
+        numbers = frame.numbers()
+        self._names.update(dict.fromkeys(numbers))
+        frame = Frame(frame.times, frame.times, {f"{NUMBER}:{name}": column for name, column in numbers.items()})
+        if self._chosen and all(len(column.rows) < len(frame) for column in numbers.values()):
+            frame = frame.take(frame.rows_with(*numbers))
+        self._length += len(frame)
         if self._length * max(1, len(self._names)) > MAX_SERIES_POINTS:
             raise too_many_points()
-        self._frames.append(Frame(times, columns, {}))
+        self._frames.append(frame)
 
     def times_us(self) -> Integers:
         return self._joined().times
 
     def metrics(self) -> Iterator[tuple[str, dict[str, Points]]]:
         for name in self._names if self._chosen else sorted(self._names):
-            if column := self._joined().columns.get(name):
+            if column := self._joined().columns.get(f"{NUMBER}:{name}"):
                 yield name, {"value": _spread(_exact(column.units, column.scale), column.rows, self._length, None)}
             else:
                 yield name, {"value": [None] * self._length}
@@ -100,7 +97,7 @@ class BucketSeries:
             return
         low, high = self._starts.searchsorted(frame.times[[0, -1]], "right")
         first_rows = frame.times.searchsorted(self._starts[low - 1 : high])
-        for name, column in frame.columns.items():
+        for name, column in frame.numbers().items():
             bounds = np.append(column.rows.searchsorted(first_rows), len(column.rows))
             filled = np.flatnonzero(bounds[1:] > bounds[:-1])
             starts, ends = bounds[filled], bounds[filled + 1]

@@ -106,7 +106,7 @@ class Rows:
     """Readings of one device in time order, from which each of its series takes its fields."""
 
     def __init__(self, readings: Frame | Sequence[Reading]) -> None:
-        self._frame = readings if isinstance(readings, Frame) else None
+        self._frame = readings.numbers() if isinstance(readings, Frame) else None
         self._cells: dict[str, list[tuple[int, Any]]] = {}
         if isinstance(readings, Frame):
             self._times = readings.times * 1000
@@ -135,7 +135,7 @@ class Rows:
 
     def _column(self, stored: StoredField) -> tuple[Array, Array] | None:
         if self._frame is not None:
-            column = self._frame.columns.get(stored.metric)
+            column = self._frame.get(stored.metric)
             return (column.rows, _frame_values(column, stored.type)) if column and len(column.rows) else None
         cells = self._cells.get(stored.metric, ())
         if stored.type == "float":

@@ -8,6 +8,8 @@ import msgspec
 
 from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC, TEXT
 from sensorday.domain.errors import Invalid
+from sensorday.domain.frames import IMAGE as IMAGE
+from sensorday.domain.frames import SOURCE as SOURCE
 from sensorday.domain.images import EXTENSIONS, Image, StoredImage
 from sensorday.domain.limits import MAX_READING_BYTES
 from sensorday.domain.memo import Memo
@@ -31,9 +33,6 @@ FLEET_BY_SEEN = Index("fleet-by-seen", "fleet", "seen")
 GROUP_BY_SEEN = Index("group-by-seen", "group", "seen")
 GROUP_BY_ID = Index("group-by-id", "group", SORT_KEY)
 INDEXES = (FLEET_BY_SEEN, GROUP_BY_SEEN, GROUP_BY_ID)
-
-SOURCE = "sourceId"
-IMAGE = "image"
 
 _DATA_ID = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)(?:_[A-Za-z0-9._-]{1,64})?_[0-9a-f]{16}", re.ASCII)
 _CONTENT_TYPES = {extension: content_type for content_type, extension in EXTENSIONS.items()}

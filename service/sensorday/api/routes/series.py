@@ -14,7 +14,6 @@ from sensorday.api.downloads import MEDIA_TYPES, file_headers
 from sensorday.api.openapi import BEARER
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval
-from sensorday.domain.corrections import split_frame
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, Series, parse_stats
@@ -47,13 +46,12 @@ async def get_series(caller: Reader, device_id: DevicePath, params: Annotated[Se
     span = params.resolve(caller, view.zone)
     series, interval = await _empty_series(params, view, span)
     unseen = set(names)
-    corrections = await view.corrections() if params.corrected else {}
-    invalid = BucketSeries([], series.times_us(), ["count"]) if corrections and interval != "raw" else None
-    async for sent in view.frames(span, set(names) or None, corrected=False):
-        frame, left_out = split_frame(corrections, sent)
+    invalid = BucketSeries([], series.times_us(), ["count"]) if interval != "raw" else None
+    async for frame in view.frames(span, set(names) or None, corrected=params.corrected):
         series.add(frame)
-        unseen -= frame.columns.keys()
-        if invalid and left_out.columns:
+        if unseen:
+            unseen -= frame.numbers().keys()
+        if invalid and (left_out := frame.invalid()).columns:
             invalid.add(left_out)
     warnings = await view.name_warnings(sorted(unseen), for_series=True)
     if params.format == "csv":

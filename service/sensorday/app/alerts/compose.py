@@ -99,7 +99,7 @@ class Composer:
             view = await self._queries.device(rule_scope(group), alert.device_id)
             for reach_us in (HOUR, DAY):
                 frames = view.frames(TimeRange(at_us - reach_us, at_us + reach_us, view.zone), [IMAGE_METRIC])
-                times = [int(frame.times[row]) async for frame in frames for row in frame.marks.get(IMAGE_METRIC, ())]
+                times = [int(frame.times[row]) async for frame in frames for row in frame.rows_with(IMAGE_METRIC)]
                 if times:
                     time_us = min(times, key=lambda one: abs(one - at_us))
                     readings, _ = await view.page(

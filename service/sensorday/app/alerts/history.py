@@ -51,7 +51,7 @@ async def read_history(view: DeviceView, condition: Limit | State, start_us: int
         times, matches = integers([row[0] for row in rows]), np.array([row[2] for row in rows], np.bool_)
         return History(condition, view.zone, times, matches, ~matches, times)
     frame = join_frames([frame async for frame in view.frames(span, [name])])
-    column = frame.columns.get(name)
+    column = frame.numbers().get(name)
     times, units, scale = (
         (frame.times[column.rows], column.units, column.scale) if column else (integers([]), integers([]), 0)
     )

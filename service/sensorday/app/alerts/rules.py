@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 from msgspec.structs import replace
 
 from sensorday.app.alerts.devices import device_ids_in
@@ -122,10 +121,7 @@ class Rules:
         if isinstance(condition, Silence):
             names = [condition.metric] if condition.metric else []
             frame = join_frames([frame async for frame in view.frames(span, names)])
-            times = frame.times
-            if name := condition.metric:
-                rows = [frame.columns[name].rows] if name in frame.columns else []
-                times = times[np.unique(np.concatenate([*rows, frame.marks.get(name, times[:0])]))]
+            times = frame.times[frame.rows_with(*names)] if names else frame.times
             found = gap_excursions(condition, times, end_us, view.zone)
         else:
             found = list((await read_history(view, condition, span.start_us, span.end_us)).evaluate(end_us).excursions)

@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field
 
 from sensorday.app.device_view import DeviceView
-from sensorday.domain.corrections import split_frame
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reports.figures import Values, join_values
@@ -52,12 +51,11 @@ class DeviceValues:
         return TimeRange(self.span.start_us, last_us + 1, self.span.zone)
 
     async def _columns(self, names: Collection[str] | None) -> AsyncIterator[tuple[str, bool, Values]]:
-        corrections = await self.view.corrections()
-        async for sent in self.view.frames(self.span, names, corrected=False):
+        async for frame in self.view.frames(self.span, names):
             current_budget().extend()
-            self.readings += len(sent.times)
-            self.last_us = int(sent.times[-1]) if len(sent.times) else self.last_us
-            for is_valid, frame in zip((True, False), split_frame(corrections, sent), strict=True):
-                for name, column in frame.columns.items():
+            self.readings += len(frame.times)
+            self.last_us = int(frame.times[-1]) if len(frame.times) else self.last_us
+            for is_valid, part in ((True, frame), (False, frame.invalid())):
+                for name, column in part.numbers().items():
                     times = frame.times if len(column.rows) == len(frame.times) else frame.times[column.rows]
                     yield name, is_valid, Values(times, column.units, column.scale)

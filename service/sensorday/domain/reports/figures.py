@@ -8,7 +8,7 @@ import numpy as np
 
 from sensorday.domain.alerts.excursions import gap_excursions, outside
 from sensorday.domain.alerts.rules import Limit, Silence
-from sensorday.domain.frames import Column, Frame, Integers, integers, rescale
+from sensorday.domain.frames import NUMBER, Column, Frame, Integers, integers, rescale
 from sensorday.domain.numbers import smallest
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reports.periods import Period
@@ -53,7 +53,8 @@ def join_values(parts: Sequence[Values]) -> Values:
 def statistics(values: Values, starts: Integers, span: TimeRange) -> list[Day]:
     """For the buckets that begin at `starts`, each under the date of its start."""
     series = BucketSeries([""], starts, _STATS)
-    series.add(Frame(values.times, {"": Column(np.arange(len(values)), values.units, values.scale)}, {}))
+    column = Column(np.arange(len(values)), values.units, values.scale)
+    series.add(Frame(values.times, values.times, {f"{NUMBER}:": column}))
     [(_, stats)] = series.metrics()
     return [
         Day(date=to_datetime(start_us, span.zone).date(), count=count, min=least, mean=mean, max=greatest)

@@ -9,12 +9,11 @@ import msgspec
 import numpy as np
 
 from sensorday.domain.devices import BOOLEAN
-from sensorday.domain.frames import Column, Integers, strip_zeros
+from sensorday.domain.frames import NUMBER, Column, Frame, Integers, strip_zeros
 from sensorday.domain.regular import RegularBatch
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.ids import data_ids, number_ids
 from sensorday.storage.columns.items import to_rows
-from sensorday.storage.columns.readings import NUMBER, ReadingColumns
 from sensorday.storage.layout import RECEIVED, readings_pk
 from sensorday.storage.ports import Attributes, Batch, Item, Row
 
@@ -99,11 +98,11 @@ class ColumnRequest:
         return to_rows(self._readings, self.sorted_ids)
 
     @cached_property
-    def _readings(self) -> ReadingColumns:
+    def _readings(self) -> Frame:
         times, received, *units = self._cells
         rows = np.arange(len(times))
         listed = zip(self._scales.items(), units, strict=True)
-        return ReadingColumns(times, received, {key: Column(rows, column, scale) for (key, scale), column in listed})
+        return Frame(times, received, {key: Column(rows, column, scale) for (key, scale), column in listed})
 
     @cached_property
     def _smallest(self) -> tuple[Integers, Integers]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from sensorday.domain.frames import Column, Integers, integers, join_columns, smallest_scales
+from sensorday.domain.frames import Column, Frame, Integers, integers, is_text, join_columns, smallest_scales
 from sensorday.domain.memo import Memo
-from sensorday.storage.columns.readings import ReadingColumns, is_text
 from sensorday.storage.columns.streams import Limbs, decode_integers, encode_integers, encoded_size
+from sensorday.storage.ports import RECEIVED
 
 _MAGIC = b"SDC\x01"
 _CHECKSUM_BYTES = 4
@@ -52,26 +52,31 @@ class Chunk:
     """The version and the columns' keys. It can be read alone, and most chunks of a device have the same."""
     body: bytes
 
-    def unpack(self, wanted: Callable[[str], bool] | None = None) -> ReadingColumns:
-        """The readings, with all columns or those whose key is wanted. Raises `BadBytes`."""
+    def unpack(self, wanted: Callable[[str], bool] | None = None) -> Frame:
+        """The readings, with all columns or those whose key is wanted. Raises `BadBytes`.
+
+        Unless `RECEIVED` is wanted, the arrivals stay unread and the times stand in for them.
+        """
         self.verify()
         body = _decode_body(memoryview(self.body)[_CHECKSUM_BYTES:])
         times = decode_integers(body.times, body.count)
-        received = decode_integers(body.received, body.count)
+        received = times
+        if wanted is None or wanted(RECEIVED):
+            received = decode_integers(body.received, body.count) + (times if body.is_delay else 0)
         every_row = np.arange(body.count)
         columns = {
             key: join_columns([_unpack_part(part, every_row) for part in parts])
             for key, parts in zip(head_keys(self.head), body.columns, strict=True)
             if wanted is None or wanted(key)
         }
-        return ReadingColumns(times, received + times if body.is_delay else received, columns)
+        return Frame(times, received, columns)
 
     def verify(self) -> None:
         if self.body[:_CHECKSUM_BYTES] != _checksum(self.head, memoryview(self.body)[_CHECKSUM_BYTES:]):
             raise BadBytes("a chunk's checksum is wrong")
 
 
-def pack_chunk(readings: ReadingColumns) -> Chunk:
+def pack_chunk(readings: Frame) -> Chunk:
     count = len(readings)
     delays, received = encode_integers(readings.received - readings.times), encode_integers(readings.received)
     is_delay = encoded_size(delays) < encoded_size(received)

@@ -10,9 +10,8 @@ import msgspec
 import numpy as np
 import numpy.typing as npt
 
-from sensorday.domain.frames import Column, Integers, strip_zeros
+from sensorday.domain.frames import DIGEST, NUMBER, Column, Frame, Integers, metric_of, strip_zeros
 from sensorday.domain.time_texts import iso_characters
-from sensorday.storage.columns.readings import DIGEST, NUMBER, ReadingColumns, metric_of
 from sensorday.storage.layout import IMAGE, SOURCE
 
 DIGEST_CHARS = 16
@@ -25,7 +24,7 @@ _Characters = npt.NDArray[np.uint8]
 _encode = msgspec.json.Encoder().encode
 
 
-def data_ids(readings: ReadingColumns) -> list[str]:
+def data_ids(readings: Frame) -> list[str]:
     if not len(readings):
         return []
     stored = readings.columns.get(DIGEST)
@@ -44,7 +43,7 @@ def number_ids(times: Integers, names: Sequence[str], units: Integers, scales: I
     return _join(times, _hash(_number_contents(names, units, scales)))
 
 
-def without_derived_digests(readings: ReadingColumns) -> ReadingColumns:
+def without_derived_digests(readings: Frame) -> Frame:
     """The same readings, keeping only the digests that their values do not give, such as those of pictures."""
     if not (stored := readings.columns.get(DIGEST)):
         return readings
@@ -53,7 +52,7 @@ def without_derived_digests(readings: ReadingColumns) -> ReadingColumns:
     columns = {key: column for key, column in readings.columns.items() if key != DIGEST}
     if needed.any():
         columns[DIGEST] = Column(stored.rows[needed], stored.units[needed], 0)
-    return ReadingColumns(readings.times, readings.received, columns)
+    return Frame(readings.times, readings.received, columns)
 
 
 def _join(times: Integers, digests: _Characters | None) -> list[str]:
@@ -66,12 +65,12 @@ def _join(times: Integers, digests: _Characters | None) -> list[str]:
     return characters.tobytes()[:-1].decode().split(",")
 
 
-def _derived(readings: ReadingColumns) -> _Characters:
+def _derived(readings: Frame) -> _Characters:
     """The digest of each row's values, in hexadecimal."""
     values = {key: column for key, column in readings.columns.items() if key != IMAGE and metric_of(key)}
     is_dense = all(key.startswith(NUMBER) and len(column.rows) == len(readings) for key, column in values.items())
     if not values or not is_dense:
-        return _hash(_contents(ReadingColumns(readings.times, readings.received, values)))
+        return _hash(_contents(Frame(readings.times, readings.received, values)))
     units = np.array([column.units for column in values.values()])
     smallest = strip_zeros(units, np.array([[column.scale] for column in values.values()]))
     return _hash(_number_contents(list(map(metric_of, values)), *smallest))
@@ -116,7 +115,7 @@ def _number_contents(names: Sequence[str], units: Integers, scales: Integers) ->
     return _fill(patterns.take(cells >> 32), units.take(cells & 0xFFFFFFFF))
 
 
-def _contents(readings: ReadingColumns) -> list[bytes]:
+def _contents(readings: Frame) -> list[bytes]:
     """Each row's values as compact JSON with sorted keys."""
     contents = np.full(len(readings), b"{}", object)  # A reading may be a picture alone.
     if attributes := sorted(readings.attributes(), key=lambda found: found[0]):

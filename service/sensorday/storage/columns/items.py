@@ -6,18 +6,25 @@ from typing import Any
 import numpy as np
 
 from sensorday.domain.devices import BOOLEAN, TEXT
-from sensorday.domain.frames import Column, integers, join_columns, smallest_scales
+from sensorday.domain.frames import DIGEST, NUMBER, Column, Frame, integers, is_text, join_columns, smallest_scales
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading, Value
+from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.storage.columns.ids import DIGEST_CHARS
-from sensorday.storage.columns.readings import DIGEST, NUMBER, ReadingColumns, is_text
 from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, key_time, split_attribute, stored_image
 from sensorday.storage.ports import Attributes, Row
 
+_MANY_ROWS = 32
+# What each character of `HHMMSS.ffffff` is worth.
+_DIGIT_VALUES = np.array(
+    [10 * HOUR, HOUR, 10 * MINUTE, MINUTE, 10 * SECOND, SECOND, 0, *(10**n for n in range(5, -1, -1))]
+)
 
-def cells_by_attribute(rows: Sequence[Row]) -> dict[str, list[Any]]:
-    """Place and value in turn, in one list, which costs half of keeping two."""
+
+def from_rows(rows: Sequence[Row]) -> Frame:
+    """Reading items as columns, in the same order."""
+    # Place and value in turn, in one list, which costs half of keeping two.
     found: dict[str, list[Any]] = {}
     for place, (_, attributes) in enumerate(rows):
         for attribute, value in attributes.items():
@@ -25,12 +32,6 @@ def cells_by_attribute(rows: Sequence[Row]) -> dict[str, list[Any]]:
                 found[attribute] += (place, value)
             except KeyError:
                 found[attribute] = [place, value]
-    return found
-
-
-def from_rows(rows: Sequence[Row]) -> ReadingColumns:
-    """Reading items as columns, in the same order."""
-    found = cells_by_attribute(rows)
     received = integers(found.pop(RECEIVED, [])[1::2])
     parts: dict[str, list[Column]] = {}
     for attribute, pairs in found.items():
@@ -41,10 +42,13 @@ def from_rows(rows: Sequence[Row]) -> ReadingColumns:
     columns = {key: join_columns(pieces) for key, pieces in parts.items()}
     if rows:
         columns[DIGEST] = Column(np.arange(len(rows)), np.array([key[-DIGEST_CHARS:] for key, _ in rows], object), 0)
-    return ReadingColumns(integers([key_time(key) for key, _ in rows]), received, columns)
+    if len(rows) < _MANY_ROWS or len({key[:8] for key, _ in rows}) > 1:
+        return Frame(integers([key_time(key) for key, _ in rows]), received, columns)
+    digits = np.frombuffer("".join([key[9:22] for key, _ in rows]).encode(), np.uint8).reshape(-1, 13) - ord("0")
+    return Frame(digits.astype(np.int64) @ _DIGIT_VALUES + key_time(rows[0][0]) // DAY * DAY, received, columns)
 
 
-def to_readings(device_id: str, readings: ReadingColumns, ids: Sequence[str]) -> list[Reading]:
+def to_readings(device_id: str, readings: Frame, ids: Sequence[str]) -> list[Reading]:
     values: list[dict[str, Value]] = [{} for _ in ids]
     for key, column in readings.columns.items():
         kind, _, name = key.partition(":")
@@ -66,7 +70,7 @@ def to_readings(device_id: str, readings: ReadingColumns, ids: Sequence[str]) ->
     return made
 
 
-def to_table(readings: ReadingColumns, ids: list[str], names: Collection[str]) -> ReadingTable:
+def to_table(readings: Frame, ids: list[str], names: Collection[str]) -> ReadingTable:
     """With only these metrics, if any are named."""
     by_kind: dict[str, dict[str, Column]] = {NUMBER: {}, BOOLEAN: {}, TEXT: {}}
     for key, column in readings.columns.items():
@@ -78,7 +82,7 @@ def to_table(readings: ReadingColumns, ids: list[str], names: Collection[str]) -
     return ReadingTable(ids, readings.times, readings.received, numbers, booleans, texts, source_ids, pictures)
 
 
-def to_rows(readings: ReadingColumns, ids: Sequence[str]) -> list[Row]:
+def to_rows(readings: Frame, ids: Sequence[str]) -> list[Row]:
     """The reverse of `from_rows`."""
     items: list[Attributes] = [{} for _ in range(len(readings))]
     for attribute, rows, values in readings.attributes():

@@ -1,19 +1,16 @@
 """A condition on items, evaluated on columns."""
 
 import numpy as np
-import numpy.typing as npt
 
-from sensorday.storage.columns.readings import ReadingColumns, metric_of
+from sensorday.domain.frames import Frame, Mask, metric_of
 from sensorday.storage.conditions import Condition, Not, Test, holds
 
-Mask = npt.NDArray[np.bool_]
 
-
-def matches(condition: Condition, readings: ReadingColumns) -> Mask:
+def matches(condition: Condition, readings: Frame) -> Mask:
     """For each row, whether the condition holds for its item."""
     names = {metric_of(test.attribute) for test in _tests(condition)}
     needed = {key: column for key, column in readings.columns.items() if metric_of(key) in names}
-    found = ReadingColumns(readings.times, readings.received, needed).attributes()
+    found = Frame(readings.times, readings.received, needed).attributes()
     attributes = {attribute: (rows, values.tolist()) for attribute, rows, values in found}
 
     def evaluate(part: Condition) -> Mask:

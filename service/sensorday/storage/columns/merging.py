@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sensorday.domain.frames import Frame, join_frames
 from sensorday.storage.columns.ids import data_ids
-from sensorday.storage.columns.readings import ReadingColumns, concatenate
 
 
-def merge(parts: Sequence[ReadingColumns]) -> ReadingColumns:
+def merge(parts: Sequence[Frame]) -> Frame:
     """In order of time, then arrival, then dataId. Of rows with one dataId, the last one stays."""
-    readings = concatenate(parts)
+    readings = join_frames(parts)
     if (readings.times[1:] > readings.times[:-1]).all():
         return readings
     order = readings.times.argsort(kind="stable")

@@ -1,115 +1,101 @@
-"""The packed block: hours of one day as compressed columns. docs/data-model.md gives the bytes."""
+"""A block: a chunk of some hours of one day, with the versions that they had. docs/data-model.md gives the bytes."""
 
 import zlib
-from collections.abc import Collection
 from dataclasses import dataclass
-from hashlib import blake2b
+from itertools import groupby
 
 import msgspec
-import numpy as np
+from cachetools import LRUCache
 
-from sensorday.domain.devices import BOOLEAN, TEXT
-from sensorday.domain.frames import Column, Frame, Integers, integers, join_columns
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.columns.items import cells_by_attribute
-from sensorday.storage.columns.streams import Limbs, decode_integers, encode_integers
-from sensorday.storage.layout import RECEIVED, split_attribute
-from sensorday.storage.ports import Row
+from sensorday.domain.frames import Frame
+from sensorday.storage.columns.chunks import BadBytes, Chunk, pack_chunk
+from sensorday.storage.layout import date_key, packed_pk, read_all, walk
+from sensorday.storage.ports import BINARY, Table
 
-_MAGIC = b"SDB\x02"
-_BODY_START = len(_MAGIC) + 8
-
-# What each character of `HHMMSS.ffffff` is worth.
-_DIGIT_VALUES = np.array(
-    [10 * HOUR, HOUR, 10 * MINUTE, MINUTE, 10 * SECOND, SECOND, 0, *(10**n for n in range(5, -1, -1))]
-)
-
-
-class _Metric(msgspec.Struct, array_like=True, gc=False):
-    count: int
-    scale: int
-    rows: Limbs | None
-    """None: every row."""
-    units: Limbs | None
-    """None for marks."""
-
-
-class _Body(msgspec.Struct, array_like=True):
-    header: bytes
-    """zlib of the JSON of `_Header`."""
-    count: int
-    times: Limbs
-    metrics: list[_Metric]
-
-
-_Header = tuple[dict[int, str], list[str]]
-"""The versions by hour, and the name of each metric."""
-
-_decode_body = msgspec.msgpack.Decoder(_Body).decode
+_PART_BYTES = 350_000
+_CACHE_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    data: bytes
     versions: dict[int, str]
     """The hours that it holds, each with the version that was read before its items were."""
-    _names: list[str]
+    chunk: Chunk
 
     @property
     def memory_bytes(self) -> int:
-        """Roughly, with the decoded header."""
-        return len(self.data) + 3000 + 100 * len(self._names)
+        """Roughly, with the versions."""
+        return len(self.chunk.head) + len(self.chunk.body) + 3000
 
-    def unpack(self, names: Collection[str] | None = None) -> Frame:
-        """The frame, with only the chosen metrics decompressed."""
-        body = _decode_body(memoryview(self.data)[_BODY_START:])
-        every_row = np.arange(body.count)
-        columns, marks = {}, {}
-        for name, metric in zip(self._names, body.metrics, strict=True):
-            if names is not None and name not in names:
-                continue
-            rows = every_row if metric.rows is None else decode_integers(metric.rows, metric.count)
-            if metric.units is None:
-                marks[name] = rows
-            else:
-                columns[name] = Column(rows, decode_integers(metric.units, metric.count), metric.scale)
-        return Frame(decode_integers(body.times, body.count), columns, marks)
+    def encode(self) -> bytes:
+        """The chunk's checksum follows the versions, so that parts of two blocks never pass for one."""
+        versions = zlib.compress(msgspec.json.encode(self.versions))
+        return msgspec.msgpack.encode([versions, self.chunk.body, self.chunk.head])
 
 
-def pack_block(frame: Frame, versions: dict[int, str]) -> Block:
-    def rows_of(rows: Integers) -> Limbs | None:
-        return None if len(rows) == len(frame.times) else encode_integers(rows)
-
-    metrics = [_Metric(len(rows), 0, rows_of(rows), None) for rows in frame.marks.values()]
-    for column in frame.columns.values():
-        metrics.append(_Metric(len(column.rows), column.scale, rows_of(column.rows), encode_integers(column.units)))
-    names = [*frame.marks, *frame.columns]
-    header = zlib.compress(msgspec.json.encode([versions, names]))
-    body = msgspec.msgpack.encode(_Body(header, len(frame.times), encode_integers(frame.times), metrics))
-    return Block(_MAGIC + blake2b(body, digest_size=8).digest() + body, versions, names)
+def pack_block(outline: Frame, versions: dict[int, str]) -> Block:
+    return Block(versions, pack_chunk(outline))
 
 
 def open_block(data: bytes) -> Block | None:
     """None for a block that is damaged, made of mixed parts, or of another format. The readings make a new one."""
-    body = memoryview(data)[_BODY_START:]
-    if data[:_BODY_START] != _MAGIC + blake2b(body, digest_size=8).digest():
+    try:
+        versions, body, head = msgspec.msgpack.decode(data, type=tuple[bytes, bytes, bytes])
+        block = Block(msgspec.json.decode(zlib.decompress(versions), type=dict[int, str]), Chunk(head, body))
+        block.chunk.verify()
+    except (msgspec.DecodeError, zlib.error, BadBytes):
         return None
-    return Block(data, *msgspec.json.decode(zlib.decompress(_decode_body(body).header), type=_Header))
+    return block
 
 
-def rows_frame(day: int, rows: list[Row]) -> Frame:
-    """Reading items of one UTC day, in ascending order, as columns. Those of one instant go in order of arrival."""
-    clock_digits = np.frombuffer("".join([key[9:22] for key, _ in rows]).encode(), np.uint8).reshape(-1, 13)
-    times = (clock_digits - ord("0")).astype(np.int64) @ _DIGIT_VALUES + day * DAY
-    if (times[1:] == times[:-1]).any():
-        rows = [rows[place] for place in np.lexsort(([item[RECEIVED] for _, item in rows], times))]
-    parts: dict[str, list[Column]] = {}
-    marks = {}
-    for attribute, pairs in cells_by_attribute(rows).items():
-        kind, name = split_attribute(attribute)
-        if kind == TEXT:
-            marks[name] = integers(pairs[::2])
-        elif name:
-            scale = 0 if kind == BOOLEAN else int(kind)
-            parts.setdefault(name, []).append(Column(integers(pairs[::2]), integers(pairs[1::2]), scale))
-    return Frame(times, {name: join_columns(columns) for name, columns in parts.items()}, marks)
+def day_block(day: int) -> str:
+    return f"day#{date_key(day)}"
+
+
+def hour_block(day: int, hour: int) -> str:
+    return f"hour#{date_key(day)}#{hour:02}"
+
+
+class BlockStore:
+    """Splits blocks into items. A cached block may be stale. Callers compare its hour versions with the day item's."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._cache: LRUCache[tuple[str, str], Block] = LRUCache(_CACHE_BYTES, lambda block: block.memory_bytes)
+
+    def cached(self, device_id: str, name: str) -> Block | None:
+        return self._cache.get((device_id, name))
+
+    def keep(self, device_id: str, name: str, block: Block) -> None:
+        self._cache.pop((device_id, name), None)
+        if block.memory_bytes <= _CACHE_BYTES:
+            self._cache[device_id, name] = block
+
+    async def fetch(self, device_id: str, first: str, last: str) -> dict[str, Block]:
+        """The whole blocks with names from `first` to `last`. A stale read costs half, and versions expose it."""
+        pages = walk(self._table, packed_pk(device_id), first, last + "#~", consistent=False)
+        rows = [row async for page in pages for row in page]
+        blocks = {}
+        for name, group in groupby(rows, key=lambda row: row[0].rpartition("#")[0]):
+            parts = [item for _, item in group]
+            if block := open_block(b"".join(part[BINARY] for part in parts[: parts[0]["parts"]])):
+                blocks[name] = block
+        return blocks
+
+    async def save(self, device_id: str, name: str, block: Block) -> None:
+        data = block.encode()
+        starts = range(0, len(data), _PART_BYTES)
+        for part, start in enumerate(starts):
+            item = {"parts": len(starts), BINARY: data[start : start + _PART_BYTES]}
+            await self._table.put([(packed_pk(device_id), f"{name}#{part:03}", item)])
+
+    async def drop(self, device_id: str, day: int) -> None:
+        pk = packed_pk(device_id)
+        for first, last in ((day_block(day), day_block(day)), (hour_block(day, 0), hour_block(day, 23))):
+            await self._table.delete([(pk, key) for key, _ in await read_all(self._table, pk, first, last + "#~")])
+        for name in (day_block(day), *(hour_block(day, hour) for hour in range(24))):
+            self._cache.pop((device_id, name), None)
+
+    async def drop_all(self, device_id: str) -> None:
+        async for rows in walk(self._table, packed_pk(device_id)):
+            await self._table.delete([(packed_pk(device_id), key) for key, _ in rows])

@@ -9,7 +9,7 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY, EARLIEST, HOUR, LATEST
 from sensorday.runtime.tasks import each
 from sensorday.storage.conditions import Condition, Test, all_of, exists, negate
-from sensorday.storage.dynamodb.block_store import BlockStore
+from sensorday.storage.dynamodb.blocks import BlockStore
 from sensorday.storage.dynamodb.days import (
     BORN,
     HOUR_VERSIONS,

@@ -1,17 +1,16 @@
 """Hours of reading items as frames."""
 
 import asyncio
-from bisect import bisect_left
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import groupby
-from operator import itemgetter
 
-from sensorday.domain.frames import Frame, join_frames
+from sensorday.domain.frames import Frame
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import Background, each
-from sensorday.storage.dynamodb.blocks import rows_frame
+from sensorday.storage.columns.items import from_rows
+from sensorday.storage.columns.merging import merge
 from sensorday.storage.layout import hour_instants, key_time, readings_pk, time_key, walk
-from sensorday.storage.ports import Row, Table
+from sensorday.storage.ports import Table
 
 # A page is decoded on the event loop, and this many items hold up other requests for a few milliseconds.
 _PAGE_ITEMS = 2000
@@ -57,7 +56,7 @@ class ItemFrames:
         for run in _runs(hours):
             low, high = map(time_key, hour_instants(day, run[0], run[-1]))
             page = await self._table.query(pk, low, high, limit=_PAGE_ITEMS)
-            head = rows_frame(day, page.rows)
+            head = from_rows(page.rows)
             reached_us = key_time(page.last_key) if page.last_key else (day + 1) * DAY
 
             async def finish(hour: int, head: Frame = head, reached_us: int = reached_us) -> None:
@@ -65,21 +64,10 @@ class ItemFrames:
                 parts = [head.between(start_us, min(end_us, reached_us))]
                 if reached_us < end_us:
                     pages = walk(self._table, pk, time_key(max(start_us, reached_us)), time_key(end_us))
-                    parts += [rows_frame(day, rows) async for rows in _whole_instants(pages)]
-                await take(hour, join_frames(parts))
+                    parts += [from_rows(rows) async for rows in pages]
+                await take(hour, merge(parts).outline())
 
             await each(run, finish, 3 if page.last_key else 1)
-
-
-async def _whole_instants(pages: AsyncIterator[list[Row]]) -> AsyncIterator[list[Row]]:
-    """The same rows, cut so that the readings of one instant stay together and can be sorted by arrival."""
-    held: list[Row] = []
-    async for rows in pages:
-        held += rows
-        if held and (cut := bisect_left(held, time_key(key_time(held[-1][0])), key=itemgetter(0))):
-            yield held[:cut]
-            del held[:cut]
-    yield held
 
 
 def _runs(hours: Iterable[int]) -> list[list[int]]:

@@ -71,7 +71,7 @@ class LatestSearch:
         starts = dict.fromkeys(wanted & self._found.keys(), unread_us)
         if rare := wanted - starts.keys():
             async for frame in self._packer.frames(self._device_id, TimeRange(span.start_us, unread_us + 1, UTC), rare):
-                starts |= {name: time_us for name in rare if (time_us := frame.newest(name)) is not None}
+                starts |= {name: int(frame.times[rows[-1]]) for name in rare if len(rows := frame.rows_with(name))}
 
         async def read_back_from(start_us: int) -> None:
             names = {name for name in starts if starts[name] == start_us}

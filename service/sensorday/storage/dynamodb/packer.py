@@ -5,14 +5,14 @@ A day has one block, which grows as its hours end. An hour with very many values
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection
+from functools import partial
 from itertools import groupby
 
 from sensorday.domain.errors import Unavailable
-from sensorday.domain.frames import Frame, join_frames
+from sensorday.domain.frames import Frame, is_chosen, join_frames
 from sensorday.domain.ranges import TimeRange
 from sensorday.runtime.tasks import Background, each
-from sensorday.storage.dynamodb.block_store import BlockStore, day_block, hour_block
-from sensorday.storage.dynamodb.blocks import Block, pack_block
+from sensorday.storage.dynamodb.blocks import Block, BlockStore, day_block, hour_block, pack_block
 from sensorday.storage.dynamodb.days import Day, list_days
 from sensorday.storage.dynamodb.item_frames import ItemFrames
 from sensorday.storage.dynamodb.recorder import Recorder
@@ -126,7 +126,7 @@ class Packer:
         if sparse:
             fresh = list(sparse)
             if old and (unchanged := _current_hours(old, versions)):
-                whole = old.unpack()
+                whole = old.chunk.unpack()
                 sparse |= {hour: whole.between(*hour_instants(day, hour, hour)) for hour in unchanged - sparse.keys()}
             frame = join_frames([sparse[hour] for hour in sorted(sparse)])
             block = await self._save(device_id, day, day_block(day), frame, {hour: versions[hour] for hour in sparse})
@@ -166,12 +166,5 @@ def _current_hours(block: Block | None, versions: dict[int, str]) -> set[int]:
 
 
 def _chosen(source: Block | Frame, names: Collection[str] | None) -> Frame:
-    if isinstance(source, Block):
-        return source.unpack(names)
-    if names is None:
-        return source
-    return Frame(
-        source.times,
-        {name: column for name, column in source.columns.items() if name in names},
-        {name: rows for name, rows in source.marks.items() if name in names},
-    )
+    wanted = partial(is_chosen, names=names)
+    return source.chunk.unpack(wanted) if isinstance(source, Block) else source.with_columns(wanted)

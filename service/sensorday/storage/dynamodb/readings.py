@@ -10,7 +10,7 @@ from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import Background
-from sensorday.storage.dynamodb.block_store import BlockStore
+from sensorday.storage.dynamodb.blocks import BlockStore
 from sensorday.storage.dynamodb.calendar import local_days
 from sensorday.storage.dynamodb.days import metric_tag, read_days
 from sensorday.storage.dynamodb.deleter import Deleter

@@ -6,10 +6,10 @@ from datetime import date, timedelta
 
 import msgspec
 
+from sensorday.domain.frames import metric_of
 from sensorday.domain.ranges import TimeRange, whole_days
 from sensorday.domain.times import DAY, to_datetime
 from sensorday.storage.columns.chunks import BadBytes, head_keys
-from sensorday.storage.columns.readings import metric_of
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, metric_names_in
 from sensorday.storage.sqlite.schema import LOG_OF_DAY
 from sensorday.storage.sqlite.windows import CHUNKS_IN_SPAN, read_window, span_parameters

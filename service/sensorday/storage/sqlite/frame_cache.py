@@ -6,8 +6,7 @@ from functools import partial
 
 from cachetools import LRUCache
 
-from sensorday.domain.frames import Frame
-from sensorday.storage.columns.readings import is_chosen
+from sensorday.domain.frames import Frame, is_chosen
 from sensorday.storage.sqlite.database import Database
 from sensorday.storage.sqlite.windows import Window, contents_mark, next_bounds, read_window
 
@@ -44,12 +43,11 @@ class FrameCache:
             assert cached
             return cached[1], rest_us
         with self._database.damage.noting():
-            frame = window.readings(partial(is_chosen, names=names)).frame(names)
+            frame = window.readings(partial(is_chosen, names=names)).with_columns(partial(is_chosen, names=names))
         if _size(frame) <= _MAX_CELLS:
             self._frames[key] = mark, frame
         return frame, rest_us
 
 
 def _size(frame: Frame) -> int:
-    marks = sum(map(len, frame.marks.values()))
-    return frame.count_cells() + marks + _CELLS_OF_AN_ARRAY * (1 + len(frame.columns) + len(frame.marks))
+    return frame.count_cells() + _CELLS_OF_AN_ARRAY * (1 + len(frame.columns))

@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.domain.frames import Frame, metric_of
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import recency
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.ids import data_ids
 from sensorday.storage.columns.items import to_readings
-from sensorday.storage.columns.readings import ReadingColumns, metric_of
 from sensorday.storage.layout import item_reading
 from sensorday.storage.sqlite.damage import reading_day
 from sensorday.storage.sqlite.log import decode_items
@@ -54,7 +54,7 @@ class LatestSearch:
         best = readings.take(np.flatnonzero(is_candidate))
         return to_readings(window.device_id, best, data_ids(best))
 
-    def _row_sets(self, readings: ReadingColumns) -> list[np.ndarray]:
+    def _row_sets(self, readings: Frame) -> list[np.ndarray]:
         sets = [np.arange(len(readings)) if name == ANY_METRIC else readings.rows_with(name) for name in self.undecided]
         complete = [rows for rows in sets if len(rows) == len(readings)]
         return complete[:1] + [rows for rows in sets if len(rows) < len(readings)]

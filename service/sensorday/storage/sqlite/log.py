@@ -8,11 +8,10 @@ from itertools import groupby
 import msgspec
 import numpy as np
 
-from sensorday.domain.frames import Column
+from sensorday.domain.frames import Column, Frame
 from sensorday.storage.columns.batches import ColumnBatch
 from sensorday.storage.columns.chunks import BadBytes
 from sensorday.storage.columns.items import from_rows
-from sensorday.storage.columns.readings import ReadingColumns
 from sensorday.storage.layout import metric_names
 from sensorday.storage.ports import Batch, Row
 
@@ -77,7 +76,7 @@ def append(db: sqlite3.Connection, entries: Iterable[NewEntry]) -> None:
     db.execute(_APPEND, (_encode(listed), b"".join(data)))
 
 
-def decode_entries(entries: Sequence[Entry]) -> list[ReadingColumns]:
+def decode_entries(entries: Sequence[Entry]) -> list[Frame]:
     """Their readings in the order of the entries, resends included. Raises `BadBytes`."""
     parts = []
     for shape, group in groupby((entry.data() for entry in entries), key=_shape_of):
@@ -119,8 +118,8 @@ def _shape_of(data: bytes) -> bytes:
     return _ITEMS if data.startswith(_ITEMS) else data[: data.index(b"\n")]
 
 
-def _from_matrix(scales: dict[str, int], cells: bytes) -> ReadingColumns:
+def _from_matrix(scales: dict[str, int], cells: bytes) -> Frame:
     times, received, *units = np.frombuffer(cells, "<i8").reshape(-1, 2 + len(scales)).T.astype(np.int64, order="C")
     rows = np.arange(len(times))
     columns = {key: Column(rows, column, scale) for (key, scale), column in zip(scales.items(), units, strict=True)}
-    return ReadingColumns(times, received, columns)
+    return Frame(times, received, columns)

@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.domain.frames import Frame, metric_of
 from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.storage.columns.ids import data_ids
 from sensorday.storage.columns.items import to_readings, to_table
 from sensorday.storage.columns.matching import matches
-from sensorday.storage.columns.readings import ReadingColumns, metric_of
 from sensorday.storage.conditions import Condition
 from sensorday.storage.layout import key_time, time_key
 from sensorday.storage.sqlite.windows import HeadTest, Window
@@ -64,7 +64,7 @@ class Pager:
         ):
             self.position = time_key(window.start_us - 1) + "~" if selection.descending else time_key(window.end_us)
 
-    def _near_end(self, readings: ReadingColumns) -> ReadingColumns:
+    def _near_end(self, readings: Frame) -> Frame:
         """Whole instants with the rest of the page and one reading more, which tells that the range goes on."""
         times, wanted = readings.times, self._limit - len(self.readings) + 1
         if self._after:  # Some of its instant may have been given already.
@@ -91,7 +91,7 @@ def chunk_test(selection: Selection) -> HeadTest | None:
     return is_useful if needed or selection.names else None
 
 
-def tables_of(readings: ReadingColumns, selection: Selection, where: Condition | None) -> Iterator[ReadingTable]:
+def tables_of(readings: Frame, selection: Selection, where: Condition | None) -> Iterator[ReadingTable]:
     """The selected readings of a window in the selection's order, in tables of even weight."""
     chosen, ids = in_id_order(select(readings, selection.names, where))
     if selection.descending:
@@ -101,7 +101,7 @@ def tables_of(readings: ReadingColumns, selection: Selection, where: Condition |
         yield to_table(chosen.part(low, high), ids[low:high], selection.names)
 
 
-def select(readings: ReadingColumns, names: Sequence[str], where: Condition | None) -> ReadingColumns:
+def select(readings: Frame, names: Sequence[str], where: Condition | None) -> Frame:
     """The readings that meet the condition and, if names are given, have one of those metrics."""
     if not len(readings) or not (names or where):
         return readings
@@ -113,7 +113,7 @@ def select(readings: ReadingColumns, names: Sequence[str], where: Condition | No
     return readings if is_chosen.all() else readings.take(np.flatnonzero(is_chosen))
 
 
-def in_id_order(readings: ReadingColumns) -> tuple[ReadingColumns, list[str]]:
+def in_id_order(readings: Frame) -> tuple[Frame, list[str]]:
     """Readings that are in order of time, sorted by dataId, and their dataIds."""
     ids = data_ids(readings)
     if (readings.times[1:] > readings.times[:-1]).all():

@@ -11,7 +11,7 @@ from typing import cast
 import msgspec
 import numpy as np
 
-from sensorday.domain.frames import Frame
+from sensorday.domain.frames import Frame, Mask, is_chosen
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
@@ -19,8 +19,6 @@ from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.ids import data_ids
 from sensorday.storage.columns.items import to_readings
-from sensorday.storage.columns.matching import Mask
-from sensorday.storage.columns.readings import ReadingColumns, is_chosen
 from sensorday.storage.filtering import filter_condition
 from sensorday.storage.layout import data_id_time
 from sensorday.storage.ports import Batch, Objects, Table
@@ -225,7 +223,7 @@ def _first_days(device_id: str, start_us: int, end_us: int, db: sqlite3.Connecti
     return sorted({day for day in sealed + logged if day <= last})
 
 
-def _has_one_of(times: dict[str, int], readings: ReadingColumns) -> Mask:
+def _has_one_of(times: dict[str, int], readings: Frame) -> Mask:
     """Marks the readings with these dataIds, which are given with their times."""
     mask = np.isin(readings.times, list(times.values()))
     mask[mask] = [data_id in times for data_id in data_ids(readings.take(np.flatnonzero(mask)))]

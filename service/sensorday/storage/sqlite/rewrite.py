@@ -13,13 +13,11 @@ from operator import attrgetter
 import msgspec
 import numpy as np
 
-from sensorday.domain.frames import Column, rescale
+from sensorday.domain.frames import Column, Frame, Mask, join_frames, metric_of, rescale
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import Chunk, head_keys, pack_chunk
 from sensorday.storage.columns.ids import without_derived_digests
-from sensorday.storage.columns.matching import Mask
 from sensorday.storage.columns.merging import merge
-from sensorday.storage.columns.readings import ReadingColumns, concatenate, metric_of
 from sensorday.storage.layout import IMAGE
 from sensorday.storage.sqlite.damage import DamagedDay, reading_day
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries
@@ -62,7 +60,7 @@ class Removal:
 
     start_us: int
     end_us: int
-    choose: Callable[[ReadingColumns], Mask] | None = None
+    choose: Callable[[Frame], Mask] | None = None
     only_pictures: bool = False
     """With `choose`: the readings lose their pictures, and only those without values go."""
 
@@ -145,7 +143,7 @@ def plan_rewrite(
     return rewrite
 
 
-def pack_chunks(readings: ReadingColumns) -> Iterator[NewChunk]:
+def pack_chunks(readings: Frame) -> Iterator[NewChunk]:
     """Readings of one day, in stored order, as chunks of even size. Each is unpacked again and compared."""
     if not len(readings):
         return
@@ -196,12 +194,12 @@ class _Planner:
                 self._rewrite.deleted += chunk.count
                 self._write(after)
             else:
-                self._write(concatenate([self._take(chunk), after]))
+                self._write(join_frames([self._take(chunk), after]))
 
-    def _logged(self) -> ReadingColumns:
+    def _logged(self) -> Frame:
         rewrite = self._rewrite
         if not rewrite.last_entry:
-            return concatenate([])
+            return join_frames([])
         sql = f"SELECT json_group_array({ENTRY_JSON}) FROM {_ENTRIES_OF_DAY} AND log.id <= ?3"
         [text] = self._db.execute(sql, (rewrite.device_id, rewrite.day, rewrite.last_entry)).fetchone()
         entries = sorted(msgspec.json.decode(text, type=list[Entry]), key=attrgetter("id"))
@@ -220,13 +218,13 @@ class _Planner:
             has_pictures = IMAGE in head_keys(bytes.fromhex(chunk.head))
         return not has_pictures and self._removal is not None and self._removal.covers(chunk.first_us, chunk.last_us)
 
-    def _take(self, chunk: _Listed) -> ReadingColumns:
+    def _take(self, chunk: _Listed) -> Frame:
         self._rewrite.old_chunks.append(chunk.id)
         self._rewrite.work += chunk.weight
         [text] = self._db.execute(f"SELECT {CHUNK_JSON} FROM chunks WHERE id = ?", (chunk.id,)).fetchone()
         return msgspec.json.decode(text, type=StoredChunk).unpack(self._rewrite.device_id)
 
-    def _write(self, readings: ReadingColumns) -> None:
+    def _write(self, readings: Frame) -> None:
         if self._removal and len(readings):
             readings = self._remove(readings, self._removal)
         if not len(readings):
@@ -238,9 +236,9 @@ class _Planner:
             weight += self._kept[-1].weight
             parts.insert(0, self._take(self._kept.pop()))
         self._kept.clear()
-        self._rewrite.new_chunks += pack_chunks(concatenate(parts))
+        self._rewrite.new_chunks += pack_chunks(join_frames(parts))
 
-    def _remove(self, readings: ReadingColumns, removal: Removal) -> ReadingColumns:
+    def _remove(self, readings: Frame, removal: Removal) -> Frame:
         rewrite = self._rewrite
         goes = (removal.start_us <= readings.times) & (readings.times < removal.end_us)
         if removal.choose:
@@ -261,7 +259,7 @@ class _Planner:
         return readings.take(np.flatnonzero(~goes))
 
 
-def _has_any(readings: ReadingColumns, is_wanted: Callable[[str], bool]) -> Mask:
+def _has_any(readings: Frame, is_wanted: Callable[[str], bool]) -> Mask:
     """Marks the rows that have a value in one of the wanted columns."""
     mask = np.zeros(len(readings), bool)
     for key in filter(is_wanted, readings.columns):
@@ -269,17 +267,17 @@ def _has_any(readings: ReadingColumns, is_wanted: Callable[[str], bool]) -> Mask
     return mask
 
 
-def _without_pictures(readings: ReadingColumns, rows: Mask) -> ReadingColumns:
+def _without_pictures(readings: Frame, rows: Mask) -> Frame:
     """Their dataIds stay, since a reading with a picture always has its digest stored."""
     columns, images = dict(readings.columns), readings.columns[IMAGE]
     if (stays := ~rows[images.rows]).any():
         columns[IMAGE] = Column(images.rows[stays], images.units[stays], images.scale)
     else:
         del columns[IMAGE]
-    return ReadingColumns(readings.times, readings.received, columns)
+    return Frame(readings.times, readings.received, columns)
 
 
-def _are_equal(unpacked: ReadingColumns, source: ReadingColumns) -> bool:
+def _are_equal(unpacked: Frame, source: Frame) -> bool:
     if list(unpacked.columns) != list(source.columns):
         return False
     pairs = [(unpacked.times, source.times), (unpacked.received, source.received)]

@@ -12,10 +12,10 @@ from operator import attrgetter
 
 import msgspec
 
+from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import BadBytes, Chunk, head_keys
 from sensorday.storage.columns.merging import merge
-from sensorday.storage.columns.readings import ReadingColumns, concatenate
 from sensorday.storage.sqlite.damage import reading_day
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries
 from sensorday.storage.sqlite.schema import LOG_OF_DAY
@@ -60,7 +60,7 @@ class StoredChunk(msgspec.Struct, array_like=True, gc=False):
     head: str
     body: str
 
-    def unpack(self, device_id: str, wanted: Callable[[str], bool] | None = None) -> ReadingColumns:
+    def unpack(self, device_id: str, wanted: Callable[[str], bool] | None = None) -> Frame:
         with reading_day(device_id, self.last_us // DAY):
             readings = Chunk(bytes.fromhex(self.head), bytes.fromhex(self.body)).unpack(wanted)
             if (readings.times[0], readings.times[-1], len(readings)) != (self.first_us, self.last_us, self.count):
@@ -92,7 +92,7 @@ class Window:
     chunks: list[StoredChunk]
     entries: list[Entry]
 
-    def readings(self, wanted: Callable[[str], bool] | None = None) -> ReadingColumns:
+    def readings(self, wanted: Callable[[str], bool] | None = None) -> Frame:
         """In order of time, arrival and dataId. Columns that are not wanted may be left out. Raises `Damaged`."""
         logged = self.logged()
         # Telling a resend takes every column.
@@ -104,12 +104,12 @@ class Window:
             for chunk in self.chunks
         ]
         if not logged:
-            return concatenate(sealed)
+            return join_frames(sealed)
         untouched = sum(chunk.last_us < first_us for chunk in self.chunks)
         merged = merge(sealed[untouched:] + logged).between(self.start_us, self.end_us)
-        return concatenate([*sealed[:untouched], merged])
+        return join_frames([*sealed[:untouched], merged])
 
-    def logged(self) -> list[ReadingColumns]:
+    def logged(self) -> list[Frame]:
         parts = []
         for day, entries in groupby(self.entries, key=lambda entry: entry.first_us // DAY):
             with reading_day(self.device_id, day):

@@ -8,11 +8,13 @@ from sensorday.domain.images import Image
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft
 from sensorday.domain.times import DAY, SECOND
+from sensorday.storage.columns.items import from_rows
 from sensorday.storage.dynamodb import days
-from sensorday.storage.dynamodb.blocks import pack_block, rows_frame
+from sensorday.storage.dynamodb.blocks import pack_block
 from sensorday.storage.layout import (
     IMAGE,
     PARTITION_KEY,
+    RECEIVED,
     SORT_KEY,
     date_key,
     days_pk,
@@ -67,10 +69,10 @@ class Sizes:
         rows = self._simulate(readings)
         share, image_us = min(1, len(rows) / readings), DAY / max(images, 1)
         for turn in range(min(math.ceil(images * share), _SIMULATED_CELLS)):
-            rows.append((time_key(_DAY * DAY + int(turn * image_us)), {IMAGE: ""}))
+            rows.append((time_key(_DAY * DAY + int(turn * image_us)), {IMAGE: "", RECEIVED: (_DAY + 1) * DAY}))
         rows.sort(key=itemgetter(0))
-        block = pack_block(rows_frame(_DAY, rows), dict.fromkeys(range(24), f"{_BORN}.1"))
-        return len(block.data) / share
+        block = pack_block(from_rows(rows).outline(), dict.fromkeys(range(24), f"{_BORN}.1"))
+        return len(block.encode()) / share
 
     def _simulate(self, readings: float) -> list[Row]:
         """The start of a day. Readings come within a second of their turn, and their last digits drift."""
