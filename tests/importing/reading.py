@@ -6,9 +6,9 @@ from unittest import mock
 
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.times import format_time
+from sensorday.importer.destination import KnownDevices
 from sensorday.importer.entries import Row
 from sensorday.importer.options import Options
-from sensorday.importer.run.destination import KnownDevices
 from sensorday.importer.run.plan import Plan, check_file
 from sensorday.importer.run.readings import Readings
 from sensorday.importer.run.survey import Survey

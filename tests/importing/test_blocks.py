@@ -6,9 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from sensorday.importer.destination import KnownDevices
 from sensorday.importer.options import Options
 from sensorday.importer.run.batches import BatchWriter, read_batches
-from sensorday.importer.run.destination import KnownDevices
 from sensorday.importer.run.plan import check_file
 from sensorday.importer.tables import rows
 from sensorday.importer.tables.table import Table

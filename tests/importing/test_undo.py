@@ -97,6 +97,43 @@ def test_the_zone_the_units_and_the_device_that_it_made_go_too(bulk_server, devi
     assert (settings["timezone"], settings["metrics"]["t"]["unit"]) == ("Europe/Berlin", "°C")
 
 
+def imported_local(server, path, device, zone, values):
+    """A row an hour from midnight, on the clock of `zone`."""
+    path.write_text("time,t\n" + "".join(f"2024-03-14 {hour:02}:00,{value}\n" for hour, value in enumerate(values)))
+    done = server.run("import", path, "--device", device, f"--timezone={zone}")
+    return re.search(r"^Import id: (\w+)$", done.stdout, re.MULTILINE)[1]
+
+
+@pytest.mark.parametrize(("zone", "setting"), [("Europe/London", "Europe/London"), ("+00:00", None)])
+def test_undoing_a_wrong_import_leaves_the_right_one_whole_and_in_its_zone(
+    bulk_server, device, tmp_path, zone, setting
+):
+    server, path, values = bulk_server, tmp_path / "log.csv", [4, 4, 5, 6, 6, 7]
+    wrong = imported_local(server, path, device, "Europe/Berlin", values)
+    right = imported_local(server, path, device, zone, values)
+    assert undo(server, wrong) == 4  # An hour early, two of its rows equal the right ones.
+    left = [(one["timestamp"], one["values"]["t"]) for one in server.readings(device, **SPAN)]
+    assert left == [(f"2024-03-14T{hour:02}:00:00Z", value) for hour, value in enumerate(values)]
+    assert server.get(device)["timezone"] == setting
+    entries = server.http.get("/v1/audit", params={"deviceId": device}).json()["entries"]
+    [detail] = [entry["detail"] for entry in entries if entry["action"] == "readings.delete"]
+    assert (detail["importId"], detail["file"], detail["deleted"]) == (wrong, "log.csv", 4)
+    assert undo(server, right) == 6
+    server.get(device, status=404)
+
+
+def test_a_reading_stays_until_every_import_that_has_it_is_undone(bulk_server, device):
+    def add(steps):
+        import_id = start(bulk_server.http, device).json()["id"]
+        post(bulk_server.http, import_id, [reading(device, step) for step in steps]).raise_for_status()
+        return import_id
+
+    first, second, third = add(range(60)), add(range(10, 50)), add(range(40, 55))
+    assert undo(bulk_server, first) == 15
+    fourth = add(range(20, 25))
+    assert [undo(bulk_server, one) for one in (second, fourth, third)] == [25, 5, 15]
+
+
 def test_an_interrupted_import_is_undone_by_another_replica(new_backend, device):
     backend = new_backend("dynalite")
     with Server(backend) as second:
@@ -155,6 +192,8 @@ async def test_small_steps_among_dense_live_readings(new_backend, device, monkey
         batch = [reading(device, step, value) for step in (*range(0, 60, 10), 500) for value in (1, 2)]
         assert (await post(http, import_id, batch)).json()["alreadyStored"] == 6
         steps = [await app.imports.undo(import_id)]
+        again = await post(http, (await start(http, device)).json()["id"], [reading(device, 500)])
+        assert again.status_code == 400 and "finish its undo first" in again.text
         while not steps[-1][1]:
             steps.append(await app.imports.undo(import_id))
         assert len(steps) > 8 and sum(deleted for deleted, _ in steps) == 8

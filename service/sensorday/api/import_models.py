@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StrictInt
+from pydantic import AfterValidator, Field, StrictBool, StrictInt
 
 from sensorday.api.models import DeviceId, Instant, Label, MetricOrigin, NextCursor, Shape, Unit
 from sensorday.domain.imports import ImportState
@@ -20,6 +20,7 @@ class ImportRequest(Shape):
     )
     origins: dict[DeviceId, dict[MetricName, MetricOrigin]] = Field({}, description="Of metrics from InfluxDB's files.")
     timezone: str | None = Field(None, description="For devices that have no zone.", examples=["Europe/Berlin"])
+    statesZone: StrictBool = Field(False, description="Whether the times were read without the devices' own zones.")
 
 
 class ImportEnd(Shape):

@@ -61,12 +61,12 @@ class Deletion:
         self.after_device: list[Callable[[str], Awaitable[None]]] = []
         """Awaited with the id of a device that has been deleted."""
 
-    async def readings(self, device_id: str, data_ids: Collection[str], *, by: Grant | None = None) -> int:
-        """Deletes up to a few thousand readings, and gives how many of them were there."""
+    async def readings(self, device_id: str, data_ids: Collection[str], *, by: Grant | None = None, **why: str) -> int:
+        """Deletes up to a few thousand readings, and gives how many of them were there. `why` goes to the audit log."""
         times = [time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None]
         if not times or not await self._doubt_metrics(device_id, span := TimeRange(min(times), max(times) + 1, UTC)):
             return 0
-        async with self._audit.recording(by, "readings.delete", device_id, _detail(span)) as detail:
+        async with self._audit.recording(by, "readings.delete", device_id, _detail(span) | why) as detail:
             deleted = await self._readings.delete_ids(device_id, data_ids)
             detail["deleted"] = deleted
         await self._update_records(device_id)

@@ -13,8 +13,8 @@ from sensorday.cli.import_service import RemoteService
 from sensorday.cli.progress import progress_bar
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, SensordayError
+from sensorday.importer.destination import KnownDevices
 from sensorday.importer.options import Options
-from sensorday.importer.run.destination import KnownDevices
 from sensorday.importer.run.plan import Plan, check_file
 from sensorday.importer.run.report import conclude
 from sensorday.importer.run.upload import Upload
@@ -26,7 +26,7 @@ def run_import(path: Path, options: Options, *, dry_run: bool) -> bool:
     """False if rows were refused. Raises a `SensordayError` for what stops the whole import."""
     file = TextFile(path, options.encoding, options.sheet)
     service = _reach_service(is_needed=not dry_run)
-    devices = service or KnownDevices(device_tags=tuple(read_settings().device_tags))
+    devices = service.devices if service else KnownDevices(tuple(read_settings().device_tags))
     with TemporaryDirectory(prefix="sensorday-") as folder:
         with progress_bar("Checking") as file.on_progress, _fewer_collections():
             plan = check_file(file, options, devices, Path(folder, "batches"))

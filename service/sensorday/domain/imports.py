@@ -22,6 +22,13 @@ class Import:
     state: ImportState = "unfinished"
     added: int | None = None
     """How many readings it added, once it has finished."""
+    timezone: str | None = None
+    """The zone that it gives to a device that has none."""
+    states_zone: bool = False
+    """Whether the file or its user said what zone or offset the logger's clock has."""
+
+    def has_arrival(self, received_us: int) -> bool:
+        return 0 <= received_us - self.started_us < ARRIVALS
 
     @property
     def is_taken_back(self) -> bool:

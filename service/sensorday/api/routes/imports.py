@@ -24,7 +24,7 @@ from sensorday.api.import_models import FileParameters
 from sensorday.api.openapi import BEARER, problems, ref, request_body
 from sensorday.api.service import service_of
 from sensorday.api.signing import read_cursor, write_cursor
-from sensorday.app.imports.settings import Wanted
+from sensorday.app.imports.settings import FileSettings
 from sensorday.domain.errors import Invalid, SensordayError
 from sensorday.domain.imports import Import
 from sensorday.domain.limits import MAX_BODY_BYTES
@@ -35,7 +35,7 @@ from sensorday.importer.options import parse_options
 from sensorday.importer.questions import Question
 
 if TYPE_CHECKING:
-    from sensorday.app.imports.uploads import Progress, Uploads
+    from sensorday.app.imports.uploads import ImportProgress, Uploads
     from sensorday.importer.run.plan import Plan
 
 router = token_router("imports")
@@ -66,7 +66,8 @@ async def start_import(caller: Writer, _: NoParameters) -> Response:
         device_id: {name: _origin(place) for name, place in body.origins.get(device_id, {}).items()}
         for device_id in body.devices
     }
-    started, notes = await caller.app.imports.start(caller.grant, body.file, Wanted(body.devices, zone, origins))
+    wanted = FileSettings(body.devices, origins, zone, body.statesZone)
+    started, notes = await caller.app.imports.start(caller.grant, body.file, wanted)
     return json_response(_json_import(started) | {"notes": notes}, 201)
 
 
@@ -170,7 +171,7 @@ def _uploads(caller: Caller) -> "Uploads":
     return Uploads(caller.app.imports, caller.app.readings)
 
 
-def _line(progress: "Progress", **more: str) -> bytes:
+def _line(progress: "ImportProgress", **more: str) -> bytes:
     line = {"id": progress.import_id, "done": round(progress.share_done, 3), "stored": progress.stored}
     ending = {"outcome": progress.outcome, "refused": progress.refused} if progress.outcome else {}
     return encode_json(line | ending | more) + b"\n"

@@ -14,8 +14,8 @@ class NewReadings:
     write: DeviceWrite
     delays: set[int] = field(default_factory=set)
     """By how many microseconds some of them arrive after the import's start."""
-    already_stored: int = 0
-    """How many others were there before the import."""
+    already_stored: dict[str, int] = field(default_factory=dict)
+    """The arrival times of the others that were there before the import, by dataId."""
     conflicting: int = 0
     """How many of them have a metric that a reading from before the import has at the same time."""
 
@@ -40,8 +40,9 @@ async def new_readings(readings: ReadingStore, of: Import, write: DeviceWrite) -
     for data_id, reading in stored.items():
         delay = reading.received_us - of.started_us
         if data_id in sent:
-            new.already_stored += delay not in range(ARRIVALS)
-        elif delay in range(ARRIVALS):
+            if not of.has_arrival(reading.received_us):
+                new.already_stored[data_id] = reading.received_us
+        elif of.has_arrival(reading.received_us):
             for name in reading.values:
                 last_delays[reading.time_us, name] = max(delay, last_delays.get((reading.time_us, name), 0))
         else:

@@ -1,7 +1,8 @@
 """Starting, feeding, finishing and listing imports.
 
 An import adds only readings that are not stored yet, and gives them its start as their arrival time. That time
-tells them from every other reading, also in a backup, so no list of them is kept.
+tells them from every other reading, also in a backup, so no list of them is kept. Only those that another import
+had brought are listed, so that they stay until both are undone.
 """
 
 import asyncio
@@ -14,7 +15,7 @@ from cachetools import LRUCache
 
 from sensorday.app.admission import admit
 from sensorday.app.imports.new_readings import new_readings
-from sensorday.app.imports.settings import ImportSettings, Wanted
+from sensorday.app.imports.settings import FileSettings, ImportSettings
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
 from sensorday.app.sender import Sender
@@ -34,7 +35,7 @@ _DEVICES_LISTED = 8
 
 
 @dataclass(slots=True)
-class _Request:
+class _ImportRequest:
     """One batch of an import."""
 
     of: Import
@@ -63,7 +64,7 @@ class Imports:
         self._undo = undo
         self._noted_days = LRUCache[tuple[str, str], set[int]](10_000)
 
-    async def start(self, grant: Grant, file: str, wanted: Wanted) -> tuple[Import, list[str]]:
+    async def start(self, grant: Grant, file: str, wanted: FileSettings) -> tuple[Import, list[str]]:
         """Also gives notes on the settings. Raises `Invalid` if a unit of the file is not its metric's."""
         grant.require("write")
         sender = Sender(grant.scope)
@@ -71,11 +72,13 @@ class Imports:
             await admit(self._catalog, sender, wanted.units)
         for device_id in wanted.units:
             sender.require(device_id)
-        changes = await self.settings.plan(wanted, may_change=grant.role == "admin")
+        changes = await self.settings.plan(wanted)
         started_us = self._ingest.reserve_arrivals(ARRIVALS)
         # The random digits keep one token from adding to another's import.
         import_id = f"{started_us:013x}{secrets.randbits(28):07x}"
         started = Import(import_id, file, started_us, list(wanted.units)[:_DEVICES_LISTED], len(wanted.units))
+        if grant.role == "admin":
+            started = replace(started, timezone=wanted.timezone, states_zone=wanted.states_zone)
         await self._records.create(started)
         return started, await self.settings.apply(grant, import_id, changes)
 
@@ -83,7 +86,7 @@ class Imports:
         """As `Ingest.write`, but the verdict may lack the dataIds, which are slow to make."""
         if isinstance(entries, RegularBatch):
             entries = replace(entries, needs_ids=False)
-        request = _Request(await self.get(import_id, sender.scope))
+        request = _ImportRequest(await self.get(import_id, sender.scope))
         if request.of.state != "unfinished":
             raise _has_ended(request.of)
 
@@ -93,7 +96,7 @@ class Imports:
         verdict = await self._ingest.write(entries, replace(sender, import_id=import_id, select=select_new))
         if (now := await self.get(import_id)).is_taken_back:
             # An undo began meanwhile, perhaps on another replica, and may have passed these readings' days.
-            await self._undo.take_back(request.added)
+            await self._undo.take_back(now, request.added)
             raise _has_ended(now)
         verdict.already_stored, verdict.conflicting = request.already_stored, request.conflicting
         return verdict
@@ -119,23 +122,44 @@ class Imports:
     async def page(self, device_id: str | None, limit: int, after: str | None) -> tuple[list[Import], str | None]:
         """Newest first, and the position to go on from. For one device, a page may be short."""
         imports, after = await self._records.page(limit, after, newest_first=True)
-        if device_id is not None:
-            wide = [one.id for one in imports if one.device_count > len(one.device_ids)]
-            touching = await self._records.touching(device_id, wide)
-            imports = [one for one in imports if device_id in one.device_ids or one.id in touching]
-        return imports, after
+        return imports if device_id is None else await self._records.of_device(imports, device_id), after
 
-    async def _new_part(self, request: _Request, write: DeviceWrite) -> DeviceWrite:
+    async def _new_part(self, request: _ImportRequest, write: DeviceWrite) -> DeviceWrite:
         """The readings that the store lacks, with their days on record."""
         device_id, new = write.profile.device.device_id, await new_readings(self._readings, request.of, write)
+        if new.already_stored and await self._share(request.of, write, new.already_stored):
+            new = await new_readings(self._readings, request.of, write)
         noted = self._noted_days.setdefault((request.of.id, device_id), set())
         if (days := new.write.batches.keys() - noted) or new.delays:
             await self._records.note_readings(request.of.id, device_id, days, new.delays)
             noted |= days
-        request.already_stored += new.already_stored
+        request.already_stored += len(new.already_stored)
         request.conflicting += new.conflicting
         request.added += new.write.batches.values()
         return new.write
+
+    async def _share(self, of: Import, write: DeviceWrite, arrivals: dict[str, int]) -> bool:
+        """Lists the stored readings that other imports brought. True if an undo may have taken them meanwhile."""
+        device_id, times = write.profile.device.device_id, set(arrivals.values())
+        imports = await self._records.of_device(await self._records.all(), device_id)
+        owners = [one for one in imports if any(map(one.has_arrival, times))]
+        if not owners:
+            return False
+        _check_none_is_undoing(owners)
+        times = {time_us for owner in owners for time_us in filter(owner.has_arrival, times)}
+        await self._records.note_readings(of.id, device_id, write.batches.keys(), set())
+        await self._records.note_shared(of.id, device_id, [one for one in arrivals if arrivals[one] in times])
+        # An undo sets its state before it reads the lists, so either it sees this list or this sees its state.
+        _check_none_is_undoing(owners := await each([one.id for one in owners], self.get))
+        return any(one.state == "undone" for one in owners)
+
+
+def _check_none_is_undoing(owners: list[Import]) -> None:
+    for one in owners:
+        if one.state == "undoing":
+            raise Invalid(
+                f"the import of {shown(one.file)} has the same readings and is partly undone; finish its undo first"
+            )
 
 
 def _has_ended(one: Import) -> Invalid:

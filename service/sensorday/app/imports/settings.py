@@ -1,11 +1,9 @@
 """The zone and the units that an import gives to devices that lack them, and taking those back."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, tzinfo
 
 from sensorday.app.configuration import Configuration
-from sensorday.app.device_view import DeviceView
 from sensorday.app.queries import Queries
 from sensorday.domain.access import WHOLE_FLEET, Grant
 from sensorday.domain.amounts import amount
@@ -15,7 +13,7 @@ from sensorday.domain.imports import Import
 from sensorday.domain.origins import Origin, encode_origin
 from sensorday.domain.ranges import all_time
 from sensorday.domain.settings import UNSET
-from sensorday.importer.run.unit_check import unit_conflicts
+from sensorday.importer.destination import DeviceFacts
 from sensorday.runtime.tasks import each
 from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.catalog import Catalog
@@ -23,31 +21,23 @@ from sensorday.storage.records.imports import DeviceImport, ImportRecords
 
 
 @dataclass(frozen=True, slots=True)
-class Wanted:
+class FileSettings:
     """What a file says of its devices."""
 
     units: dict[str, dict[str, str]]
     """By device, for every device in the file, and metric."""
-    timezone: str | None = None
-    origins: dict[str, dict[str, Origin]] = field(default_factory=dict)
+    origins: dict[str, dict[str, Origin]]
+    timezone: str | None
+    states_zone: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Current:
-    exists: bool
-    zone: tzinfo | None
-    """The device's own, or the one that it inherits."""
+class DeviceChange:
+    device_id: str
+    is_new: bool
+    zone: str | None
     units: dict[str, str]
-    with_origin: Collection[str] = ()
-
-
-@dataclass(slots=True)
-class Changes:
-    new_devices: set[str] = field(default_factory=set)
-    zones: dict[str, str] = field(default_factory=dict)
-    units: dict[str, dict[str, str]] = field(default_factory=dict)
-    origins: dict[str, dict[str, str]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    origins: dict[str, str]
 
 
 class ImportSettings:
@@ -67,78 +57,96 @@ class ImportSettings:
         self._readings = readings
         self._default_zone = zone
 
-    async def current(self, device_id: str) -> Current:
-        if (view := await self._view(device_id)) is None:
-            return Current(False, self._default_zone, {})
+    async def current(self, device_id: str) -> DeviceFacts:
+        try:
+            view = await self._queries.device(WHOLE_FLEET, device_id)
+        except NotFound:
+            return DeviceFacts(self._default_zone)
         metrics = (await view.metrics()).values()
-        units = {metric.name: metric.unit for metric in metrics if metric.unit}
-        return Current(True, view.device.zone, units, {one.name for one in metrics if one.origin})
+        units = {metric.name: metric.unit for metric in metrics}
+        return DeviceFacts(view.device.zone, units, {one.name for one in metrics if one.origin}, exists=True)
 
-    async def plan(self, wanted: Wanted, *, may_change: bool) -> Changes:
+    async def plan(self, wanted: FileSettings) -> list[DeviceChange]:
         """Raises `Invalid` if a unit of the file is not its metric's."""
-        changes = Changes()
-        for (device_id, units), now in zip(wanted.units.items(), await each(wanted.units, self.current), strict=True):
-            for _, question in unit_conflicts(device_id, units, now.units):
-                raise question
-            if not now.exists:
-                changes.new_devices.add(device_id)
-            # A device that exists and inherits a zone keeps it, since its live times are read in that.
-            if wanted.timezone and not (now.exists and now.zone):
-                changes.zones[device_id] = wanted.timezone
-            if unset := {name: unit for name, unit in units.items() if name not in now.units}:
-                changes.units[device_id] = unset
-            origins = wanted.origins.get(device_id, {})
-            if unset := {name: encode_origin(origins[name], device_id) for name in origins.keys() - now.with_origin}:
-                changes.origins[device_id] = unset
-        if not may_change:
-            if changes.zones:
-                changes.notes.append(f"{wanted.timezone} is not set as the device's zone, which takes an admin token")
-            if changes.units:
-                changes.notes.append("the file's units are not set on the metrics, which takes an admin token")
-            changes.zones, changes.units = {}, {}
-        elif changes.zones:
-            whose = shown(min(changes.zones)) if len(changes.zones) == 1 else amount(len(changes.zones), "device")
-            changes.notes.append(f"{whose} had no time zone; it is now {wanted.timezone}")
-        return changes
 
-    async def apply(self, by: Grant, import_id: str, changes: Changes) -> list[str]:
-        """Gives the notes for the person who imports."""
-
-        async def change(device_id: str) -> None:
-            zone, units = changes.zones.get(device_id), changes.units.get(device_id, {})
-            await self._records.note_settings(
-                import_id, device_id, is_new_device=device_id in changes.new_devices, timezone=zone, units=units
+        async def change(device_id: str) -> DeviceChange:
+            now, units, origins = (
+                await self.current(device_id),
+                wanted.units[device_id],
+                wanted.origins.get(device_id, {}),
             )
+            for _, question in now.unit_conflicts(device_id, units):
+                raise question
+            return DeviceChange(
+                device_id,
+                not now.exists,
+                # A device that exists and inherits a zone keeps it, since its live times are read in that.
+                None if now.exists and now.zone else wanted.timezone,
+                {name: unit for name, unit in units.items() if not now.units.get(name)},
+                {name: encode_origin(origins[name], device_id) for name in origins.keys() - now.with_origin},
+            )
+
+        return await each(wanted.units, change)
+
+    async def apply(self, by: Grant, import_id: str, changes: list[DeviceChange]) -> list[str]:
+        """Gives the notes for the person who imports."""
+        is_admin = by.role == "admin"
+
+        async def change(one: DeviceChange) -> None:
+            zone, units = (one.zone, one.units) if is_admin else (None, {})
+            if one.is_new or zone or units:
+                await self._records.note_settings(
+                    import_id, one.device_id, is_new_device=one.is_new, timezone=zone, units=units
+                )
             patch = DevicePatch({"timezone": zone} if zone else {})
-            for setting, values in (("unit", units), ("origin", changes.origins.get(device_id, {}))):
+            for setting, values in (("unit", units), ("origin", one.origins)):
                 for name, value in values.items():
                     patch.metrics.setdefault(name, {})[setting] = value
             if zone or units:
-                await self._configuration.patch_device(by, device_id, patch)
+                await self._configuration.patch_device(by, one.device_id, patch)
             elif patch.metrics:  # Origins are no settings, and stay out of the audit log.
-                await self._catalog.patch(device_id, patch)
+                await self._catalog.patch(one.device_id, patch)
 
-        await each({*changes.new_devices, *changes.zones, *changes.units, *changes.origins}, change)
-        return changes.notes
+        await each(changes, change)
+        notes = []
+        if zoned := [one for one in changes if one.zone]:
+            whose = shown(zoned[0].device_id) if len(zoned) == 1 else amount(len(zoned), "device")
+            unset = f"{zoned[0].zone} is not set as the device's zone, which takes an admin token"
+            notes.append(f"{whose} had no time zone; it is now {zoned[0].zone}" if is_admin else unset)
+        if not is_admin and any(one.units for one in changes):
+            notes.append("the file's units are not set on the metrics, which takes an admin token")
+        return notes
 
-    async def revert(self, by: Grant | None, undone: Import, part: DeviceImport) -> None:
-        """Takes back the settings that are still the import's, unless other readings have come to rely on them."""
-        device_id = part.device_id
-        if not (part.timezone or part.units or part.is_new_device) or (view := await self._view(device_id)) is None:
+    async def revert(self, by: Grant | None, undone: Import, part: DeviceImport, others: list[Import]) -> None:
+        """Takes back the settings that are still the import's, unless other readings have come to rely on them.
+
+        `others` are the device's imports that still stand, oldest first.
+        """
+        device_id, ever = part.device_id, all_time(UTC)
+        if not (part.timezone or part.units or part.is_new_device) or not (await self.current(device_id)).exists:
             return
-        newest = await self._readings.newest(device_id, all_time(UTC))
-        if newest and await self._has_later_import(undone, device_id):
-            return
-        metrics, patch = await self._catalog.metrics(device_id), DevicePatch({})
-        for name, unit in part.units.items():
-            if name in metrics and metrics[name].unit == unit:
-                patch.metrics[name] = {"unit": None}
-        has_own_zone = view.device.own.zone is not None and str(view.device.own.zone) != part.timezone
-        if part.timezone and not has_own_zone and not (newest and newest.received_us > undone.started_us):
-            patch.settings["timezone"] = None
+        later = [one for one in others if one.started_us > undone.started_us]
+        device, metrics = await self._catalog.device(device_id), await self._catalog.metrics(device_id)
+        units = [name for name, unit in part.units.items() if name in metrics and metrics[name].unit == unit]
+        in_use = await self._readings.latest(device_id, ever, units) if later else {}
+        patch = DevicePatch({}, {name: {"unit": None} for name in units if name not in in_use})
+        newest = await self._readings.newest(device_id, ever)
+        if part.timezone and device and str(device.own.zone) == part.timezone:
+            arrival_us = newest.received_us if newest else 0
+            has_sent = arrival_us > undone.started_us and not any(one.has_arrival(arrival_us) for one in later)
+            is_relied_on = has_sent or (newest and later and not any(one.states_zone for one in later))
+            if heir := next((one for one in later if one.timezone), None):
+                await self._records.note_settings(
+                    heir.id, device_id, is_new_device=False, timezone=heir.timezone, units={}
+                )
+                patch.settings["timezone"] = heir.timezone
+            elif not is_relied_on:
+                patch.settings["timezone"] = None
         if patch.settings or patch.metrics:
             await self._configuration.patch_device(by, device_id, patch)
-        if part.is_new_device and not newest and not await self._has_settings(device_id):
+        if part.is_new_device and newest and later:
+            await self._records.note_settings(later[0].id, device_id, is_new_device=True, timezone=None, units={})
+        elif part.is_new_device and not newest and not await self._has_settings(device_id):
             await self._catalog.mark_deleted(device_id)
 
     async def _has_settings(self, device_id: str) -> bool:
@@ -147,17 +155,3 @@ class ImportSettings:
             device.name or device.group or device.own != UNSET or device.clock == "server"
         )
         return not is_plain or any(metric.has_settings for metric in metrics.values())
-
-    async def _has_later_import(self, undone: Import, device_id: str) -> bool:
-        after: str | None = undone.id
-        while after:
-            later, after = await self._records.page(100, after, newest_first=False)
-            if await self._records.touching(device_id, [one.id for one in later]):
-                return True
-        return False
-
-    async def _view(self, device_id: str) -> DeviceView | None:
-        try:
-            return await self._queries.device(WHOLE_FLEET, device_id)
-        except NotFound:
-            return None

@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 
 from sensorday.app.backup.retry import with_retries
 from sensorday.app.imports.service import Imports
-from sensorday.app.imports.settings import Wanted
+from sensorday.app.imports.settings import FileSettings
 from sensorday.app.sender import Sender
 from sensorday.domain.access import Grant
 from sensorday.domain.errors import Invalid, SensordayError, TooLarge, Unavailable
 from sensorday.formats.regular_json import read_batch
+from sensorday.importer.destination import BatchRemark, BatchVerdict
 from sensorday.importer.options import Options
-from sensorday.importer.run.destination import Answer, KnownDevices
 from sensorday.importer.run.plan import Plan
 from sensorday.importer.run.upload import Upload
 from sensorday.runtime.time_budget import use_budget
@@ -33,7 +33,7 @@ _USE_THE_COMMAND = "import it with the command `sensorday import`"
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class ImportProgress:
     import_id: str
     share_done: float
     stored: int
@@ -55,26 +55,26 @@ class Uploads:
         """The plan for a file of `options.device`, or what keeps it from being read."""
         assert options.device is not None
         now = await self._imports.settings.current(options.device)
-        devices = KnownDevices(None, device_tags, {options.device: now.zone}, {options.device: now.units})
         with TemporaryDirectory(prefix="sensorday-", ignore_cleanup_errors=True) as folder:
             await asyncio.to_thread(Path(folder, "upload").write_bytes, content)
-            result = await self._check_apart(folder, pickle.dumps((name, options, devices)))
+            result = await self._check_apart(folder, pickle.dumps((name, options, device_tags, now)))
             if isinstance(result, SensordayError) and not isinstance(result, Invalid):
                 raise result
             yield result
 
-    async def store(self, grant: Grant, name: str, plan: Plan) -> AsyncIterator[Progress]:
+    async def store(self, grant: Grant, name: str, plan: Plan) -> AsyncIterator[ImportProgress]:
         """Gives the import's id before anything is stored, then its progress, and last its outcome."""
-        started, notes = await self._imports.start(grant, name, Wanted(plan.units, plan.zone, plan.origins))
-        upload = Upload(plan, _Destination(self._imports, self._readings, grant, started.id))
-        yield Progress(started.id, 0, 0)
+        wanted = FileSettings(plan.units, plan.origins, plan.zone, plan.states_zone)
+        started, notes = await self._imports.start(grant, name, wanted)
+        upload = Upload(plan, _LocalTarget(self._imports, self._readings, grant, started.id))
+        yield ImportProgress(started.id, 0, 0)
         steps = upload.steps()
         while (share_done := await asyncio.to_thread(next, steps, None)) is not None:
-            yield Progress(started.id, share_done, upload.stored)
+            yield ImportProgress(started.id, share_done, upload.stored)
         with use_budget():
             await self._imports.finish(started.id, upload.added)
         outcome = [*(f"Note: {note}" for note in notes), *upload.outcome()]
-        yield Progress(started.id, 1, upload.stored, outcome, upload.refused.count)
+        yield ImportProgress(started.id, 1, upload.stored, outcome, upload.refused.count)
 
     async def _check_apart(self, folder: str, task: bytes) -> Plan | SensordayError:
         """In a process of its own, one at a time, so that no file can slow live readings or exhaust the memory."""
@@ -101,7 +101,7 @@ class Uploads:
         return result
 
 
-class _Destination:
+class _LocalTarget:
     """Lets `Upload`, which runs in a thread, call the application."""
 
     def __init__(self, imports: Imports, readings: ReadingStore, grant: Grant, import_id: str) -> None:
@@ -109,12 +109,12 @@ class _Destination:
         self._readings = readings
         self._loop = asyncio.get_running_loop()
 
-    def post(self, body: bytes) -> Answer:
+    def post(self, body: bytes) -> BatchVerdict:
         verdict = self._call(with_retries(lambda: self._write(read_batch(body))))
         rejected, warnings = (
-            [Answer.Note(note.index, note.reason) for note in notes] for notes in (verdict.rejected, verdict.warnings)
+            [BatchRemark(note.index, note.reason) for note in notes] for notes in (verdict.rejected, verdict.warnings)
         )
-        return Answer(verdict.accepted, rejected, warnings, verdict.already_stored or 0, verdict.conflicting)
+        return BatchVerdict(verdict.accepted, rejected, warnings, verdict.already_stored or 0, verdict.conflicting)
 
     def has_reading(self, device_id: str, data_id: str) -> bool:
         return self._call(with_retries(lambda: self._readings.get(device_id, data_id))) is not None

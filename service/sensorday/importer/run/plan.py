@@ -8,18 +8,17 @@ from zoneinfo import ZoneInfo
 
 from sensorday.domain.errors import Invalid, Misconfigured, shown
 from sensorday.domain.origins import Origin
+from sensorday.importer.destination import KnownDevices
 from sensorday.importer.entries import Block, Refused, Row
 from sensorday.importer.options import Options
 from sensorday.importer.questions import Question, choice
 from sensorday.importer.run.batches import BatchWriter
-from sensorday.importer.run.destination import Devices
 from sensorday.importer.run.line_notes import LineNotes
 from sensorday.importer.run.marks import MARKS, parse_marks
 from sensorday.importer.run.readings import UNNAMED, Readings
 from sensorday.importer.run.report import describe, left_out, notes
 from sensorday.importer.run.series_check import SeriesCheck
 from sensorday.importer.run.survey import Survey
-from sensorday.importer.run.unit_check import unit_conflicts
 from sensorday.importer.sources.detect import open_source
 from sensorday.importer.sources.json_file import JsonFile
 from sensorday.importer.tables.table import Table
@@ -46,6 +45,8 @@ class Plan:
     """Likewise, for InfluxDB's files."""
     zone: str | None
     """Where the devices are, if `--timezone` named a place. An offset describes just a clock."""
+    states_zone: bool
+    """Whether the file or the options gave the zone or the offset of the logger's clock."""
     batches: Path
 
     @property
@@ -56,7 +57,7 @@ class Plan:
         return list(left_out(self.skipped, self.refused))
 
 
-def check_file(file: TextFile, options: Options, devices: Devices, batches: Path) -> Plan:
+def check_file(file: TextFile, options: Options, devices: KnownDevices, batches: Path) -> Plan:
     """Writes the readings to the file `batches`. Raises `Invalid` if the file cannot be read to its end."""
     options = replace(options, device_tags=devices.device_tags)
     source = open_source(file, options, devices.own_device)
@@ -95,7 +96,7 @@ def check_file(file: TextFile, options: Options, devices: Devices, batches: Path
     questions |= survey.questions(MARKS if source.is_export else parse_marks(options.keep))
     for device_id, units in survey.units.items():
         if units and device_id != UNNAMED:
-            for name, question in unit_conflicts(device_id, units, devices.units_of(device_id)):
+            for name, question in devices.facts_of(device_id).unit_conflicts(device_id, units):
                 questions.setdefault(f"unit of {name}", question)
     if not survey.readings and not survey.refused.count and not questions:
         skipped = (f"Skipped {sentence}" for sentence in survey.skipped.sentences())
@@ -112,5 +113,6 @@ def check_file(file: TextFile, options: Options, devices: Devices, batches: Path
         survey.units,
         survey.origins,
         str(options.zone) if isinstance(options.zone, ZoneInfo) else None,
+        source.zone is not None,
         batches,
     )

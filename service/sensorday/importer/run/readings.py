@@ -8,10 +8,10 @@ from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_metric_name
 from sensorday.domain.readings import Draft
 from sensorday.domain.times import DAY
+from sensorday.importer.destination import KnownDevices
 from sensorday.importer.entries import Block, Entry, Refused, Row, Skipped, Source, left_out
 from sensorday.importer.options import Options
 from sensorday.importer.questions import Question
-from sensorday.importer.run.destination import Devices
 from sensorday.importer.run.marks import parse_marks
 from sensorday.importer.times.wall_clock import WallClock, steady_offset
 
@@ -27,14 +27,14 @@ class Readings:
     The file and the options come before what `devices` knows.
     """
 
-    def __init__(self, source: Source, options: Options, devices: Devices) -> None:
+    def __init__(self, source: Source, options: Options, devices: KnownDevices) -> None:
         self.questions: dict[str, Question] = {}
         self.zones: dict[str, tzinfo | None] = {}
         """The zone that was applied to each device's wall-clock times."""
         self._source = source
         self._options = options
         self._own_device = devices.own_device
-        self._zone_of = devices.zone_of
+        self._facts_of = devices.facts_of
         self._missing = parse_marks(options.missing)
         self._clock = WallClock(options.repeated_hour)
         self._first_device: str | None = None
@@ -135,7 +135,7 @@ class Readings:
     def _zone(self, row: Row, local: datetime) -> tzinfo:
         device_id = row.draft.device_id or UNNAMED
         if device_id not in self.zones:
-            self.zones[device_id] = zone = self._source.zone or self._zone_of(device_id)
+            self.zones[device_id] = zone = self._source.zone or self._facts_of(device_id).zone
             if zone is None:
                 self.questions.setdefault(
                     "zone",

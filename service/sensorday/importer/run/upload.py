@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from sensorday.domain.amounts import amount
+from sensorday.importer.destination import ImportTarget
 from sensorday.importer.run.batches import Batch, read_batches
-from sensorday.importer.run.destination import Destination
 from sensorday.importer.run.line_notes import LineNotes
 from sensorday.importer.run.plan import Plan
 from sensorday.importer.run.report import conclude
@@ -19,7 +19,7 @@ _CANNOT_CHECK = (
 class Upload:
     """The counts are true at every moment, so they can be reported after an interruption."""
 
-    def __init__(self, plan: Plan, destination: Destination) -> None:
+    def __init__(self, plan: Plan, destination: ImportTarget) -> None:
         self.stored = 0
         """How many different readings of the file are now in the store."""
         self.skipped, self.refused = deepcopy(plan.skipped), deepcopy(plan.refused)

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from sensorday.domain.errors import SensordayError
+from sensorday.importer.destination import KnownDevices
 from sensorday.importer.run.plan import Plan, check_file
 from sensorday.importer.text.file import TextFile
 
@@ -28,11 +29,11 @@ def main(folder: Path) -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     tempfile.tempdir = str(folder)
-    name, options, devices = pickle.load(sys.stdin.buffer)
+    name, options, device_tags, facts = pickle.load(sys.stdin.buffer)
     result: Plan | SensordayError
     try:
         file = TextFile(folder / "upload", options.encoding, options.sheet, name)
-        result = check_file(file, options, devices, folder / "batches")
+        result = check_file(file, options, KnownDevices(device_tags, None, lambda _: facts), folder / "batches")
     except SensordayError as error:
         result = error
     pickle.dump(result, sys.stdout.buffer)

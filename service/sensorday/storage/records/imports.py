@@ -1,15 +1,21 @@
-"""The record of each import, and of what it did to each device."""
+"""The record of each import, of what it did to each device, and of the readings that it shares with other imports."""
 
 import json
-from collections.abc import Collection, Set
+from base64 import urlsafe_b64encode
+from collections.abc import Set
 from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import groupby
 
 from sensorday.domain.imports import Import, ImportState
 from sensorday.storage.conditions import Test, exists
-from sensorday.storage.ports import Attributes, Change, Table
+from sensorday.storage.ports import Attributes, Change, Row, Table
 
 IMPORTS = "#imports"
 IMPORT_DEVICES = "#import-devices"
+
+_SHARED_IN_AN_ITEM = 10_000
+_PAGE_ITEMS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +27,7 @@ class DeviceImport:
     days: list[int]
     """The UTC days, counted from 1970 and in order, on which it may have added readings."""
     delays: set[int]
-    """By how many microseconds after the import's start those arrived."""
+    """By how many microseconds after the import's start those arrived. Others are of readings it took over."""
     is_new_device: bool
     timezone: str | None
     units: dict[str, str]
@@ -35,6 +41,7 @@ class ImportRecords:
 
     async def create(self, one: Import) -> None:
         item = {"file": one.file, "startedAt": one.started_us, "state": one.state, "deviceCount": one.device_count}
+        item |= {name: fact for name, fact in (("timezone", one.timezone), ("statesZone", one.states_zone)) if fact}
         await self._table.put([(IMPORTS, one.id, item | {"devices": json.dumps(one.device_ids)})])
 
     async def get(self, import_id: str) -> Import | None:
@@ -44,6 +51,16 @@ class ImportRecords:
     async def page(self, limit: int, after: str | None, *, newest_first: bool) -> tuple[list[Import], str | None]:
         page = await self._table.query(IMPORTS, limit=limit, after=after, descending=newest_first)
         return [_import(*row) for row in page.rows], page.last_key
+
+    async def all(self) -> list[Import]:
+        """Oldest first."""
+        return [_import(*row) for row in await self._rows(IMPORTS, None, None)]
+
+    async def of_device(self, imports: list[Import], device_id: str) -> list[Import]:
+        """Those of `imports` that list the device, or have changed it."""
+        keys = ((IMPORT_DEVICES, _key(one.id, device_id)) for one in imports if one.device_count > len(one.device_ids))
+        unlisted = {key.partition("#")[0] for _, key in await self._table.get_many(keys)}
+        return [one for one in imports if device_id in one.device_ids or one.id in unlisted]
 
     async def finish(self, import_id: str, added: int) -> None:
         change = Change({"state": "finished", "added": added})
@@ -59,6 +76,23 @@ class ImportRecords:
         change = Change({name: fact for name, fact in facts.items() if fact})
         await self._table.update(IMPORT_DEVICES, _key(import_id, device_id), change)
 
+    async def note_shared(self, import_id: str, device_id: str, data_ids: list[str]) -> None:
+        """Lists readings that the import has too, though another brought them. An item has digests of one day's."""
+        items = []
+        for day, ids in groupby(sorted(data_ids), key=_day):
+            digests = list(map(_digest, ids))
+            for start in range(0, len(digests), _SHARED_IN_AN_ITEM):
+                text = " ".join(digests[start : start + _SHARED_IN_AN_ITEM])
+                items.append((IMPORT_DEVICES, f"{_shared(import_id, device_id)}{day}#{_digest(text)}", {"ids": text}))
+        await self._table.put(items)
+
+    async def shared(self, import_id: str, device_id: str, data_ids: list[str]) -> set[str]:
+        """Those of `data_ids` that `note_shared` has listed for this import."""
+        prefix = _shared(import_id, device_id)
+        rows = await self._rows(IMPORT_DEVICES, prefix + _day(min(data_ids)), f"{prefix}{_day(max(data_ids))}$")
+        digests = {digest for _, item in rows for digest in item["ids"].split()}
+        return {data_id for data_id in data_ids if _digest(data_id) in digests} if digests else set()
+
     async def note_readings(self, import_id: str, device_id: str, days: Set[int], delays: Set[int]) -> None:
         added = {name: [*map(str, numbers)] for name, numbers in (("days", days), ("delays", delays)) if numbers}
         await self._table.update(IMPORT_DEVICES, _key(import_id, device_id), Change(add=added))
@@ -72,25 +106,41 @@ class ImportRecords:
         page = await self._table.query(IMPORT_DEVICES, f"{import_id}#", f"{import_id}$", limit=limit)
         return [_device_import(*row) for row in page.rows]
 
-    async def touching(self, device_id: str, import_ids: Collection[str]) -> set[str]:
-        """Those of these imports that changed the device, and have not been undone."""
-        found = await self._table.get_many((IMPORT_DEVICES, _key(one, device_id)) for one in import_ids)
-        return {key.partition("#")[0] for _, key in found}
-
     async def forget(self, part: DeviceImport) -> None:
         """After its undo. A restore that brings the readings back brings this item too."""
+        prefix = _shared(part.import_id, part.device_id)
+        while rows := (await self._table.query(IMPORT_DEVICES, prefix, f"{prefix}~", limit=_PAGE_ITEMS)).rows:
+            await self._table.delete([(IMPORT_DEVICES, key) for key, _ in rows])
         await self._table.delete([(IMPORT_DEVICES, _key(part.import_id, part.device_id))])
+
+    async def _rows(self, pk: str, low: str | None, high: str | None) -> list[Row]:
+        page = await self._table.query(pk, low, high, limit=_PAGE_ITEMS)
+        rows = page.rows
+        while page.last_key is not None:
+            page = await self._table.query(pk, low, high, limit=_PAGE_ITEMS, after=page.last_key)
+            rows += page.rows
+        return rows
 
 
 def _key(import_id: str, device_id: str) -> str:
     return f"{import_id}#{device_id}"
 
 
+def _shared(import_id: str, device_id: str) -> str:
+    return f"shared#{import_id}#{device_id}#"
+
+
+def _day(data_id: str) -> str:
+    return data_id[: len("YYYYMMDD")]
+
+
+def _digest(text: str) -> str:
+    return urlsafe_b64encode(blake2b(text.encode(), digest_size=6).digest()).decode()
+
+
 def _import(import_id: str, item: Attributes) -> Import:
-    device_ids = json.loads(item["devices"])
-    return Import(
-        import_id, item["file"], item["startedAt"], device_ids, item["deviceCount"], item["state"], item.get("added")
-    )
+    start = import_id, item["file"], item["startedAt"], json.loads(item["devices"]), item["deviceCount"]
+    return Import(*start, item["state"], item.get("added"), item.get("timezone"), "statesZone" in item)
 
 
 def _device_import(key: str, item: Attributes) -> DeviceImport:
