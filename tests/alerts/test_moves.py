@@ -25,7 +25,8 @@ async def test_a_mute_ends_when_the_device_changes_its_group(simulate, in_bulk):
     await service.post("f", t=-9)
     await service.run(15)
     assert service.sent == []
-    await (service.app.configuration.move(ADMIN, ["f"], {"group": "beta"}) if in_bulk else patch(service, group="beta"))
+    move = DevicePatch({"group": "beta"})
+    await (service.app.configuration.move(ADMIN, ["f"], move) if in_bulk else patch(service, group="beta"))
     await service.run(15)
     assert service.events() == [FIRING]
 

@@ -80,7 +80,8 @@ def test_a_probe_that_mostly_fails_has_gaps_and_is_not_within_limits_meanwhile(b
 def test_a_move_changes_the_limits_from_then_on(bulk_server, site, add_rule):
     add_rule(name="Own", deviceId=site, above=50)
     add_rule(name="Fridge", group=f"{site}/fridges", below=2, above=8)
-    patch(bulk_server, site, group=f"{site}/fridges")
+    patch(bulk_server, site, group=f"{site}/fridges", sharedFrom=None)
+    patch(bulk_server, site, sharedFrom=from_now())
     bulk_server.post(site, {"t": 5})
     metric = report(bulk_server.http, deviceId=site, **{"from": "2024-03-01"})["devices"][0]["metrics"]["t"]
     assert [(one["ruleName"], one["peak"]) for one in metric["excursions"]] == [("Warm", -9.5)]

@@ -24,6 +24,7 @@ _STATUSES = (
     (errors.Unauthenticated, 401),
     (errors.Forbidden, 403),
     (errors.NotFound, 404),
+    (errors.ConfirmationNeeded, 409),
 )
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 503: {"Retry-After": "2"}}
 
@@ -38,6 +39,8 @@ def status_headers(status: int) -> dict[str, str]:
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    if status == 409:
+        body["code"] = "confirmation_needed"
     return Response(encode_json(body), status, {**status_headers(status), **(headers or {})}, PROBLEM_JSON)
 
 

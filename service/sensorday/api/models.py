@@ -80,6 +80,7 @@ class Problem(Shape):
     title: str = Field(examples=["Bad Request"])
     status: int = Field(examples=[400])
     detail: str = Field(description="The cause and the remedy.")
+    code: Literal["confirmation_needed"] | None = Field(None, description="Only with the status 409.")
 
 
 class NewReading(BaseModel):

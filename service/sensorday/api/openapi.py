@@ -17,6 +17,7 @@ _PROBLEMS = {
     403: "Outside the token's rights.",
     404: "No such thing.",
     408: "The body stopped arriving.",
+    409: "It would expire data, or remove rules or tokens. Send it again with `confirm=true` to go ahead.",
     413: "Past a limit.",
     503: "The store is slow, down or throttled. Send the request again after `Retry-After` seconds.",
 }

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from sensorday.api import models
 from sensorday.domain.devices import METRIC_SETTINGS, DevicePatch
 from sensorday.domain.errors import Invalid
@@ -11,6 +13,10 @@ from sensorday.domain.settings import Calibration
 from sensorday.domain.times import format_time, parse_zone
 
 _KEPT = {"readings": "keepReadings", "pictures": "keepPictures"}
+
+
+class ConfirmParameters(models.Shape):
+    confirm: bool = Field(False, description="True goes ahead with what an answer of 409 has listed.")
 
 
 def read_patch(body: models.DevicePatch | models.GroupPatch, device_id: str = "") -> DevicePatch:

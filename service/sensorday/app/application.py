@@ -7,6 +7,7 @@ from functools import partial
 
 from sensorday.app.access import Access
 from sensorday.app.alerts.alerting import Alerting
+from sensorday.app.change_guard import ChangeGuard
 from sensorday.app.clock import ServiceClock
 from sensorday.app.configuration import Configuration
 from sensorday.app.deletion import Deletion
@@ -125,6 +126,7 @@ class Application:
         self.problems.on_noted = self.alerting.recorder.note_problem
         self.problems.on_cleared = self.alerting.recorder.note_problems_cleared
         self.deletion.after_device.append(self.alerting.forget_device)
+        self.configuration.guards.append(ChangeGuard(self.readings, self.alerting.rules, self.access, self.clock).check)
         self.configuration.before_move.append(self.alerting.mutes.end)
 
     async def check(self) -> None:

@@ -1,11 +1,13 @@
 """Changing the settings of devices and groups. Each change is in the audit log, with what it replaced."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sensorday.domain.access import Grant
 from sensorday.domain.devices import Device, DevicePatch, Metric
 from sensorday.domain.errors import NotFound, shown
+from sensorday.domain.settings import UNSET, DeviceSettings
 from sensorday.formats.settings import json_metric_settings, json_own_settings, json_settings
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
@@ -14,10 +16,25 @@ from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.problems import Problems
 
 _MOVED_AT_ONCE = 50
+_AGES = ("keepReadings", "keepPictures")
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsChange:
+    """A change that is about to be made."""
+
+    by: Grant | None
+    settings: dict[str, str | None]
+    """As in `DevicePatch`."""
+    devices: Sequence[tuple[Device, Device]]
+    """Each device that it reaches, as it is and with the group and the ages that it will have."""
+    is_confirmed: bool
 
 
 class Configuration:
     def __init__(self, catalog: Catalog, problems: Problems, audit: Audit) -> None:
+        self.guards: list[Callable[[SettingsChange], Awaitable[None]]] = []
+        """Each may refuse a change by raising."""
         self.before_move: list[Callable[[Collection[str]], Awaitable[None]]] = []
         """Each is given the ids of devices that are about to change their group."""
         self._catalog = catalog
@@ -27,6 +44,7 @@ class Configuration:
     async def patch_device(self, by: Grant | None, device_id: str, patch: DevicePatch) -> None:
         """Creates the device if need be."""
         before = await self._device_settings(device_id)
+        await self._guard(by, await self._catalog.devices([device_id]), patch)
         if before and patch.settings.get("group", before["group"]) != before["group"]:
             await self._prepare_move([device_id])
         await self._catalog.patch(device_id, patch)
@@ -34,12 +52,15 @@ class Configuration:
         await self._audit.record(by, "device.create" if before is None else "device.update", device_id, detail)
 
     async def patch_group(self, by: Grant, name: str, patch: DevicePatch) -> None:
+        if None in (patch.settings.get(age, "") for age in _AGES):
+            members = [device for device in await self._catalog.all_devices() if device.group == name]
+            await self._guard(by, members, patch, is_of_group=True)
         groups = await self._catalog.patch_group(name, patch), await self._catalog.groups.get(name)
         before, after = (json_settings(group.settings) | _json_metrics(group.metrics) for group in groups)
         await self._audit.record(by, "group.update", None, {"group": name} | _difference(before, after))
 
-    async def move(self, by: Grant, device_ids: Collection[str], settings: dict[str, str | None]) -> int:
-        """Gives `settings`, which name a group, to the devices that lack them, and counts those that change group.
+    async def move(self, by: Grant, device_ids: Collection[str], patch: DevicePatch) -> int:
+        """Gives the settings, which name a group, to the devices that lack them, and counts those that change group.
 
         Raises `NotFound` before it moves any.
         """
@@ -48,6 +69,8 @@ class Configuration:
             if not await self._problems.recent(device_id):  # One whose every reading was rejected is listed too.
                 raise NotFound(f"there is no device {shown(device_id)}; check its id, or create it with PATCH")
             devices.append(Device(device_id))
+        await self._guard(by, devices, patch)
+        settings = patch.settings
         moving = [device for device in devices if device.group != settings["group"]]
         changing = [device for device in devices if not settings.items() <= json_own_settings(device).items()]
         # An earlier try may have moved the others, and failed before it announced them.
@@ -65,6 +88,26 @@ class Configuration:
             current_budget().extend()
         return len(moving)
 
+    async def _guard(
+        self, by: Grant | None, devices: Sequence[Device], patch: DevicePatch, *, is_of_group: bool = False
+    ) -> None:
+        if not patch.settings.keys() & {"group", *_AGES}:
+            return
+        names = {patch.settings.get("group", device.group) for device in devices}
+        groups = {name: await self._catalog.groups.get(name) for name in names if name}
+        pairs = []
+        for old in devices:
+            new = replace(old, group=patch.settings.get("group", old.group))
+            shared = groups[new.group].settings if new.group else UNSET
+            if is_of_group:
+                shared = _with_ages(shared, patch)
+            else:
+                new.own = _with_ages(old.own, patch)
+            new.settings = new.own.over(shared.over(self._catalog.defaults))
+            pairs.append((old, new))
+        for guard in self.guards:
+            await guard(SettingsChange(by, patch.settings, pairs, patch.is_confirmed))
+
     async def _prepare_move(self, device_ids: Collection[str]) -> None:
         for prepare in self.before_move:
             await prepare(device_ids)
@@ -74,6 +117,14 @@ class Configuration:
         if device is None or not device.exists:
             return None
         return json_own_settings(device) | _json_metrics(await self._catalog.metrics(device_id))
+
+
+def _with_ages(settings: DeviceSettings, patch: DevicePatch) -> DeviceSettings:
+    return replace(
+        settings,
+        keep_readings=patch.settings.get("keepReadings", settings.keep_readings),
+        keep_pictures=patch.settings.get("keepPictures", settings.keep_pictures),
+    )
 
 
 def _json_metrics(metrics: dict[str, Metric]) -> dict[str, Any]:

@@ -122,3 +122,5 @@ class DevicePatch:
     clear_metrics: bool = False
     may_create: bool = True
     """False refuses a device that does not exist."""
+    is_confirmed: bool = False
+    """It may expire stored data, and remove the rules and tokens of a device that changes hands."""

@@ -25,6 +25,10 @@ class NotFound(SensordayError):
     """No such device, reading or token."""
 
 
+class ConfirmationNeeded(SensordayError):
+    """A change that would cost more than it says. The message lists what would go."""
+
+
 class Unavailable(SensordayError):
     """The store is slow, down, full or throttled, or the service is overloaded. The same request may succeed later."""
 

@@ -21,7 +21,7 @@ from sensorday.api.dependencies import (
 )
 from sensorday.api.links import Links
 from sensorday.api.openapi import BEARER, patch_body, problems
-from sensorday.api.settings_patch import read_patch
+from sensorday.api.settings_patch import ConfirmParameters, read_patch
 from sensorday.api.signing import read_cursor, write_cursor
 from sensorday.app.device_view import Overview
 from sensorday.app.fleet import Health, Search, Sort, health_of
@@ -65,7 +65,7 @@ class FleetParameters(models.Shape):
     include: Literal["latest"] | None = Field(None, description="Adds each device's metrics and latest values.")
 
 
-class PatchParameters(models.Shape):
+class PatchParameters(ConfirmParameters):
     create: bool = Field(True, description="False answers 404 for a device that does not exist, or no longer does.")
 
 
@@ -98,13 +98,13 @@ async def get_device(caller: Reader, device_id: DevicePath, _: NoParameters) -> 
 @router.patch(
     "/v1/devices/{deviceId}",
     response_model=models.Device,
-    responses=problems(408, 413),
+    responses=problems(408, 409, 413),
     openapi_extra=BEARER | patch_body(models.DevicePatch),
 )
 async def patch_device(caller: Admin, device_id: DevicePath, params: Annotated[PatchParameters, Query()]) -> Response:
     """Changes the device's settings, and creates the device if need be."""
     patch = read_patch(await caller.json(models.DevicePatch), device_id)
-    patch.may_create = params.create
+    patch.may_create, patch.is_confirmed = params.create, params.confirm
     await caller.app.fleet.check_group_name(patch.settings.get("group"), [device_id])
     await caller.app.configuration.patch_device(caller.grant, device_id, patch)
     return await _device_response(caller, device_id)

@@ -9,8 +9,9 @@ from sensorday.api import models
 from sensorday.api.dependencies import Admin, Caller, Cursor, Limit, NoParameters, Reader, json_response, token_router
 from sensorday.api.openapi import BEARER, patch_body, problems, ref, request_body
 from sensorday.api.routes.devices import json_totals
-from sensorday.api.settings_patch import read_patch
+from sensorday.api.settings_patch import ConfirmParameters, read_patch
 from sensorday.api.signing import read_cursor, write_cursor
+from sensorday.domain.devices import DevicePatch
 from sensorday.domain.times import format_time
 from sensorday.formats.settings import json_metric_settings, json_settings
 
@@ -65,30 +66,33 @@ async def get_group(caller: Reader, group: GroupPath, _: NoParameters) -> Respon
 @router.patch(
     "/v1/groups/{group:path}",
     response_model=Group,
-    responses=problems(408, 413),
+    responses=problems(408, 409, 413),
     openapi_extra=BEARER | patch_body(models.GroupPatch),
 )
-async def patch_group(caller: Admin, group: GroupPath, _: NoParameters) -> Response:
+async def patch_group(caller: Admin, group: GroupPath, params: Annotated[ConfirmParameters, Query()]) -> Response:
     """Changes the settings that the group's devices inherit. The group need have no device yet."""
     await caller.app.fleet.check_group_name(group)
-    await caller.app.configuration.patch_group(caller.grant, group, read_patch(await caller.json(models.GroupPatch)))
+    patch = read_patch(await caller.json(models.GroupPatch))
+    patch.is_confirmed = params.confirm
+    await caller.app.configuration.patch_group(caller.grant, group, patch)
     return await _group_response(caller, group)
 
 
 @router.post(
     "/v1/moves",
     response_model=Moved,
-    responses=problems(408, 413),
+    responses=problems(408, 409, 413),
     openapi_extra=BEARER | request_body({"application/json": ref(models.Move)}),
 )
-async def move_devices(caller: Admin, _: NoParameters) -> Response:
+async def move_devices(caller: Admin, params: Annotated[ConfirmParameters, Query()]) -> Response:
     """Moves many devices to a group, as a PATCH of each would. Repeating it finishes what a failure left."""
     body = await caller.json(models.Move)
     settings = {"group": body.group}
     if "sharedFrom" in body.model_fields_set:
         settings["sharedFrom"] = None if body.sharedFrom is None else format_time(body.sharedFrom)
     await caller.app.fleet.check_group_name(body.group, set(body.deviceIds))
-    moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), settings)
+    patch = DevicePatch(settings, is_confirmed=params.confirm)
+    moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), patch)
     return json_response({"moved": moved})
 
 

@@ -1,7 +1,7 @@
 """Making, changing and deleting rules, and trying one on past readings."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -85,10 +85,19 @@ class Rules:
         await self._audit.record(by, "rule.update" if old else "rule.create", saved.device_id, detail)
         return saved
 
+    async def naming(self, device_ids: Collection[str]) -> list[Rule]:
+        """The rules that are for one of these devices alone."""
+        return [rule for rule in (await self._records.fresh()).current.values() if rule.device_id in device_ids]
+
     async def delete(self, by: Grant, rule_id: str) -> None:
-        rule = await self.get(rule_id)
-        await self._records.add_version(replace(rule, deleted=True), await self._records.cached())
-        await self._audit.record(by, "rule.delete", rule.device_id, {"id": rule.id, "before": json_rule(rule)})
+        await self.delete_all(by, [await self.get(rule_id)])
+
+    async def delete_all(self, by: Grant | None, rules: Collection[Rule]) -> None:
+        before = await self._records.cached()
+        for rule in rules:
+            await self._records.add_version(replace(rule, deleted=True), before)
+            await self._audit.record(by, "rule.delete", rule.device_id, {"id": rule.id, "before": json_rule(rule)})
+            current_budget().extend()
 
     async def preview(self, rule: Rule, span: TimeRange, limit: int, after: PreviewPosition | None) -> Preview:
         """What the rule would have raised, device by device and newest first within each."""
