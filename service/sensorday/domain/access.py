@@ -54,6 +54,11 @@ class Grant:
     token_name: str | None = field(default=None, compare=False)
     """For the audit log."""
 
+    @property
+    def label(self) -> str | None:
+        """Who acts, for people to read."""
+        return self.token_name or self.token_id
+
     def require(self, role: Role) -> None:
         if role != self.role and role not in _INCLUDED_ROLES.get(self.role, ()):
             raise Forbidden(f"this token has the role {self.role}; use one with the role {role}")

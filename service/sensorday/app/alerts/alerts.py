@@ -98,7 +98,7 @@ class Alerts:
 
     async def annotate(self, by: Grant, alert_id: str, text: str | None, *, acknowledge: bool) -> Alert:
         """Adds a note, an acknowledgement or both. The first acknowledgement stands."""
-        seen, now_us, name = await self.get(by.scope, alert_id), self._clock(), by.token_name
+        seen, now_us, name = await self.get(by.scope, alert_id), self._clock(), by.label
 
         def changed(alert: Alert) -> Alert:
             if acknowledge and alert.acknowledged_us is None:
@@ -109,7 +109,13 @@ class Alerts:
                 raise Invalid(f"the alert has {MAX_NOTES} notes, which is the most; leave the note out")
             return replace(alert, notes=(*alert.notes, Note(now_us, name, text)))
 
-        return await self._records.change(alert_id, changed) or seen
+        annotated = await self._records.change(alert_id, changed) or seen
+        detail = {"id": alert_id, "ruleName": seen.rule_name} | ({"note": text} if text else {})
+        if annotated.acknowledged_us == now_us:
+            await self._audit.record(by, "alert.acknowledge", seen.device_id, detail)
+        elif annotated.notes and annotated.notes[-1].at_us == now_us:
+            await self._audit.record(by, "alert.note", seen.device_id, detail)
+        return annotated
 
     async def mute(self, by: Grant, device_id: str, length_us: int) -> int | None:
         """Gives the end of the mute. A length of 0 ends it now."""
