@@ -25,7 +25,7 @@ class Subscription:
     """What a newly started service has, without the connection."""
 
     def __init__(self, app):
-        self.inbox = Inbox(parse_routes("zigbee2mqtt,farm/{device}"))
+        self.inbox = Inbox(parse_routes("zigbee2mqtt,tasmota,farm/{device}"))
         self.writer = MessageWriter(app, self.inbox, DEVICE_TAGS)
 
     def add(self, *messages):
@@ -74,17 +74,44 @@ def set_free_space(monkeypatch, app, free_bytes):
 
 
 async def test_backlog_is_live_and_a_cached_state_is_not(new_backend):
-    async with in_process(new_backend("embedded")) as (app, _), subscribed(app) as mqtt:
+    async with in_process(new_backend("embedded")) as (app, http), subscribed(app) as mqtt:
         told, now = [], int(time.time())
         app.ingest.listeners.append(lambda stored: told.append(stored.is_live))
         for hours_ago in (264, 264, 2, 2, 0):
             await mqtt.store(("zigbee2mqtt/d", {"t": 4, "last_seen": now - 3600 * hours_ago}))
+        [problem] = (await http.get("/v1/devices/d/problems")).json()["problems"]
     assert told == [False, False, True, False, True]
+    assert (problem["count"], "no sign of life" in problem["reason"]) == (3, True)
+
+
+async def test_tasmota_time_that_waited_in_the_broker_is_kept(new_backend):
+    async with in_process(new_backend("embedded")) as (app, http), subscribed(app) as mqtt:
+        await http.patch("/v1/devices/d", json={"timezone": "UTC"})
+        now = int(time.time())
+        for hours_ago in (2, 8):
+            wall_clock = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now - 3600 * hours_ago))
+            mqtt.add(("tele/d/SENSOR", {"Time": wall_clock, "n": hours_ago}))
+        for message in mqtt.inbox.next_batch(2):
+            message.queued_since_us = (now - 3 * 3600) * SECOND
+        await mqtt.store()
+        queued, in_wrong_zone = (parse_time(one["timestamp"]) // SECOND for one in await stored(http, "d"))
+        assert queued == now - 7200 and in_wrong_zone >= now
+
+
+async def test_zigbee_endpoints_are_no_devices(new_backend):
+    async with in_process(new_backend("embedded")) as (app, http), subscribed(app) as mqtt:
+        await mqtt.store(
+            ("zigbee2mqtt/hall", {"state_l1": "ON", "state_l2": "OFF", "linkquality": 9}),
+            ("zigbee2mqtt/hall/l1", {"state": "ON"}),
+            ("zigbee2mqtt/hall/l2", {"state": "OFF"}),
+            ("zigbee2mqtt/hall/lamp", {"state": "OFF"}),
+        )
+        assert [one["deviceId"] for one in (await http.get("/v1/devices")).json()["devices"]] == ["hall", "hall:lamp"]
 
 
 @pytest.mark.parametrize("kind", ["embedded", "dynalite"])
 async def test_cached_states_are_skipped_after_the_service_has_restarted_too(new_backend, kind):
-    state, old = {"t": -18.5, "contact": True, "code": "17"}, {"t": 1, "last_seen": int(time.time()) - 60}
+    state, old = {"t": -18.5, "contact": True, "code": "17"}, {"t": 1, "last_seen": int(time.time()) - 3600}
     before = {"dead": state | {"linkquality": 80}, "alive": state, "button": {"action": "single"}, "server": old}
     async with in_process(new_backend(kind)) as (app, http):
         await http.patch("/v1/devices/server", json={"clock": "server"})
@@ -101,7 +128,7 @@ async def test_cached_states_are_skipped_after_the_service_has_restarted_too(new
                 ("zigbee2mqtt/alive", state),
             )
         counts = {name: len(await stored(http, name)) for name in after}
-        assert counts == {"dead": 1, "alive": 3, "button": 2, "server": 1, "unknown": 0}
+        assert counts == {"dead": 1, "alive": 3, "button": 2, "server": 1, "unknown": 1}
         assert [one["contact"] for one in await values(http, "alive")] == [True, False, True]
 
 

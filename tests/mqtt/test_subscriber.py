@@ -12,6 +12,7 @@ from decimal import Decimal
 
 import pytest
 
+from sensorday.domain.times import SECOND, parse_time
 from tests.mqtt.waiting import connected, readings, status, values
 from tests.reliability.kit import assert_no_crash_logged, metric
 from tests.support.contract import picture
@@ -75,14 +76,36 @@ def test_cached_zigbee_state_is_no_fresh_reading(subscribed, device):
     assert (shown["lastSeen"], shown["lastArrival"]) == (then, None)
 
 
+def tasmota_message(device, moment, hours_from_utc):
+    wall_clock = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment + 3600 * hours_from_utc))
+    return f"tele/{device}/SENSOR", json.dumps({"Time": wall_clock, "A": {"T": hours_from_utc}})
+
+
 def test_tasmota_time_is_local_or_gives_way_to_the_arrival(subscribed, device):
     broker, server = subscribed
     server.http.patch(device_path(device), json={"timezone": "Asia/Tokyo"})
-    times = ("2026-03-01T09:30:00", "1970-01-01T00:00:09")
-    broker.publish(*((f"tele/{device}/SENSOR", json.dumps({"Time": at, "A": {"T": 1}})) for at in times), qos=0)
-    assert values(server, device, 2) == [{"A.T": 1}] * 2
-    assert readings(server, device)[0]["timestamp"] == "2026-03-01T00:30:00Z"
+    now = int(time.time())
+    broker.publish(*(tasmota_message(device, *sent) for sent in ((now - 60, 9), (now, 1), (9, 0))), qos=0)
+    assert values(server, device, 3) == [{"A.T": 9}, {"A.T": 1}, {"A.T": 0}]
+    own, shipped, unset = (parse_time(one["timestamp"]) // SECOND for one in readings(server, device))
+    assert own == now - 60 and now <= shipped <= unset <= time.time()
     assert "at its arrival" in server.get(device, "problems")["problems"][0]["reason"]
+
+
+def test_status_tells_of_a_lost_session_and_of_no_other(new_broker, new_backend):
+    backend = new_backend("embedded")
+
+    def error_at_start(broker):
+        with Server(backend, SENSORDAY_MQTT_URL=broker.url, SENSORDAY_MQTT_TOPICS="tasmota") as server:
+            assert status(connected(server))["sessionSeconds"] == 30 * 86_400
+            return status(server)["error"]
+
+    with new_broker("persistence false") as broker:
+        assert error_at_start(broker) is error_at_start(broker) is None
+        broker.stop()
+        broker.start()
+        assert "had lost the session" in error_at_start(broker)
+        assert "had lost the session" in error_at_start(broker)
 
 
 def test_state_is_for_tokens_that_reach_all_devices(subscribed, embedded, device):

@@ -350,7 +350,8 @@ class MqttStatus(Shape):
     topics: list[str]
     state: Literal["connecting", "connected", "disconnected"]
     since: str | None
-    error: str | None = Field(description="Why there is no connection, a subscription was refused, or messages wait.")
+    error: str | None = Field(description="Why there is no connection, or why messages wait or were lost.")
+    sessionSeconds: int | None = Field(description="How long the broker queues for an absent service, if it tells.")
     waiting: int = Field(description="Messages in memory that are not yet stored.")
     lastMessageAt: str | None
     lastRejection: str | None = Field(description="The last rejected message that names no device.")

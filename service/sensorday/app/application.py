@@ -81,10 +81,12 @@ class Application:
         self.access = Access(self.tokens, self.audit, self.clock)
         self.configuration = Configuration(self.catalog, self.problems, self.audit)
         self.pictures = Pictures(objects)
+        self.queries = Queries(self.readings, self.catalog, self.problems, self.clock)
         writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
         admission = PictureAdmission(objects, self.picture_months, self.disk, self.clock.certain)
-        self.ingest = Ingest(writer, self.catalog, self.problems, self.clock, default_zone, self.disk, admission)
-        self.queries = Queries(self.readings, self.catalog, self.problems, self.clock)
+        self.ingest = Ingest(
+            writer, self.catalog, self.problems, self.clock, default_zone, self.disk, admission, self.queries
+        )
         self.deletion = Deletion(
             self.readings,
             self.queries,

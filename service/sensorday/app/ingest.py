@@ -2,18 +2,21 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from time import monotonic
 
 import msgspec
+from msgspec.structs import replace
 
 from sensorday.app.admission import admit
 from sensorday.app.clock import ServiceClock
 from sensorday.app.disk import PICTURES_REFUSED, DiskWatch
 from sensorday.app.picture_admission import PictureAdmission
+from sensorday.app.queries import Queries
 from sensorday.app.regular_ingest import RegularSubmission
+from sensorday.app.replays import mark_replays
 from sensorday.app.sender import Sender
 from sensorday.app.single_ingest import single_write
 from sensorday.app.submission import Submission
@@ -45,11 +48,12 @@ class Stored(msgspec.Struct, frozen=True):
     arrival_us: int
     sender: Sender | None
     """None for a restore."""
+    is_replay: bool = False
 
     @property
     def is_live(self) -> bool:
         """Whether the readings come from the devices, rather than from an import, a backup or a cache."""
-        return self.sender is not None and self.sender.import_id is None and not self.sender.is_replay
+        return self.sender is not None and self.sender.import_id is None and not self.is_replay
 
 
 class Ingest:
@@ -62,12 +66,16 @@ class Ingest:
         default_zone: tzinfo | None,
         disk: DiskWatch,
         pictures: PictureAdmission,
+        queries: Queries,
     ) -> None:
         self.accepted = self.rejected = 0
         """Readings since the start, for `/metrics`."""
         self.listeners: list[Callable[[Stored], None]] = [self._note_slow_clocks]
         """Called on the request's path, so they touch memory alone and never raise."""
+        self.before_acknowledging: list[Callable[[Stored], Awaitable[None]]] = []
+        """Awaited after the listeners. An error fails the request, though its readings are durable."""
         self._writer = writer
+        self._queries = queries
         self._disk = disk
         self._pictures = pictures
         self._catalog = catalog
@@ -92,8 +100,7 @@ class Ingest:
             write = single_write(entries[0], sender, timing, self._catalog)
         if write is None:
             return await self._write_any(entries, Submission(sender, timing))
-        await self._writer.store(writes := [write], {})
-        self._tell(Stored(writes, now_us, sender))
+        await self._commit(Stored([write], now_us, sender), {})
         self.accepted += 1
         [batch] = write.batches.values()
         return Verdict([batch.items[0][1]])
@@ -109,6 +116,7 @@ class Ingest:
                     claims = [(submission.profiles[device_id].device, bucket) for device_id, bucket in buckets.items()]
                     await each(claims, lambda claim: self._catalog.claim_bucket(*claim))
                 part = await self._without_broken_pictures(part, submission)
+                part = await self._without_repeated_states(part, submission)
                 timing.reserve(len(submission.verdict.data_ids), self._clock())
                 submission.place(part)
                 await self._store(submission)
@@ -171,8 +179,7 @@ class Ingest:
                     refused[data_id] = reasons[min(names)]
                     pictures.pop(attributes.get(IMAGE, ""), None)
             writes = gather()
-        await self._writer.store(writes, pictures)
-        self._tell(Stored(writes, self._clock(), None))
+        await self._commit(Stored(writes, self._clock(), None), pictures)
         return refused
 
     async def _store_regular(self, regular: RegularBatch, submission: Submission) -> bool:
@@ -190,9 +197,8 @@ class Ingest:
         if writes is None or await self._writer.record(writes):
             return False
         new = await sender.select(writes) if sender.select else writes
-        await self._writer.store(new, {})
+        await self._commit(Stored(new, submission.timing.arrival_us, sender), {})
         columns.acknowledge()
-        self._tell(Stored(new, submission.timing.arrival_us, sender))
         return True
 
     async def _find_devices(self, submission: Submission, named: Collection[str | None]) -> None:
@@ -215,6 +221,20 @@ class Ingest:
                     broken.add(index)
         return [entry for entry in part if entry[0] not in broken] if broken else part
 
+    async def _without_repeated_states(
+        self, part: list[tuple[int, Draft]], submission: Submission
+    ) -> list[tuple[int, Draft]]:
+        states: dict[str, list[Draft]] = {}
+        for _, draft in part:
+            if draft.may_be_cached and (device_id := submission.device_ids.get(draft.device_id)):
+                states.setdefault(device_id, []).append(draft)
+        if not states:
+            return part
+        profiles, now_us = submission.profiles, submission.timing.arrival_us
+        found = await each(states, lambda key: mark_replays(self._queries, profiles[key].device, states[key], now_us))
+        repeats = {id(draft) for drafts in found for draft in drafts}
+        return [entry for entry in part if id(entry[1]) not in repeats]
+
     async def _store(self, submission: Submission) -> None:
         writes, pictures = submission.build_writes()
         if pictures:
@@ -231,14 +251,21 @@ class Ingest:
         if pictures and submission.sender.select:  # A reading that is there already may have had its picture deleted.
             batches = (batch for write in new for batch in write.batches.values())
             pictures = {key: pictures[key] for batch in batches for key in batch.values_of(IMAGE)}
-        await self._writer.store(new, pictures)
+        await self._commit(Stored(new, submission.timing.arrival_us, submission.sender), pictures)
         submission.acknowledge(writes)
-        self._tell(Stored(new, submission.timing.arrival_us, submission.sender))
 
-    def _tell(self, stored: Stored) -> None:
-        if stored.writes:
-            for listener in self.listeners:
-                listener(stored)
+    async def _commit(self, stored: Stored, pictures: dict[str, bytes]) -> None:
+        await self._writer.store(stored.writes, pictures)
+        parts = [stored]
+        if replays := [write for write in stored.writes if write.is_replay]:
+            news = [write for write in stored.writes if not write.is_replay]
+            parts = [replace(stored, writes=news), replace(stored, writes=replays, is_replay=True)]
+        for part in parts:
+            if part.writes:
+                for listener in self.listeners:
+                    listener(part)
+                for step in self.before_acknowledging:
+                    await step(part)
 
     def _note(self, sender: Sender, kind: Kind, notes: list[Note]) -> None:
         """A sender that is limited to one device leaves its problems there, whichever device its readings name."""

@@ -1,82 +1,49 @@
-"""Tells the states that Zigbee2MQTT repeats from its cache from news. It goes by the store, so a restart of the
-service or a change of replica makes no difference."""
+"""Zigbee2MQTT sends its cached states again whenever it or Home Assistant starts, also those of dead sensors.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+A state that may be cached is a replay unless it brings something new: a later time than its device's last reading or,
+if it has no time, other values.
+"""
 
 from sensorday.app.queries import Queries
 from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.devices import IMAGE_METRIC
-from sensorday.domain.errors import Invalid, NotFound
-from sensorday.domain.names import check_device_id
-from sensorday.domain.readings import Draft, Value
+from sensorday.domain.devices import Device
+from sensorday.domain.readings import Draft
 from sensorday.domain.times import CLOCK_TOLERANCE
-from sensorday.runtime.tasks import each
 
+_WARNING = (
+    "the reading is an old state from Zigbee2MQTT's cache, so it is stored and judged but is no sign of life; "
+    "if no newer one follows, check the sensor and its battery"
+)
 # These describe the message, and the cache does not keep them.
 _UNCACHED = ("linkquality", "elapsed")
 
 
-@dataclass(slots=True)
-class _State:
-    values: dict[str, Value] = field(default_factory=dict)
-    ignores_times: bool = False
-
-    def is_repeated_by(self, draft: Draft) -> bool:
-        """With no value to compare, a state counts as cached. An `action`, such as a button press, never is."""
-        if (draft.time is not None and not self.ignores_times) or "action" in draft.values:
-            return False
-        as_text = draft.quoted or {}
-        return not self.values or all(
-            name in _UNCACHED or (name in self.values and self.values[name] in (value, as_text.get(name)))
-            for name, value in draft.values.items()
-        )
-
-
-async def find_repeats(queries: Queries, drafts: Sequence[Draft]) -> list[bool]:
-    """Whether each draft would get its arrival as its time, and only repeats its device's latest values."""
-
-    async def stored_state(device_id: str) -> _State:
-        try:
-            view = await queries.device(WHOLE_FLEET, device_id)
-        except NotFound:
-            return _State()
-        latest = await view.latest(corrected=False)
-        values = {name: reading.values[name] for name, reading in latest.items() if name != IMAGE_METRIC}
-        return _State(values, view.device.clock == "server")
-
-    device_ids = list({draft.device_id or "" for draft in drafts})
-    states = dict(zip(device_ids, await each(device_ids, stored_state), strict=True))
+async def mark_replays(queries: Queries, device: Device, states: list[Draft], now_us: int) -> list[Draft]:
+    """Marks the replays among one device's states. Gives those that would only repeat its values at a new time."""
+    in_question = [state.may_be_cached and _is_old(state, now_us) for state in states]
+    if not any(in_question):
+        return []
+    view = await queries.device(WHOLE_FLEET, device.device_id) if device.exists else None
+    latest = await view.latest(corrected=False) if view else {}
+    last_us = max((reading.time_us for reading in latest.values()), default=None)
+    # What an earlier attempt has stored of these very states does not count, since it may not have been judged.
+    before_us = states[0].received_us or now_us
+    values = {name: one.values.get(name) for name, one in latest.items() if one.received_us < before_us}
     repeats = []
-    for draft in drafts:
-        state = states[draft.device_id or ""]
-        repeats.append(state.is_repeated_by(draft))
-        state.values |= draft.values
+    for state, may_be_old in zip(states, in_question, strict=True):
+        time_us = state.time if isinstance(state.time, int) and device.clock != "server" else None
+        if may_be_old and (last_us is None or (time_us is not None and time_us <= last_us)):
+            state.is_replay, state.warnings = True, (*state.warnings, _WARNING)
+        elif may_be_old and time_us is None:
+            as_text = state.quoted or {}
+            names = state.values.keys() - _UNCACHED
+            if all(name in values and values[name] in (state.values[name], as_text.get(name)) for name in names):
+                repeats.append(state)
+        values |= state.values
     return repeats
 
 
-async def split_off_replays(
-    queries: Queries, drafts: Sequence[Draft], now_us: int, own_device: str | None = None
-) -> tuple[list[Draft], list[Draft]]:
-    """The news, and the replays. A state with an old time is a replay unless it continues its device's readings.
-
-    Then it has waited on its way, and alerts must still see it. `own_device` is that of drafts which name none.
-    """
-
-    async def last_seen_us(device_id: str) -> int | None:
-        try:
-            view = await queries.device(WHOLE_FLEET, check_device_id(device_id))
-        except (Invalid, NotFound):
-            return None
-        return (await view.overview()).last_seen_us
-
-    old = {
-        place: (device_id, draft.time)
-        for place, draft in enumerate(drafts)
-        if (device_id := draft.device_id or own_device) and isinstance(draft.time, int)
-        if (draft.received_us or now_us) - draft.time > CLOCK_TOLERANCE
-    }
-    device_ids = list({device_id for device_id, _ in old.values()})
-    seen_us = dict(zip(device_ids, await each(device_ids, last_seen_us), strict=True))
-    cached = {place for place, (device_id, time_us) in old.items() if time_us <= (seen_us[device_id] or time_us)}
-    return [one for place, one in enumerate(drafts) if place not in cached], [drafts[place] for place in cached]
+def _is_old(state: Draft, now_us: int) -> bool:
+    """Or of unknown age. An `action`, such as a button press, is never cached."""
+    is_recent = isinstance(state.time, int) and (state.received_us or now_us) - state.time <= CLOCK_TOLERANCE
+    return not is_recent and "action" not in state.values

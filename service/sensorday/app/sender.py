@@ -22,8 +22,6 @@ class Sender:
     historic: bool = False
     import_id: str | None = None
     """Set for the readings of an import, which tell nothing of how the device is doing now."""
-    is_replay: bool = False
-    """The readings are old ones that a gateway repeats from its cache, and tell as little."""
     select: Callable[[Collection[DeviceWrite]], Awaitable[Collection[DeviceWrite]]] | None = None
     """Gives the part of the writes that is to be stored. The rest is acknowledged as stored already."""
     admitted: set[str] = field(default_factory=set)

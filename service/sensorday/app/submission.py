@@ -135,6 +135,7 @@ class Submission:
                     continue
             self._items.append((one, item))
             write = writes.get(device_id) or writes.setdefault(device_id, DeviceWrite(one.profile))
+            write.is_replay = draft.is_replay and (write.is_replay or not write.batches)
             write.add(item, one.time_us)
             if draft.image and IMAGE in item[2]:
                 pictures[item[2][IMAGE]] = draft.image.data

@@ -39,6 +39,8 @@ class DeviceWrite:
     """For a device that has none yet."""
     origins: dict[int, Mapping[str, Origin]] = field(default_factory=dict)
     """The drafts' `origins`, by the identity of each, since the lines of a series share one."""
+    is_replay: bool = False
+    """All of them are old states from a gateway's cache."""
 
     @property
     def newest_us(self) -> int:

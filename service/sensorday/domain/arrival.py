@@ -8,7 +8,7 @@ from sensorday.domain.errors import Invalid, Unavailable
 from sensorday.domain.expiry import kept_from
 from sensorday.domain.local_times import Candidates, candidates, resolve_repeated
 from sensorday.domain.readings import Draft, Note, Verdict
-from sensorday.domain.times import CLOCK_TOLERANCE, DAY, EARLIEST, SECOND, format_time, to_us
+from sensorday.domain.times import CLOCK_TOLERANCE, DAY, EARLIEST, HOUR, SECOND, format_time, to_us
 
 _CLOCK_IS_SET = to_us(datetime(2001, 1, 1, tzinfo=UTC))
 
@@ -132,7 +132,17 @@ class Timing:
                 f"the time {time.isoformat()} has no offset; add one, or pass ?tz=Europe/Berlin, "
                 'or set "Time zone" in the device\'s Settings (timezone) or SENSORDAY_TIMEZONE'
             )
-        first, second = self._local.setdefault(device.device_id, {})[index] = candidates(time, zone)
+        first, second = candidates(time, zone)
+        if draft.sent_after_us is not None:
+            arrival_us = draft.received_us or self.arrival_us
+            possible = range(draft.sent_after_us - CLOCK_TOLERANCE, arrival_us + CLOCK_TOLERANCE)
+            if first not in possible and second not in possible:
+                raise Invalid(
+                    f"its time {time.isoformat()} has no offset and is {abs(arrival_us - first) / HOUR:.1f} h from "
+                    f"that in {zone}; set the sender's clock and zone to match, or {USE_ARRIVAL_TIME}"
+                )
+            first, second = first if first in possible else second, second if second in possible else first
+        self._local.setdefault(device.device_id, {})[index] = first, second
         if first == second:
             return self._checked(first, index, device, verdict)
         self._waiting[index] = draft, device

@@ -56,3 +56,11 @@ class BrokerStatus(msgspec.Struct, frozen=True):
     """Messages in memory that are not yet stored."""
     last_rejection: str | None = None
     """Of the last message that was rejected and names no device, so is among no device's problems."""
+    session: str | None = None
+    """The broker's address and the client id that the next three are about."""
+    reading_us: int | None = None
+    """When the service was last known to be reading from the broker."""
+    session_seconds: int | None = None
+    """How long the broker says that it keeps the session of an absent subscriber."""
+    lost_us: tuple[int, int] | None = None
+    """The last absence after which the broker had no session, so that its messages are lost."""

@@ -62,6 +62,12 @@ class Draft(msgspec.Struct, gc=False):
     """Its sender never sends it again, so an impossible time gives way to the arrival, with a warning."""
     received_us: int | None = None
     """When it reached the service, if it has waited since. That is its time where it would get the arrival's."""
+    sent_after_us: int | None = None
+    """Set where the sender's zone is often wrong: a wall-clock time before this, or ahead, gives way to the arrival."""
+    may_be_cached: bool = False
+    """It is a state of Zigbee2MQTT that has a `last_seen`, or came while that repeats its cache."""
+    is_replay: bool = False
+    """Ingest found it to be an old state."""
 
 
 class Rejection(msgspec.Struct, frozen=True):

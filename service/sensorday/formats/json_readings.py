@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.images import Image
-from sensorday.domain.limits import MAX_READING_BYTES
 from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_source_id
 from sensorday.domain.readings import Draft, Rejection
@@ -48,8 +47,7 @@ _keys = Memo(_find_keys, size=512, keep=lambda keys: len(keys) <= 64 and sum(map
 def time_and_device_keys(document: dict[str, Any]) -> tuple[str | None, str | None]:
     """The keys that may give a reading's time and its device."""
     keys = _keys[tuple(document)]
-    is_zigbee = keys.time is None and "linkquality" in document and "last_seen" in document
-    return "last_seen" if is_zigbee else keys.time, keys.device_id
+    return keys.time, keys.device_id
 
 
 def read_readings(body: bytes) -> Iterator[Draft | Rejection]:
@@ -76,6 +74,7 @@ def read_reading(document: Any, history: list[Draft] | None = None, *, has_pictu
         time = read_time(document.pop(time_key)) if time_key else None
         if time_key is None and "linkquality" in document:
             time = take_last_seen(document)
+        is_state = time_key is None and time is not None
         if time_key == "unixtime" and "time" in document and _is_time_of_day(document["time"]):
             # A Shelly's status. Its time is 0 until it has one, and the times in its list of meters are local.
             del document["time"]
@@ -92,7 +91,7 @@ def read_reading(document: Any, history: list[Draft] | None = None, *, has_pictu
             beside, document = document, document.pop(values_key) or {}
             warnings += [f'{shown(key)} is not stored: move it inside "values"' for key in beside]
         if not warnings and type(beside) is not RepeatedKeys and (plain := plain_values(document)) is not None:
-            return Draft(device_id, time, plain, source_id, image)
+            return Draft(device_id, time, plain, source_id, image, may_be_cached=is_state)
         values = JsonValues(splits_history=history is not None)
         values.warn_of_repeats(beside, "")
         values.warnings += warnings
@@ -105,15 +104,10 @@ def read_reading(document: Any, history: list[Draft] | None = None, *, has_pictu
     except Invalid as error:
         return Rejection(str(error), device_id)
     draft, *earlier = values.drafts(device_id, time, keeps_empty=has_picture)
-    draft.source_id, draft.image = source_id, image
+    draft.source_id, draft.image, draft.may_be_cached = source_id, image, is_state
     if history is not None:
         history += earlier
     return draft
-
-
-def is_zigbee2mqtt_message(body: bytes) -> bool:
-    """Whether the body looks like a message of Zigbee2MQTT that has a time."""
-    return len(body) <= MAX_READING_BYTES and b'"last_seen"' in body and b'"linkquality"' in body
 
 
 def take_last_seen(document: dict[str, Any]) -> int | datetime | None:

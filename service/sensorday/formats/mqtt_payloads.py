@@ -23,12 +23,15 @@ V = TypeVar("V")
 
 _PICTURE = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP", re.DOTALL)
 _SENML = re.compile(rb'\[\s*+\{(?=[^{}]*?"b?n"\s*+:\s*+")(?=[^{}]*?"(?:v|vb|vs|vd|s|bt|bu)"\s*+:)')
+# Under a metric's topic, other text may begin with a bracket too, such as `[idle]`.
+_JSON_OBJECT = re.compile(rb"[\[\s]*+\{(?:\s*+[\"'}]|[^{}:]*+:)")
 _LINE = re.compile(rb"#|(?:[^\\ \n]++|\\.)++ ++(?:[^\\ ,=\n]++|\\.)++=")
 _BOOLEANS = {"true": True, "false": False}
 _SWITCH_STATES = _BOOLEANS | {"on": True, "off": False}
 # What ESPHome and Home Assistant publish for a sensor that has no value.
 _NO_VALUE = frozenset({"none", "null", "unknown", "unavailable"})
-_SHELLY_CONNECTIVITY = frozenset({"sys", "wifi", "eth", "cloud", "mqtt", "ws", "ble", "matter", "knx"})
+# The components for connectivity, and a motion sensor's `timestamp`, which is that of the last motion.
+_SHELLY_SKIPPED = frozenset({"timestamp", "sys", "wifi", "eth", "cloud", "mqtt", "ws", "ble", "matter", "knx"})
 
 
 def read_message(
@@ -37,6 +40,9 @@ def read_message(
     """Where the topic names a device, every entry is of that device. An unreadable payload gives a `Rejection`."""
     device_id = source.device_id
     try:
+        if source.dialect == "tasmota" and (sensors := _read_zigbee_bridge(source, payload)) is not None:
+            yield from sensors
+            return
         for entry in _read(source, payload, device_tags, now_us):
             if isinstance(entry, Rejection):
                 yield Rejection(entry.reason, device_id or entry.device_id)
@@ -71,12 +77,16 @@ def _read(
         return _sent_once(document, read_time(document.pop("Time", None)))
     if source.dialect == "shelly":
         return _read_shelly(_read_object(payload))
+    if source.dialect == "shelly_status":
+        return _read_shelly_status(_read_object(payload), None)
+    if source.metric is not None and not _JSON_OBJECT.match(payload):
+        return [_read_bare(source, payload)]
     if _SENML.match(payload):
         return read_pack(payload, source.device_id, now_us)
     if payload.startswith((b"{", b"[")):
         entries = read_readings(payload)
         return entries if source.metric is None else (_below(source.metric, entry) for entry in entries)
-    if source.metric is None and _LINE.match(payload):
+    if _LINE.match(payload):
         return _read_lines(payload, source.device_id, device_tags)
     return [_read_bare(source, payload)]
 
@@ -101,20 +111,54 @@ def _read_zigbee2mqtt(document: dict[str, Any]) -> list[Draft]:
     time = take_last_seen(document)
     # Every message lists all of the device's keys, with null or "" for those that have no value yet.
     document = {key: given for key, given in document.items() if given is not None and given != "" and key != "device"}
-    return _sent_once(document, time) if document else []
+    drafts = _sent_once(document, time) if document else []
+    for draft in drafts:
+        draft.may_be_cached = time is not None
+    return drafts
+
+
+def _read_zigbee_bridge(bridge: Source, payload: bytes) -> list[Draft] | None:
+    """The readings of the Zigbee sensors behind a Tasmota, each as a device of its own. None for any other message.
+
+    Tasmota's options may leave out `ZbReceived` and the sensor's key, and may put the sensor in the topic.
+    """
+    if b'"Device"' not in payload:
+        return None
+    document = _read_object(payload.removeprefix(codecs.BOM_UTF8))
+    time = read_time(document.pop("Time", None))
+    sensors = document.get("ZbReceived", document.get("ZbInfo", document))
+    if isinstance(sensors, dict) and isinstance(sensors.get("Device"), str):
+        sensors = {sensors["Device"]: sensors}
+    if not isinstance(sensors, dict) or not all(isinstance(one, dict) and "Device" in one for one in sensors.values()):
+        return None
+    drafts = []
+    for key, fields in sensors.items():
+        address, name = str(fields.pop("Device")), fields.pop("Name", None)
+        if fields and "Reachable" not in fields:  # Only the command ZbInfo adds that, to values from its cache.
+            [draft] = _sent_once(fields, time)
+            in_topic = (address.removeprefix("0x"), re.sub("[ +#]", "_", str(name)))
+            is_own_topic = any(re.search(rf"(?:^|/){re.escape(one)}(?:_\d+)?$", bridge.name or "") for one in in_topic)
+            sensor = bridge if is_own_topic else bridge._replace(name=f"{bridge.name}/{key}")
+            draft.device_id, draft.device_name = sensor.device_id, name if isinstance(name, str) else None
+            drafts.append(draft)
+    return drafts
 
 
 def _read_shelly(document: dict[str, Any]) -> list[Draft]:
     parameters = document.get("params")
     if document.get("method") not in ("NotifyStatus", "NotifyFullStatus") or not isinstance(parameters, dict):
         return []
-    components = {
-        name: fields
-        for name, given in parameters.items()
-        if name not in _SHELLY_CONNECTIVITY and isinstance(given, dict)
-        if (fields := {key: value for key, value in given.items() if key != "id" and value != []})
-    }
-    return _sent_once(components, read_time(parameters.get("ts") or None)) if components else []
+    return _read_shelly_status(parameters, read_time(parameters.pop("ts", None) or None))
+
+
+def _read_shelly_status(status: dict[str, Any], time: int | datetime | Invalid | None) -> list[Draft]:
+    values = {}
+    for name, given in status.items():
+        if isinstance(given, dict):
+            given = {key: value for key, value in given.items() if key != "id" and value != []}
+        if name not in _SHELLY_SKIPPED and given not in ({}, None):
+            values[name] = given
+    return _sent_once(values, time) if values else []
 
 
 def _read_lines(payload: bytes, device_id: str | None, device_tags: tuple[str, ...]) -> Iterable[Draft | Rejection]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
 
-Dialect = Literal["general", "zigbee2mqtt", "tasmota", "switch", "shelly"]
+Dialect = Literal["general", "zigbee2mqtt", "tasmota", "switch", "shelly", "shelly_status"]
 """How a payload is read. `switch` is a bare value whose `ON` and `OFF` are booleans."""
 
 RESTART_TOPICS = ("/bridge/state", "homeassistant/status")
@@ -51,7 +51,7 @@ def _zigbee2mqtt(base: str) -> Route:
 
 _PRESETS = {
     "tasmota": [
-        Route(("tele/#",), re.compile("tele/(?P<device>.+)/SENSOR"), "tasmota"),
+        Route(("tele/#",), re.compile("tele/(?P<device>.+)/(?:SENSOR|ZbReceived)"), "tasmota"),
         Route(_under_any_prefix("tele/SENSOR"), re.compile("(?P<device>.+)/tele/SENSOR"), "tasmota"),
     ],
     "esphome": [
@@ -75,6 +75,7 @@ _PRESETS = {
             ),
             "switch",
         ),
+        Route(("shellies/#",), re.compile("shellies/(?P<device>.+)/status"), "shelly_status"),
     ],
 }
 

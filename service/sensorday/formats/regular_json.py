@@ -68,6 +68,8 @@ def _read_regular(body: bytes) -> RegularBatch | None:
         document: dict[str, Any] = read_document(first)
     except Invalid:
         return None
+    if "last_seen" in document:  # Each state of Zigbee2MQTT may be a replay.
+        return None
     time_key, device_key = time_and_device_keys(document)
     times = [slot for slot in shape.slots if slot.key is not None and slot.key == time_key]
     devices = [slot for slot in shape.slots if slot.key is not None and slot.key == device_key]

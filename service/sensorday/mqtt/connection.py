@@ -53,6 +53,9 @@ class Connection:
     ) -> None:
         self.is_subscribed = self.is_closed = self.needs_v3 = False
         self.error: str | None = None
+        self.found_session = False
+        self.session_seconds: int | None = None
+        """What the broker grants, which may be less than was asked for. MQTT 3.1.1 does not tell."""
         self._broker, self._filters, self._is_v5 = broker, filters, is_v5
         self._receive, self._changed = receive, changed
         self._loop = asyncio.get_running_loop()
@@ -176,6 +179,8 @@ class Connection:
             self.needs_v3 = self._is_v5 and str(reason) == "Unsupported protocol version"
             self._end(f"the broker refuses the connection ({reason}); {_REMEDIES.get(str(reason), _DEFAULT_REMEDY)}")
             return
+        self.found_session = flags.session_present
+        self.session_seconds = getattr(granted, "SessionExpiryInterval", _SESSION_SECONDS) if self._is_v5 else None
         for topic_filter in self._filters:
             if self._is_v5:
                 properties = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]

@@ -2,9 +2,13 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 from typing import Protocol
+
+import msgspec
+from cachetools import LRUCache
 
 from sensorday.formats.mqtt_topics import RESTART_TOPICS, Route, Source, find_source
 
@@ -14,6 +18,7 @@ _OVERHEAD_BYTES = 600
 _BATCH_BYTES = 2**20
 # Zigbee2MQTT repeats its cache when it starts, and 30 seconds after Home Assistant does.
 _REPLAY_SECONDS = 60
+_JSON_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 class Acknowledger(Protocol):
@@ -32,7 +37,9 @@ class Message:
     source: Source | None = None
     """None if there is nothing to store. The message then waits only for its turn to be acknowledged."""
     may_be_cached: bool = False
-    """It came while Zigbee2MQTT repeats its cache, and has yet to be compared with its device's latest values."""
+    """It came while Zigbee2MQTT repeats its cache."""
+    queued_since_us: int | None = None
+    """Set if it may have waited in the broker: since when at most."""
     came_at: float = field(default_factory=monotonic)
     received_us: int | None = None
     """Set once, so that a reading without a time is the same reading at each attempt to store it."""
@@ -40,10 +47,6 @@ class Message:
     @property
     def size(self) -> int:
         return len(self.topic) + len(self.payload) + _OVERHEAD_BYTES
-
-    @property
-    def is_zigbee(self) -> bool:
-        return self.source is not None and self.source.dialect == "zigbee2mqtt"
 
     @property
     def fingerprint(self) -> int:
@@ -60,6 +63,8 @@ class Inbox:
         self._last: tuple[str, bytes, set[int]] = ("", b"", set())
         self._unacknowledged: set[int] = set()
         self._restarted_at = -float("inf")
+        self._zigbee_states: LRUCache[str, bytes] = LRUCache(_BATCH_BYTES, lambda state: len(state) + _OVERHEAD_BYTES)
+        """The latest payloads, by topic."""
 
     def __len__(self) -> int:
         return len(self._messages)
@@ -78,7 +83,10 @@ class Inbox:
             if message.topic.endswith(RESTART_TOPICS) and b"online" in message.payload:
                 self._restarted_at = message.came_at
             message.source = find_source(self._routes, message.topic)
-            message.may_be_cached = message.is_zigbee and message.came_at - self._restarted_at < _REPLAY_SECONDS
+            if message.source and message.source.dialect == "zigbee2mqtt":
+                message.may_be_cached = message.came_at - self._restarted_at < _REPLAY_SECONDS
+                if self._is_endpoint_copy(message):
+                    message.source = None
         if message.source is None:
             self.skipped += 1
             if message.packet_id is None:
@@ -123,6 +131,21 @@ class Inbox:
         for message in self._messages:
             if message.packet_id is not None:
                 message.source = None
+
+    def _is_endpoint_copy(self, message: Message) -> bool:
+        """For Home Assistant, Zigbee2MQTT follows `{"state_l1": …}` on NAME with `{"state": …}` on NAME/l1.
+
+        A device's own name may hold a slash too, so only the message before it tells the two apart.
+        """
+        parent, _, endpoint = message.topic.rpartition("/")
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            if state := self._zigbee_states.get(parent):
+                keys, own_keys = _JSON_KEYS.decode(state), _JSON_KEYS.decode(message.payload)
+                if all(f"{key}_{endpoint}" in keys for key in own_keys):
+                    return True
+        if message.size < _BATCH_BYTES:
+            self._zigbee_states[message.topic] = message.payload
+        return False
 
     def _is_copy(self, message: Message, subscriptions: list[int]) -> bool:
         """A broker may send a message once for each subscription that it matches, one copy after the other."""

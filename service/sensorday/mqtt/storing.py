@@ -2,11 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from time import monotonic
 
 from sensorday.app.application import Application
-from sensorday.app.replays import find_repeats, split_off_replays
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.errors import Invalid, SensordayError, shown
@@ -63,40 +62,12 @@ class MessageWriter:
             await asyncio.sleep(0)
 
     async def _store(self, batch: list[Message]) -> None:
-        zigbee: list[Draft] = []
         if any(message.source for message in batch):
             with use_budget():
-                if any(message.may_be_cached for message in batch):
-                    await self._skip_cached_states(batch)
-                await self._write(self._entries(batch, zigbee), is_replay=False)
-                if zigbee:
-                    fresh, replays = await split_off_replays(self._app.queries, zigbee, self._app.clock())
-                    await self._write(fresh, is_replay=False)
-                    await self._write(replays, is_replay=True)
+                verdict = await self._app.ingest.write(self._entries(batch), Sender(WHOLE_FLEET))
+            self.rejected += len(verdict.rejected)
 
-    async def _write(self, entries: Iterable[Draft | Rejection], *, is_replay: bool) -> None:
-        verdict = await self._app.ingest.write(entries, Sender(WHOLE_FLEET, is_replay=is_replay))
-        self.rejected += len(verdict.rejected)
-
-    async def _skip_cached_states(self, batch: list[Message]) -> None:
-        """Decides once for each message, since a failed attempt to store the batch may change the latest values."""
-        states = [
-            (message, entry)
-            for message in batch
-            if message.source and message.is_zigbee
-            for entry in read_message(message.source, message.payload, self._device_tags, self._app.clock())
-            if isinstance(entry, Draft) and _device_fault(entry) is None
-        ]
-        repeats = await find_repeats(self._app.queries, [draft for _, draft in states])
-        for (message, _), is_repeat in zip(states, repeats, strict=True):
-            if is_repeat and message.may_be_cached:
-                message.source = None
-                self._inbox.skipped += 1
-        for message in batch:
-            message.may_be_cached = False
-
-    def _entries(self, batch: list[Message], zigbee: list[Draft]) -> Iterator[Draft | Rejection]:
-        """The messages' readings. Those of Zigbee2MQTT go to `zigbee` instead."""
+    def _entries(self, batch: list[Message]) -> Iterator[Draft | Rejection]:
         clock = self._app.clock
         now_us, now = clock(), monotonic()
         is_clock_right = not clock.is_unset
@@ -111,28 +82,21 @@ class MessageWriter:
             for entry in read_message(source, message.payload, self._device_tags, received_us or clock.error()):
                 if isinstance(entry, Draft) and received_us:
                     entry.received_us = received_us
+                    entry.may_be_cached |= message.may_be_cached
+                    if source.dialect == "tasmota":  # It ships fixed at UTC+1, and sends no offset.
+                        entry.sent_after_us = message.queued_since_us or received_us
                     received_us += 1
-                checked = self._with_device(entry, message.topic)
-                if message.is_zigbee and isinstance(checked, Draft):
-                    zigbee.append(checked)
-                else:
-                    yield checked
+                yield self._with_device(entry, message.topic)
             self._next_us = max(self._next_us, received_us or 0)
 
     def _with_device(self, entry: Draft | Rejection, topic: str) -> Draft | Rejection:
         """Without a valid device, a rejection has no list of problems to go to. The status and the log show it."""
-        if fault := _device_fault(entry):
-            entry = Rejection(entry.reason if isinstance(entry, Rejection) else fault)
+        try:
+            check_device_id(entry.device_id)
+        except Invalid as fault:
+            entry = Rejection(entry.reason if isinstance(entry, Rejection) else str(fault))
             self.last_rejection = f"{shown(topic)}: {entry.reason}"
             if monotonic() - self._logged_at >= _LOG_EVERY_SECONDS:
                 self._logged_at = monotonic()
                 log.warning("rejected the MQTT message on %s", self.last_rejection)
         return entry
-
-
-def _device_fault(entry: Draft | Rejection) -> str | None:
-    try:
-        check_device_id(entry.device_id)
-    except Invalid as error:
-        return str(error)
-    return None

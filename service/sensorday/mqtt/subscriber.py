@@ -6,6 +6,7 @@ the lease, so messages keep coming while the store is down. The broker ends it w
 
 import asyncio
 import logging
+import math
 import ssl
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
@@ -18,7 +19,7 @@ from paho.mqtt.client import MQTTMessage
 from sensorday.app.application import Application
 from sensorday.domain.broker import Broker, BrokerStatus
 from sensorday.domain.errors import SensordayError
-from sensorday.domain.times import SECOND
+from sensorday.domain.times import DAY, SECOND, format_time
 from sensorday.formats.mqtt_topics import Route
 from sensorday.mqtt.connection import Connection
 from sensorday.mqtt.inbox import Inbox, Message
@@ -32,9 +33,12 @@ STEP_SECONDS = 0.5
 # A replica that has lost the lease takes no step for five seconds before another can have it.
 _OWNER_SECONDS = 4.0
 _MAX_RETRY_SECONDS = 5.0
-_PUBLISH_EVERY_SECONDS = 60
+_SAVE_SECONDS_WITH_REPLICAS, _SAVE_SECONDS_ALONE = 60, 900
+# For so long after the service has begun to read again, a message may be one that waited in the broker.
+_CATCH_UP_SECONDS = 120
 _DRAIN_SECONDS = 5.0
 _FAREWELL_SECONDS = 0.2
+_SAVE_AT_STOP_SECONDS = 1.0
 _NO_OWNER = "no replica is reading from the broker; the service's log has the cause"
 
 
@@ -58,7 +62,9 @@ class Subscriber:
         self._filters = list(dict.fromkeys(one for route in routes for one in route.filters))
         self._has_replicas = has_replicas
         self._connection: Connection | None = None
-        self._status = BrokerStatus(since_us=app.clock())
+        self._status = BrokerStatus(since_us=app.clock(), session=f"{broker} {client_id}")
+        self._queued_since_us: int | None = None
+        self._catching_up_until = 0.0
         self._published: tuple[object, float] = (None, 0.0)
         self._tasks: set[asyncio.Task[None]] = set()
         self._owner_until = self._retry_at = self._retry_seconds = 0.0
@@ -87,12 +93,19 @@ class Subscriber:
                 # Closing a socket that has unread data resets it, and the broker would miss the last acknowledgements.
                 await asyncio.sleep(_FAREWELL_SECONDS)
                 self._connection.close()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._publish(self._own_status()), _SAVE_AT_STOP_SECONDS)
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def keep_connected(self) -> None:
-        """A step of the job that one replica owns. It waits for nothing."""
+        """A step of the job that one replica owns."""
+        if monotonic() >= self._owner_until and not self.is_connected:
+            with suppress(SensordayError):
+                saved = await self._app.broker_status.load(if_recent=False)
+                if saved and saved.session == self._status.session:
+                    self._status = replace(self._status, reading_us=saved.reading_us, lost_us=saved.lost_us)
         now = monotonic()
         self._owner_until = now + _OWNER_SECONDS
         is_due = (self._connection is None or self._connection.is_closed) and now >= self._retry_at
@@ -100,10 +113,14 @@ class Subscriber:
             self._connection = Connection(
                 self._broker, self._tls, self._client_id, self._filters, self._receive, self._changed, is_v5=self._is_v5
             )
+            self._expect_queue(math.inf)
             self._start(self._connection.open())
+        if self.is_connected and not self.inbox.is_full:
+            self._status = replace(self._status, reading_us=self._app.clock())
         status = self._own_status()
+        pause = _SAVE_SECONDS_WITH_REPLICAS if self._has_replicas else _SAVE_SECONDS_ALONE
         summary, published_at = (status.state, status.error), self._published[1]
-        if self._has_replicas and (summary != self._published[0] or now - published_at >= _PUBLISH_EVERY_SECONDS):
+        if summary != self._published[0] or now - published_at >= pause:
             self._published = summary, now
             self._start(self._publish(status))
 
@@ -112,7 +129,7 @@ class Subscriber:
         if not self._has_replicas or self.is_connected or monotonic() < self._owner_until:
             return self._own_status()
         with suppress(SensordayError):
-            if status := await self._app.broker_status.load():
+            if status := await self._app.broker_status.load(if_recent=True):
                 return status
         return BrokerStatus("disconnected", _NO_OWNER)
 
@@ -120,27 +137,46 @@ class Subscriber:
         came_at = self._last_message_at
         return replace(
             self._status,
-            error=self.writer.error or self._status.error,
+            error=self.writer.error or self._status.error or self._recent_loss(),
             last_message_us=None if came_at is None else self._app.clock() - int((monotonic() - came_at) * SECOND),
             waiting=len(self.inbox),
             last_rejection=self.writer.last_rejection,
         )
 
+    def _recent_loss(self) -> str | None:
+        if not self._status.lost_us or self._app.clock() - self._status.lost_us[1] > DAY:
+            return None
+        start, end = (format_time(time_us // SECOND * SECOND) for time_us in self._status.lost_us)
+        return (
+            f"the broker had lost the session, and with it what was published from about {start} to {end}; "
+            "switch on its persistence, and let it keep sessions for longer"
+        )
+
     async def _publish(self, status: BrokerStatus) -> None:
-        with suppress(SensordayError):  # The next is due within a minute.
+        with suppress(SensordayError):  # It is saved again before long.
             await self._app.broker_status.save(status)
 
     def _receive(self, connection: Connection, received: MQTTMessage) -> None:
         message = Message(connection, received.mid if received.qos else None, received.topic, bytes(received.payload))
+        if message.came_at < self._catching_up_until:
+            message.queued_since_us = self._queued_since_us
         subscriptions = getattr(received.properties, "SubscriptionIdentifier", [])
         self.inbox.add(message, is_retained=received.retain, is_redelivery=received.dup, subscriptions=subscriptions)
         self._last_message_at = message.came_at
         if self.inbox.is_full:
+            self._expect_queue(math.inf)
             connection.pause()
+
+    def _expect_queue(self, until: float) -> None:
+        if monotonic() >= self._catching_up_until:
+            self._queued_since_us = self._status.reading_us
+        self._catching_up_until = until
 
     def _resume(self) -> None:
         if self._connection and not self.inbox.is_full and not self._is_stopping:
             self._connection.resume()
+            if self.is_connected:
+                self._catching_up_until = min(self._catching_up_until, monotonic() + _CATCH_UP_SECONDS)
 
     def _changed(self, connection: Connection) -> None:
         before, now = self._status, monotonic()
@@ -157,10 +193,15 @@ class Subscriber:
         else:
             self.connections += 1
             self._retry_seconds = 0
+            self._catching_up_until = now + _CATCH_UP_SECONDS if connection.found_session else 0
             log.info("subscribed at the MQTT broker %s as %s", self._broker, self._client_id)
-        self._status = BrokerStatus("disconnected" if connection.is_closed else "connected", connection.error)
-        since_us = before.since_us if before.state == self._status.state else self._app.clock()
-        self._status = replace(self._status, since_us=since_us)
+            self._status = replace(before, reading_us=self._app.clock(), session_seconds=connection.session_seconds)
+            if before.reading_us and not connection.found_session:
+                self._status = replace(self._status, lost_us=(before.reading_us, self._app.clock()))
+                log.warning("MQTT broker %s: %s", self._broker, self._recent_loss())
+        state = "disconnected" if connection.is_closed else "connected"
+        since_us = before.since_us if before.state == state else self._app.clock()
+        self._status = replace(self._status, state=state, error=connection.error, since_us=since_us)
         if connection.error and connection.error != before.error:
             log.warning("MQTT broker %s: %s", self._broker, connection.error)
 

@@ -50,7 +50,7 @@ def _metrics(subscriber: Subscriber) -> Iterator[Metric]:
     yield GaugeMetricFamily("sensorday_mqtt_waiting_messages", "Messages in memory, not yet stored.", len(inbox))
     yield CounterMetricFamily("sensorday_mqtt_connections", "Connections made to the broker.", subscriber.connections)
     yield CounterMetricFamily("sensorday_mqtt_messages", "Messages from the broker.", inbox.received)
-    yield CounterMetricFamily("sensorday_mqtt_skipped_messages", "Status topics, replays and copies.", inbox.skipped)
+    yield CounterMetricFamily("sensorday_mqtt_skipped_messages", "Status topics, retained ones, copies.", inbox.skipped)
     yield CounterMetricFamily("sensorday_mqtt_rejected_readings", "Rejected for good.", subscriber.writer.rejected)
 
 

@@ -86,6 +86,7 @@ async def _mqtt_status(caller: Caller) -> dict[str, object] | None:
         "state": status.state,
         "since": status.since_us and format_time(status.since_us),
         "error": status.error,
+        "sessionSeconds": status.session_seconds,
         "waiting": status.waiting,
         "lastMessageAt": status.last_message_us and format_time(status.last_message_us),
         "lastRejection": status.last_rejection,

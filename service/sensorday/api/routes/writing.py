@@ -7,13 +7,10 @@ from fastapi import APIRouter, Request, Response
 from sensorday.api import models
 from sensorday.api.openapi import BEARER, parameter, problems, ref, request_body
 from sensorday.api.posting import Post, verdict_response
-from sensorday.app.replays import split_off_replays
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import restore_plus
-from sensorday.domain.readings import Draft, Rejection
 from sensorday.formats.ecowitt import is_station_form, read_station_form
 from sensorday.formats.image_upload import read_upload
-from sensorday.formats.json_readings import is_zigbee2mqtt_message, read_readings
 from sensorday.formats.regular_json import read_batch
 from sensorday.formats.senml import read_pack
 
@@ -53,15 +50,6 @@ def _described(body: dict[str, Any], *parameters: dict[str, Any]) -> dict[str, A
     return {**BEARER, **body, "parameters": [*parameters, *_OPTIONS]}
 
 
-async def _read_zigbee2mqtt(post: Post, body: bytes) -> list[Draft | Rejection]:
-    """Also tells the sender whether the message is an old state from the cache, which is no sign of life."""
-    app, entries = post.service.app, list(read_readings(body))
-    drafts = [entry for entry in entries if isinstance(entry, Draft)]
-    news, _ = await split_off_replays(app.queries, drafts, app.clock(), post.device_id)
-    post.sender.is_replay = not news
-    return entries
-
-
 @router.post("/v1/readings", status_code=201, openapi_extra=_described(_READINGS), operation_id="post_fleet_readings")
 @router.post("/v1/devices/{deviceId}/readings", status_code=201, openapi_extra=_described(_READINGS, _DEVICE))
 async def post_readings(request: Request) -> Response:
@@ -73,8 +61,7 @@ async def post_readings(request: Request) -> Response:
         if is_station_form(body):
             return verdict_response(await post.ingest(read_station_form(body)))
         if not content_type.startswith(("application/senml", "application/sensml")):
-            batch = await _read_zigbee2mqtt(post, body) if is_zigbee2mqtt_message(body) else read_batch(body)
-            return verdict_response(await post.ingest(batch))
+            return verdict_response(await post.ingest(read_batch(body)))
         if "+json" not in content_type:
             raise Invalid("SenML is read as JSON alone; send it as application/senml+json")
         clock = post.service.app.clock
