@@ -150,7 +150,7 @@ async def test_messages_wait_and_keep_the_time_at_which_they_came(new_backend, m
         if fault == "disk is full":
             set_free_space(monkeypatch, app, 0)
         else:
-            lag_us = 30 * DAY
+            lag_us = now_us() - DAY
         first_us = now_us()
         mqtt.add(("farm/d", {"n": 0, "ts": first_us // SECOND - 60}), ("farm/d", {"n": 1}), ("farm/d", {"n": 1}))
         await until(lambda: mqtt.writer.error)
