@@ -1,18 +1,17 @@
 """Bounds the memory of large answers: few are built at a time, and few bytes wait for slow clients."""
 
-import asyncio
+from collections import Counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sensorday.domain.errors import Unavailable
-from sensorday.runtime.time_budget import OutOfTime, current_budget
+from sensorday.runtime.turns import BUSY, FairSlots, ReadTurn, current_turn, wait_for_turn
 
-_BUILT_AT_ONCE = 16
 _MAX_HELD_BYTES = 96 * 2**20
+"""One token may use half."""
 _PIECE_BYTES = 256 * 2**10
 # A stream also holds the readings that its last chunk was made of.
 _STREAM_WEIGHT = 8
-_BUSY = "the service is busy with other large answers; send the request again"
 
 
 def is_bulk_read(scope: Scope) -> bool:
@@ -27,29 +26,29 @@ def is_bulk_read(scope: Scope) -> bool:
 class BulkReads:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._slots = asyncio.Semaphore(_BUILT_AT_ONCE)
-        self._held_bytes = 0
+        self._slots = FairSlots(16, for_each_token=4), FairSlots(2, for_each_token=1)
+        self._held_bytes: Counter[str | None] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._acquire_slot()
-        has_slot, held = True, 0
-        response_start: Message = {}
+        current_turn.set(turn := ReadTurn(*self._slots))
+        held = 0
+        response_start: Message | None = None
 
         async def send_counted(message: Message) -> None:
-            nonlocal has_slot, held, response_start
+            nonlocal held, response_start
             if message["type"] == "http.response.start":
                 response_start = message  # Kept back until the size of the answer is known.
                 return
             body, is_stream = message.get("body", b""), message.get("more_body")
-            if has_slot and self._held_bytes > _MAX_HELD_BYTES and (is_stream or len(body) > _PIECE_BYTES):
-                raise Unavailable(_BUSY)
+            if response_start and (is_stream or len(body) > _PIECE_BYTES) and self._is_full(turn.token_id):
+                raise Unavailable(BUSY)
             weight = len(body) * (_STREAM_WEIGHT if is_stream else 1)
-            self._held_bytes += weight - held
+            self._held_bytes += Counter({turn.token_id: weight - held})
             held = weight
-            if has_slot:  # The answer is built. A slow client must not keep the slot.
-                has_slot = False
-                self._slots.release()
+            if response_start:  # The answer is built. A slow client must not keep the turn.
+                turn.end()
                 await send(response_start)
+                response_start = None
             # Sent whole, the body would lie in the connection's buffer after the request, where nothing counts it.
             start = 0
             while len(body) - start > _PIECE_BYTES:
@@ -58,15 +57,12 @@ class BulkReads:
             await send({**message, "body": body[start:]} if start else message)
 
         try:
+            if scope["path"].startswith("/images/"):  # Their links need no token.
+                await wait_for_turn(None)
             await self._app(scope, receive, send_counted)
         finally:
-            self._held_bytes -= held
-            if has_slot:
-                self._slots.release()
+            self._held_bytes -= Counter({turn.token_id: held})
+            turn.end()
 
-    async def _acquire_slot(self) -> None:
-        try:
-            with current_budget():
-                await self._slots.acquire()
-        except OutOfTime:
-            raise Unavailable(_BUSY) from None
+    def _is_full(self, token_id: str | None) -> bool:
+        return self._held_bytes.total() > _MAX_HELD_BYTES or self._held_bytes[token_id] > _MAX_HELD_BYTES // 2

@@ -28,6 +28,7 @@ from sensorday.domain.names import check_device_id, check_metric_name
 from sensorday.domain.ranges import RangeRequest, TimeRange
 from sensorday.domain.times import format_time, parse_zone
 from sensorday.formats.export import encode_json
+from sensorday.runtime.turns import wait_for_turn
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -81,6 +82,7 @@ def _caller(role: Role | None) -> Callable[[Request], Coroutine[Any, Any, Caller
         for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
             if count > 1 and name not in _REPEATABLE:
                 raise Invalid(f"the parameter {shown(name)} is given {count} times; give it once")
+        await wait_for_turn(grant.token_id)
         return Caller(request, grant, service.app)
 
     return check

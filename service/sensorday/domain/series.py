@@ -24,6 +24,8 @@ class Series(Protocol):
 
     def add(self, frame: Frame) -> None: ...
 
+    def count_points(self) -> int: ...
+
     def times_us(self) -> Integers: ...
 
     def metrics(self) -> Iterator[tuple[str, dict[str, Points]]]: ...
@@ -53,9 +55,12 @@ class RawSeries:
         if self._chosen and all(len(column.rows) < len(frame) for column in numbers.values()):
             frame = frame.take(frame.rows_with(*numbers))
         self._length += len(frame)
-        if self._length * max(1, len(self._names)) > MAX_SERIES_POINTS:
+        if self.count_points() > MAX_SERIES_POINTS:
             raise too_many_points()
         self._frames.append(frame)
+
+    def count_points(self) -> int:
+        return self._length * max(1, len(self._names))
 
     def times_us(self) -> Integers:
         return self._joined().times
@@ -110,6 +115,9 @@ class BucketSeries:
                 partials[:] = [_merge(partials)]
         self._check_size()
 
+    def count_points(self) -> int:
+        return len(self._starts) * len(self._stats) * len(self._partials)
+
     def times_us(self) -> Integers:
         return self._starts
 
@@ -134,7 +142,7 @@ class BucketSeries:
         return _spread(points, whole.buckets, len(self._starts), empty)
 
     def _check_size(self) -> None:
-        if len(self._starts) * len(self._stats) * len(self._partials) > MAX_SERIES_POINTS:
+        if self.count_points() > MAX_SERIES_POINTS:
             raise too_many_points()
 
 

@@ -43,8 +43,9 @@ class Accumulator:
             self._budget.hold(-joined.count_cells())
             self._parts = []
             ranks = [joined.columns[RANK]] if RANK in joined.columns else []
-            ordered = joined.take(np.lexsort([*ranks, joined.times]))
-            self._hold(self._reduce("sum" if self._kind == "count" else self._kind, ordered, None))
+            if not (joined.times[1:] > joined.times[:-1]).all():
+                joined = joined.take(np.lexsort([*ranks, joined.times]))
+            self._hold(self._reduce("sum" if self._kind == "count" else self._kind, joined, None))
         return self._parts[0]
 
     def _hold(self, points: Points) -> None:

@@ -85,15 +85,19 @@ def _stddev(points: Points, windows: Windows | None) -> Points:
 
 def _by_rank(name: str, points: Points, windows: Windows | None, number: float) -> Points:
     firsts, counts = _runs(points, windows)
-    values, run_firsts = as_floats(points.values), np.repeat(firsts, counts)
-    order = np.lexsort([-values if name == "top" else values, run_firsts])
+    values = as_floats(points.values)
+    keys = -values if name == "top" else values
+    if len(firsts) == 1:  # In half the memory.
+        order = keys.argsort(kind="stable")
+    else:
+        order = np.lexsort([keys, np.repeat(firsts.astype(np.int32), counts)])
     if name == "median":
         low, high = values[order[firsts + (counts - 1) // 2]], values[order[firsts + counts // 2]]
         return valued(points.times[firsts], low + (high - low) / 2)
     if name == "percentile":
         places = np.floor(counts * number / 100 + 0.5).astype(np.int64) - 1
         return points.take(order[(firsts + places)[places >= 0]])
-    return points.take(np.sort(order[np.arange(len(points)) - run_firsts < number]))
+    return points.take(np.sort(order[np.arange(len(points)) - np.repeat(firsts, counts) < number]))
 
 
 def _integral(points: Points, windows: Windows | None, unit_ns: int) -> Points:

@@ -36,6 +36,11 @@ class Budget:
         self._held = 0
         self._pattern_seconds = 0.0
 
+    @property
+    def values(self) -> int:
+        """In memory now: those that are held, and the answer so far."""
+        return self._held + self._answered
+
     def check_time(self) -> None:
         if monotonic() > self._until:
             raise TooLarge(f"the query took over {MAX_SECONDS} seconds; use a shorter range or fewer series")

@@ -31,6 +31,7 @@ class Group:
     measurement: str
     tags: dict[str, str]
     accumulators: dict[Hashable, Accumulator] = field(default_factory=dict)
+    series_count: int = 0
 
 
 @dataclass(slots=True)
@@ -97,6 +98,7 @@ class Scan:
                     both = f"{shown(databases[repr(one.sort_key())])} and {shown(one.bucket)}"
                     raise Invalid(f"{shown(measurement)} has the same series in the databases {both}; choose one")
                 rest = None if isinstance(condition, bool) else condition
+                group.series_count += 1
                 self.sources.append(Source(one, group, float(len(self.sources)), self._fields(one), rest, names))
 
     def _fields(self, series: Series) -> dict[str, StoredField]:
@@ -118,6 +120,10 @@ class Scan:
                 raise Invalid(
                     f"the field {shown(name)} is text, which has no arithmetic; use last(), count() or mode()"
                 )
+
+    def count_values(self) -> int:
+        """Those that the request has in memory, and those that this statement is sure to answer."""
+        return self._budget.values + self._certain_rows * len(self.plan.column_names)
 
     def is_satisfied(self, source: Source) -> bool:
         """Whether more points of the series cannot change the answer."""
@@ -164,7 +170,9 @@ class Scan:
         self._budget.hold(cells := len(points) * len(self.plan.refs))
         columns |= {ref: self._column(source, points, ref) for ref in self.plan.refs}
         self._budget.hold(-cells)
-        return Points(points.times, columns | {RANK: np.broadcast_to(source.rank, len(points))})
+        if source.group.series_count > 1:
+            columns[RANK] = np.broadcast_to(source.rank, len(points))
+        return Points(points.times, columns)
 
     def _accumulator(self, group: Group, key: Hashable, kind: str) -> Accumulator:
         if not group.accumulators:

@@ -17,6 +17,7 @@ from sensorday.api.service import Service
 from sensorday.domain.errors import Invalid, SensordayError, TooLarge, shown
 from sensorday.formats.line_protocol import DEVICE_TAGS
 from sensorday.influxql.budget import MAX_QUERY_BYTES
+from sensorday.runtime.turns import wait_for_turn
 
 if TYPE_CHECKING:
     from sensorday.app.influxql.statements import InfluxQL
@@ -67,6 +68,7 @@ async def influx_query(request: Request) -> Response:
         query = Query(
             given["q"], given.get("db"), given.get("rp"), _bound(given), given.get("epoch"), _chunk_rows(given)
         )
+        await wait_for_turn(grant.token_id)
         body = await _influxql(post.service).answer(grant, query)
         return Response(body, headers=protocol.HEADERS, media_type="application/json")
     except SensordayError as error:

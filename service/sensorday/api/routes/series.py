@@ -19,6 +19,7 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, Series, parse_stats
 from sensorday.domain.times import format_time
 from sensorday.formats.export import csv_header, csv_lines, encode_json
+from sensorday.runtime.turns import make_room
 
 router = token_router("readings")
 
@@ -49,6 +50,7 @@ async def get_series(caller: Reader, device_id: DevicePath, params: Annotated[Se
     invalid = BucketSeries([], series.times_us(), ["count"]) if interval != "raw" else None
     async for frame in view.frames(span, set(names) or None, corrected=params.corrected):
         series.add(frame)
+        await make_room(series.count_points())
         if unseen:
             unseen -= frame.numbers().keys()
         if invalid and (left_out := frame.invalid()).columns:

@@ -19,12 +19,13 @@ from sensorday.influxql.budget import Budget
 from sensorday.influxql.points import Rows
 from sensorday.influxql.scan import Scan, Source
 from sensorday.runtime.tasks import each
+from sensorday.runtime.turns import make_room
 
 _DEVICES_AT_ONCE = 8
 # For more devices, reading the list of all is cheaper.
 _DEVICES_BY_KEY = 200
 # Small frames are joined up to this size over all devices being read, since each step of a scan has a fixed cost.
-_CELLS_AT_ONCE = 500_000
+_CELLS_AT_ONCE = 200_000
 _LIGHT_CELLS = 10_000
 _LIGHT_COLUMNS = 8
 
@@ -53,6 +54,7 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
                             _add(scan, sources, part)
                         else:
                             await in_thread(_add, scan, sources, part)
+                        await make_room(scan.count_values())
                     if not scan.newest_first and all(map(scan.is_satisfied, sources)):
                         return
             sources = [source for source in sources if not scan.is_satisfied(source)]

@@ -23,6 +23,7 @@ from sensorday.influxql.subqueries import inner_bounds, inner_select, scan_table
 from sensorday.influxql.syntax import Measurement, Other, Select, Show, Statement
 from sensorday.influxql.tables import Table, tables
 from sensorday.runtime.tasks import each
+from sensorday.runtime.turns import make_room
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +97,7 @@ class _Run:
             series = await self._series(select.sources, None)
             scan = await in_thread(lambda: Scan(Plan(select, series, self.now_ns, within), series, self.budget))
             await read_into(scan, self.queries, self.grant.scope, self.now_ns // 1000, self.budget)
+        await make_room(scan.count_values())
         return await in_thread(list, tables(scan, self.budget))
 
     async def _show(self, statement: Show) -> list[Table]:

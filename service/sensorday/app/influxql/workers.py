@@ -9,7 +9,8 @@ R = TypeVar("R")
 Args = TypeVarTuple("Args")
 
 # A pool of its own: in the loop's default one, queries could take every thread from pictures and files.
-_POOL = ThreadPoolExecutor(2, "influxql")
+# It has one more than there are large reads at once, so that a small query never waits for those.
+_POOL = ThreadPoolExecutor(3, "influxql")
 
 
 async def in_thread(work: Callable[[*Args], R], *args: *Args) -> R:

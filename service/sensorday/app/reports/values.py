@@ -9,6 +9,7 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reports.figures import Values, join_values
 from sensorday.runtime.time_budget import current_budget
+from sensorday.runtime.turns import make_room
 
 MAX_VALUES = 8_000_000
 """Held at once, at 16 bytes each. One metric may have no more."""
@@ -38,6 +39,7 @@ class DeviceValues:
             self._parts[name, is_valid].append(values)
             if self.counts.total() > MAX_VALUES:
                 self._parts.clear()
+            await make_room(self.counts.total())
 
     async def take(self, name: str) -> tuple[Values, Values]:
         """The metric's valid values calibrated, and its invalid ones."""
