@@ -5,7 +5,7 @@ import time
 
 from tests.operations.stores import assert_refused
 from tests.reliability.kit import metric
-from tests.support.embedded import run_sql
+from tests.support.embedded import put_record
 from tests.support.processes import wait_until
 from tests.support.service import Server, run_command
 
@@ -21,8 +21,7 @@ def test_the_services_age_holds_unless_a_device_has_its_own_and_the_space_return
         server.http.patch("/v1/devices/archive", json={"keep": {"readings": "forever"}})
         assert server.http.get("/v1/service").json()["disk"]["daysLeft"] is None
     before = (backend.folder / "sensorday.db").stat().st_size
-    a_week_ago = json.dumps({"history": json.dumps([[(now - 6 * DAY) * 10**6, 10**15]])})
-    run_sql(backend, "INSERT OR REPLACE INTO items VALUES ('#store', 'disk', ?)", a_week_ago)
+    put_record(backend, "#store", "disk", {"history": json.dumps([[(now - 6 * DAY) * 10**6, 10**15]])})
 
     with Server(backend, SENSORDAY_KEEP_READINGS="36h") as server:
         assert "older than the 36h" in server.post("a", history[-1], 422)["rejected"][0]["reason"]

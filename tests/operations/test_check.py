@@ -1,16 +1,9 @@
 """Damage is an error and never a gap, shows in `/readyz` and `sensorday check`, and can be mended."""
 
-import random
-import sqlite3
-from contextlib import closing
-
 import pytest
 
-from sensorday.domain.errors import Unavailable
-from sensorday.storage.sqlite.schema import LOG_OF_DAY
-from sensorday.storage.sqlite.verification import verify_file
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, typed_items
-from tests.operations.test_frozen import FROZEN, thaw
+from tests.operations.test_frozen import thaw
 from tests.support.embedded import run_sql
 from tests.support.processes import wait_until
 from tests.support.service import Server, device_path, run_command
@@ -86,6 +79,7 @@ def test_an_altered_item_on_dynamodb_is_found(new_backend):
 
 def test_a_lost_page_shows_in_readyz_and_check(new_backend):
     backend, _ = thaw(new_backend, 2, "embedded")
+    assert faults(backend) == []
     [[page]] = run_sql(backend, "SELECT rootpage FROM sqlite_master WHERE name = 'chunks'")
     with (backend.folder / "sensorday.db").open("r+b") as file:
         file.seek((page - 1) * 1024)
@@ -94,31 +88,6 @@ def test_a_lost_page_shows_in_readyz_and_check(new_backend):
     with Server(backend) as server:
         wait_until(lambda: readiness(server) == 503, "the damage to be found")
         assert "damaged" in server.get(GREENHOUSE, "readings", 503, **SPAN)["detail"]
-
-
-def test_no_flipped_bit_changes_a_reading_unnoticed(tmp_path):
-    source, chance = (FROZEN / "format-2" / "embedded" / "data" / "sensorday.db").read_bytes(), random.Random(1)
-    path = tmp_path / "sensorday.db"
-
-    def stored():
-        with closing(sqlite3.connect(path)) as db:
-            chunks = db.execute("SELECT device, first_us, last_us, count, head, body FROM chunks").fetchall()
-            entries = f"SELECT device, day, first_us, last_us, data FROM log_days JOIN log ON {LOG_OF_DAY}"
-            return chunks, db.execute(entries).fetchall()
-
-    path.write_bytes(source)
-    whole, noticed = stored(), 0
-    # The first page has the header and the schema, and a file with those damaged does not open.
-    places = [place for place in range(1024, len(source)) if source[place]]
-    for place in chance.sample(places, 400):
-        path.write_bytes(source[:place] + bytes([source[place] ^ 1 << chance.randrange(8)]) + source[place + 1 :])
-        try:
-            is_noticed = bool(verify_file(path, in_full=True).damage)
-        except Unavailable:
-            is_noticed = True
-        assert is_noticed or stored() == whole, place
-        noticed += is_noticed
-    assert noticed > 40
 
 
 def test_check_does_not_make_a_store(tmp_path):

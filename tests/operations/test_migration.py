@@ -1,4 +1,4 @@
-"""A store of format 1 becomes one of format 2, or stays as it was. test_frozen.py reads the result of a plain run."""
+"""A store of format 1 becomes one of today's, or stays as it was. test_frozen.py reads the result of a plain run."""
 
 import json
 import logging
@@ -153,6 +153,6 @@ def test_an_upgraded_store_has_the_version_that_makes_release_0_1_0_refuse_it(ne
     with Server(backend):
         pass
     if kind == "embedded":
-        assert json.loads(run_sql(backend, "SELECT body FROM items WHERE sk = 'format'")[0][0])["version"] == 2
+        assert json.loads(run_sql(backend, "SELECT body FROM items WHERE sk = 'format'")[0][0])["version"] == 3
     else:
-        assert [item["version"] for item in typed_items(backend) if item["dataId"]["S"] == "format"] == [{"N": "2"}]
+        assert [item["version"] for item in typed_items(backend) if item["dataId"]["S"] == "format"] == [{"N": "3"}]

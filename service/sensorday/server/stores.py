@@ -12,6 +12,9 @@ from sensorday.server.ports import make_data_folder, open_aws, open_embedded
 from sensorday.settings import Settings
 from sensorday.storage.ports import NewReadingStore, Objects, Table, Volume
 from sensorday.storage.sqlite.ownership import FolderInUse, own_folder
+from sensorday.storage.sqlite.table import SqliteTable
+from sensorday.storage.sqlite.verification import verifying
+from sensorday.storage.sqlite.volume import SqliteVolume, make_room_to_start
 
 _RESEND = "send the request again"
 
@@ -48,9 +51,12 @@ async def open_configured(
                 table, objects = await stack.enter_async_context(opening)
             else:
                 table, objects, volume = await _open_folder(stack, settings.data_dir, None if only_reads else command)
-            yield await stack.enter_async_context(
+            app = await stack.enter_async_context(
                 open_application(table, objects, new_readings, defaults, trust_clock=trust_clock, volume=volume)
             )
+            if command == "serve" and not settings.table:
+                await stack.enter_async_context(verifying(cast(SqliteTable, table).database))
+            yield app
     except Unavailable as error:
         cause, _, remedy = str(error).partition("; ")
         if remedy == _RESEND and settings.table:
@@ -60,9 +66,6 @@ async def open_configured(
 
 async def _open_folder(stack: AsyncExitStack, folder: Path, owner: str | None) -> tuple[Table, Objects, Volume | None]:
     """Without an owner, for reading alone."""
-    from sensorday.storage.sqlite.table import SqliteTable
-    from sensorday.storage.sqlite.volume import SqliteVolume, make_room_to_start
-
     make_data_folder(folder)
     if owner:
         stack.enter_context(own_folder(folder, owner))

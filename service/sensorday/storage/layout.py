@@ -19,7 +19,7 @@ from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, parse_time, utc_da
 from sensorday.storage.ports import RECEIVED as RECEIVED
 from sensorday.storage.ports import Attributes, Index, Item, Row, Table
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 PARTITION_KEY = "pk"
 SORT_KEY = "dataId"

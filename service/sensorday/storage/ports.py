@@ -73,12 +73,14 @@ class Change:
 
 @dataclass(slots=True)
 class TableStats:
-    """Running totals for `/metrics`, and the writes that wait now."""
+    """Running totals for `/metrics`, the writes that wait now, and the store's health."""
 
     queued: int = 0
     retries: int = 0
     read_units: float = 0
     write_units: float = 0
+    damaged: bool | None = False
+    """Whether damage is known. None from the service's start until the store has been verified."""
 
 
 class Table(Protocol):

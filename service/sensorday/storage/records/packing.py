@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from sensorday.domain.errors import Damaged
 from sensorday.storage.ports import Attributes
 
 T = TypeVar("T")
@@ -19,7 +20,10 @@ def pack(value: object) -> Attributes:
 
 
 def unpack(item: Attributes, kind: type[T]) -> T:
-    return msgspec.msgpack.decode(zlib.decompress(base64.b64decode(item[PACKED])), type=kind)
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(base64.b64decode(item[PACKED])), type=kind)
+    except (KeyError, ValueError, zlib.error) as error:
+        raise Damaged(f"a stored record cannot be unpacked ({error})", "restore a backup into a new store") from None
 
 
 def fits(item: Attributes) -> bool:

@@ -16,9 +16,6 @@ from sensorday.storage.records.changes import Changes, RecordCache
 
 _SECRET = re.compile(r"sd_[0-9a-f]{40}")
 _ID = re.compile(r"[0-9a-f]{16}")
-# Version 0.1 knows neither groups nor expiry, and would take such a token for a lasting one to the whole fleet. So
-# its `role` is one that grants nothing there, and the real one is in `restrictedRole`.
-RESTRICTED = "restricted"
 
 
 def new_secret(digits: str | None = None) -> str:
@@ -37,7 +34,8 @@ def _token(hashed: str, item: Attributes) -> Token:
     elif "deviceId" in item:
         scope = Scope(device_id=item["deviceId"])
     token_id, name = hashed[:16], item.get("name")
-    grant = Grant(item.get("restrictedRole") or item["role"], scope, item.get("expiresAt"), token_id, name)
+    role = item.get("restrictedRole") or item["role"]  # Format 2 had it there in a token with groups or an expiry.
+    grant = Grant(role, scope, item.get("expiresAt"), token_id, name)
     return Token(token_id, grant, name, item["createdAt"])
 
 
@@ -56,8 +54,7 @@ class Tokens:
         secret = new_secret(digits)
         hashed = hash_secret(secret)
         fields = {"role": grant.role, "deviceId": grant.scope.device_id, "name": name, "createdAt": self._clock()}
-        if grant.scope.groups or grant.expires_us is not None:
-            fields |= {"role": RESTRICTED, "restrictedRole": grant.role, "expiresAt": grant.expires_us}
+        fields["expiresAt"] = grant.expires_us
         if grant.scope.groups:  # As JSON, since a set would lose which group is the first.
             fields["groups"] = msgspec.json.encode(grant.scope.groups).decode()
         item = {key: value for key, value in fields.items() if value is not None}

@@ -10,15 +10,14 @@ from sensorday.domain.frames import metric_of
 from sensorday.domain.ranges import TimeRange, whole_days
 from sensorday.domain.times import DAY, to_datetime
 from sensorday.storage.columns.chunks import BadBytes, head_keys
+from sensorday.storage.sqlite.damage import search_twice
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, metric_names_in
-from sensorday.storage.sqlite.schema import LOG_OF_DAY
-from sensorday.storage.sqlite.windows import CHUNKS_IN_SPAN, read_window, span_parameters
+from sensorday.storage.sqlite.windows import CHUNKS_IN_SPAN, LOG_IN_DAYS, OVERLAPS, read_window, span_parameters
 
-_LOG_IN_SPAN = f"log_days CROSS JOIN log ON {LOG_OF_DAY} WHERE device = ?1 AND day BETWEEN ?4 AND ?5"
 _EXTENTS = f"""
 SELECT json_group_array(json_array(first_us, last_us)) FROM (
     SELECT first_us, last_us FROM {CHUNKS_IN_SPAN}
-    UNION ALL SELECT first_us, last_us FROM {_LOG_IN_SPAN} AND last_us >= ?2 AND first_us < ?3
+    UNION ALL SELECT log.first_us, log.last_us FROM {LOG_IN_DAYS} AND {OVERLAPS}
 )"""
 _HEADS = f"SELECT json_group_array(hex(head)) FROM (SELECT DISTINCT head FROM {CHUNKS_IN_SPAN})"
 _ENTRIES_AT_ONCE = 64
@@ -28,7 +27,7 @@ def local_days(db: sqlite3.Connection, device_id: str, span: TimeRange) -> list[
     """The ends of a chunk or log entry are readings, and prove their days. Only a day between two ends is looked up."""
     if span.start_us >= span.end_us:
         return []
-    [text] = db.execute(_EXTENTS, span_parameters(device_id, span.start_us, span.end_us)).fetchone()
+    [text] = search_twice(db, _EXTENTS, span_parameters(device_id, span.start_us, span.end_us))
     proven: set[date] = set()
     possible: set[date] = set()
     for first_us, last_us in msgspec.json.decode(text, type=list[tuple[int, int]]):
@@ -51,9 +50,9 @@ def stored_metrics(db: sqlite3.Connection, device_id: str, span: TimeRange, name
     asked = span_parameters(device_id, span.first_day * DAY, (span.last_day + 1) * DAY)
     with suppress(BadBytes), db:
         db.execute("BEGIN")
-        heads = msgspec.json.decode(db.execute(_HEADS, asked).fetchone()[0], type=list[str])
+        heads = msgspec.json.decode(search_twice(db, _HEADS, asked)[0], type=list[str])
         unseen = names - {metric_of(key) for head in heads for key in head_keys(bytes.fromhex(head))}
-        entries = db.execute(f"SELECT {ENTRY_JSON} FROM {_LOG_IN_SPAN} AND ?2 < ?3", asked)
+        entries = db.execute(f"SELECT {ENTRY_JSON} FROM {LOG_IN_DAYS} AND ?2 < ?3", asked)
         while unseen and (rows := entries.fetchmany(_ENTRIES_AT_ONCE)):
             unseen -= metric_names_in([msgspec.json.decode(text, type=Entry) for [text] in rows])
         entries.close()

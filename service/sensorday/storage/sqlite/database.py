@@ -13,7 +13,7 @@ import msgspec
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.ports import TableStats
 from sensorday.storage.sqlite.connections import connect, unavailable
-from sensorday.storage.sqlite.damage import KnownDamage, damaged_file
+from sensorday.storage.sqlite.damage import DamagedFile, KnownDamage
 from sensorday.storage.sqlite.writer import Writer
 
 T = TypeVar("T")
@@ -29,12 +29,19 @@ _SURPLUS = f"SELECT freelist_count - {_SPARE_PAGES} * (SELECT count(*) FROM log_
 class Database:
     def __init__(self, path: Path, stats: TableStats) -> None:
         self.path = path
-        self.damage = KnownDamage()
+        self.stats = stats
+        self.damage = KnownDamage(stats)
         self.writer = Writer(path, stats, self.damage)
         self._readers = ThreadPoolExecutor(_READ_THREADS, "sqlite-read")
         self._connections: dict[int, sqlite3.Connection] = {}
 
     async def read(self, read: Callable[[sqlite3.Connection], T], items: int = 1) -> T:
+        """For readings, which cannot be relied on while the log may have lost entries."""
+        if self.damage.of_log:
+            raise self.damage.of_log.with_traceback(None)
+        return await self.read_records(read, items)
+
+    async def read_records(self, read: Callable[[sqlite3.Connection], T], items: int = 1) -> T:
         """Never on the event loop, however small the read: a stalled disk would stall the whole process."""
 
         def run() -> T:
@@ -50,7 +57,7 @@ class Database:
             except sqlite3.DatabaseError as error:
                 raise unavailable(error) from error
             except msgspec.DecodeError as error:
-                raise damaged_file(error) from error
+                raise DamagedFile(error) from error
         budget.note_progress(items)
         return result
 

@@ -1,7 +1,8 @@
-"""From format 1, where each reading was an item, to format 2.
+"""From the older formats to today's. A file of format 2 is changed in one transaction.
 
-A new file is built beside the old one and takes its name in one step, so a crash at any point leaves one whole store.
-The new file records how far it has come, and the next start goes on from there unless the old one has changed.
+In format 1 each reading was an item. There a new file is built beside the old one and takes its name in one step, so a
+crash at any point leaves one whole store. The new file records how far it has come, and the next start goes on from
+there unless the old one has changed.
 """
 
 import logging
@@ -22,12 +23,12 @@ from sensorday.domain.errors import Invalid, Misconfigured, shown
 from sensorday.storage.columns.ids import data_ids
 from sensorday.storage.columns.items import from_rows
 from sensorday.storage.columns.merging import merge
-from sensorday.storage.layout import FORMAT_VERSION, STORE, key_time
+from sensorday.storage.layout import FORMAT_VERSION, INDEXES, STORE, key_time
 from sensorday.storage.objects.folder import sync_folder
 from sensorday.storage.ports import Attributes, Row
 from sensorday.storage.sqlite.connections import connect, error_code
 from sensorday.storage.sqlite.rewrite import insert_chunks, pack_chunks
-from sensorday.storage.sqlite.schema import create_tables
+from sensorday.storage.sqlite.schema import RECORD_CHECKSUM, SCHEMA, create_tables
 
 log = logging.getLogger(__name__)
 
@@ -40,21 +41,52 @@ _REPORT_SECONDS = 5.0
 _ROOM_SHARE = 10
 _ROOM_BYTES = 2**19
 
+# Release 0.1.0 knows a newer store by the version in this record alone.
+_TAKE_RECORDS = f"""
+UPDATE old_items SET body = json_set(body, '$.version', max(json_extract(body, '$.version'), {FORMAT_VERSION}))
+WHERE pk = '{STORE}' AND sk = 'format';
+INSERT INTO items SELECT pk, sk, body, {RECORD_CHECKSUM} FROM old_items;
+INSERT INTO items_copy SELECT * FROM items;
+DROP TABLE old_items"""
+_FROM_2 = f"""
+DROP TRIGGER append;
+DROP TABLE blobs;
+{"".join(f'DROP INDEX "{index.name}";' for index in INDEXES)}
+ALTER TABLE items RENAME TO old_items;
+ALTER TABLE log RENAME TO old_log;
+{SCHEMA}
+{_TAKE_RECORDS};
+INSERT INTO log SELECT id, first_us, last_us, first_us, last_us, weight, checksum, data FROM old_log;
+DROP TABLE old_log;
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT"""
+
 _decode_item = msgspec.json.Decoder(Attributes).decode
 
 
-def is_format_1(db: sqlite3.Connection) -> bool:
-    has_items = db.execute("SELECT 1 FROM sqlite_master WHERE name = 'items'").fetchone()
-    return bool(has_items) and not db.execute("PRAGMA user_version").fetchone()[0]
+def stored_format(db: sqlite3.Connection) -> int | None:
+    """None for an empty file. The tables have a say, since one flipped bit must not make a file pass for format 1."""
+    tables = {name for [name] in db.execute("SELECT name FROM sqlite_master")}
+    [version] = db.execute("PRAGMA user_version").fetchone()
+    if not tables:
+        return None
+    return max(version, 2) if version or "chunks" in tables else 1
 
 
-def migrate(path: Path) -> None:
+def migrate_from_2(path: Path) -> None:
+    with closing(connect(path)) as db:
+        _lock(db, path)
+        db.executescript(f"BEGIN EXCLUSIVE; {_FROM_2}")
+    log.warning("converted %s to format %d", path, FORMAT_VERSION)
+
+
+def migrate_from_1(path: Path) -> None:
     """Raises `Misconfigured`, and leaves the store as it was, if it is in use, damaged or short of room."""
     new_path = path.with_name(path.name + ".migrating")
     try:
         with closing(connect(path)) as old:
             _lock(old, path)
-            source = f"{path.stat().st_size} {path.stat().st_mtime_ns}"
+            source = f"{FORMAT_VERSION} {path.stat().st_size} {path.stat().st_mtime_ns}"
             if not _was_begun_from(new_path, source):
                 _begin(path, new_path, source)
             with closing(connect(new_path)) as new:
@@ -109,6 +141,7 @@ def _begin(path: Path, new_path: Path, source: str) -> None:
     new_path.touch(0o600)
     with closing(connect(new_path)) as new:
         create_tables(new)
+        new.execute("CREATE TABLE old_items (pk TEXT, sk TEXT, body TEXT)")
         new.execute("CREATE TABLE migration AS SELECT ? AS source, '' AS last_pk, 0 AS items", (source,))
 
 
@@ -133,7 +166,7 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
         elif _DERIVED_PK.fullmatch(pk):
             done += sum(1 for _ in group)
         else:
-            done += new.executemany("INSERT INTO items VALUES (?, ?, ?)", group).rowcount
+            done += new.executemany("INSERT INTO old_items VALUES (?, ?, ?)", group).rowcount
         if monotonic() - committed >= _COMMIT_SECONDS:
             new.execute("UPDATE migration SET last_pk = ?, items = ?", (pk, done))
             new.execute("COMMIT")
@@ -144,9 +177,8 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
             reported = monotonic()
     if done != total:
         raise sqlite3.DatabaseError(f"it counts {total:,} items and gives {done:,}")
-    raised = "json_set(body, '$.version', max(json_extract(body, '$.version'), ?))"
-    new.execute(f"UPDATE items SET body = {raised} WHERE pk = ? AND sk = 'format'", (FORMAT_VERSION, STORE))
-    new.execute("DROP TABLE migration")
+    for statement in [*_TAKE_RECORDS.split(";"), "DROP TABLE migration"]:
+        new.execute(statement)
     new.execute("COMMIT")
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sensorday.domain.errors import Damaged, Misconfigured
-from sensorday.storage.sqlite.connections import connect, unavailable
-from sensorday.storage.sqlite.migration import is_format_1, migrate
-from sensorday.storage.sqlite.schema import LAYOUT_VERSION, create_tables
+from sensorday.domain.errors import Misconfigured
+from sensorday.storage.layout import FORMAT_VERSION
+from sensorday.storage.sqlite.connections import connect, is_damage
+from sensorday.storage.sqlite.migration import migrate_from_1, migrate_from_2, stored_format
+from sensorday.storage.sqlite.schema import create_tables
 from sensorday.storage.sqlite.table import SqliteTable
 
 _LOCK_SECONDS = 10
@@ -35,9 +36,8 @@ def prepare_file(path: Path) -> None:
     except Timeout:
         raise Misconfigured(f"another process is converting {path} to a new format; wait until it is done") from None
     except (OSError, sqlite3.DatabaseError) as error:
-        is_damage = type(error) is sqlite3.DatabaseError or isinstance(unavailable(error), Damaged)
         remedy = "check its permissions and the free space, or set SENSORDAY_DATA_DIR"
-        remedy = "it is damaged, so restore a backup into a new folder" if is_damage else remedy
+        remedy = "it is damaged, so restore a backup into a new folder" if is_damage(error) else remedy
         raise Misconfigured(f"cannot open {path} ({error}); {remedy}") from error
 
 
@@ -46,13 +46,15 @@ def _prepare(path: Path) -> None:
     if not path.exists():
         path.touch(0o600)
     with closing(connect(path)) as db:
-        is_old = is_format_1(db)
-    if is_old:
-        migrate(path)
+        if (version := stored_format(db)) is None:
+            create_tables(db)
+    if version == 1:
+        migrate_from_1(path)
+    elif version == 2:
+        migrate_from_2(path)
+    elif version not in (None, FORMAT_VERSION):
+        raise Misconfigured(
+            f"the store holds format {version} and this release reads up to {FORMAT_VERSION}; upgrade Sensorday"
+        )
     with closing(connect(path)) as db:
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > LAYOUT_VERSION:
-            raise Misconfigured(
-                f"the store holds format {version} and this release reads up to {LAYOUT_VERSION}; upgrade Sensorday"
-            )
-        create_tables(db)
         db.execute("PRAGMA journal_mode = WAL")

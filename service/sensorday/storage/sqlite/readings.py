@@ -23,6 +23,7 @@ from sensorday.storage.filtering import filter_condition
 from sensorday.storage.layout import data_id_time
 from sensorday.storage.ports import Batch, Objects, Table
 from sensorday.storage.sqlite.calendar import local_days, stored_metrics
+from sensorday.storage.sqlite.damage import search_twice
 from sensorday.storage.sqlite.frame_cache import FrameCache
 from sensorday.storage.sqlite.latest import ANY_METRIC, LatestSearch
 from sensorday.storage.sqlite.log import NewEntry, new_entries
@@ -30,8 +31,15 @@ from sensorday.storage.sqlite.pages import TABLE_WEIGHT, Pager, chunk_test, sele
 from sensorday.storage.sqlite.rewrite import Removal
 from sensorday.storage.sqlite.sealer import Sealer
 from sensorday.storage.sqlite.table import SqliteTable
-from sensorday.storage.sqlite.verification import Scrubber
-from sensorday.storage.sqlite.windows import CHUNKS_IN_SPAN, HeadTest, Window, next_window, read_window, span_parameters
+from sensorday.storage.sqlite.windows import (
+    CHUNKS_IN_SPAN,
+    LOG_DAYS_IN_SPAN,
+    HeadTest,
+    Window,
+    next_window,
+    read_window,
+    span_parameters,
+)
 
 # A window is decoded on the event loop, and one of this weight holds up other requests for a few milliseconds.
 _WINDOW_WEIGHT = 200_000
@@ -42,7 +50,7 @@ _DAYS_IN_SPAN = f"""
 SELECT json_group_array(json_array(last_us, is_day)) FROM (
     SELECT * FROM (SELECT last_us, 0 AS is_day FROM {CHUNKS_IN_SPAN} ORDER BY last_us LIMIT ?6)
     UNION ALL SELECT * FROM (
-        SELECT day, 1 FROM log_days WHERE device = ?1 AND day BETWEEN ?4 AND ?5 ORDER BY day LIMIT ?6
+        SELECT day, 1 FROM {LOG_DAYS_IN_SPAN} ORDER BY day LIMIT ?6
     )
 )"""
 _LISTED_AT_ONCE = 32
@@ -58,7 +66,6 @@ class SqliteReadings:
         self._clock = clock
         self._sealer = Sealer(self._database, objects, clock)
         self._frames = FrameCache(self._database)
-        self._scrubber = Scrubber(self._database)
 
     async def append(self, batches: Sequence[Batch]) -> None:
         entries: list[NewEntry] = []
@@ -173,12 +180,11 @@ class SqliteReadings:
         return await self._remove_ids(device_id, data_ids, only_pictures=True)
 
     async def maintain(self) -> bool:
-        self._scrubber.start_if_due()
         has_more = await self._sealer.step()
         return await self._database.release_space() or has_more
 
     async def close(self) -> None:
-        await self._scrubber.close()
+        """Nothing is left for later."""
 
     async def _remove_ids(self, device_id: str, data_ids: Collection[str], *, only_pictures: bool) -> int:
         times = {data_id: time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None}
@@ -216,7 +222,7 @@ def _first_days(device_id: str, start_us: int, end_us: int, db: sqlite3.Connecti
     """The first few UTC days on which a span has something stored."""
     if start_us >= end_us:
         return []
-    [text] = db.execute(_DAYS_IN_SPAN, (*span_parameters(device_id, start_us, end_us), _LISTED_AT_ONCE)).fetchone()
+    [text] = search_twice(db, _DAYS_IN_SPAN, (*span_parameters(device_id, start_us, end_us), _LISTED_AT_ONCE))
     listed = msgspec.json.decode(text, type=list[tuple[int, int]])
     sealed, logged = [at // DAY for at, is_day in listed if not is_day], [day for day, is_day in listed if is_day]
     last = min((max(days) for days in (sealed, logged) if len(days) == _LISTED_AT_ONCE), default=end_us // DAY)

@@ -19,9 +19,9 @@ from sensorday.storage.columns.chunks import Chunk, head_keys, pack_chunk
 from sensorday.storage.columns.ids import without_derived_digests
 from sensorday.storage.columns.merging import merge
 from sensorday.storage.layout import IMAGE
-from sensorday.storage.sqlite.damage import DamagedDay, reading_day
+from sensorday.storage.sqlite.damage import DamagedDay, reading_day, search_twice
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries
-from sensorday.storage.sqlite.schema import LOG_OF_DAY
+from sensorday.storage.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
 from sensorday.storage.sqlite.windows import CHUNK_JSON, StoredChunk
 
 CHUNK_WEIGHT = 100_000
@@ -35,8 +35,8 @@ _MAX_PICTURES = 1_000
 _GROWTH = 4
 
 # ?1 is the device and ?2 the day.
-_CHUNKS_OF_DAY = f"chunks WHERE device = ?1 AND last_us BETWEEN ?2 * {DAY} AND (?2 + 1) * {DAY} - 1"
-_ENTRIES_OF_DAY = f"log_days CROSS JOIN log ON {LOG_OF_DAY} WHERE device = ?1 AND day = ?2"
+_CHUNKS_OF_DAY = f"{CHUNKS} WHERE device = ?1 AND last_us BETWEEN ?2 * {DAY} AND (?2 + 1) * {DAY} - 1"
+_ENTRIES_OF_DAY = f"{LOG_DAYS} CROSS JOIN log ON {LOG_OF_DAY} WHERE device = ?1 AND day = ?2"
 _LIST = f"""SELECT
     (SELECT json_group_array(json_array(id, first_us, last_us, count, weight, hex(head))) FROM {_CHUNKS_OF_DAY}),
     (SELECT json_group_array(json_array(log.id, weight)) FROM {_ENTRIES_OF_DAY})"""
@@ -121,7 +121,7 @@ def plan_rewrite(
     db: sqlite3.Connection, device_id: str, day: int, removal: Removal | None = None, *, is_open: bool = False
 ) -> Rewrite:
     """Seals a day's log, and leaves out what `removal` names. `db` is in a read transaction. Raises `Damaged`."""
-    listed, sizes = db.execute(_LIST, (device_id, day)).fetchone()
+    listed, sizes = search_twice(db, _LIST, (device_id, day))
     chunks = sorted(msgspec.json.decode(listed, type=list[_Listed]), key=attrgetter("last_us"))
     entries = sorted(msgspec.json.decode(sizes, type=list[tuple[int, int]]))
     rewrite = Rewrite(device_id, day)

@@ -8,13 +8,12 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from sensorday.domain.errors import shown
+from sensorday.domain.errors import Damaged, shown
 from sensorday.domain.times import DAY, SECOND
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import use_budget
 from sensorday.storage.layout import date_key
 from sensorday.storage.ports import Objects
-from sensorday.storage.sqlite.damage import DamagedDay
 from sensorday.storage.sqlite.database import Database
 from sensorday.storage.sqlite.rewrite import LOG_WEIGHT, Removal, Rewrite, plan_rewrite
 from sensorday.storage.sqlite.schema import LOG_OF_DAY
@@ -97,7 +96,7 @@ class Sealer:
         finished = {(one.device_id, one.day) for one in applied if one.is_whole}
         for key, error in failures.items():
             finished.add(key)
-            if isinstance(error, DamagedDay):
+            if isinstance(error, Damaged):
                 damage.note(error)
             else:
                 self._failed.add(key)

@@ -1,26 +1,32 @@
-"""The table of small records on SQLite."""
+"""The table of small records on SQLite. Each is stored twice with a checksum, and a read takes a whole copy."""
 
+import base64
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
 
 import msgspec
 
 from sensorday.storage.conditions import Condition, holds
-from sensorday.storage.layout import DEVICES
-from sensorday.storage.ports import BINARY, Attributes, Change, Index, Item, Key, Page, Row, TableStats
-from sensorday.storage.sqlite.damage import damaged_file
+from sensorday.storage.layout import DEVICES, SORT_KEY
+from sensorday.storage.ports import BINARY, Attributes, Change, Index, Item, Key, Page, TableStats
+from sensorday.storage.sqlite.connections import is_damage
+from sensorday.storage.sqlite.damage import DamagedFile
 from sensorday.storage.sqlite.database import Database
-from sensorday.storage.sqlite.schema import index_column
-from sensorday.storage.sqlite.writer import Writer
-
-T = TypeVar("T")
+from sensorday.storage.sqlite.schema import RECORD_TABLES, index_column
 
 _PAGE_BYTES = 4 * 2**20
 
+# Statements take or give all their rows as one value, since Python's sqlite3 would wait for the interpreter lock again
+# after every row.
+_LINES = "SELECT CAST(group_concat(checksum || ' ' || hex(sk) || ' ' || body, char(10)) AS BLOB) FROM ({})"
+_FIELDS = [f"json_extract(value, '$[{place}]')" for place in range(4)]
+_PUT = f"INSERT OR REPLACE INTO {{}} SELECT {', '.join(_FIELDS)} FROM json_each(?)"
+_DELETE = f"DELETE FROM {{}} WHERE (pk, sk) IN (SELECT {', '.join(_FIELDS[:2])} FROM json_each(?))"
+
 _encode = msgspec.json.Encoder().encode
-_decode_rows = msgspec.json.Decoder(list[Row]).decode
 _decode_item = msgspec.json.Decoder(Attributes).decode
 
 
@@ -29,13 +35,15 @@ class SqliteTable:
         self.stats = TableStats()
         self.database = Database(path, self.stats)
         self._writer = self.database.writer
+        self._read = self.database.read_records
 
     async def get(self, pk: str, sk: str) -> Attributes | None:
-        return await self._read(1, lambda db: _get(db, pk, sk))
+        return await self._read(lambda db: self._get(db, pk, sk))
 
     async def get_many(self, keys: Iterable[Key]) -> dict[Key, Attributes]:
         listed = list(keys)
-        return await self._read(len(listed), lambda db: {k: v for k in listed if (v := _get(db, *k)) is not None})
+        items = await self._read(lambda db: [self._get(db, *key) for key in listed], len(listed))
+        return {key: item for key, item in zip(listed, items, strict=True) if item is not None}
 
     async def query(
         self,
@@ -54,19 +62,15 @@ class SqliteTable:
         if after is not None:
             bounds = {">=": low, "<": after} if descending else {">": after, "<=": high}
         given = {operator: key for operator, key in bounds.items() if key is not None}
-        # One row for the whole page: Python's sqlite3 would wait for the interpreter lock again after every row.
-        sql = (
-            "SELECT CAST('[' || group_concat('[' || json_quote(sk) || ',' || body || ']') || ']' AS BLOB) FROM ("
-            f"SELECT sk, body FROM items WHERE pk = ?{''.join(f' AND sk {operator} ?' for operator in given)} "
-            f"ORDER BY sk {'DESC' if descending else 'ASC'} LIMIT ?)"
-        )
+        within = "".join(f" AND sk {operator} ?" for operator in given)
+        search = f"{{table}} WHERE pk = ?{within} ORDER BY sk {'DESC' if descending else 'ASC'} LIMIT ?"
 
-        def fetch(db: sqlite3.Connection) -> tuple[bytes, int]:
+        def fetch(db: sqlite3.Connection) -> tuple[dict[str, Attributes], int, int]:
             count, usual_limit = limit, db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _PAGE_BYTES)
             try:
                 while True:
                     try:
-                        return db.execute(sql, (pk, *given.values(), count)).fetchone()[0] or b"[]", count
+                        return *self._search(db, pk, search, (pk, *given.values(), count)), count
                     except sqlite3.DataError:  # Past _PAGE_BYTES.
                         if count == 1:
                             raise
@@ -74,70 +78,54 @@ class SqliteTable:
             finally:
                 db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual_limit)
 
-        text, count = await self._read(limit, fetch)
-        with self.database.damage.noting():
-            try:
-                rows = _decode_rows(text)
-            except msgspec.DecodeError as error:
-                raise damaged_file(error) from error
-        rows.sort(key=_row_key, reverse=descending)  # group_concat promises no order.
-        page = Page(rows, rows[-1][0] if len(rows) == count else None, len(rows), len(text))
-        if b'"data":null' in text:
-            await self._read(limit, lambda db: [_with_blob(db, pk, *row) for row in rows])
+        items, size_bytes, count = await self._read(fetch, limit)
+        rows = sorted(items.items(), reverse=descending)[:count]
+        page = Page(rows, rows[-1][0] if len(rows) == count else None, len(rows), size_bytes)
         if where is not None:
             # In Python, because SQLite's JSON functions would round numbers beyond 64 bits.
             page.rows = [row for row in rows if holds(where, row[1])]
-            page.size_bytes = len(text) * len(page.rows) // max(1, len(rows))
+            page.size_bytes = size_bytes * len(page.rows) // max(1, len(rows))
         return page
 
     async def query_index(
         self, index: Index, partition: str, *, limit: int, after: tuple[str, str] | None, descending: bool
     ) -> tuple[list[tuple[str, str]], bool]:
         sort = index_column(index.sort)
-        sql = (
-            f'SELECT {sort}, sk FROM items INDEXED BY "{index.name}" '
+        search = (
+            f'{{table}} INDEXED BY "{{table}}-{index.name}" '
             f"WHERE pk = '{DEVICES}' AND {index_column(index.partition)} = ?"
             + (f" AND {sort} {'<' if descending else '>'} ?" if after else "")
             + f" ORDER BY {sort} {'DESC' if descending else 'ASC'} LIMIT ?"
         )
         values = (partition, *(after or ())[:1], limit)
-        found = await self._read(1, lambda db: db.execute(sql, values).fetchall())
-        return found, len(found) == limit
+        items, _ = await self._read(lambda db: self._search(db, DEVICES, search, values))
+        found = [(sk if index.sort == SORT_KEY else item[index.sort], sk) for sk, item in items.items()]
+        return sorted(found, reverse=descending)[:limit], len(found) >= limit
 
     async def put(self, items: Sequence[Item]) -> None:
-        if not items:
-            return
-        blobs = [(pk, sk, attributes[BINARY]) for pk, sk, attributes in items if BINARY in attributes]
-        if not blobs:
-            await self._writer.put(_encode(items), len(items))
-            return
-        text = _encode([(pk, sk, {**item, BINARY: None} if BINARY in item else item) for pk, sk, item in items])
-
-        def put_with_blobs(db: sqlite3.Connection) -> None:
-            db.executemany("INSERT OR REPLACE INTO blobs VALUES (?, ?, ?)", blobs)
-            Writer.insert(db, text)
-
-        await self._writer.run(put_with_blobs, len(items))
+        if items:
+            rows = _stored_rows(items)
+            await self._writer.run(lambda db: _write(db, _PUT, rows), len(items))
 
     async def delete(self, keys: Sequence[Key]) -> None:
         if keys:
-            await self._writer.run(lambda db: _delete(db, keys), len(keys))
+            await self._writer.run(lambda db: _write(db, _DELETE, keys), len(keys))
 
     async def update(self, pk: str, sk: str, change: Change, only_if: Condition | None = None) -> Attributes | None:
         def update(db: sqlite3.Connection) -> Attributes | None:
-            item = _get(db, pk, sk) or {}
+            item = self._get(db, pk, sk) or {}
             if only_if is not None and not holds(only_if, item):
                 return None
             item = change.applied_to(item)
-            db.execute("INSERT OR REPLACE INTO items VALUES (?, ?, ?)", (pk, sk, _encode(item).decode()))
+            _write(db, _PUT, _stored_rows([(pk, sk, item)]))
             return item
 
         return await self._writer.run(update, 1)
 
     async def delete_if(self, pk: str, sk: str, only_if: Condition) -> bool:
         def delete(db: sqlite3.Connection) -> bool:
-            if allowed := holds(only_if, _get(db, pk, sk) or {}):
-                _delete(db, [(pk, sk)])
+            if allowed := holds(only_if, self._get(db, pk, sk) or {}):
+                _write(db, _DELETE, [(pk, sk)])
             return allowed
 
         return await self._writer.run(delete, 1)
@@ -147,27 +135,62 @@ class SqliteTable:
         self.database.damage.check()
         await self._writer.check()
 
-    async def _read(self, items: int, read: Callable[[sqlite3.Connection], T]) -> T:
-        return await self.database.read(read, items)
+    def _get(self, db: sqlite3.Connection, pk: str, sk: str) -> Attributes | None:
+        return self._search(db, pk, "{table} WHERE pk = ? AND sk = ?", (pk, sk))[0].get(sk)
+
+    def _search(
+        self, db: sqlite3.Connection, pk: str, search: str, values: tuple[object, ...]
+    ) -> tuple[dict[str, Attributes], int]:
+        """The records of one partition by sort key, and their size. `search` is the SQL that follows FROM."""
+        first, second = (_LINES.format("SELECT * FROM " + search.format(table=table)) for table in RECORD_TABLES)
+        both = _fetch(db, f"SELECT ({first}), ({second})", values * 2)
+        if both and both[0] == both[1] and (items := _whole_items(pk, both[0])) is not None:
+            return items, len(both[0] or b"")
+        self.database.damage.do_copies_differ = True
+        copies = [found[0] for sql in (first, second) if (found := _fetch(db, sql, values))]
+        if not (whole := [items for lines in copies if (items := _whole_items(pk, lines)) is not None]):
+            raise DamagedFile("both copies of a record are unreadable")
+        # A copy may also lack a record without a sign of it.
+        return whole[0] | whole[-1], len(copies[0] or b"")
 
 
-def _row_key(row: tuple[str, Any]) -> str:
-    return row[0]
+def _fetch(db: sqlite3.Connection, sql: str, values: tuple[object, ...]) -> tuple[bytes | None, ...]:
+    """A statement's one row, or an empty one if it meets damage."""
+    try:
+        return tuple(db.execute(sql, values).fetchone())
+    except sqlite3.DatabaseError as error:
+        if is_damage(error):
+            return ()
+        raise
 
 
-def _get(db: sqlite3.Connection, pk: str, sk: str) -> Attributes | None:
-    found = db.execute("SELECT body FROM items WHERE pk = ? AND sk = ?", (pk, sk)).fetchone()
-    return _with_blob(db, pk, sk, _decode_item(found[0])) if found else None
+def _checksum(pk: str, sk: str, body: bytes) -> int:
+    """The same as `schema.RECORD_CHECKSUM`."""
+    return zlib.crc32(body, zlib.crc32(f"{pk}\n{sk}\n".encode()))
 
 
-def _with_blob(db: sqlite3.Connection, pk: str, sk: str, item: Attributes) -> Attributes:
-    if BINARY in item:
-        found = db.execute("SELECT data FROM blobs WHERE pk = ? AND sk = ?", (pk, sk)).fetchone()
-        item[BINARY] = found[0] if found else b""
-    return item
+def _whole_items(pk: str, lines: bytes | None) -> dict[str, Attributes] | None:
+    """None if any is damaged."""
+    items = {}
+    with suppress(ValueError):
+        for line in lines.split(b"\n") if lines else ():
+            checksum, key, body = line.split(b" ", 2)
+            sk = bytes.fromhex(key.decode()).decode()
+            if int(checksum) != _checksum(pk, sk, body):
+                return None
+            items[sk] = item = _decode_item(body)
+            if BINARY in item:
+                item[BINARY] = base64.b64decode(item[BINARY])
+        return items
+    return None
 
 
-def _delete(db: sqlite3.Connection, keys: Sequence[Key]) -> None:
-    listed = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?)"
-    for table in ("items", "blobs"):
-        db.execute(f"DELETE FROM {table} WHERE (pk, sk) IN ({listed})", (_encode(keys).decode(),))
+def _stored_rows(items: Sequence[Item]) -> list[tuple[str, str, str, int]]:
+    bodies = [(pk, sk, _encode(item)) for pk, sk, item in items]
+    return [(pk, sk, body.decode(), _checksum(pk, sk, body)) for pk, sk, body in bodies]
+
+
+def _write(db: sqlite3.Connection, sql: str, rows: Sequence[tuple[object, ...]]) -> None:
+    listed = _encode(rows).decode()
+    for table in RECORD_TABLES:
+        db.execute(sql.format(table), (listed,))

@@ -1,35 +1,61 @@
-"""Looking for damage in the whole file: lightly in the background, and in full for `sensorday check`."""
+"""Looking for damage in the whole file, and mending what is stored twice."""
 
 import asyncio
+import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from sensorday.domain.errors import Damaged, Unavailable, shown
+from sensorday.domain.errors import Damaged, Unavailable
 from sensorday.domain.times import DAY, EARLIEST, LATEST
+from sensorday.runtime.time_budget import use_budget
 from sensorday.storage.columns.chunks import BadBytes, Chunk
-from sensorday.storage.sqlite.connections import connect, unavailable
-from sensorday.storage.sqlite.damage import DamagedDay, damaged_file
+from sensorday.storage.sqlite.connections import connect, is_damage, unavailable
+from sensorday.storage.sqlite.damage import DamagedDay, DamagedFile
 from sensorday.storage.sqlite.database import Database
 from sensorday.storage.sqlite.log import Entry, decode_entries
-from sensorday.storage.sqlite.schema import LOG_BITS
+from sensorday.storage.sqlite.schema import LOG_BITS, LOG_OF_DAY, RECORD_CHECKSUM, RECORD_TABLES
 
-_SCRUB_SECONDS = 24 * 3600
+log = logging.getLogger(__name__)
+
+_EVERY_SECONDS = 24 * 3600
 _RETRY_SECONDS = 600
+_MENDING_SECONDS = 600
 _ROWS_AT_ONCE = 64
+_BROKEN_TREE = "***"
+"""SQLite's verdict on a page or the order of a tree begins with this, unlike that on a row or its index entry."""
+
 _CHUNKS = "SELECT id, device, first_us, last_us, count, head, body FROM chunks WHERE id > ? ORDER BY id LIMIT ?"
 _ENTRIES = f"""
-SELECT log.id, device, day, first_us, last_us, checksum, hex(data) FROM log
-LEFT JOIN log_days ON log_days.id = log.id >> {LOG_BITS} WHERE log.id > ? ORDER BY log.id LIMIT ?"""
+SELECT log.id, device, day, first_us, last_us, (first_us, last_us) = (first_us_copy, last_us_copy), checksum, hex(data)
+FROM log LEFT JOIN log_days ON log_days.id = log.id >> {LOG_BITS} WHERE log.id > ? ORDER BY log.id LIMIT ?"""
 _OVERLAPS = """
 SELECT device, last_us FROM (
     SELECT device, first_us, last_us, lag(last_us) OVER (PARTITION BY device ORDER BY last_us) AS before FROM chunks
 ) WHERE first_us <= before"""
+# A day's entries are numbered without a gap, so one with a damaged id shows even if that leads to another day.
+_ARE_ENTRIES_IN_PLACE = f"""
+SELECT count(entries) = count(*) AND total(entries) = (SELECT count(*) FROM log) FROM (
+    SELECT (SELECT max(id) - min(id) + 1 FROM log WHERE {LOG_OF_DAY}) AS entries FROM log_days
+)"""
+# A checksum is a call into Python, so unless ?1 is set, only records that differ from their copy get one.
+_RECORDS = f"""
+SELECT count(*), count(*) >= (SELECT count(*) FROM {{other}}) AND NOT total(CASE WHEN ?1 OR NOT EXISTS (
+    SELECT 1 FROM {{other}} WHERE (pk, sk, body, checksum) = (one.pk, one.sk, one.body, one.checksum)
+) THEN checksum IS NOT {RECORD_CHECKSUM} OR NOT json_valid(body) END) FROM {{table}} AS one"""
+
+
+class DamagedCopy(Damaged):
+    """Damage that `sql` mends from what is whole."""
+
+    def __init__(self, name: str, sql: str) -> None:
+        super().__init__(f"{name} is damaged, and its copy is whole", "start the service anew, which mends it")
+        self.sql = sql
 
 
 @dataclass(slots=True)
@@ -44,57 +70,86 @@ class Findings:
 
 
 def verify_file(path: Path, *, in_full: bool, stop: threading.Event | None = None) -> Findings:
-    """Checks the file's structure and every checksum. `in_full` also compares the indexes and unpacks everything.
+    """Checks the file's structure, its indexes and its checksums. `in_full` also unpacks everything.
 
     It may run beside a writer. Raises `Unavailable` for a fault that is not damage, and once `stop` is set.
     """
     findings = Findings()
-    try:
-        with closing(connect(path)) as db:
-            if stop:
-                db.set_progress_handler(stop.is_set, 1000)
-            verdicts = db.execute("PRAGMA integrity_check(1)" if in_full else "PRAGMA quick_check(1)").fetchall()
-            if verdicts != [("ok",)]:
-                findings.damage.append(damaged_file(" ".join(verdicts[0][0].splitlines()[-1:])))
-            _verify_chunks(db, findings, in_full)
-            _verify_log(db, findings, in_full)
-            _verify_records(db, findings)
-    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
-        # Without a code, it is Python's own complaint of text that is not UTF-8.
-        fault = unavailable(error) if hasattr(error, "sqlite_errorcode") else damaged_file(error)
-        if not isinstance(fault, Damaged):
-            raise fault from error
-        findings.damage.append(fault)
+    with _noting(findings.damage), closing(connect(path)) as db:
+        if stop:
+            db.set_progress_handler(stop.is_set, 1000)
+        findings.damage += map(DamagedFile, _verdicts(db, "sqlite_master")[:1])  # That covers the free pages.
+        for verify in (_verify_records, _verify_log, _verify_chunks):
+            with _noting(findings.damage):
+                verify(db, findings, in_full)
     return findings
 
 
-class Scrubber:
-    """Verifies the file after the start and then daily, so that damage shows while backups still have the data."""
+def find_lost_entries(path: Path) -> Damaged | None:
+    """The one kind of damage that a read cannot notice, since the log has no index to compare. It is quick."""
+    damage: list[Damaged] = []
+    with _noting(damage), closing(connect(path)) as db:
+        damage += _lost_entries(db)
+    return next(iter(damage), None)
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._next_at = float("-inf")
-        self._stop = threading.Event()
-        self._task: asyncio.Task[None] | None = None
 
-    def start_if_due(self) -> None:
-        if monotonic() >= self._next_at and (self._task is None or self._task.done()):
-            self._next_at = monotonic() + _SCRUB_SECONDS
-            self._task = asyncio.create_task(self._run())
+@asynccontextmanager
+async def verifying(database: Database) -> AsyncIterator[None]:
+    """Verifies the file at once and then daily, so that damage shows while backups still have the data."""
+    stop, damage = threading.Event(), database.damage
 
-    async def close(self) -> None:
-        self._stop.set()
-        if self._task:
-            await self._task
+    async def verify_and_mend() -> None:
+        damage.do_copies_differ = False
+        found = (await asyncio.to_thread(verify_file, database.path, in_full=False, stop=stop)).damage
+        for copy in [one for one in found if isinstance(one, DamagedCopy)]:
+            with suppress(Unavailable), use_budget(_MENDING_SECONDS):
+                await database.writer.run_alone(f"BEGIN IMMEDIATE; {copy.sql}; COMMIT")
+                found.remove(copy)
+                log.warning("%s; it was mended, but the disk may be failing", copy.fault)
+        damage.of_log = await asyncio.to_thread(find_lost_entries, database.path) if found else None
+        damage.note_verified(found)
 
-    async def _run(self) -> None:
-        try:
-            findings = await asyncio.to_thread(verify_file, self._database.path, in_full=False, stop=self._stop)
-        except Unavailable:
-            self._next_at = monotonic() + _RETRY_SECONDS
-            return
-        for error in findings.damage:
-            self._database.damage.note(error)
+    async def run() -> None:
+        while True:
+            due = monotonic() + _EVERY_SECONDS
+            try:
+                await verify_and_mend()
+            except Unavailable:
+                due = 0
+            if database.stats.damaged is not False or not due:
+                await asyncio.sleep(_RETRY_SECONDS)  # What stays damaged would have it run without a pause.
+            while monotonic() < due and not damage.do_copies_differ:  # noqa: ASYNC110
+                await asyncio.sleep(1)
+
+    database.stats.damaged = database.stats.damaged or None
+    damage.of_log = await asyncio.to_thread(find_lost_entries, database.path)
+    task = asyncio.create_task(run())
+    try:
+        yield
+    finally:
+        stop.set()
+        task.cancel()
+
+
+@contextmanager
+def _noting(damage: list[Damaged]) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise unavailable(error) from error
+        damage.append(DamagedFile(error))
+
+
+def _verdicts(db: sqlite3.Connection, table: str, pragma: str = "integrity_check") -> list[str]:
+    """SQLite's own complaints of a table and its indexes, each on one line."""
+    try:
+        found = db.execute(f"PRAGMA {pragma}({table})").fetchall()
+    except sqlite3.DatabaseError as error:
+        if not is_damage(error):
+            raise
+        return [f"{_BROKEN_TREE} {error}"]
+    return [" ".join(verdict.splitlines()[:2]) for [verdict] in found if verdict != "ok"]
 
 
 def _rows(db: sqlite3.Connection, sql: str) -> Iterator[tuple[Any, ...]]:
@@ -107,14 +162,39 @@ def _rows(db: sqlite3.Connection, sql: str) -> Iterator[tuple[Any, ...]]:
         after = rows[-1][0]
 
 
+def _verify_records(db: sqlite3.Connection, findings: Findings, in_full: bool) -> None:
+    faulty = []
+    for table, other in (RECORD_TABLES, RECORD_TABLES[::-1]):
+        # Emptying a broken tree could free the pages of another, so that is never mended.
+        if broken := [one for one in _verdicts(db, table, "quick_check") if one.startswith(_BROKEN_TREE)]:
+            findings.damage.append(DamagedFile(broken[0]))
+            return
+        findings.records, is_whole = db.execute(_RECORDS.format(table=table, other=other), (in_full,)).fetchone()
+        if not is_whole or _verdicts(db, table):
+            sql = f"DELETE FROM {table}; INSERT INTO {table} SELECT * FROM {other}"
+            faulty.append(DamagedCopy(f"the table of records {table}", sql))
+    findings.damage += faulty if len(faulty) < 2 else [DamagedFile("both copies of the records have faults")]
+
+
+def _verify_indexes(db: sqlite3.Connection, table: str) -> Damaged | None:
+    """An index is made anew only if the other agrees with the table."""
+    if not (verdicts := _verdicts(db, table)):
+        return None
+    for index in (f"{table}_by_time", f"{table}_by_time_copy"):
+        if all(one.endswith(f" index {index}") for one in verdicts):
+            return DamagedCopy(f"the index {index}", f"REINDEX {index}")
+    return DamagedFile(verdicts[0])
+
+
 def _verify_chunks(db: sqlite3.Connection, findings: Findings, in_full: bool) -> None:
+    of_indexes, before = _verify_indexes(db, "chunks"), len(findings.damage)
     for chunk_id, device_id, first_us, last_us, count, head, body in _rows(db, _CHUNKS):
         findings.chunks += 1
         if list(map(type, (device_id, last_us, head, body))) != [str, int, bytes, bytes] or not _is_time(last_us):
-            findings.damage.append(damaged_file(f"chunk {chunk_id} is unreadable"))
+            findings.damage.append(DamagedFile(f"chunk {chunk_id} is unreadable"))
             continue
         try:
-            if not in_full:
+            if not (in_full or of_indexes):
                 Chunk(head, body).verify()
                 continue
             times = Chunk(head, body).unpack().times
@@ -123,17 +203,29 @@ def _verify_chunks(db: sqlite3.Connection, findings: Findings, in_full: bool) ->
                 raise BadBytes("a chunk is filed under other times than it holds")
         except BadBytes as error:
             findings.damage.append(DamagedDay(device_id, last_us // DAY, error))
-    if in_full and not findings.damage:
+    if of_indexes:  # If a chunk is damaged too, it may be the index that is right.
+        is_alone = len(findings.damage) == before
+        findings.damage.append(of_indexes if is_alone else DamagedFile("the chunks differ from an index"))
+    elif in_full and not findings.damage:
         findings.damage += [DamagedDay(one, at // DAY, "two chunks overlap") for one, at in db.execute(_OVERLAPS)]
 
 
+def _lost_entries(db: sqlite3.Connection) -> list[Damaged]:
+    if verdicts := _verdicts(db, "log"):
+        return [DamagedFile(verdicts[0])]
+    return [] if db.execute(_ARE_ENTRIES_IN_PLACE).fetchone()[0] else [DamagedFile("a log entry is out of place")]
+
+
 def _verify_log(db: sqlite3.Connection, findings: Findings, in_full: bool) -> None:
-    for entry_id, device_id, day, first_us, last_us, checksum, text in _rows(db, _ENTRIES):
+    findings.damage += filter(None, [_verify_indexes(db, "log_days"), *_lost_entries(db)])
+    for entry_id, device_id, day, first_us, last_us, is_as_copy, checksum, text in _rows(db, _ENTRIES):
         if (type(device_id), type(day)) != (str, int) or not _is_time(day * DAY):
-            findings.damage.append(damaged_file(f"log entry {entry_id} belongs to no device"))
+            findings.damage.append(DamagedFile(f"log entry {entry_id} belongs to no device"))
             continue
         entry = Entry(entry_id, first_us, last_us, checksum, text)
         try:
+            if not is_as_copy:
+                raise BadBytes("a log entry's times differ from their copy")
             if not in_full:
                 entry.data()
                 continue
@@ -143,12 +235,6 @@ def _verify_log(db: sqlite3.Connection, findings: Findings, in_full: bool) -> No
                 raise BadBytes("a log entry is filed under other times than it holds")
         except BadBytes as error:
             findings.damage.append(DamagedDay(device_id, day, error))
-
-
-def _verify_records(db: sqlite3.Connection, findings: Findings) -> None:
-    [findings.records] = db.execute("SELECT count(*) FROM items").fetchone()
-    for [pk] in db.execute("SELECT DISTINCT pk FROM items WHERE NOT json_valid(body)").fetchall():
-        findings.damage.append(damaged_file(f"a record under {shown(pk)} is unreadable"))
 
 
 def _is_time(time_us: int) -> bool:

@@ -16,38 +16,37 @@ from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import BadBytes, Chunk, head_keys
 from sensorday.storage.columns.merging import merge
-from sensorday.storage.sqlite.damage import reading_day
+from sensorday.storage.sqlite.damage import reading_day, search_twice
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries
-from sensorday.storage.sqlite.schema import LOG_OF_DAY
+from sensorday.storage.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
 
 HeadTest = Callable[[tuple[str, ...]], bool]
 """Whether a chunk with these column keys is of use."""
 
 # ?1 is the device, ?2 and ?3 the span, and ?4 and ?5 its first and last day.
-CHUNKS_IN_SPAN = f"chunks WHERE device = ?1 AND last_us >= ?2 AND last_us < (?5 + 1) * {DAY} AND first_us < ?3"
-_LOG_DAYS_IN_SPAN = "log_days WHERE device = ?1 AND day BETWEEN ?4 AND ?5"
-_OVERLAPS = "last_us >= ?2 AND first_us < ?3"
+CHUNKS_IN_SPAN = f"{CHUNKS} WHERE device = ?1 AND last_us >= ?2 AND last_us < (?5 + 1) * {DAY} AND first_us < ?3"
+LOG_DAYS_IN_SPAN = f"{LOG_DAYS} WHERE device = ?1 AND day BETWEEN ?4 AND ?5"
+LOG_IN_DAYS = f"{LOG_DAYS} CROSS JOIN log ON {LOG_OF_DAY} WHERE device = ?1 AND day BETWEEN ?4 AND ?5"
+OVERLAPS = "log.last_us >= ?2 AND log.first_us < ?3"
 CHUNK_JSON = "json_array(first_us, last_us, count, hex(head), hex(body))"
 
 _READ = f"""
 SELECT (SELECT json_group_array({CHUNK_JSON}) FROM {CHUNKS_IN_SPAN}), (
-    SELECT json_group_array({ENTRY_JSON}) FROM log_days CROSS JOIN log ON {LOG_OF_DAY}
-    WHERE device = ?1 AND day BETWEEN ?4 AND ?5 AND {_OVERLAPS}
+    SELECT json_group_array({ENTRY_JSON}) FROM {LOG_IN_DAYS} AND {OVERLAPS}
 )"""
 # Chunks' ids are never used again. Log entries' ids are, so their checksums stand in.
 _MARK = f"""
-SELECT (SELECT count(*) || ' ' || max(id) FROM {CHUNKS_IN_SPAN}), (
-    SELECT group_concat(checksum) FROM log_days CROSS JOIN log ON {LOG_OF_DAY}
-    WHERE device = ?1 AND day BETWEEN ?4 AND ?5 AND {_OVERLAPS}
+SELECT (SELECT group_concat(id) FROM {CHUNKS_IN_SPAN}), (
+    SELECT group_concat(checksum + log.first_us + log.last_us) FROM {LOG_IN_DAYS} AND {OVERLAPS}
 )"""
 _LIST = f"""
-WITH days AS (SELECT id, day FROM {_LOG_DAYS_IN_SPAN} ORDER BY day {{order}} LIMIT ?6)
+WITH days AS (SELECT id, day FROM {LOG_DAYS_IN_SPAN} ORDER BY day {{order}} LIMIT ?6)
 SELECT (
     SELECT json_group_array(json_array(first_us, last_us, weight, {{head}}))
     FROM (SELECT first_us, last_us, weight, head FROM {CHUNKS_IN_SPAN} ORDER BY last_us {{order}} LIMIT ?6)
 ), (
-    SELECT json_group_array(json_array(first_us, last_us, weight))
-    FROM days AS log_days CROSS JOIN log ON {LOG_OF_DAY} WHERE {_OVERLAPS}
+    SELECT json_group_array(json_array(log.first_us, log.last_us, weight))
+    FROM days AS log_days CROSS JOIN log ON {LOG_OF_DAY} WHERE {OVERLAPS}
 ), (SELECT json_group_array(day) FROM days)"""
 
 
@@ -125,7 +124,9 @@ def read_window(db: sqlite3.Connection, device_id: str, start_us: int, end_us: i
     """The whole of a span that is known to be small."""
     if start_us >= end_us:
         return Window(device_id, start_us, end_us, [], [])
-    chunks, entries = db.execute(_READ, span_parameters(device_id, start_us, end_us)).fetchone()
+    asked = span_parameters(device_id, start_us, end_us)
+    search_twice(db, _MARK, asked)  # The same search as the next, without the data.
+    chunks, entries = db.execute(_READ, asked).fetchone()
     # json_group_array promises no order.
     by_time, by_id = attrgetter("last_us"), attrgetter("id")
     listed = sorted(_decode_chunks(chunks), key=by_time), sorted(_decode_entries(entries), key=by_id)
@@ -149,7 +150,7 @@ def next_bounds(
     """The near end of a span, up to about this weight. Chunks that are of no use are passed over at its beginning."""
     most = max(2, min(weight // 400, 256))
     sql = _LIST.format(order="DESC" if descending else "ASC", head="hex(head)" if is_useful else "NULL")
-    found = db.execute(sql, (*span_parameters(device_id, start_us, end_us), most)).fetchone()
+    found = search_twice(db, sql, (*span_parameters(device_id, start_us, end_us), most))
     chunks, entries, days = _decode_pieces(found[0]), _decode_pieces(found[1]), msgspec.json.decode(found[2])
 
     useless = [

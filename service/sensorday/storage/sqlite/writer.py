@@ -35,15 +35,8 @@ _STORE_FAULTS = (
     sqlite3.SQLITE_READONLY,
 )
 
-# One statement for any number of items, so that SQLite does all the work outside the interpreter lock.
-_INSERT = (
-    "INSERT OR REPLACE INTO items SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), "
-    "json_extract(value, '$[2]') FROM json_each(CAST(? AS TEXT))"
-)
-
-
-_Work = bytes | list[log.NewEntry] | Callable[[sqlite3.Connection], Any] | str
-"""A JSON array of items to put, entries for the log, a function to run, or SQL that is a transaction of its own."""
+_Work = list[log.NewEntry] | Callable[[sqlite3.Connection], Any] | str
+"""Entries for the log, a function to run, or SQL that is a transaction of its own."""
 
 
 @dataclass(slots=True)
@@ -73,18 +66,11 @@ class Writer:
         self._thread = threading.Thread(target=self._work, name="sqlite-write", daemon=True)
         self._thread.start()
 
-    @staticmethod
-    def insert(db: sqlite3.Connection, items_json: bytes) -> None:
-        db.execute(_INSERT, (items_json,))
-
-    def put(self, items_json: bytes, items: int) -> Awaitable[None]:
-        return self._submit(items_json, items)
-
     def append(self, entries: list[log.NewEntry], readings: int) -> Awaitable[None]:
         return self._submit(entries, readings)
 
     def run_alone(self, sql: str) -> Awaitable[None]:
-        """For a pragma that Python's `execute` would stop after its first step."""
+        """For a script, or a pragma that Python's `execute` would stop after its first step."""
         return self._submit(sql, 1)
 
     def run(self, work: Callable[[sqlite3.Connection], T], items: int) -> Awaitable[T]:
@@ -166,19 +152,17 @@ class Writer:
             return [error] * len(group)
 
     def _commit(self, group: list[_Write]) -> list[Any]:
-        puts = [write.work[1:-1] for write in group if isinstance(write.work, bytes)]
         appends = [write.work for write in group if isinstance(write.work, list)]
         if len(appends) == len(group):
             log.append(self._db, chain.from_iterable(appends))
             return [None] * len(group)
         if isinstance(group[0].work, str):
-            self._db.executescript(group[0].work)
+            with self._db:  # Rolls back a script that fails after its BEGIN.
+                self._db.executescript(group[0].work)
             return [None]
         # The writes of a group are concurrent, so any order among them is a right one.
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            if puts:
-                self.insert(self._db, b"[%s]" % b",".join(puts))
             if appends:
                 log.append(self._db, chain.from_iterable(appends))
             return [write.work(self._db) if callable(write.work) else None for write in group]
@@ -199,4 +183,4 @@ class Writer:
 
 def _probe(db: sqlite3.Connection) -> None:
     # Larger than a reading, so that the last few free bytes do not pass for room.
-    db.execute("INSERT OR REPLACE INTO blobs VALUES ('', '', randomblob(262144))")
+    db.execute("INSERT OR REPLACE INTO probe VALUES (1, randomblob(262144))")
