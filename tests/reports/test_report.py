@@ -7,11 +7,16 @@ from datetime import UTC
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from sensorday.app.reports import values as report_values
+from sensorday.domain.alerts.rules import Limit, Rule
 from sensorday.domain.frames import Column, Frame
+from sensorday.domain.numbers import Scaled
 from sensorday.domain.ranges import all_time
 from sensorday.domain.reports.figures import Values, mean_kinetic_temperature
+from sensorday.domain.reports.periods import Membership, periods_of
+from sensorday.domain.times import EARLIEST, HOUR
 from tests.support.contract import at, from_now, picture
 from tests.support.processes import wait_until
 from tests.support.service import device_path
@@ -27,6 +32,11 @@ def report(http, status=200, **parameters):
     answer = http.get("/v1/reports", params=parameters)
     assert answer.status_code == status, answer.text
     return answer.json() if parameters.get("format") is None else answer.content.decode("utf-8-sig")
+
+
+def records(http, record, **parameters):
+    rows = csv.DictReader(io.StringIO(report(http, format="csv", **parameters)))
+    return [row for row in rows if row["record"] == record]
 
 
 def hourly(*values):
@@ -130,6 +140,10 @@ def test_a_change_of_limit_applies_from_its_moment_and_notes_come_with_their_exc
     assert excursion["until"] == first["until"] == second["since"]
     assert (excursion["peak"], [note["text"] for note in excursion["notes"]]) == (9, ["door was open"])
     assert "door was open" in report(http, deviceId=device, format="html", **{"from": start})
+    [row] = records(http, "acknowledgement", deviceId=device, **{"from": start})
+    assert (row["by"], excursion["acknowledgedBy"]) == ("admin", "admin")
+    audit = http.get("/v1/audit", params={"deviceId": device}).json()["entries"]
+    assert [one["detail"]["note"] for one in audit if one["action"] == "alert.acknowledge"] == ["door was open"]
 
     patch(bulk_server, device, metrics={"t": {"valid": {"except": [9]}}})
     assert (metric()["excursions"], [one["peak"] for one in metric()["earlierAlerts"]]) == ([], [9])
@@ -142,6 +156,62 @@ def test_a_later_change_leaves_an_earlier_report_alone(bulk_server, device, add_
     bulk_server.http.patch(rule, json={"above": 20}).raise_for_status()
     assert report(bulk_server.http, deviceId=device, **DAY)["devices"] == before
     assert len(before[0]["metrics"]["t"]["excursions"]) == 1
+
+
+@pytest.mark.parametrize("slip", [{"above": 80}, {"metric": "tt"}, {"for": "15h"}, {"above": None, "below": -8}])
+def test_a_slip_that_is_corrected_at_once_judges_nothing(bulk_server, device, add_rule, slip):
+    bulk_server.post(device, hourly(1, 9, 1))
+    right = {"metric": "t", "above": 8, "for": "0s"}
+    bulk_server.http.patch(add_rule(deviceId=device, **right | slip), json=right).raise_for_status()
+    metric = report(bulk_server.http, deviceId=device, **DAY)["devices"][0]["metrics"]["t"]
+    assert [one["condition"]["above"] for one in metric["limits"]] == [8]
+    assert [one["peak"] for one in metric["excursions"]] == [9]
+
+
+def test_a_limit_that_is_tightened_later_applies_from_then():
+    first = Rule("r", "Warm", Limit("t", Scaled(80, 0)), created_us=HOUR, changed_us=HOUR)
+    later = replace(first, condition=Limit("t", Scaled(8, 0)), changed_us=2 * HOUR)
+    periods = periods_of([first, later], "d", [Membership(None)])
+    assert [(one.condition, one.start_us) for one in periods] == [
+        (first.condition, EARLIEST),
+        (later.condition, 2 * HOUR),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "printed"), [(8.05, "8.1"), (8.25, "8.3"), (-8.25, "-8.3"), (8.004, "8.004"), (7.96, "8.0")]
+)
+def test_the_page_rounds_halves_away_from_zero_and_never_across_a_limit(embedded, device, value, printed):
+    patch(embedded, device, metrics={"t": {"decimals": 1}})
+    embedded.post(device, hourly(value))
+    rule = embedded.http.post("/v1/rules", json={"deviceId": device, "metric": "t", "above": 8}).json()["id"]
+    assert f"<dt>Maximum<dd>{printed}</div>" in report(embedded.http, deviceId=device, format="html", **DAY)
+    embedded.http.delete(f"/v1/rules/{rule}")
+
+
+def test_mutes_are_listed_for_as_long_as_they_lasted(bulk_server, device):
+    http, mute, span = bulk_server.http, device_path(device) + "/mute", {"from": from_now(hours=-1)}
+    bulk_server.post(device, {"t": 1})
+    http.post(mute, json={"for": "2h"}).raise_for_status()
+    http.delete(mute).raise_for_status()
+    until = http.post(mute, json={"for": "3h"}).json()["mutedUntil"]
+    ended, running = report(http, deviceId=device, **span)["devices"][0]["mutes"]
+    assert ended["since"] < ended["until"] < running["since"] < running["until"] == until
+    assert [row["by"] for row in records(http, "mute", deviceId=device, **span)] == ["admin", "admin"]
+    assert "Mutes" in report(http, deviceId=device, format="html", **span)
+    assert report(http, deviceId=device, **DAY)["devices"][0]["mutes"] == []
+
+
+def test_an_undone_import_is_no_deletion_of_the_record(bulk_server, device, tmp_path):
+    (file := tmp_path / "log.csv").write_text("time,t\n2024-03-01T01:00:00Z,1\n2024-03-01T02:00:00Z,2\n")
+    assert bulk_server.run("import", file, "--device", device).returncode == 0
+    bulk_server.post(device, hourly(1))
+    undone = bulk_server.http.get("/v1/imports").json()["imports"][0]["id"]
+    assert bulk_server.http.delete(f"/v1/imports/{undone}/readings").json()["done"]
+    [deletion] = report(bulk_server.http, deviceId=device, **DAY)["devices"][0]["deletions"]
+    assert (deletion["kind"], deletion["count"]) == ("undone", 2)
+    page = report(bulk_server.http, deviceId=device, format="html", **DAY)
+    assert "2 readings of an import, which was undone by admin" in page and "(deletions)" not in page
 
 
 def test_states_and_hours(bulk_server, device, add_rule):

@@ -92,12 +92,18 @@ class MetricReport(Shape):
 
 class ReportDeletion(Shape):
     at: Instant
-    kind: Literal["deleted", "expired"]
+    kind: Literal["deleted", "expired", "undone"]
     start: Instant | None = Field(alias="from")
     to: Instant | None
     where: list[str]
     count: int | None = Field(description="Of the whole deletion. Null if unknown, or partly hidden from the token.")
     by: str | None = Field(description="For an admin, the token's name.")
+
+
+class MutePeriod(Shape):
+    since: Instant
+    until: Instant
+    by: str | None
 
 
 class DeviceReport(Shape):
@@ -108,6 +114,7 @@ class DeviceReport(Shape):
     keptFrom: Instant | None = Field(description="Set if part of the range is older than readings are kept for.")
     readings: int = Field(description="0 for a device with no data.")
     metrics: dict[str, MetricReport]
+    mutes: list[MutePeriod]
     deletions: list[ReportDeletion]
 
 

@@ -9,10 +9,9 @@ from sensorday.app.alerts.alerting import Alerting
 from sensorday.app.alerts.alerts import AlertFilter
 from sensorday.app.device_view import DeviceView
 from sensorday.app.queries import Queries
-from sensorday.app.reports.deletions import deletions_in
+from sensorday.app.reports.audit_trail import deletions_in, group_history, mutes_in
 from sensorday.app.reports.excursions import read_excursions
 from sensorday.app.reports.metric import metric_report
-from sensorday.app.reports.stays import stays_of
 from sensorday.app.reports.values import DeviceValues
 from sensorday.domain.access import Grant
 from sensorday.domain.alerts.alert import Alert
@@ -95,8 +94,8 @@ class Reports:
         span = replace(asked, end_us=min(asked.end_us, known_us))
         entries = await self._audit.of_device(device.device_id, TimeRange(view.visible_from_us, LATEST, UTC))
         # Where history is hidden, so are the rules of the groups that the device was in.
-        stays = stays_of(entries if view.visible_from_us == EARLIEST else (), device.group)
-        every = periods_of((await self._alerting.rules.all()).versions, device.device_id, stays)
+        groups = group_history(entries if view.visible_from_us == EARLIEST else (), device.group)
+        every = periods_of((await self._alerting.rules.all()).versions, device.device_id, groups)
         periods = [one for one in every if one.start_us < span.end_us and one.end_us > span.start_us]
         metrics = {}
         if values.readings:
@@ -109,6 +108,7 @@ class Reports:
             kept_from=to_datetime(view.kept_from_us) if view.kept_from_us > span.start_us else None,
             readings=values.readings,
             metrics=metrics,
+            mutes=mutes_in(entries, span),
             deletions=deletions_in(entries, span, grant, view.visible_from_us) if span.start_us < span.end_us else [],
         )
 

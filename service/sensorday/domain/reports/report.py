@@ -7,6 +7,8 @@ from typing import Any, Literal
 import msgspec
 
 Number = int | float | Decimal
+DeletionKind = Literal["deleted", "expired", "undone"]
+"""`undone`: they came from an import that was taken back."""
 
 
 class Part(msgspec.Struct, rename="camel", kw_only=True):
@@ -111,11 +113,19 @@ class MetricReport(Part):
 
 class Deletion(Part):
     at: datetime
-    kind: Literal["deleted", "expired"]
+    kind: DeletionKind
     start: datetime | None = msgspec.field(name="from")
     to: datetime | None
     where: list[str]
     count: int | None
+    by: str | None
+
+
+class MutePeriod(Part):
+    """Alerts were recorded and not told."""
+
+    since: datetime
+    until: datetime
     by: str | None
 
 
@@ -128,6 +138,7 @@ class DeviceReport(Part):
     """Set if part of the range has expired."""
     readings: int
     metrics: dict[str, MetricReport]
+    mutes: list[MutePeriod]
     deletions: list[Deletion]
 
 

@@ -3,10 +3,12 @@
 from base64 import b64encode
 from collections.abc import Callable
 from datetime import datetime, time, timedelta, tzinfo
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import cache
 from hashlib import sha256
+from itertools import count
 from math import floor
+from operator import gt, lt
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -80,10 +82,31 @@ def _percent(percent: float | None) -> str:
 
 
 def _rounding(metric: MetricReport) -> Callable[[Number | None], str]:
-    """To the metric's `decimals`, or else to those that its values have."""
+    """To the metric's `decimals`, or else to those that its values have. Halves go away from zero, as on a chart.
+
+    A value keeps as many more decimals as it needs to stay on its side of each limit.
+    """
     places = metric.decimals
     if places is None:
         ends = [Decimal(words.exact(end)) for day in metric.days if day.count for end in (day.min, day.max)]
         used = max((-int(end.as_tuple().exponent) for end in ends), default=0)
         places = max(min(used, _SIGNIFICANT_DIGITS - 1 - max(map(abs, ends), default=Decimal(0)).adjusted()), 1)
-    return lambda value: "–" if value is None else f"{Decimal(str(value)):z.{places}f}"
+    limits = [
+        (Decimal(words.exact(limit.condition[side])), breaks)
+        for limit in metric.limits
+        for side, breaks in (("above", gt), ("below", lt))
+        if side in limit.condition
+    ]
+
+    def broken(value: Decimal) -> list[bool]:
+        return [breaks(value, limit) for limit, breaks in limits]
+
+    def rounded(value: Number | None) -> str:
+        if value is None:
+            return "–"
+        exact = Decimal(str(value))
+        with localcontext(rounding=ROUND_HALF_UP):
+            texts = (f"{exact:z.{digits}f}" for digits in count(places))
+            return next(text for text in texts if broken(Decimal(text)) == broken(exact))
+
+    return rounded

@@ -12,7 +12,7 @@ from sensorday.formats.reports.words import condition_text, deletion_text, exact
 
 COLUMNS = (
     *("deviceId", "name", "metric", "unit", "record", "date", "since", "until", "seconds", "count", "invalid"),
-    *("min", "mean", "max", "value", "rule", "note"),
+    *("min", "mean", "max", "value", "rule", "note", "by"),
 )
 
 _Row = dict[str, Any]
@@ -40,6 +40,8 @@ def _device_rows(device: DeviceReport) -> Iterator[_Row]:
         yield {"record": "expired", "until": device.kept_from}
     for name, metric in device.metrics.items():
         yield from ({"metric": name, "unit": metric.unit} | row for row in _metric_rows(metric, whole))
+    for mute in device.mutes:
+        yield {"record": "mute"} | _fields(mute, "since", "until", "by")
     for one in device.deletions:
         note = f"{deletion_text(one)} at {one.at.isoformat(timespec='seconds')}"
         yield {"record": "deletion", "since": one.start, "until": one.to, "count": one.count, "note": note}
@@ -62,6 +64,9 @@ def _metric_rows(metric: MetricReport, whole: _Row) -> Iterator[_Row]:
         for one in excursions:
             about = {"record": record, "value": one.peak, "rule": one.rule_name}
             yield about | _fields(one, "since", "until", "seconds") | {"note": " | ".join(note_texts(one.notes))}
+            if one.acknowledged_at:
+                acknowledged = {"since": one.acknowledged_at, "by": one.acknowledged_by}
+                yield {"record": "acknowledgement", "rule": one.rule_name} | acknowledged
     for gap in metric.gaps:
         yield {"record": "gap", "note": " | ".join(note_texts(gap.notes))} | _fields(gap, "since", "until", "seconds")
     if metric.valid is not None:

@@ -9,6 +9,8 @@ import msgspec
 from sensorday.domain.amounts import amount
 from sensorday.domain.reports.report import Deletion, Note
 
+_DELETED = {"deleted": "deleted", "expired": "deleted for their age", "undone": "of an import, which was undone"}
+
 
 def exact(value: object, unit: str | None = None) -> str:
     """Every digit of a number, without an exponent."""
@@ -53,8 +55,7 @@ def valid_text(valid: dict[str, Any]) -> str:
 def deletion_text(deletion: Deletion) -> str:
     what = "Readings" if deletion.count is None else amount(deletion.count, "reading")
     where = f" with {' and '.join(deletion.where)}" if deletion.where else ""
-    how = "deleted for their age" if deletion.kind == "expired" else "deleted"
-    return f"{what}{where} {how}" + (f" by {deletion.by}" if deletion.by else "")
+    return f"{what}{where} {_DELETED[deletion.kind]}" + (f" by {deletion.by}" if deletion.by else "")
 
 
 def note_texts(notes: Iterable[Note]) -> list[str]:

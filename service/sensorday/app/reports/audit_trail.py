@@ -1,4 +1,4 @@
-"""What the audit log says was deleted from a report's range."""
+"""What a device's audit log tells a report: its deletions, its mutes and the groups that it was in."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -6,7 +6,8 @@ from datetime import datetime
 from sensorday.domain.access import Grant
 from sensorday.domain.audit import AuditEntry
 from sensorday.domain.ranges import TimeRange
-from sensorday.domain.reports.report import Deletion
+from sensorday.domain.reports.periods import Membership
+from sensorday.domain.reports.report import Deletion, DeletionKind, MutePeriod
 from sensorday.domain.times import EARLIEST, to_datetime
 
 
@@ -31,15 +32,16 @@ def deletions_in(entries: Sequence[AuditEntry], span: TimeRange, grant: Grant, v
         count, where = entry.detail.get("deleted"), list(entry.detail.get("where") or ())
         if visible_from and (start is None or start < visible_from):
             start, count = visible_from, None
-        is_expiry = entry.action == "readings.expire"
+        undone = entry.detail.get("importId")
+        kind: DeletionKind = "expired" if entry.action == "readings.expire" else "undone" if undone else "deleted"
         by = (entry.token_name or entry.token_id) if grant.role == "admin" else None
-        key = "expiry" if is_expiry else (start, to, tuple(where), entry.token_id)
+        key = (kind, undone) if kind != "deleted" else (start, to, tuple(where), entry.token_id)
         if earlier := found.get(key):
             start, to = earlier.start and start and min(earlier.start, start), earlier.to and to and max(earlier.to, to)
             count = None if count is None or earlier.count is None else count + earlier.count
         found[key] = Deletion(
             at=to_datetime(entry.at_us),
-            kind="expired" if is_expiry else "deleted",
+            kind=kind,
             start=start,
             to=to,
             where=where,
@@ -47,6 +49,33 @@ def deletions_in(entries: Sequence[AuditEntry], span: TimeRange, grant: Grant, v
             by=by,
         )
     return list(found.values())
+
+
+def mutes_in(entries: Sequence[AuditEntry], span: TimeRange) -> list[MutePeriod]:
+    """Those that touch the span, whole. Another mute, a move or the device's deletion ends one early."""
+    mutes: list[MutePeriod] = []
+    for entry in entries:
+        at = to_datetime(entry.at_us)
+        if mutes and (entry.action in ("device.mute", "device.delete") or _is_move(entry)):
+            mutes[-1].until = min(mutes[-1].until, at)
+        if entry.action == "device.mute" and (until := _instant(entry.detail.get("until"))):
+            mutes.append(MutePeriod(since=at, until=until, by=entry.token_name or entry.token_id))
+    return [one for one in mutes if one.since < to_datetime(span.end_us) and one.until > to_datetime(span.start_us)]
+
+
+def group_history(entries: Sequence[AuditEntry], group: str | None) -> list[Membership]:
+    """A device's first group also counts for the time before it had one."""
+    history: list[Membership] = []
+    for entry in entries:
+        if entry.action == "device.delete":
+            history.clear()
+        elif _is_move(entry) and (history or entry.detail["before"]["group"] is not None):
+            history.append(Membership(entry.detail["before"]["group"], entry.at_us))
+    return [*history, Membership(group)]
+
+
+def _is_move(entry: AuditEntry) -> bool:
+    return entry.action == "device.update" and "group" in entry.detail.get("before", {})
 
 
 def _instant(text: str | None) -> datetime | None:
