@@ -43,6 +43,8 @@ def editor(page, alert_site, device):
 
 
 def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_site, device, editor):
+    for suffix in "ab":
+        alert_site.http.patch(f"/v1/devices/{device}-{suffix}", json={}).raise_for_status()
     name, preview = f"{MARKUP} {device}", editor.get_by_role("region", name="Preview")
     ids = {one["name"]: one["id"] for one in alert_site.http.get("/v1/channels").json()["channels"]}
     fill_in(editor, {"Name": name, "Metric": "T", "Above": "−15,5"})
@@ -56,7 +58,10 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     expect(preview).to_contain_text("raised 1 alert on")
     expect(preview.get_by_role("link")).to_have_text(MARKUP)
 
-    fill_in(editor, {"Below": "0", "Hysteresis": "1", "Only from": "22:00", "Until": "06:00", "Except": "a, b\nc"})
+    fill_in(
+        editor,
+        {"Below": "0", "Hysteresis": "1", "Only from": "22:00", "Until": "06:00", "Except": f"{device}-a, {device}-b"},
+    )
     expect(preview.get_by_role("alert")).to_contain_text("swap the two limits")
     fill_in(editor, {"Below": "-30.000000000000000001", "Remind every": "1h", "Escalate after": "30m"})
     editor.get_by_role("group", name="Tell").get_by_label(f"Duty {device}").check()
@@ -68,7 +73,12 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     expect(row).to_contain_text("t above -15.5 or below -30.000000000000000001 for 20 minutes, 22:00–06:00")
     expect(row).to_contain_text(f"Tells Duty {device} · reminds every 1 hour · after 30 minutes tells Boss {device}")
     limit = {"above": Decimal("-15.5"), "below": Decimal("-30.000000000000000001"), "hysteresis": 1, "for": "20m"}
-    limit |= {"group": device, "except": ["a, b", "c"], "metric": "t", "hours": {"from": "22:00", "to": "06:00"}}
+    limit |= {
+        "group": device,
+        "except": [f"{device}-a", f"{device}-b"],
+        "metric": "t",
+        "hours": {"from": "22:00", "to": "06:00"},
+    }
     limit |= {"notify": [ids[f"Duty {device}"]], "repeat": "1h"}
     limit |= {"escalate": {"after": "30m", "notify": [ids[f"Boss {device}"]]}}
     assert saved_rule(alert_site, name) == limit
@@ -86,7 +96,7 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     choose(editor, "Applies to", "One device")
     choose(editor, "Watches for", "state")
     cleared = dict.fromkeys(["Only from", "Until", "Remind every", "Escalate after", "For at least"], "")
-    fill_in(editor, {"Device id": device, "Metric": "door", **cleared})
+    fill_in(editor, {"Device": device, "Metric": "door", **cleared})
     editor.get_by_role("group", name="Tell").get_by_label(f"Duty {device}").uncheck()
     expect(preview).to_contain_text("raised 1 alert on")
     choose(editor, "Bad state", "false")

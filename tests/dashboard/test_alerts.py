@@ -156,7 +156,7 @@ def test_a_late_excursion_is_in_the_history_and_on_its_chart(page, alert_site, d
     wait_until(lambda: alerts_of(alert_site, device, state="resolved"), "the late alert", 120)
     page.goto(f"{alert_site.url}/?alerts=history&of={device}#token={alert_site.token}")
     row = page.locator("li.alert")
-    expect(row).to_contain_text("06:00 – 09:30 (3 h 30 min)")
+    expect(row).to_contain_text("06:00 – 09:30 Asia/Tokyo (3 h 30 min)")
     expect(row.locator(".tag")).to_have_text(["Resolved", "Late", device])
     press(row, "Add note")
     page.get_by_label("Note", exact=True).fill(f"Defrost {MARKUP}")
@@ -166,6 +166,7 @@ def test_a_late_excursion_is_in_the_history_and_on_its_chart(page, alert_site, d
 
     row.get_by_role("link").click()
     expect(figures(page, "t").last).to_have_text("-13")
+    expect(page.get_by_role("region", name="Notes on past alerts")).to_contain_text(f"Defrost {MARKUP}")
     assert page.url.endswith(f"?device={device}&date={midnight:%Y-%m-%d}&metric=t")
     dashes = [height for step in range(9) for height in solid_heights(page, "t", 0.55 + step / 500)]
     assert dashes and all(height == pytest.approx(0.68, abs=0.04) for height in dashes)
@@ -200,3 +201,60 @@ def test_the_links_in_a_message_open_its_chart_and_picture(phone, alert_site, de
     expect(firing(phone).get_by_role("button", name="Acknowledge")).to_be_in_viewport(ratio=1)
     phone.goto(to_picture)
     expect_picture(phone.get_by_role("dialog").locator("img"), 30)
+
+
+@pytest.fixture
+def many_alarms(alert_site, device, rule):
+    for number in range(6):
+        alert_site.add(f"{device}-{number}", [{"t": -20}], group=device)
+        alert_site.post(f"{device}-{number}", {"t": 0})
+
+    def listed():
+        return alert_site.http.get("/v1/alerts", params={"group": device}).json()["alerts"]
+
+    wait_until(lambda: len(listed()) == 6, "the alarms", 120)
+    return listed
+
+
+def test_cancel_stops_acknowledging_all(page, alert_site, device, many_alarms):
+    page.goto(f"{alert_site.url}/?group={device}#token={alert_site.token}")
+    press(page, "Acknowledge all 6")
+    held = hold(page, "**/acknowledge", times=1)
+    press(page.get_by_role("dialog"), "Acknowledge")
+    wait_for(page, lambda: held, "the first acknowledgement")
+    press(page, "Cancel")
+    expect(page.locator("dialog")).to_have_count(0)
+    held[0].continue_()
+    expect(page.get_by_role("button", name="Acknowledge all 5")).to_be_visible()
+    assert sum(bool(one["acknowledgedAt"]) for one in many_alarms()) == 1
+
+
+def test_on_a_phone_many_alerts_leave_the_search_in_view(phone, alert_site, device, many_alarms):
+    phone.goto(f"{alert_site.url}/?group={device}#token={alert_site.grant('operator')['token']}")
+    expect(firing(phone).get_by_role("heading")).to_have_text("6 alerts firing")
+    expect(firing(phone).get_by_role("listitem")).to_have_count(1)
+    expect(phone.get_by_label("Find a device")).to_be_in_viewport(ratio=1)
+    firing(phone).get_by_role("link", name="Show all").tap()
+    expect(phone.locator("li.alert:visible")).to_have_count(6)
+
+
+def test_the_history_s_day_is_that_of_its_rows(page, alert_site, device, rule):
+    early = datetime.now(TOKYO).replace(hour=2, minute=0) - timedelta(days=1)
+    alert_site.post(device, [{"ts": int(early.timestamp()) + 600 * n, "t": t} for n, t in enumerate((-5, -20))])
+    wait_until(lambda: alerts_of(alert_site, device, state="resolved"), "the alert", 120)
+    page.goto(f"{alert_site.url}/?alerts=history&group={device}#token={alert_site.token}")
+    page.get_by_label("Day").fill(f"{early - timedelta(days=1):%Y-%m-%d}")
+    press(page, "Show")
+    expect(page.get_by_text("No such alerts")).to_be_visible()
+    page.get_by_label("Day").fill(f"{early:%Y-%m-%d}")
+    press(page, "Show")
+    expect(page.locator("li.alert")).to_contain_text(re.compile(f"{early.day} {early:%b}.*, 02:00 – 02:10 Asia/Tokyo"))
+
+
+def test_a_mute_that_was_set_meanwhile_is_not_replaced_unasked(page, alert_site, device, rule):
+    page.goto(f"{alert_site.url}/?device={device}#token={alert_site.token}")
+    press(page, "Mute this device")
+    theirs = alert_site.http.post(f"/v1/devices/{device}/mute", json={"for": "7d"}).json()["mutedUntil"]
+    press(page.get_by_role("dialog"), "Mute")
+    press(page.get_by_role("dialog", name="Changed since you opened it"), "Cancel")
+    assert alert_site.get(device)["mutedUntil"] == theirs

@@ -57,15 +57,16 @@ def test_a_device_whose_every_reading_is_rejected_is_mended_from_its_page(page, 
 
 def test_a_customer_who_opens_their_link_finds_their_site_alone(browser, faults, page, visit, site):
     visit(tokens="")
-    press(page, "Create token")
-    expect(page.get_by_role("alert")).to_contain_text("Tick the groups")
-    page.get_by_label("acme/river").check()
     page.get_by_label("Token name").fill("Acme")
+    press(page, "Create token")
+    expect(page.get_by_role("alert")).to_contain_text("Choose the groups")
+    page.get_by_label("For the groups").fill("river")
+    page.get_by_role("option", name="acme/river").click()
     page.get_by_label("Last day").fill("2099-03-01")
     press(page, "Create token")
     link = page.locator(".hand-over").inner_text()
     expect(page.locator(".tokens li").first).to_contain_text("for the group acme/river")
-    expect(page.locator(".tokens li").first).to_contain_text("expires Mon 2 Mar 2099, 00:00")
+    expect(page.locator(".tokens li").first).to_contain_text("expires Mon 2 Mar 2099, 00:00:00 UTC")
 
     with open_page(browser, faults) as customer:
         answers = []
@@ -138,10 +139,10 @@ def test_a_group_s_settings_show_on_its_device_with_their_source(page, visit, si
 
 
 @pytest.mark.parametrize("verb", ["Move", "Save"])
-def test_joining_a_group_that_deletes_old_data_has_to_be_ticked(page, alert_site, device, verb):
-    alert_site.add(device, [{"level": 1}])
+def test_joining_a_group_that_would_delete_old_data_is_asked_about(page, alert_site, device, verb):
+    alert_site.add(device, [at(0, level=1), {"level": 2}])
     alert_site.http.patch(f"/v1/groups/{device}", json={"keep": {"readings": "30d"}}).raise_for_status()
-    dialog = page.get_by_role("dialog")
+    dialog, question = page.locator("dialog.editor"), page.get_by_role("dialog", name="Go ahead?")
     if verb == "Move":
         page.goto(f"{alert_site.url}/?q={device}#token={alert_site.token}")
         page.get_by_label(f"Select {device}").check()
@@ -151,10 +152,13 @@ def test_joining_a_group_that_deletes_old_data_has_to_be_ticked(page, alert_site
         press(page, "Settings")
     dialog.get_by_role("combobox", name="group").fill(device)
     press(dialog, verb)
-    expect(dialog.get_by_role("alert")).to_contain_text("deletes old data")
+    expect(question.get_by_role("listitem")).to_contain_text(["delete 1 reading"])
+    expect(question).not_to_contain_text("confirm=true")
+    press(question, "Cancel")
+    expect(dialog.locator("[aria-busy], [role=alert]")).to_have_count(0)
     assert alert_site.get(device)["group"] is None
-    dialog.get_by_label("Delete readings older than 30 days").check()
     press(dialog, verb)
+    press(question, "Go ahead")
     expect(dialog).to_have_count(0)
     assert alert_site.get(device)["group"] == device
 

@@ -81,6 +81,7 @@ def test_an_added_device_s_lines_run_as_pasted_whatever_its_id(page, visit, site
     dialog = page.get_by_role("dialog")
     dialog.get_by_label("Device id").fill(device_id)
     dialog.get_by_label("Name").fill("Pepper house")
+    press(dialog, "Use America/Los_Angeles")
     press(dialog, "Add and get a token")
     press(dialog, "Arduino")
     expect(dialog.locator("pre")).to_contain_text(f'"Bearer {dialog.locator(".secret").inner_text()}"')

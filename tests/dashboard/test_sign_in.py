@@ -1,6 +1,9 @@
+from datetime import UTC, datetime, timedelta
+
 from playwright.sync_api import expect
 
 from tests.dashboard.pages import figures, press
+from tests.support.processes import wait_until
 
 
 def test_the_link_signs_in_and_its_token_leaves_no_trace(page, site):
@@ -93,3 +96,13 @@ def test_a_link_replaces_a_remembered_token_that_no_longer_works(page, site):
     other = page.context.new_page()
     other.goto(site.url)
     expect(other.get_by_role("button", name="Add device")).to_be_visible()
+
+
+def test_a_whole_link_can_be_pasted_and_an_expired_one_is_called_so(page, site):
+    expired = site.grant("read", expiresAt=(datetime.now(UTC) + timedelta(seconds=3)).isoformat())["token"]
+    wait_until(lambda: site.client(expired).get("/v1/service").status_code == 401, "the token to expire")
+    page.goto(f"{site.url}/#token={expired}")
+    expect(page.get_by_role("alert")).to_contain_text("This link or token has expired")
+    page.get_by_label("Token").fill(f"https://sensors.example/?group=a#token={site.token} ")
+    press(page, "Sign in")
+    expect(page.get_by_role("button", name="Add device")).to_be_visible()

@@ -10,6 +10,7 @@ import {
   forgetToken,
   hasOwnToken,
   onSignOut,
+  refusal,
   rememberedToken,
   signIn,
   signOutEverywhere,
@@ -111,8 +112,8 @@ function showAddress() {
 
 onAddress(showAddress);
 onSignOut(showSignedOut);
-addEventListener("tokenrefused", () => {
+addEventListener("tokenrefused", ({ detail }) => {
   forgetToken();
-  askForToken(new Error("Your token was revoked or has expired. Sign in with another."));
+  askForToken(refusal(detail, "Your token was revoked. Sign in with another."));
 });
 start(takeLinkToken() || rememberedToken());

@@ -6,13 +6,12 @@ import { openDialog } from "../core/dialog.js";
 import { field, fill, h } from "../core/dom.js";
 import { actionForm, keepFresh, loadingPart } from "../core/loading.js";
 import { lastHeard, zoneOf } from "../core/status.js";
-import { browserZone } from "../core/zones.js";
 import { getProblems, problemsPanel } from "../device/problems.js";
 import { identityFields } from "./identity.js";
 import { newTokenPanel } from "./tokens.js";
 import { createToken } from "./unshown.js";
 
-export function openAddDevice(service, groups, onClose) {
+export function openAddDevice(service, onClose) {
   const dialog = openDialog("Add a device", "editor");
   const id = h("input", {
     required: true,
@@ -21,14 +20,13 @@ export function openAddDevice(service, groups, onClose) {
     autocapitalize: "off",
     spellcheck: "false",
   });
-  const identity = identityFields({}, service, groups);
-  if (!service.timezone) suggestZone(identity.inputs, groups);
+  const identity = identityFields({}, {}, service);
 
   async function add() {
     const deviceId = id.value.trim();
     if (!deviceId || /[#/]/.test(deviceId))
       throw new Error("A device id cannot be blank or hold # or /. Use one such as greenhouse-1.");
-    const token = await createToken({ role: "write", deviceId }, dialog.signal, identity.patch());
+    const token = await createToken({ role: "write", deviceId }, dialog.signal, await identity.patch());
     const open = h("a.button.primary", { href: addressOf({ device: deviceId }) }, "Open the device");
     fill(dialog.heading, `Connect ${deviceId}`);
     fill(dialog.body, newTokenPanel(token, service), arrivalWatch(deviceId, dialog.signal), h("div", open));
@@ -42,14 +40,6 @@ export function openAddDevice(service, groups, onClose) {
     actionForm("form.stack", add, idField, identity.element, h("div", h("button.primary", "Add and get a token"))),
   );
   id.focus();
-}
-
-/** The browser's zone, unless the device joins a group that is there already, whose zone it should inherit. */
-function suggestZone({ group, timezone }, groups) {
-  const suggest = () => (timezone.value = groups.includes(group.value.trim()) ? "" : browserZone);
-  suggest();
-  group.addEventListener("input", suggest);
-  timezone.addEventListener("input", () => group.removeEventListener("input", suggest));
 }
 
 /** Shows the problems too, or somebody whose readings are rejected would wait for ever. */

@@ -1,28 +1,49 @@
 // The audit log: who changed or deleted what, newest first.
 
-import { addressOf, addressWith, change } from "../core/address.js";
-import { getPage } from "../core/api.js";
-import { field, h, refill } from "../core/dom.js";
+import { mayOperate } from "../alerts/requests.js";
+import { addressOf, addressWith } from "../core/address.js";
+import { get, getPage } from "../core/api.js";
+import { h, refill } from "../core/dom.js";
+import { filterForm, plainFilter } from "../core/filter-form.js";
 import { emptyState, loadingPart } from "../core/loading.js";
+import { devicePicker, groupPicker, matching, picker } from "../core/pickers.js";
+import { flattened, settingText } from "../core/setting-text.js";
 import { momentText } from "../core/time-text.js";
 import { subpageHead } from "../fleet/links.js";
 
 const PAGE_SIZE = 100;
 const INSTANT = /^\d{4}-\d\d-\d\dT[\d:.]+Z$/;
 
+/** A person is known by the name of their token. */
+const people = {
+  noun: "token",
+  placeholder: "Anybody",
+  find: () => [],
+  async search(text) {
+    const names = (await get("tokens")).tokens.filter(mayOperate).map(({ id, name }) => name ?? id);
+    const named = [...new Set(names)].map((value) => ({ value }));
+    return matching([{ value: "admin", name: "The admin token" }, ...named], text);
+  },
+};
+
 export function auditPage(service, pageSignal) {
   const part = loadingPart(pageSignal);
   const zone = service.timezone ?? "UTC";
-  const device = h("input", { type: "search", placeholder: "Its exact id", autocapitalize: "off" });
-  const date = h("input", { type: "date" });
-
-  function narrow(event) {
-    event.preventDefault();
-    change({ audit: "log", of: device.value.trim(), date: date.value, cursor: null });
-  }
+  // The log outlasts devices, groups and tokens.
+  const mayBeUnknown = true;
+  const form = filterForm(
+    { audit: "log" },
+    {
+      of: devicePicker("Device", { mayBeUnknown }),
+      group: groupPicker("Group", { mayBeUnknown, placeholder: "All groups" }),
+      by: picker("Person", people, { mayBeUnknown }),
+      date: plainFilter("Day", h("input", { type: "date" }), `In ${zone}.`),
+    },
+  );
 
   async function load(params, signal) {
-    const query = { deviceId: params.get("of"), date: params.get("date"), cursor: params.get("cursor") };
+    const [deviceId, group, by, date] = ["of", "group", "by", "date"].map((name) => params.get(name));
+    const query = { deviceId, group, by, date, cursor: params.get("cursor") };
     const { entries, cursor } = await getPage("audit", "entries", { ...query, limit: PAGE_SIZE }, signal);
     const headings = [`When (${zone})`, "Who", "Did", "Device", "Details"].map((text) =>
       h("th", { scope: "col" }, text),
@@ -45,19 +66,12 @@ export function auditPage(service, pageSignal) {
 
   function show(params) {
     document.title = "Audit log · Sensorday";
-    [device.value, date.value] = [params.get("of") ?? "", params.get("date") ?? ""];
+    form.show(params);
     scrollTo(0, 0);
     part.load((signal) => load(params, signal));
   }
 
-  const form = h(
-    "form.fleet-controls",
-    { onsubmit: narrow },
-    field("Device", device),
-    field("Day", date),
-    h("button", "Show"),
-  );
-  return { show, element: h("div.stack", subpageHead("Audit log"), form, part.element) };
+  return { show, element: h("div.stack", subpageHead("Audit log"), form.element, part.element) };
 }
 
 function entryRow({ at, action, token, tokenName, deviceId, detail }, zone) {
@@ -76,40 +90,24 @@ function entryRow({ at, action, token, tokenName, deviceId, detail }, zone) {
 }
 
 /** What is new had no settings before, so there is no change to show. */
-function createdFields({ before, after, ...rest }) {
-  return { ...rest, ...after };
+function createdFields({ after, ...rest }) {
+  return { ...rest, ...after, before: null };
 }
 
 /** A line for each field, and for each setting that changed. */
 function detailLines({ before, after, ...rest }, zone) {
-  const text = (value) => valueText(value, zone);
-  const [old, now] = [before, after].map((settings) => new Map(flattened(settings ?? {})));
+  const text = (value) => settingText(value, (one) => plainText(one, zone));
+  const fields = (settings) => flattened(settings ?? {}).map(([keys, value]) => [keys.join("."), value]);
+  const [old, now] = [before, after].map((settings) => new Map(fields(settings)));
   const changes = [...new Set([...old.keys(), ...now.keys()])].filter(
     (name) => text(old.get(name)) !== text(now.get(name)),
   );
   return [
-    ...flattened(rest).flatMap(([name, value]) => (value === null ? [] : `${name}: ${text(value)}`)),
+    ...fields(rest).flatMap(([name, value]) => (value === null ? [] : `${name}: ${text(value)}`)),
     ...changes.map((name) => `${name}: ${text(old.get(name))} → ${text(now.get(name))}`),
   ];
 }
 
-function flattened(fields, prefix = "") {
-  return Object.entries(fields).flatMap(([name, value]) =>
-    isObject(value) ? flattened(value, `${prefix}${name}.`) : [[prefix + name, value]],
-  );
-}
-
-/** Not a list, nor a number that `parseExact` has kept as text. */
-function isObject(value) {
-  return Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
-}
-
-function valueText(value, zone) {
-  if (value === null || value === undefined) return "none";
-  if (Array.isArray(value)) return value.map((one) => valueText(one, zone)).join(", ") || "none";
-  if (isObject(value))
-    return `(${flattened(value)
-      .map(([name, one]) => `${name} ${valueText(one, zone)}`)
-      .join(", ")})`;
+function plainText(value, zone) {
   return INSTANT.test(value) && !Number.isNaN(Date.parse(value)) ? momentText(value, zone) : String(value);
 }

@@ -1,12 +1,14 @@
 // Editing a group: the settings that its devices inherit, and the tokens that reach it.
 
-import { get, send } from "../core/api.js";
+import { get } from "../core/api.js";
+import { changed, saveChanges } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { field, fill, h, refill } from "../core/dom.js";
 import { groupPath } from "../core/groups.js";
 import { zoneInput } from "../core/inputs.js";
 import { actionForm, loadingPart } from "../core/loading.js";
-import { changed } from "./identity.js";
+import { groupPicker } from "../core/pickers.js";
+import { inheritedTexts } from "./inherited.js";
 import { metricFields } from "./metric-fields.js";
 import { scheduleFields } from "./schedule-fields.js";
 import { tokensSection } from "./tokens.js";
@@ -16,14 +18,22 @@ const SAMPLED_DEVICES = 50;
 
 export function openNewGroup(service, onSaved) {
   const dialog = openDialog("New group");
-  const name = h("input", { required: true, maxlength: 200, pattern: ".*\\S.*" });
-  const next = () => {
+  const name = groupPicker("Name", {
+    mayBeNew: true,
+    placeholder: "",
+    hint: "It is listed once it has a setting or a device.",
+  });
+
+  async function next() {
+    const group = await name.read();
+    if (!group) throw new Error("Give the group a name.");
+    dialog.signal.throwIfAborted();
     dialog.close();
-    openGroupSettings(name.value.trim(), service, onSaved);
-  };
-  const hint = "It is listed once it has a setting or a device.";
-  fill(dialog.body, actionForm("form.stack", next, field("Name", name, hint), h("div", h("button.primary", "Next"))));
-  name.focus();
+    openGroupSettings(group, service, onSaved);
+  }
+
+  fill(dialog.body, actionForm("form.stack", next, name.element, h("div", h("button.primary", "Next"))));
+  name.input.focus();
 }
 
 export function openGroupSettings(group, service, onSaved) {
@@ -38,7 +48,7 @@ export function openGroupSettings(group, service, onSaved) {
     const sent = devices.flatMap(({ metrics }) => Object.keys(metrics).map((name) => [name, {}]));
     const draw = (settings, note) => {
       const metrics = { ...Object.fromEntries(sent), ...settings.metrics };
-      refill(part.body, groupForm({ ...settings, metrics }, service, afterSave), note);
+      refill(part.body, groupForm({ ...settings, metrics }, service, dialog.signal, afterSave), note);
     };
     /** The dialog stays open while it shows a new token's secret, which cannot be shown again. */
     function afterSave(settings) {
@@ -47,21 +57,25 @@ export function openGroupSettings(group, service, onSaved) {
       draw(settings, h("p.muted", { role: "status" }, "Saved. Copy the new token below before you close this."));
     }
     draw(saved);
+    const zone = saved.timezone ?? service.timezone ?? "UTC";
+    dialog.body.append(tokensSection({ group }, service, zone, dialog.signal));
   }
 
   part.load(load);
-  fill(dialog.body, part.element, tokensSection({ group }, service, service.timezone ?? "UTC", dialog.signal));
+  fill(dialog.body, part.element);
 }
 
-function groupForm(saved, service, onSaved) {
-  const [timezone, zones] = zoneInput({ value: saved.timezone, placeholder: service.timezone ?? "UTC" });
+function groupForm(saved, service, signal, onSaved) {
+  const inherited = inheritedTexts({}, service);
+  const [timezone, zones] = zoneInput({ value: saved.timezone, placeholder: inherited.timezone });
   const schedule = scheduleFields(saved);
   const metrics = metricFields(saved.metrics);
+  schedule.showInherited(inherited);
 
   async function save() {
-    const zone = changed([["timezone", timezone.value.trim() || null]], saved);
+    const zone = changed({ timezone: timezone.value.trim() || null }, saved);
     const body = { ...zone, ...schedule.patch(), metrics: metrics.patch() };
-    onSaved(await send("PATCH", groupPath(saved.group), { body }));
+    onSaved(await saveChanges(groupPath(saved.group), saved, { body, signal }));
   }
 
   return actionForm(

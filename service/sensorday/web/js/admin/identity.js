@@ -1,34 +1,56 @@
 // The fields that adding a device and editing one have in common.
 
-import { field, h } from "../core/dom.js";
-import { suggestingInput, zoneInput } from "../core/inputs.js";
-import { inheritedText } from "../core/setting-text.js";
+import { changed } from "../core/changes.js";
+import { button, field, h } from "../core/dom.js";
+import { zoneInput } from "../core/inputs.js";
+import { groupPicker } from "../core/pickers.js";
+import { browserZone } from "../core/zones.js";
+import { getGroupSettings, inheritedTexts } from "./inherited.js";
 
-/** `patch()` gives the fields that differ from `saved`, with null for an emptied one. */
-export function identityFields(saved, service, groups = []) {
+const TYPING_PAUSE_MS = 200;
+
+/**
+ * `await patch()` gives the fields that differ from `saved`, with null for an emptied one. `onGroup` is given the
+ * settings of the group that is typed, beginning with `groupSettings`, and null while they are not known.
+ */
+export function identityFields(saved, groupSettings, service, onGroup) {
   const name = h("input", { value: saved.name, maxlength: 200, placeholder: "Optional" });
-  const [group, groupList] = suggestingInput({ value: saved.group, maxlength: 200, placeholder: "Optional" }, groups);
-  const { source, value } = saved.effective?.timezone ?? {};
-  const placeholder = source === "group" ? inheritedText(value, source) : (service.timezone ?? "UTC");
-  const [timezone, zoneList] = zoneInput({ value: saved.timezone, placeholder });
-  const inputs = { name, group, timezone };
+  const group = groupPicker("Group", { value: saved.group, mayBeNew: true, placeholder: "Optional" });
+  const [timezone, zoneList] = zoneInput({ value: saved.timezone });
+  let timer;
+
+  function showInherited(settings) {
+    timezone.placeholder = inheritedTexts(settings, service).timezone;
+    onGroup?.(settings);
+  }
+
+  group.input.addEventListener("input", () => {
+    clearTimeout(timer);
+    showInherited(null);
+    const mine = (timer = setTimeout(async () => {
+      const settings = await group
+        .read()
+        .then(getGroupSettings)
+        .catch(() => null);
+      if (timer === mine) showInherited(settings);
+    }, TYPING_PAUSE_MS));
+  });
+
+  async function patch() {
+    const typed = { name: name.value.trim() || null, timezone: timezone.value.trim() || null };
+    return changed({ ...typed, group: await group.read() }, saved);
+  }
+
+  showInherited(groupSettings);
+  const useOwnZone = button(`Use ${browserZone}`, () => (timezone.value = browserZone), { class: "as-link" });
+  const hint = ["Where its days begin, and how times sent without an offset are read. ", useOwnZone];
   return {
-    inputs,
-    groupList,
+    groupInput: group.input,
     element: h(
       "div.stack",
-      h("div.pair", field("Name", name), field("Group", [group, groupList])),
-      field("Time zone", [timezone, zoneList], "Where its days begin, and how times sent without an offset are read."),
+      h("div.pair", field("Name", name), group.element),
+      field("Time zone", [timezone, zoneList], hint),
     ),
-    patch: () =>
-      changed(
-        Object.entries(inputs).map(([key, input]) => [key, input.value.trim() || null]),
-        saved,
-      ),
+    patch,
   };
-}
-
-/** Sending only what changed leaves alone what somebody else set in the meantime. */
-export function changed(entries, saved) {
-  return Object.fromEntries(entries.filter(([key, value]) => value !== (saved[key] ?? null)));
 }

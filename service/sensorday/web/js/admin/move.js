@@ -1,46 +1,56 @@
 // Moving many devices to a group.
 
-import { send } from "../core/api.js";
+import { sendChange } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
-import { field, fill, h } from "../core/dom.js";
-import { suggestingInput } from "../core/inputs.js";
+import { button, fill, h } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
-import { groupConsent } from "./ages.js";
+import { groupPicker } from "../core/pickers.js";
 
-// Few enough that DynamoDB answers well within the time that a request is given.
-const AT_ONCE = 200;
+// As many as a request takes, so that one question covers all that the move would cost.
+const AT_ONCE = 5000;
+const TIMEOUT_MS = 300_000;
 
-export function openMove(deviceIds, groupNames, onMoved) {
+export function openMove(deviceIds, onMoved) {
   const dialog = openDialog(`Move ${counted(deviceIds.length, "device")}`, "editor");
-  const [group, list] = suggestingInput({ maxlength: 200, placeholder: "No group" }, groupNames);
+  const hint = "An existing group or a new name. The devices take its settings and rules.";
+  const group = groupPicker("To the group", { mayBeNew: true, hint });
   const share = h("input", { type: "checkbox" });
-  const consent = groupConsent(group);
-  const progress = h("p.muted.optional", { role: "status" });
+  const ungroup = h("input", {
+    type: "checkbox",
+    onchange: () => (group.input.disabled = share.disabled = ungroup.checked),
+  });
+
+  async function readTarget() {
+    if (ungroup.checked) return { group: null };
+    const name = await group.read();
+    if (!name) throw new Error("Choose the group to move them to.");
+    return { group: name, ...(share.checked && { sharedFrom: null }) };
+  }
 
   async function move() {
-    await consent.check();
-    const target = { group: group.value.trim() || null, ...(share.checked && { sharedFrom: null }) };
+    const target = await readTarget();
     for (let done = 0; done < deviceIds.length; done += AT_ONCE) {
-      await send("POST", "moves", { body: { ...target, deviceIds: deviceIds.slice(done, done + AT_ONCE) } });
-      fill(progress, `${Math.min(done + AT_ONCE, deviceIds.length)} of ${deviceIds.length} moved`);
+      const body = { ...target, deviceIds: deviceIds.slice(done, done + AT_ONCE) };
+      await sendChange("POST", "moves", { body, signal: dialog.signal, timeout: TIMEOUT_MS });
     }
     dialog.close();
     onMoved();
   }
 
-  const hint =
-    "An existing group or a new name. The devices take its settings and rules, and how long it keeps readings.";
   fill(
     dialog.body,
     actionForm(
       "form.stack",
       move,
-      field("To the group", [group, list], hint),
-      h("label.check", share, "Let this group’s tokens see what the devices recorded in other groups"),
-      consent.element,
-      h("div.row", h("button.primary", "Move"), progress),
+      group.element,
+      h(
+        "div",
+        h("label.check", share, "Same customer: keep their history, rules and links"),
+        h("label.check", ungroup, "Take them out of their groups instead"),
+      ),
+      h("div.row", h("button.primary", "Move"), button("Cancel", dialog.close)),
     ),
   );
-  group.focus();
+  group.input.focus();
 }

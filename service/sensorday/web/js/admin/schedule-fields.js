@@ -1,29 +1,27 @@
 // How often a device reports and how long its data is kept, for a device or a group.
 
+import { changed } from "../core/changes.js";
 import { field, h, refill } from "../core/dom.js";
-import { inheritedText } from "../core/setting-text.js";
-import { consentBox } from "./ages.js";
-import { changed } from "./identity.js";
+import { lengthText } from "../core/setting-text.js";
 
 const DURATION = /^(\d+) *(s|m|h|d|sec|seconds?|min|minutes?|hours?|days?)$/;
 
-/** `patch()` gives what differs from `saved`. It throws for text that is no duration. */
+/**
+ * `patch()` gives what differs from `saved`. It throws for text that is no duration.
+ * `showInherited` takes what `inheritedTexts` gives.
+ */
 export function scheduleFields(saved) {
-  const input = (value, setting, otherwise) => {
-    const { source, value: inherited } = saved.effective?.[setting] ?? {};
-    const placeholder = source && source !== "device" ? inheritedText(inherited, source) : otherwise;
-    return h("input", { value, placeholder, autocapitalize: "off", oninput: askConsent });
-  };
-  const every = input(saved.reportsEvery, "reportsEvery", "Learnt from its arrivals");
-  const kept = {
-    readings: input(saved.keep?.readings, "keepReadings", "Not set"),
-    pictures: input(saved.keep?.pictures, "keepPictures", "Not set"),
-  };
+  const input = (value) => h("input", { value, autocapitalize: "off", oninput: askConsent });
+  const every = input(saved.reportsEvery);
+  const kept = { readings: input(saved.keep?.readings), pictures: input(saved.keep?.pictures) };
   const consent = h("div.optional");
 
+  function showInherited(texts) {
+    for (const [setting, one] of Object.entries({ reportsEvery: every, ...kept })) one.placeholder = texts[setting];
+  }
+
   function changedAges(read) {
-    const ages = Object.entries(kept).map(([kind, { value }]) => [kind, read(value)]);
-    return changed(ages, saved.keep ?? {});
+    return changed({ readings: read(kept.readings.value), pictures: read(kept.pictures.value) }, saved.keep ?? {});
   }
 
   function askConsent() {
@@ -32,7 +30,7 @@ export function scheduleFields(saved) {
 
   function patch() {
     const keep = changedAges(readDuration);
-    const rhythm = changed([["reportsEvery", readDuration(every.value)]], saved);
+    const rhythm = changed({ reportsEvery: readDuration(every.value) }, saved);
     return { ...rhythm, ...(Object.keys(keep).length > 0 && { keep }) };
   }
 
@@ -46,7 +44,15 @@ export function scheduleFields(saved) {
     ),
     consent,
   );
-  return { element, patch };
+  return { element, patch, showInherited };
+}
+
+/** An age deletes data for good, and "6m" is easily meant as months, so one that is typed has to be ticked. */
+function consentBox(keep) {
+  const ages = Object.entries(keep).filter(([, age]) => age && age !== "forever");
+  const words = ages.map(([kind, age]) => `${kind} older than ${lengthText(age)}`).join(" and ");
+  const box = h("input", { type: "checkbox", required: true });
+  return words !== "" && h("label.check", { "data-key": words }, box, `Delete ${words}, now and from now on`);
 }
 
 /** Null for no text, and undefined for text that is no duration. */

@@ -1,16 +1,16 @@
 // Editing a device: its name, its group, the settings that it would otherwise inherit, and its tokens.
 
-import { devicePath, nullIfMissing, send } from "../core/api.js";
+import { devicePath, get, nullIfMissing } from "../core/api.js";
+import { changed, saveChanges } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
-import { button, field, fill, h, refill, select } from "../core/dom.js";
-import { getGroups } from "../core/groups.js";
-import { actionForm } from "../core/loading.js";
+import { button, field, fill, h, select } from "../core/dom.js";
+import { actionForm, loadingPart } from "../core/loading.js";
 import { metricNames } from "../core/metrics.js";
 import { zoneOf } from "../core/status.js";
 import { momentText } from "../core/time-text.js";
-import { groupConsent } from "./ages.js";
 import { openDeleteDevice } from "./deleting.js";
-import { changed, identityFields } from "./identity.js";
+import { identityFields } from "./identity.js";
+import { getGroupSettings, inheritedTexts } from "./inherited.js";
 import { metricFields } from "./metric-fields.js";
 import { scheduleFields } from "./schedule-fields.js";
 import { tokensSection } from "./tokens.js";
@@ -22,61 +22,59 @@ const CLOCKS = [
 
 export function openSettings(device, service, onSaved) {
   const dialog = openDialog(`Settings of ${device.deviceId}`, "editor");
-  const place = h("div");
+  const part = loadingPart(dialog.signal);
 
-  /** The dialog stays open while it shows a new token's secret, which cannot be shown again. */
-  function afterSave(saved) {
-    onSaved();
-    if (!dialog.body.querySelector(".secret")) return dialog.close();
-    const note = h("p.muted", { role: "status" }, "Saved. Copy the new token below before you close this.");
-    refill(place, settingsForm(saved, service, afterSave), note);
-    place.querySelector("button.primary").focus();
+  async function load(signal) {
+    const saved = await get(devicePath(device.deviceId), {}, signal);
+    const group = await getGroupSettings(saved.group, signal);
+    fill(part.body, settingsForm(saved, group, service, dialog.signal, afterSave));
   }
 
-  fill(place, settingsForm(device, service, afterSave));
+  /** The dialog stays open while it shows a new token's secret, which cannot be shown again. */
+  async function afterSave() {
+    onSaved();
+    if (!dialog.body.querySelector(".secret")) return dialog.close();
+    await part.load(load);
+    part.body.append(h("p.muted", { role: "status" }, "Saved. Copy the new token below before you close this."));
+    part.body.querySelector("button.primary").focus();
+  }
+
+  part.load(load);
   const remove = h(
     "div.divided",
     button("Delete this device…", () => openDeleteDevice(device), { class: "danger" }),
   );
   fill(
     dialog.body,
-    place,
+    part.element,
     tokensSection({ deviceId: device.deviceId }, service, zoneOf(device), dialog.signal),
     remove,
   );
 }
 
-function settingsForm(device, service, onSaved) {
-  const identity = identityFields(device, service);
+function settingsForm(device, groupSettings, service, signal, onSaved) {
   const clock = select(CLOCKS, device.clock ?? "device");
   const schedule = scheduleFields(device);
   const ordered = metricNames(device.metrics).map((name) => [name, device.metrics[name]]);
   const metrics = metricFields(Object.fromEntries(ordered), zoneOf(device));
-  const sharing = sharingField(device, identity.inputs.group);
-  const consent = groupConsent(identity.inputs.group);
-  // The names are only suggestions, so the form does without them if they fail.
-  getGroups().then(
-    ({ groups }) =>
-      fill(
-        identity.groupList,
-        groups.map(({ group }) => h("option", { value: group })),
-      ),
-    () => {},
-  );
+  const identity = identityFields(device, groupSettings, service, (group) => {
+    schedule.showInherited(inheritedTexts(group, service));
+    if (group) metrics.showInherited(group.metrics);
+  });
+  const sharing = sharingField(device, identity.groupInput);
 
   async function save() {
     const body = {
-      ...identity.patch(),
+      ...(await identity.patch()),
       ...sharing.patch(),
       ...schedule.patch(),
-      ...changed([["clock", clock.value]], device),
+      ...changed({ clock: clock.value }, device),
       metrics: metrics.patch(),
     };
-    if (body.group) await consent.check({ ...device.keep, ...body.keep });
-    const path = devicePath(device.deviceId);
-    const saved = await send("PATCH", path, { query: { create: false }, body }).catch(nullIfMissing);
+    const options = { query: { create: false }, body, signal };
+    const saved = await saveChanges(devicePath(device.deviceId), device, options).catch(nullIfMissing);
     if (!saved) throw new Error("This device has been deleted, so nothing was saved. To have it back, add it again.");
-    onSaved(saved);
+    await onSaved();
   }
 
   return actionForm(
@@ -87,7 +85,6 @@ function settingsForm(device, service, onSaved) {
     field("Time of a reading", clock, "Choose arrival for a device whose clock is wrong."),
     schedule.element,
     metrics.element,
-    consent.element,
     h("div", h("button.primary", "Save")),
   );
 }
@@ -100,8 +97,9 @@ function sharingField(device, groupInput) {
   const update = () => {
     const isMoving = (groupInput.value.trim() || null) !== device.group;
     element.hidden = !groupInput.value.trim() || !(device.sharedFrom || (isMoving && device.group));
-    const since = isMoving || !device.sharedFrom ? "this move" : momentText(device.sharedFrom, zoneOf(device));
-    fill(text, `Let its group’s tokens also see what it recorded before ${since}`);
+    const since = device.sharedFrom && `${momentText(device.sharedFrom, zoneOf(device))} ${zoneOf(device)}`;
+    const same = "Same customer: keep its history, rules and links";
+    fill(text, isMoving ? same : `Let its group’s tokens also see what it recorded before ${since}`);
   };
   groupInput.addEventListener("input", update);
   update();

@@ -1,6 +1,6 @@
 // The tokens of a device, a group or the fleet: making one, showing its secret that one time, and revoking.
 
-import { get, pathSegment, send, serviceUrl } from "../core/api.js";
+import { get, nullIfMissing, pathSegment, send, serviceUrl } from "../core/api.js";
 import { button, fill, h } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
 import { momentText } from "../core/time-text.js";
@@ -46,7 +46,7 @@ export function tokensSection(owner, service, zone, dialogSignal) {
   function tokenItem(token) {
     const actions = h("div.row");
     const revoke = async () => {
-      await send("DELETE", `tokens/${pathSegment(token.id)}`);
+      await send("DELETE", `tokens/${pathSegment(token.id)}`).catch(nullIfMissing);
       secrets.get(token.id)?.remove();
       await part.load(load);
       form.querySelector("input").focus();
@@ -57,33 +57,35 @@ export function tokensSection(owner, service, zone, dialogSignal) {
       fill(actions, actionForm("form.row", revoke, h("button.danger", "Revoke for good"), keep));
       keep.focus();
     }
-    const about = h("div", h("strong", token.name ?? token.id), h("small", tokenFacts(token, zone).join(" · ")));
-    return h("li", about, offer());
+    return h("li", tokenTitle(token, zone), offer());
   }
 
   async function create(request) {
     const token = await createToken(request, dialogSignal);
-    secrets.set(token.id, newTokenPanel(token, service));
-    created.prepend(secrets.get(token.id));
+    const attributes = { "aria-label": `New token for ${token.name}`, tabindex: -1 };
+    const panel = h("section.stack.new-token", attributes, tokenTitle(token, zone), newTokenPanel(token, service));
+    secrets.set(token.id, panel);
+    created.prepend(panel);
     await part.load(load);
-    secrets.get(token.id).scrollIntoView({ block: "nearest" });
+    panel.focus();
   }
 
   part.load(load);
-  const form = tokenForm(owner, zone, create, dialogSignal);
+  const form = tokenForm(owner, zone, create);
   // The list of all tokens may be long, so there the form comes first.
   return deviceId || group
     ? h("section.stack.divided", { "aria-label": "Tokens" }, h("h3", "Tokens"), part.element, form, created)
     : h("section.stack", form, created, h("div.divided", part.element));
 }
 
-function tokenFacts({ role, deviceId, groups, createdAt, expiresAt }, zone) {
+function tokenTitle({ id, name, role, deviceId, groups, createdAt, expiresAt }, zone) {
   const reach = groups
     ? `the group${groups.length > 1 ? "s" : ""} ${groups.join(", ")}`
     : deviceId
       ? `the device ${deviceId}`
       : "the whole fleet";
-  const end =
-    expiresAt && `${Date.parse(expiresAt) <= Date.now() ? "expired" : "expires"} ${momentText(expiresAt, zone)}`;
-  return [ROLES[role], `for ${reach}`, `made ${momentText(createdAt, zone)}`, end].filter(Boolean);
+  const when = (timestamp) => `${momentText(timestamp, zone)} ${zone}`;
+  const end = expiresAt && `${Date.parse(expiresAt) <= Date.now() ? "expired" : "expires"} ${when(expiresAt)}`;
+  const facts = [ROLES[role], `for ${reach}`, `made ${when(createdAt)}`, end];
+  return h("div.token-title", h("strong", name ?? id), h("small", facts.filter(Boolean).join(" · ")));
 }

@@ -2,12 +2,20 @@
 // The attempt is noted in the tab's storage first, so it can be undone after a lost answer or a reload too.
 
 import { devicePath, get, nullIfMissing, pathSegment, send } from "../core/api.js";
+import { newKey } from "../core/changes.js";
 import { tabStorage } from "../core/storage.js";
 
 const NOTE = "unshownToken";
 const RETRY_MS = 10_000;
 
 let queue = Promise.resolve();
+/** `{newDeviceId, request, key}`, as far as the attempt has come. */
+let attempt = JSON.parse(tabStorage.get(NOTE));
+
+function note(next) {
+  attempt = next;
+  tabStorage.set(NOTE, JSON.stringify(next));
+}
 
 /** One at a time, or a late undo could take the token of the next attempt. */
 function inTurn(work) {
@@ -29,14 +37,16 @@ export function createToken(request, signal, newDevice) {
         `The device "${deviceId}" exists already. Choose another id, or make it a token under its Settings.`,
       );
     }
-    const earlierIds = (await get("tokens", { deviceId }, signal)).tokens.map(({ id }) => id);
-    tabStorage.set(NOTE, JSON.stringify({ request, earlierIds, isNewDevice: Boolean(newDevice) }));
     try {
-      if (newDevice) await send("PATCH", devicePath(deviceId), { body: newDevice });
+      if (newDevice) {
+        note({ newDeviceId: deviceId });
+        await send("PATCH", devicePath(deviceId), { body: newDevice });
+      }
       signal.throwIfAborted();
-      const token = await send("POST", "tokens", { body: request });
+      note({ ...attempt, request, key: newKey() });
+      const token = await send("POST", "tokens", { body: request, key: attempt.key });
       signal.throwIfAborted();
-      tabStorage.remove(NOTE);
+      note(null);
       return token;
     } catch (error) {
       undoUnshown();
@@ -51,16 +61,20 @@ export function undoUnshown() {
 }
 
 async function undo() {
-  const note = JSON.parse(tabStorage.get(NOTE));
-  if (!note) return;
-  const { deviceId } = note.request;
-  const { tokens } = await get("tokens", { deviceId });
-  const traits = (token) => JSON.stringify([token.role, token.name, token.deviceId, token.groups]);
-  const made = tokens.find((token) => !note.earlierIds.includes(token.id) && traits(token) === traits(note.request));
-  // A device with a reading or another token is in use, whoever created it.
-  const isUnused = note.isNewDevice && tokens.every((token) => token === made);
-  const device = isUnused && (await get(devicePath(deviceId)).catch(nullIfMissing));
-  if (made) await send("DELETE", `tokens/${pathSegment(made.id)}`).catch(nullIfMissing);
-  if (device && !device.lastSeen && !device.lastArrival) await send("DELETE", devicePath(deviceId));
-  tabStorage.remove(NOTE);
+  if (!attempt) return;
+  const { newDeviceId, request, key } = attempt;
+  if (key) {
+    // The repeat names the very token that was made. Once that is revoked, a request still on its way makes none.
+    const noneMade = (error) => (error.status === 400 ? null : Promise.reject(error));
+    const made = await send("POST", "tokens", { body: request, key }).catch(noneMade);
+    if (made) await send("DELETE", `tokens/${pathSegment(made.id)}`).catch(nullIfMissing);
+  }
+  if (newDeviceId && (await isUnused(newDeviceId))) await send("DELETE", devicePath(newDeviceId));
+  note(null);
+}
+
+/** A device with a reading or a token is in use, whoever created it. */
+async function isUnused(deviceId) {
+  const device = await get(devicePath(deviceId)).catch(nullIfMissing);
+  return device && !device.lastSeen && !device.lastArrival && !(await get("tokens", { deviceId })).tokens.length;
 }

@@ -1,6 +1,7 @@
 // What an operator does about an alert. Each is a dialog, so that a second tap cannot hit the next alert of a list.
 
 import { devicePath, pathSegment, send } from "../core/api.js";
+import { askIfChanged } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, select } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
@@ -12,10 +13,13 @@ const MOST_NOTE_CHARS = 1000;
 const MUTES = ["30m", "1h", "2h", "4h", "8h", "1d", "3d", "7d", "30d"];
 const USUAL_MUTE = "2h";
 
-/** `onChanged` is also called after a failure, since a request without an answer may still have been carried out. */
+/**
+ * `run(signal)` must send nothing more once the signal has aborted. `onChanged` is also called after a failure, since a
+ * request without an answer may still have been carried out.
+ */
 export function openAction({ title, verb, isDestructive, run }, onChanged, ...children) {
   const dialog = openDialog(title);
-  const submit = () => run().then(dialog.close).finally(onChanged);
+  const submit = () => run(dialog.signal).then(dialog.close).finally(onChanged);
   const [confirm, cancel] = [
     h(isDestructive ? "button.danger" : "button.primary", verb),
     button("Cancel", dialog.close),
@@ -34,8 +38,15 @@ function subject(alert) {
 
 export function openAcknowledge(alerts, onChanged) {
   const note = h("textarea", { rows: 2, maxlength: MOST_NOTE_CHARS });
-  async function run() {
-    for (const alert of alerts) await send("POST", alertPath(alert, "acknowledge"), { body: { note: note.value } });
+  const progress = h("p.muted.optional", { role: "status" });
+  let done = 0;
+  async function run(signal) {
+    const body = { note: note.value };
+    while (done < alerts.length) {
+      signal.throwIfAborted();
+      await send("POST", alertPath(alerts[done], "acknowledge"), { body });
+      fill(progress, `${++done} of ${alerts.length} acknowledged. Cancel stops the rest.`);
+    }
   }
   openAction(
     {
@@ -47,6 +58,7 @@ export function openAcknowledge(alerts, onChanged) {
     alerts.length === 1 && subject(alerts[0]),
     h("p.muted", "Reminders and escalation stop. The recovery is still told."),
     field("Note (optional)", note),
+    progress,
   );
 }
 
@@ -66,7 +78,11 @@ export function openMute(device, onChanged) {
   const { deviceId, mutedUntil, timezone } = device;
   const lengths = MUTES.map((length) => [length, lengthText(length)]);
   const length = mutedUntil ? select([["0s", "End the mute now"], ...lengths], "0s") : select(lengths, USUAL_MUTE);
-  const run = () => send("POST", devicePath(deviceId, "mute"), { body: { for: length.value } });
+  async function run(signal) {
+    const wanted = { mutedUntil: length.value === "0s" ? null : length.value };
+    await askIfChanged(devicePath(deviceId), device, wanted, signal);
+    await send("POST", devicePath(deviceId, "mute"), { body: { for: length.value } });
+  }
   openAction(
     { title: `Mute ${deviceText(device)}`, verb: mutedUntil ? "Save" : "Mute", run },
     onChanged,

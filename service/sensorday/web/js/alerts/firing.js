@@ -79,6 +79,8 @@ function firingCard({ alerts, hasMore }, filter, service, onChanged) {
   const waiting = alerts.filter(({ acknowledgedAt }) => !acknowledgedAt);
   const acknowledge = () => openAcknowledge(waiting, onChanged);
   const href = addressOf({ alerts: "history", state: "firing", ...filter });
+  // On a phone the fleet shows only the first, or its search would be screens away.
+  const showAll = alerts.length > SHOWN ? "a.button" : "a.button.if-folded";
   return h(
     "section.card.flush.firing",
     { "aria-label": "Firing alerts", tabindex: -1 },
@@ -87,7 +89,7 @@ function firingCard({ alerts, hasMore }, filter, service, onChanged) {
       h("h2", icon("warning"), `${hasMore ? "Over " : ""}${counted(alerts.length, "alert")} firing`),
       h(
         "div.row",
-        alerts.length > SHOWN && h("a.button", { href, "data-key": "all firing" }, "Show all"),
+        alerts.length > 1 && h(showAll, { href, "data-key": "all firing" }, "Show all"),
         mayOperate(service) &&
           waiting.length > 1 &&
           button(`Acknowledge ${hasMore ? "" : "all "}${waiting.length}`, acknowledge, {

@@ -1,9 +1,11 @@
 // Every alert that the token reaches, newest first, with its notes.
 
-import { addressOf, addressWith, change, currentParams, go } from "../core/address.js";
+import { addressOf, addressWith, currentParams, go } from "../core/address.js";
 import { getPage, nullIfMissing } from "../core/api.js";
-import { button, field, h, icon, refill, select } from "../core/dom.js";
+import { button, h, icon, refill, select } from "../core/dom.js";
+import { filterForm, plainFilter } from "../core/filter-form.js";
 import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
+import { devicePicker, groupPicker } from "../core/pickers.js";
 import { alertList } from "./list.js";
 import { openRuleEditor } from "./rule-editor.js";
 
@@ -17,19 +19,19 @@ const STATES = [
 
 export function historyTab(service, pageSignal) {
   const part = loadingPart(pageSignal);
-  const filters = {
-    of: h("input", { type: "search", placeholder: "Its exact id", autocapitalize: "off" }),
-    group: h("input", { type: "search", placeholder: "All groups", autocapitalize: "off" }),
-    state: select(STATES, ""),
-    date: h("input", { type: "date" }),
-  };
+  const form = filterForm(
+    { alerts: "history" },
+    {
+      ...(!service.deviceId && {
+        // The history outlasts a device.
+        of: devicePicker("Device", { mayBeUnknown: true }),
+        group: groupPicker("Group", { placeholder: "All groups" }),
+      }),
+      state: plainFilter("State", select(STATES, "")),
+      date: plainFilter("Day", h("input", { type: "date" }), "In each device’s time zone."),
+    },
+  );
   let params;
-
-  function narrow(event) {
-    event.preventDefault();
-    const typed = Object.entries(filters).map(([name, { value }]) => [name, value.trim()]);
-    change({ alerts: "history", ...Object.fromEntries(typed), cursor: null });
-  }
 
   async function load(signal) {
     const [deviceId, group, state, date, ruleId, at] = ["of", "group", "state", "date", "rule", "cursor"].map((name) =>
@@ -60,22 +62,14 @@ export function historyTab(service, pageSignal) {
 
   function show(next) {
     params = next;
-    for (const [name, input] of Object.entries(filters)) input.value = params.get(name) ?? "";
+    form.show(params);
     scrollTo(0, 0);
     part.load(load);
   }
 
-  const form = h(
-    "form.fleet-controls",
-    { onsubmit: narrow },
-    !service.deviceId && [field("Device", filters.of), field("Group", filters.group)],
-    field("State", filters.state),
-    field("Day", filters.date),
-    h("button", "Show"),
-  );
   keepFresh(() => part.refresh(load), REFRESH_MS, pageSignal);
   const action = service.role === "admin" && button([icon("plus"), "New rule"], addRule, { class: "primary" });
-  return { show, action, element: h("div.stack", form, part.element) };
+  return { show, action, element: h("div.stack", form.element, part.element) };
 }
 
 /** For the device or the group in view. */

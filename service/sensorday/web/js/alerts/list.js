@@ -45,7 +45,6 @@ function alertItem(alert, buttons) {
       ),
       h(
         "p.facts",
-        { title: `Times are in ${timezone}` },
         facts.map((fact) => fact && h("span", fact)),
       ),
       acknowledgement && h("small", acknowledgement),

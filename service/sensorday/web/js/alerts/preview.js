@@ -13,7 +13,7 @@ const TIMEOUT_MS = 120_000;
 const PAGE_SIZE = 1000;
 const SHOWN = 50;
 
-/** `readRule()` gives the scope and condition as typed, or throws. Call `update()` when they change. */
+/** `await readRule()` gives the scope and condition as typed, or throws. Call `update()` when they change. */
 export function rulePreview(readRule, dialogSignal) {
   const place = h("div.outcome");
   let outdated;
@@ -26,14 +26,13 @@ export function rulePreview(readRule, dialogSignal) {
     part = loadingPart(AbortSignal.any([outdated.signal, dialogSignal]));
     fill(place, part.element);
     part.load(async (signal) => {
-      let body;
-      try {
-        body = readRule();
-      } catch (error) {
-        return fill(part.body, h("p.muted", error.message));
-      }
       await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
-      await loadPage(body, { alerts: [] }, signal);
+      signal.throwIfAborted();
+      const body = await readRule().catch((error) => {
+        if (error.isTemporary) throw error;
+        if (!signal.aborted) fill(part.body, h("p.muted", error.message));
+      });
+      if (body) await loadPage(body, { alerts: [] }, signal);
     });
   }
 

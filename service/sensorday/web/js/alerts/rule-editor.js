@@ -1,6 +1,7 @@
 // Making or changing a rule, with what it would have raised in view.
 
-import { pathSegment, send } from "../core/api.js";
+import { get, pathSegment, send } from "../core/api.js";
+import { changed, newKey, saveChanges } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
@@ -16,9 +17,14 @@ export function openRuleEditor(rule, onSaved) {
   const part = loadingPart(dialog.signal);
   fill(dialog.body, part.element);
   part.load(async (signal) => {
-    fill(part.body, ruleForm(rule, await getAll("channels", {}, signal), dialog, onSaved));
+    const current = rule.id ? await get(rulePath(rule), {}, signal) : rule;
+    fill(part.body, ruleForm(current, await getAll("channels", {}, signal), dialog, onSaved));
     if (!rule.id) part.body.querySelector("input").focus();
   });
+}
+
+function rulePath({ id }) {
+  return `rules/${pathSegment(id)}`;
 }
 
 function ruleForm(rule, channels, dialog, onSaved) {
@@ -26,13 +32,21 @@ function ruleForm(rule, channels, dialog, onSaved) {
   const condition = conditionFields(rule);
   const scope = scopeFields(rule, condition.showMetrics, dialog.signal);
   const telling = tellingFields(rule, channels);
-  const readTrigger = () => ({ ...scope.read(), ...condition.read() });
-  const preview = rulePreview(readTrigger, dialog.signal);
+  const preview = rulePreview(async () => ({ ...(await scope.read()), ...condition.read() }), dialog.signal);
+  // The fields of a scope or a condition make sense only together, so each is saved as a whole or not at all.
+  const readParts = async () => {
+    const { notify, repeat, escalate } = telling.read();
+    const whole = [await scope.read(), condition.read()];
+    return [...whole, { name: name.value.trim() }, { notify }, { repeat }, { escalate }];
+  };
+  const opened = rule.id ? readParts() : [];
+  const key = newKey();
 
-  // Every field is sent, as null where it is not set, so that a patch also removes what was cleared.
   async function save() {
-    const body = { name: name.value.trim(), ...readTrigger(), ...telling.read() };
-    await (rule.id ? send("PATCH", `rules/${pathSegment(rule.id)}`, { body }) : send("POST", "rules", { body }));
+    const body = Object.assign({}, ...Object.values(changed(await readParts(), await opened)));
+    dialog.signal.throwIfAborted();
+    if (rule.id) await saveChanges(rulePath(rule), rule, { body, signal: dialog.signal });
+    else await send("POST", "rules", { body, key });
     dialog.close();
     onSaved();
   }

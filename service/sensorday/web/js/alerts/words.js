@@ -37,8 +37,13 @@ export function peakText({ condition, peak, unit, decimals }) {
   return `${word} ${withUnit(valueText(peak, { decimals }), unit)}`;
 }
 
-/** "1 Mar, 02:10", with the year if that is not the present one. */
+/** "1 Mar, 02:10 Asia/Tokyo" */
 export function whenText(timestamp, zone) {
+  return `${localText(timestamp, zone)} ${zone}`;
+}
+
+/** "1 Mar, 02:10", with the year if that is not the present one. */
+function localText(timestamp, zone) {
   const time = Date.parse(timestamp);
   const date = dateAt(time, zone);
   return `${shortDateText(date, date.slice(0, 4) !== today(zone).slice(0, 4))}, ${clockText(time, zone)}`;
@@ -55,13 +60,14 @@ export function spanText(span) {
   return durationText(span) + (minutes >= MINUTE ? ` ${durationText(minutes)}` : "");
 }
 
-/** "Since 1 Mar, 02:10 (20 min)", or "1 Mar, 02:10 – 02:30 (20 min)" */
+/** "Since 1 Mar, 02:10 Asia/Tokyo (20 min)", or "1 Mar, 02:10 – 02:30 Asia/Tokyo (20 min)" */
 export function periodText(alert) {
   const { since, until, timezone } = alert;
-  const [start, length] = [whenText(since, timezone), spanText(lengthOf(alert))];
-  if (!until) return `Since ${start} (${length})`;
+  const length = spanText(lengthOf(alert));
+  if (!until) return `Since ${whenText(since, timezone)} (${length})`;
   const isSameDay = dateAt(Date.parse(since), timezone) === dateAt(Date.parse(until), timezone);
-  return `${start} – ${isSameDay ? clockText(Date.parse(until), timezone) : whenText(until, timezone)} (${length})`;
+  const end = isSameDay ? clockText(Date.parse(until), timezone) : localText(until, timezone);
+  return `${localText(since, timezone)} – ${end} ${timezone} (${length})`;
 }
 
 export function deviceText({ deviceName, deviceId }) {

@@ -4,7 +4,8 @@
 import { get, send } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { button, fill, h } from "./dom.js";
-import { actionForm, sentence } from "./loading.js";
+import { actionForm } from "./loading.js";
+import { entry } from "./metrics.js";
 import { flattened, settingText } from "./setting-text.js";
 
 /** For the `key` of a request that makes something. A form keeps one through all its tries. */
@@ -24,9 +25,18 @@ export async function sendChange(method, path, { signal, query, ...options }) {
   } catch (error) {
     if (error.code !== "confirmation_needed") throw error;
     signal?.throwIfAborted();
-    await ask("Go ahead?", "Go ahead", h("p.question", sentence(error.message)));
+    // The last line tells a program how to confirm.
+    const [lead, ...costs] = error.message.split("\n").slice(0, -1);
+    const items = costs.map((line) => h("li", line.replace(/^- /, "")));
+    await ask("Go ahead?", "Go ahead", h("p", lead), h("ul.changes", items));
     return send(method, path, { ...options, query: { ...query, confirm: true } });
   }
+}
+
+/** The fields of `typed` that differ from `saved`. Sending no others leaves alone what was set in the meantime. */
+export function changed(typed, saved) {
+  const differs = ([key, value]) => JSON.stringify(value) !== JSON.stringify(saved[key] ?? null);
+  return Object.fromEntries(Object.entries(typed).filter(differs));
 }
 
 /** Patches the record that the form showed as `opened`. The `body` holds only what the user changed. */
@@ -39,7 +49,7 @@ export async function saveChanges(path, opened, { body, ...options }) {
 export async function askIfChanged(path, opened, patch, signal) {
   const current = await get(path, {}, signal);
   const lines = flattened(patch).flatMap(([keys, value]) => {
-    const within = (record) => keys.reduce((inner, key) => (Object.hasOwn(inner ?? {}, key) ? inner[key] : null), record);
+    const within = (record) => keys.reduce(entry, record);
     const [was, is, wanted] = [within(opened), within(current), value].map((one) => settingText(one));
     // It is already as wanted after a try whose answer was lost.
     return is === was || is === wanted ? [] : h("li", h("strong", keys.join(".")), `: ${was} → ${is}`);

@@ -5,6 +5,9 @@ import { get, pathSegment } from "./api.js";
 /** In order of urgency. */
 export const STATUS_NAMES = { alarm: "Alarm", silent: "Silent", problem: "Problem", waiting: "Waiting", ok: "OK" };
 
+/** Puts "Site 2" before "Site 10". */
+export const naturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+
 export function groupPath(group) {
   return `groups/${pathSegment(group)}`;
 }
@@ -17,5 +20,6 @@ export async function getGroups(signal) {
     page = await get("groups", { cursor: page.nextCursor }, signal);
     groups.push(...page.groups);
   } while (page.nextCursor !== null);
+  groups.sort((a, b) => naturalOrder(a.group, b.group));
   return { groups, fleet: page.fleet };
 }

@@ -1,14 +1,16 @@
 // Fields that find a device or a group by its name.
 
 import { devicePath, get } from "./api.js";
-import { button, fill, h, icon } from "./dom.js";
-import { getGroups } from "./groups.js";
+import { button, fill, h, icon, refill } from "./dom.js";
+import { getGroups, naturalOrder } from "./groups.js";
 import { sentence } from "./loading.js";
 
 const MOST_LISTED = 30;
 const MOST_COMPARED = 300;
 const LONGEST_SEARCH = 200;
 const TYPING_PAUSE_MS = 150;
+// Listing the groups counts the whole fleet, which is too much for each key that is typed.
+const GROUPS_KEPT_MS = 5000;
 
 let lists = 0;
 
@@ -21,9 +23,17 @@ export function devicePicker(label, options) {
   return picker(label, deviceSource(), options);
 }
 
-/** As `devicePicker`. A name that differs only in case from a group's gives that group. */
-export function groupPicker(label, options) {
-  return picker(label, groupSource(), options);
+/**
+ * As `devicePicker`. A name that differs only in case from a group's gives that group. With `mayBeNew`, any other
+ * name is taken too, and the field says that it makes a new group.
+ */
+export function groupPicker(label, { mayBeNew, ...options } = {}) {
+  if (!mayBeNew) return picker(label, groupSource(), options);
+  const source = groupSource();
+  // The field's own group can be given another spelling.
+  const find = async (text) => (await source.find(text)).filter(({ value }) => value !== options.value);
+  const newText = (text) => `“${text}” is a new group.`;
+  return picker(label, { ...source, find, newText }, { ...options, maxlength: 200, mayBeUnknown: true });
 }
 
 /** A field for several devices. `await read()` gives their ids, in the order in which they were chosen. */
@@ -49,11 +59,22 @@ function deviceSource() {
     return (await search(text, MOST_COMPARED)).filter(({ value, name }) => isSameText(name ?? value, text));
   }
 
-  return { noun: "device", placeholder: "Part of a name or an id", search, find };
+  // The id serves where the name cannot be had.
+  const nameOf = (deviceId) =>
+    get(`devices/${encodeURIComponent(deviceId)}`).then(
+      ({ name }) => name,
+      () => null,
+    );
+  return { noun: "device", placeholder: "Part of a name or an id", search, find, nameOf };
 }
 
 function groupSource() {
-  const all = async () => (await getGroups()).groups.map(({ group }) => ({ value: group }));
+  let listed;
+
+  async function all() {
+    if (!listed || Date.now() - listed.at > GROUPS_KEPT_MS) listed = { ...(await getGroups()), at: Date.now() };
+    return listed.groups.map(({ group }) => ({ value: group }));
+  }
 
   async function find(text) {
     const alike = (await all()).filter(({ value }) => isSameText(value, text));
@@ -67,10 +88,9 @@ function groupSource() {
 export function matching(choices, text) {
   const plain = (words) => words.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const words = plain(text).split(/\s+/);
-  const byName = new Intl.Collator("en", { numeric: true }).compare;
   return choices
     .filter(({ value, name }) => words.every((word) => plain(name ?? value).includes(word)))
-    .sort((a, b) => byName(a.name ?? a.value, b.name ?? b.value));
+    .sort((a, b) => naturalOrder(a.name ?? a.value, b.name ?? b.value));
 }
 
 function isSameText(a, b) {
@@ -91,16 +111,16 @@ function unknown({ noun }, text) {
 
 export function picker(label, source, { value, mayBeUnknown, onPick, ...options } = {}) {
   const box = searchField(label, source, options, (choice) => {
-    show(choice.value);
-    box.say(choice.name);
+    show(choice.value, choice.name ?? null);
     box.input.dispatchEvent(new Event("input", { bubbles: true }));
     onPick?.(choice.value);
   });
   let shown;
 
-  function show(next) {
+  function show(next, name) {
     box.input.value = shown = next ?? "";
-    box.say();
+    box.say(name);
+    if (next && name === undefined) source.nameOf?.(next).then((found) => box.input.value === next && box.say(found));
   }
 
   async function read() {
@@ -141,10 +161,10 @@ function multiPicker(label, source, { values = [], ...options } = {}) {
         changed();
         box.input.focus();
       };
-      const attributes = { class: "chip", title: value, "aria-label": `Remove ${name ?? value}` };
+      const attributes = { class: "chip", title: value, "data-key": value, "aria-label": `Remove ${name ?? value}` };
       return button([h("bdi", name ?? value), icon("close")], remove, attributes);
     };
-    fill(chips, [...chosen].map(chip));
+    refill(chips, [...chosen].map(chip));
   }
 
   /** The text as one name if it is one, and otherwise as a list with commas. */
@@ -170,13 +190,21 @@ function multiPicker(label, source, { values = [], ...options } = {}) {
     event.preventDefault();
     typedChoices().then(add, (error) => box.say(error.message));
   });
+  async function addNames() {
+    const some = values.slice(0, MOST_LISTED);
+    const names = await Promise.all(some.map(source.nameOf));
+    some.forEach((value, place) => chosen.has(value) && chosen.set(value, names[place]));
+    draw();
+  }
+
   draw();
+  if (source.nameOf && values.length) addNames();
   box.element.append(chips);
   return { element: box.element, input: box.input, read };
 }
 
 /** An input with a list of matches below it. `say(text)` puts a remark in the place of the hint. */
-function searchField(label, source, { hint, noMatch = `No ${source.noun} matches.`, ...attributes }, onChoose) {
+function searchField(label, source, { hint, ...attributes }, onChoose) {
   const list = h("div.matches", { id: `matches-${++lists}`, role: "listbox", "aria-label": "Matches", tabindex: -1 });
   const remark = h("small.optional", { "aria-live": "polite" });
   const say = (text) => fill(remark, text ?? hint);
@@ -206,15 +234,17 @@ function searchField(label, source, { hint, noMatch = `No ${source.noun} matches
         const found = await source.search(text);
         if (timer !== mine) return;
         const isSettled = found.length === 1 && found[0].value === text;
-        offer(isSettled ? [] : found.slice(0, MOST_LISTED));
-        if (pause) say(isSettled ? found[0].name : text && !found.length ? noMatch : null);
+        const isNew = text && !found.some(({ value }) => isSameText(value, text));
+        const note = isNew ? (source.newText?.(text) ?? (found.length ? null : `No ${source.noun} matches.`)) : null;
+        offer(isSettled ? [] : found.slice(0, MOST_LISTED), note);
+        if (pause) say(isSettled ? found[0].name : note);
       } catch (error) {
         if (timer === mine) say(sentence(error.message));
       }
     }, pause));
   }
 
-  function offer(found) {
+  function offer(found, note) {
     clearTimeout(timer);
     [choices, timer] = [found, null];
     const option = (choice, place) =>
@@ -224,7 +254,12 @@ function searchField(label, source, { hint, noMatch = `No ${source.noun} matches
         h("bdi", choice.name ?? choice.value),
         choice.name && h("small", choice.value),
       );
-    fill(list, choices.map(option), choices.length === MOST_LISTED && h("small", "Type more to find others."));
+    const notes = [choices.length === MOST_LISTED && "Type more to find others.", note];
+    fill(
+      list,
+      choices.map(option),
+      notes.map((text) => text && choices.length > 0 && h("small", text)),
+    );
     list.hidden = !choices.length;
     input.ariaExpanded = String(!list.hidden);
     highlight(-1);

@@ -11,6 +11,18 @@ function lastSignOut() {
   return browserStorage.get("signedOut") ?? "";
 }
 
+/** The token of a link that is pasted whole, or else the text itself. */
+export function tokenIn(text) {
+  const link = URL.canParse(text) && new URL(text);
+  return (link && new URLSearchParams(link.hash.slice(1)).get("token")) || text;
+}
+
+/** In place of the API's own words for a 401, which are meant for programmers. */
+export function refusal({ message }, otherwise) {
+  const expired = "This link or token has expired. Ask whoever gave it to you for a new one.";
+  return new ApiError(message.startsWith("the token expired") ? expired : otherwise, 401);
+}
+
 /** A fragment never reaches a server. This also takes it out of the address bar and the Back list. */
 export function takeLinkToken() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -30,12 +42,12 @@ export function hasOwnToken() {
 
 /** What `/v1/service` says of the token. Only a token that can read is kept. */
 export async function signIn(token) {
-  const unknown = new ApiError("This token is unknown or was revoked. Check that you copied all of it.", 401);
-  if (!/^[\x20-\x7e]+$/.test(token)) throw unknown;
+  const unknown = "This token is unknown or was revoked. Check that you copied all of it.";
+  if (!/^[\x20-\x7e]+$/.test(token)) throw new ApiError(unknown, 401);
   useToken(null);
   const signedOut = lastSignOut();
   const service = await send("GET", "service", { token }).catch((error) => {
-    throw error.status === 401 ? unknown : error;
+    throw error.status === 401 ? refusal(error, unknown) : error;
   });
   if (service.role === "write") {
     throw new ApiError("This token can only send readings. Sign in with a read or admin token.", 403);

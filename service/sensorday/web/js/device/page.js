@@ -2,6 +2,7 @@
 
 import { openDeleteReadings } from "../admin/deleting.js";
 import { openSettings } from "../admin/settings.js";
+import { endedAlerts } from "../alerts/ended.js";
 import { deviceAlertControls, deviceAlerts } from "../alerts/firing.js";
 import { getFiring } from "../alerts/requests.js";
 import { addressOf } from "../core/address.js";
@@ -28,6 +29,7 @@ export function devicePage(deviceId, service, pageSignal) {
   const part = loadingPart(pageSignal);
   const heading = h("div.page-head");
   const alerts = h("div.stack.optional");
+  const ended = endedAlerts(deviceId, service, pageSignal);
   const tiles = latestTiles();
   const toolbar = h("div.toolbar");
   const isAdmin = service.role === "admin";
@@ -44,6 +46,7 @@ export function devicePage(deviceId, service, pageSignal) {
     problemsPlace,
     tiles.element,
     toolbar,
+    ended.element,
     timeline.element,
     readings.element,
     inEffect,
@@ -94,6 +97,7 @@ export function devicePage(deviceId, service, pageSignal) {
     const report = reportButton({ deviceId }, device.name ?? deviceId, zoneOf(device), period);
     refill(heading, deviceHeading(device, view.zone, edit, alertControls, report, isAdmin && importButton()));
     refill(alerts, deviceAlerts(device, firing, view.zone, service, reloadAll));
+    ended.show(view, firing);
     problems.show(recent, view.zone);
     tiles.show(device, latest, view.metrics);
     refill(toolbar, toolbarControls(device, view));

@@ -36,7 +36,7 @@ export function fleetPage(service, pageSignal) {
   const choices = h("div.choices");
   const controls = h("div.fleet-controls", search.element, choices);
   const selection = isAdmin && deviceSelection(reload, pageSignal);
-  const addDevice = () => openAddDevice(service, groupNames, () => undoUnshown().then(reload));
+  const addDevice = () => openAddDevice(service, () => undoUnshown().then(reload));
   const alerts = fleetAlerts(service, () => part.refresh(load), pageSignal);
   let view;
   let groupNames = [];
@@ -69,7 +69,7 @@ export function fleetPage(service, pageSignal) {
       devices.length ? fleetTable(devices, selection && selection.checkbox) : nothingFound(view),
       pager(cursor, nextCursor, cursorBefore),
     );
-    if (selection) selection.show(part.body, { query: filters, total, groupNames });
+    if (selection) selection.show(part.body, { query: filters, total });
   }
 
   /** An id that is typed whole counts as the only match. */

@@ -8,7 +8,7 @@ import { counted } from "../core/numbers.js";
 
 const LISTED_AT_ONCE = 500;
 
-/** `show(table, list)` is called after each drawing, with `{query, total, groupNames}` of what was drawn. */
+/** `show(table, list)` is called after each drawing, with `{query, total}` of what was drawn. */
 export function deviceSelection(onMoved, pageSignal) {
   const element = h("div.row.selection.optional");
   const chosen = new Set();
@@ -45,7 +45,7 @@ export function deviceSelection(onMoved, pageSignal) {
   }
 
   function move() {
-    openMove([...chosen], list.groupNames, () => {
+    openMove([...chosen], () => {
       update(() => chosen.clear());
       onMoved();
     });
