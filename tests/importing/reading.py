@@ -6,14 +6,14 @@ from unittest import mock
 
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.times import format_time
-from sensorday.importer.destination import KnownDevices
+from sensorday.importer.destination import DeviceFacts, KnownDevices
 from sensorday.importer.entries import Row
 from sensorday.importer.options import Options
 from sensorday.importer.run.plan import Plan, check_file
 from sensorday.importer.run.readings import Readings
 from sensorday.importer.run.survey import Survey
 from sensorday.importer.sources.detect import open_source
-from sensorday.importer.tables.table import Table
+from sensorday.importer.tables.table import TableFile
 from sensorday.importer.text.file import TextFile
 
 
@@ -56,12 +56,14 @@ class Result:
         return self.survey.skipped.sentences()
 
 
-def read_path(path, **given):
+def read_path(path, metrics=None, **given):
+    """`metrics` are the units of those that the device has, by name."""
+    devices = KnownDevices(facts_of=lambda _: DeviceFacts(units=metrics or {}))
     options = Options(**{"device": "d", "zone": UTC, **given})
     file = TextFile(path, options.encoding, options.sheet)
-    plan = check_file(file, options, KnownDevices(), path.with_suffix(".batches"))
+    plan = check_file(file, options, devices, path.with_suffix(".batches"))
     rows, survey, source = [], Survey(), open_source(file, options)
-    with mock.patch.object(Table, "_block", return_value=None):
+    with mock.patch.object(TableFile, "_block", return_value=None):
         for entry in Readings(source, options, KnownDevices()):
             survey.add(entry)
             rows += [entry] if isinstance(entry, Row) else []

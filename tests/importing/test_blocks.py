@@ -11,7 +11,7 @@ from sensorday.importer.options import Options
 from sensorday.importer.run.batches import BatchWriter, read_batches
 from sensorday.importer.run.plan import check_file
 from sensorday.importer.tables import rows
-from sensorday.importer.tables.table import Table
+from sensorday.importer.tables.table import TableFile
 from sensorday.importer.text.file import TextFile
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -50,7 +50,7 @@ def test_blocks_give_what_rows_give(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(BatchWriter, "add_block", lambda writer, block: blocks.append(add_block(writer, block)))
     with_blocks = checked()
     assert blocks
-    monkeypatch.setattr(Table, "_block", lambda *_: None)
+    monkeypatch.setattr(TableFile, "_block", lambda *_: None)
     assert with_blocks == checked()
 
 

@@ -54,7 +54,7 @@ def test_an_outage_of_an_hour_is_no_change_of_clocks(read):
 @pytest.mark.parametrize("title", ["time zone, UTC+0000\ntime", "time_utc", "Time (GMT+00:00)", "Time (WET)"])
 def test_a_file_and_an_option_that_the_rows_do_not_decide_between(read, title):
     text = logged(instants(datetime(2024, 7, 1, 21, tzinfo=UTC), 10, 2), UTC, title)
-    with pytest.raises(Invalid, match=r"in UTC, --timezone says America/Vancouver.*leave out.*--ignore-file-zone"):
+    with pytest.raises(Invalid, match=r"in UTC, you say America/Vancouver.*Leave out --timezone.*--ignore-file-zone"):
         read(text, zone=VANCOUVER)
     assert read(text, zone=None).times[0] == "2024-07-01T21:00:00Z"
     assert read(text, zone=VANCOUVER, ignore_file_zone=True).times[0] == "2024-07-02T04:00:00Z"
@@ -168,7 +168,7 @@ def test_a_column_of_milliseconds_is_part_of_the_time(read, text, options):
 
 def test_milliseconds_that_may_be_measured(read):
     text = "time,ms,t\n2024-03-14 13:30:05,12,1\n2024-03-14 13:30:06,14,2\n"
-    with pytest.raises(Invalid, match=r'--time-column "time" --time-column "ms".*--rename "ms=ms"'):
+    with pytest.raises(Invalid, match=r"--time-column time --time-column ms.*--rename ms=ms"):
         read(text)
     assert read(text, renames={"ms": "ping"}).values[0] == {"ping": 12, "t": 1}
     assert read("time,ms\n2024-03-14 13:30:05,12\n").values == [{"ms": 12}]

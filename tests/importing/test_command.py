@@ -65,7 +65,7 @@ def test_the_default_zone_applies_and_another_unit_stops(other, device, saved):
     [
         ("", [], "line 2: 2024-03-14 13:30:00 has no time zone"),
         ("27.10.2024 02:30;1;1\n", ["--timezone", "Europe/Berlin"], "line 5002: 2024-10-27 02:30:00 happened twice"),
-        ("", ["--timezone", "UTC", "--skip", "Tmp"], '--skip "Tmp" matches nothing'),
+        ("", ["--timezone", "UTC", "--skip", "Tmp"], '"Tmp" matches nothing'),
     ],
 )
 def test_an_open_question_stops_before_anything_is_stored(embedded, device, saved, last_row, options, message):

@@ -72,7 +72,7 @@ def test_columns_gives_titles_with_their_units(read):
     columns = parse_options(columns='date, time,"Temp, °C",,Hum (%)').columns
     result = read(ROWS, columns=columns)
     assert (result.values[0], result.units) == ({"Temp": 5.5, "column4": 7.5, "Hum": 90}, {"Temp": "°C", "Hum": "%"})
-    with pytest.raises(Invalid, match="--columns gives 4 titles, and line 1 has 5 cells"):
+    with pytest.raises(Invalid, match=r"has 4 titles .* line 1 5 cells"):
         read(ROWS, columns=columns[1:])
 
 
@@ -116,13 +116,13 @@ def test_the_letters_of_a_title_come_out_right(read, encoding, title):
 
 
 def test_letters_with_several_likely_readings_stop_and_are_shown(read):
-    with pytest.raises(Invalid, match=r'--encoding cp1252 for "Ò1" or .*--encoding cp1251 for "Т1"'):
+    with pytest.raises(Invalid, match=r"--encoding cp1252 \(Ò1\), or .*--encoding cp1251 \(Т1\)"):
         read("time;Т1\r\n2024-03-14 13:30;4.5\r\n", "cp1251")
 
 
 @pytest.mark.parametrize(("encoding", "title"), [("cp1250", "Čas"), ("cp1250", "věž"), ("cp1252", "Sèche")])
 def test_a_word_too_short_to_tell_is_a_question(read, encoding, title):
-    with pytest.raises(Invalid, match=f'--encoding {encoding} for "{title}"'):
+    with pytest.raises(Invalid, match=rf"--encoding {encoding} \({title}\)"):
         read(f"time;{title}\r\n2024-03-14 13:30;4.5\r\n", encoding)
 
 

@@ -115,7 +115,7 @@ def test_any_date_of_the_file_settles_the_order(read):
 def test_the_zone_in_the_times_key_and_a_given_one_that_differs(read):
     text = '[[{"time_utc": "2024-03-14 13:30", "t": 1}]]'
     assert read(text, zone=None).times == ["2024-03-14T13:30:00Z"]
-    with pytest.raises(Invalid, match=r"in UTC, --timezone says Asia/Tokyo.*--ignore-file-zone"):
+    with pytest.raises(Invalid, match=r"in UTC, you say Asia/Tokyo.*--ignore-file-zone"):
         read(text, zone=ZoneInfo("Asia/Tokyo"))
     assert read(text, zone=ZoneInfo("Asia/Tokyo"), ignore_file_zone=True).times == ["2024-03-14T04:30:00Z"]
 

@@ -110,14 +110,14 @@ def test_an_option_or_the_header_settles_the_date(read, text, options, day):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (table("05/05/2024", "05/06/2024"), r'line 3: "05/06/2024".*--date-order dmy \(for 2024-06-05\)'),
-        (table("13/02/24"), r"line 2.*--date-order dmy \(for 2024-02-13\) or --date-order ymd"),
+        (table("05/05/2024", "05/06/2024"), r'line 3: "05/06/2024".*--date-order dmy \(Day first: 2024-06-05\)'),
+        (table("13/02/24"), r"line 2.*--date-order dmy \(Day first: 2024-02-13\), or add --date-order ymd"),
         (table("13/02/2024", "02/14/2024"), "line 2 .* line 3 .*--date-order"),
         (table("45365.5625"), "line 2.*--time-format excel"),
         (table("13:30:00"), "line 2.*lacks the date"),
         ("date,hour,t\n2024-03-14,1330,1\n", '"1330" in "hour".*--time-format'),
         ("year,month,day,hhmm,t\n2024,3,14,1330,1\n", '"1330" in "hhmm".*--time-format'),
-        ("Datum,t,Klocka\n2024-03-14,1,13:30\n2024-03-14,2,13:45\n", '--time-column "Datum" --time-column "Klocka"'),
+        ("Datum,t,Klocka\n2024-03-14,1,13:30\n2024-03-14,2,13:45\n", "--time-column Datum --time-column Klocka"),
         ("Time,a,Time,b\n2024-03-14 13:30,1,2024-03-14 13:31,2\n", "columns 1 and 3 .* side by side"),
         ("from,to,t\n2024-03-13,2024-03-14,1\n", "--time-column"),
         ("date,sunrise,t\n2024-03-14,06:31,1\n2024-03-15,06:29,2\n", '"06:29" in "sunrise".*--time-column'),
@@ -169,9 +169,36 @@ def test_repeated_hour_that_order_does_not_settle(read):
     assert read(text, zone=BERLIN, repeated_hour="second").times[1] == "2024-10-27T01:30:00Z"
 
 
-def test_a_skipped_hour_shows_a_clock_that_ignores_summer_time(read):
-    with pytest.raises(Invalid, match=r"line 2: .* does not exist .*--timezone=\+01:00"):
-        read(table("2024-03-31 02:30"), zone=BERLIN)
+@pytest.mark.parametrize(
+    "clocks",
+    ["02:30", "01:00 02:00 03:00 04:00", "00:00 02:00 04:00 06:00", "01:30 01:45 02:00 02:15 02:30 02:45 03:00 03:15"],
+)
+def test_a_time_in_the_skipped_hour_asks_whether_the_clock_follows_summer_time(read, clocks):
+    with pytest.raises(Invalid, match=r"does not exist .*--follows-summer-time .*--timezone=\+01:00"):
+        read(table(*(f"2024-03-31 {clock}" for clock in clocks.split())), zone=BERLIN)
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_clock_that_changes_a_row_late_keeps_its_rhythm(read, direction):
+    times = [f"2024-03-31 {clock}" for clock in ("01:20", "01:40", "02:00", "03:20", "03:40")][::direction]
+    meant = [f"2024-03-31T{clock}:00Z" for clock in ("00:20", "00:40", "01:00", "01:20", "01:40")][::direction]
+    assert read(table(*times), zone=BERLIN).times == meant
+    assert read(table(*times[2:]), zone=BERLIN, follows_summer_time=True).times == meant[2:]
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(("before", "after"), [(0, 0), (2, 0), (0, 2), (2, 2)])
+def test_a_file_sorted_by_its_clock_does_not_merge_the_repeated_hour(read, before, after, direction):
+    start = to_us(datetime(2023, 10, 29, 2, tzinfo=BERLIN))
+    instants = [start + step * 1_200_000_000 for step in range(-before, 6 + after)]
+    rows = sorted(f"{to_datetime(time, BERLIN):%F %T},{time}\n" for time in instants)[::direction]
+    with pytest.raises(Invalid, match="--repeated-hour both") as stop:
+        read("time,truth\n" + "".join(rows), zone=BERLIN)
+    assert "--timezone" not in str(stop.value)
+    result = read("time,truth\n" + "".join(rows), zone=BERLIN, repeated_hour="both")
+    assert [format_time(int(values["truth"])) for values in result.values] == result.times and len(result.times) == len(
+        rows
+    )
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_rename_and_skip_take_the_title_or_the_name(read):
     result = read(text, renames={"temp": "temperature", "Damp (%)": "humidity"}, skip=("Note",))
     assert result.values == [{"temperature": 21.5, "humidity": 40}]
     assert (result.units, result.questions) == ({"temperature": "°C", "humidity": "%"}, {})
-    assert '--skip "Notes" matches nothing' in read(text, skip=("Notes",)).questions["names"]
+    assert '"Notes" matches nothing' in read(text, skip=("Notes",)).questions["names"]
     with pytest.raises(Invalid, match='would both be stored as "Damp"'):
         read(text, renames={"Temp": "Damp"})
 

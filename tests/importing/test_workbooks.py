@@ -63,12 +63,41 @@ def test_dates_and_clock_times_in_cells_of_their_own(read):
     assert result.refused[0].startswith("line 4: ")
 
 
+MERGED = [
+    [None, "Date", "Time", "Air", None, "Rain of the day"],
+    [None, date(2024, 5, 1), time(8), 4.5, None, 3],
+    [None, None, time(9), 5.5],
+    [None, date(2024, 5, 2), time(8), 6.5],
+    [None, None, time(9), 7.5],
+    [None, None, time(10), 8.5],
+]
+MERGES = [(1, 2, 1), (1, 2, 5), (3, 4, 1)]
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "odf"])
+def test_a_merged_date_stands_in_each_of_its_rows_and_a_merged_number_in_the_first(read, engine):
+    saved = io.BytesIO()
+    with pandas.ExcelWriter(saved, engine=engine) as writer:
+        rows = [[f"{cell:%H:%M}" if isinstance(cell, time) else cell for cell in row] for row in MERGED]
+        pandas.DataFrame(rows, dtype=object).to_excel(writer, sheet_name="Log", header=False, index=False)
+        for top, bottom, column in MERGES:
+            if engine == "odf":
+                cell = writer.sheets["Log"].childNodes[top].childNodes[column]
+                cell.setAttribute("numberrowsspanned", bottom - top + 1)
+            else:
+                writer.sheets["Log"].merge_cells(None, top + 1, column + 1, bottom + 1, column + 1)
+    result = read(saved.getvalue())
+    assert result.times == [f"2024-05-0{day}T0{hour}:00:00Z" for day in (1, 2) for hour in (8, 9)]
+    assert result.values == [{"Air": 4.5, "Rain of the day": 3}, {"Air": 5.5}, {"Air": 6.5}, {"Air": 7.5}]
+    assert result.refused == ["line 6: the time is empty; fill it in"]
+
+
 def test_several_sheets_with_data_need_the_option(read):
     book = xlsx(Hall=[TITLES, ROWS[0]], Cellar=[TITLES, ROWS[1]])
     with pytest.raises(Invalid, match=r'the sheets "Hall", "Cellar" all hold data.*--sheet'):
         read(book, zone=None)
     assert read(book, zone=None, sheet="cellar").times == ["2024-05-02T04:00:00Z"]
-    with pytest.raises(Invalid, match='--sheet "Attic" is not in the workbook'):
+    with pytest.raises(Invalid, match='sheet "Attic" is not in the workbook'):
         read(book, sheet="Attic")
 
 

@@ -53,12 +53,14 @@ class FileParameters(Shape):
     timezone: str | None = None
     ignore_file_zone: bool = Field(False, alias="ignore-file-zone")
     rename: list[str] = Field([])
+    unit: list[str] = Field([])
     skip: list[str] = Field([])
     missing: list[str] = Field([])
     keep: list[str] = Field([])
     date_order: DateOrder | None = Field(None, alias="date-order")
     decimal: DecimalMark | None = None
     repeated_hour: RepeatedHour | None = Field(None, alias="repeated-hour")
+    follows_summer_time: bool = Field(False, alias="follows-summer-time")
     time_column: list[str] = Field([], alias="time-column")
     time_format: str | None = Field(None, alias="time-format")
     at: str | None = None
@@ -80,12 +82,20 @@ class ImportChoice(Shape):
 
 
 class ImportQuestion(Shape):
-    message: str
+    message: str = Field(description="It names a parameter only in brackets, as `(--sheet)`.")
     choices: list[ImportChoice]
+
+
+class ImportMetric(Shape):
+    name: str = Field(description="As it would be stored.")
+    unit: str | None
+    summary: str = Field(examples=["2 numbers from 4.5 to 5.5"])
 
 
 class ImportPreview(Shape):
     facts: list[list[str]] = Field(description="How the file is read, as pairs of a label and a sentence.")
+    metrics: list[ImportMetric]
+    spareColumns: list[str] = Field(description="Those that are stored only if they are renamed, such as row counters.")
     notes: list[str] = Field(description="What deserves a second look, and the lines that are skipped or refused.")
     questions: list[ImportQuestion] = Field(description="The file cannot be imported while there is one.")
     readings: int

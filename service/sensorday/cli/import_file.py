@@ -9,6 +9,8 @@ from sensorday.cli.imports import undo_import
 from sensorday.domain.errors import Invalid
 from sensorday.importer.options import DateOrder, DecimalMark, FileFormat, Precision, RepeatedHour, parse_options
 
+_NOT_OF_READING = ("file", "dry_run", "undo")
+
 
 def _option(name: str, description: str, metavar: str | None = None) -> Any:
     """An option for what a file leaves open. The message that stops an import names the one to use."""
@@ -16,6 +18,7 @@ def _option(name: str, description: str, metavar: str | None = None) -> Any:
 
 
 def import_file(
+    context: typer.Context,
     file: Annotated[
         Path | None, typer.Argument(help="A table, workbook, JSON or line protocol file.", metavar="FILE")
     ] = None,
@@ -27,9 +30,12 @@ def import_file(
     rename: Annotated[
         list[str] | None, typer.Option(help="Store a column or metric under another name.", metavar="OLD=NEW")
     ] = None,
+    unit: Annotated[
+        list[str] | None, _option("--unit", "A metric's unit, in place of the file's.", "NAME=UNIT")
+    ] = None,
     skip: Annotated[list[str] | None, typer.Option(help="Leave a column or metric out.", metavar="COLUMN")] = None,
     missing: Annotated[
-        list[str] | None, typer.Option(help="A value that means no value, such as -9999.", metavar="VALUE")
+        list[str] | None, typer.Option(help="A value that means no value, such as -9999.", metavar="[NAME=]VALUE")
     ] = None,
     keep: Annotated[
         list[str] | None,
@@ -46,6 +52,9 @@ def import_file(
     repeated_hour: Annotated[
         RepeatedHour | None, _option("--repeated-hour", "Which pass of the repeated autumn hour is meant.")
     ] = None,
+    follows_summer_time: Annotated[
+        bool, _option("--follows-summer-time", "A row in the skipped spring hour is from a clock that changed late.")
+    ] = False,
     time_column: Annotated[
         list[str] | None, _option("--time-column", "The time's column; repeat it to join several.", "COLUMN")
     ] = None,
@@ -66,7 +75,7 @@ def import_file(
     header_line: Annotated[int | None, _option("--header-line", "The line of the column titles.", "LINE")] = None,
     delimiter: Annotated[str | None, _option("--delimiter", "One character, tab or space.", "CHARACTER")] = None,
     encoding: Annotated[str | None, _option("--encoding", "Such as utf-8, cp1252 or cp932.", "NAME")] = None,
-    file_format: Annotated[FileFormat | None, _option("--format", "The kind of file; lp is line protocol.")] = None,
+    format: Annotated[FileFormat | None, _option("--format", "The kind of file; lp is line protocol.")] = None,
 ) -> None:
     """Load a logger file or an export through a running service. Running it again stores nothing twice."""
     from sensorday.cli.import_run import run_import
@@ -80,30 +89,6 @@ def import_file(
         return
     if file is None:
         raise Invalid("say what to do: give the FILE to import, or --undo ID")
-    options = parse_options(
-        device=device,
-        timezone=timezone,
-        ignore_file_zone=ignore_file_zone,
-        format=file_format,
-        encoding=encoding,
-        sheet=sheet,
-        delimiter=delimiter,
-        header_line=header_line,
-        columns=columns,
-        decimal=decimal,
-        date_order=date_order,
-        time_column=time_column,
-        time_format=time_format,
-        repeated_hour=repeated_hour,
-        precision=precision,
-        at=at,
-        device_column=device_column,
-        metric_column=metric_column,
-        value_column=value_column,
-        rename=rename,
-        skip=skip,
-        missing=missing,
-        keep=keep,
-    )
+    options = parse_options(**{name: value for name, value in context.params.items() if name not in _NOT_OF_READING})
     if not run_import(file, options, dry_run=dry_run):
         raise typer.Exit(1)

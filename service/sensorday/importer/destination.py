@@ -27,7 +27,7 @@ class DeviceFacts:
             if (stored := self.units.get(name)) and not is_same_unit(unit, stored):
                 message = (
                     f"{shown(name)} of {shown(device_id)} is in {shown(stored)} and the file says {shown(unit)}, and "
-                    "values are never converted; store it under another name (--rename), or correct its unit (--unit)"
+                    "values are never converted; store it under another name (--rename), or correct the unit (--unit)"
                 )
                 yield name, Question(message)
 

@@ -1,14 +1,17 @@
 """What every kind of file is read into."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import msgspec
 
 from sensorday.domain.errors import shown
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft, Value
+from sensorday.importer.options import Options
+from sensorday.importer.questions import Question
 from sensorday.importer.renaming import Renaming
 
 
@@ -69,16 +72,25 @@ def left_out(mark: Value, name: str) -> str:
     return f"{shown(mark)} in {shown(name)} is left out as a missing value"
 
 
-class Source(Protocol):
+class FileReader(ABC):
     """A file whose way of writing is known."""
 
-    facts: list[tuple[str, str]]
-    """How it is read, as labels and sentences for a person."""
-    zone: tzinfo | None
-    """The zone of its wall-clock times, from the file or the options."""
-    renaming: Renaming
-    is_export: bool
+    is_export = False
     """Whether Sensorday wrote it, so that each value was stored once already and none is a mark for "no value"."""
 
+    def __init__(self, options: Options, kind: str) -> None:
+        self.facts = [("Format", kind)]
+        """How it is read, as labels and sentences for a person."""
+        self.zone = options.zone
+        """The zone of its wall-clock times, from the file or the options."""
+        self.renaming = Renaming(options)
+        self.questions: dict[str, Question] = {}
+        self.label_names: list[str] = []
+        """The columns of text beside numbers, which may name a sensor unless the user says otherwise."""
+        self.spare_columns: list[str] = []
+        """Those that are stored only if they are renamed, such as a row counter."""
+        self._options = options
+
+    @abstractmethod
     def entries(self) -> Iterator[Entry | Block]:
         """One pass over the file. Raises `Invalid` where reading on would be guessing."""

@@ -1,6 +1,8 @@
 """What a person can say about a file, where the file itself does not."""
 
 import csv
+import io
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,15 +10,18 @@ from datetime import datetime, tzinfo
 from typing import Any, Literal
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.names import check_device_id, check_metric_name
+from sensorday.domain.limits import MAX_UNIT_CHARS
+from sensorday.domain.names import check_device_id, check_metric_name, is_label
 from sensorday.domain.times import parse_time, parse_zone
 
 FileFormat = Literal["csv", "json", "lp"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
-RepeatedHour = Literal["first", "second"]
+RepeatedHour = Literal["first", "second", "both"]
 Precision = Literal["s", "ms", "us", "ns"]
 
+# The name of a metric from InfluxDB may hold tags, as `air.t{room=hall}` does.
+_OLD_AND_NEW = re.compile(r"(.+?)=((?:\{[^{}]*\}|[^=])++)", re.DOTALL)
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -38,17 +43,23 @@ class Options:
     time_columns: tuple[str, ...] = ()
     time_format: str | None = None
     repeated_hour: RepeatedHour | None = None
+    follows_summer_time: bool = False
     precision: Precision | None = None
     at: int | datetime | None = None
     device_column: str | None = None
     metric_column: str | None = None
     value_column: str | None = None
     renames: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
     skip: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     device_tags: tuple[str, ...] = ()
     """The service's rule for InfluxDB data, which `device_column` replaces."""
+
+    def missing_in(self, name: str) -> set[str]:
+        """The marks for "no value" of one metric: those for all, and those given as `NAME=MARK`."""
+        return {mark.removeprefix(f"{name}=") for mark in self.missing}
 
 
 def parse_options(
@@ -61,6 +72,7 @@ def parse_options(
     at: str | None = None,
     time_column: Sequence[str] | None = None,
     rename: Sequence[str] | None = None,
+    unit: Sequence[str] | None = None,
     skip: Sequence[str] | None = None,
     missing: Sequence[str] | None = None,
     keep: Sequence[str] | None = None,
@@ -68,9 +80,11 @@ def parse_options(
 ) -> Options:
     """The options as the command and the dashboard take them. `as_typed` are those that need no parsing."""
     if header_line is not None and header_line < 1:
-        raise Invalid(f"--header-line {header_line} is not a line; the first line is 1")
+        raise Invalid(f"the header cannot be on line {header_line} (--header-line); the first line is 1")
     if both := set(missing or ()) & set(keep or ()):
-        raise Invalid(f"{shown(min(both))} is given to both --missing and --keep; leave one out")
+        raise Invalid(
+            f"{shown(min(both))} is given both as no value (--missing) and as a real one (--keep); leave one out"
+        )
     return Options(
         device=None if device is None else check_device_id(device),
         zone=None if timezone is None else parse_zone(timezone),
@@ -80,11 +94,18 @@ def parse_options(
         at=None if at is None else parse_time(at),
         time_columns=tuple(time_column or ()),
         renames=dict(map(_rename, rename or ())),
+        units=dict(map(_unit, unit or ())),
         skip=tuple(skip or ()),
         missing=tuple(missing or ()),
         keep=tuple(keep or ()),
         **as_typed,
     )
+
+
+def csv_row(titles: list[str]) -> str:
+    """As the option `columns` takes them."""
+    csv.writer(text := io.StringIO(), lineterminator="").writerow(titles)
+    return text.getvalue()
 
 
 def folded(name: str) -> str:
@@ -93,14 +114,20 @@ def folded(name: str) -> str:
 
 
 def _rename(text: str) -> tuple[str, str]:
-    old, _, new = text.rpartition("=")
-    if not old or not new:
-        raise Invalid(f"--rename {shown(text)} is not OLD=NEW; write it like --rename Temp=temperature")
-    return old, check_metric_name(new)
+    if not (found := _OLD_AND_NEW.fullmatch(text)):
+        raise Invalid(f"{shown(text)} is not an old and a new name (--rename Temp=temperature); give both")
+    return found[1], check_metric_name(found[2])
+
+
+def _unit(text: str) -> tuple[str, str]:
+    name, _, unit = text.rpartition("=")
+    if not name or (unit and not is_label(unit, MAX_UNIT_CHARS)):
+        raise Invalid(f"{shown(text)} is not a metric and a unit of up to {MAX_UNIT_CHARS} characters (--unit Temp=°C)")
+    return name, unit
 
 
 def _delimiter(text: str) -> str:
     delimiter = _DELIMITER_NAMES.get(text, text)
     if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise Invalid(f"--delimiter {shown(text)} cannot separate cells; give one character, tab or space")
+        raise Invalid(f"{shown(text)} cannot separate cells; give one character, tab or space (--delimiter)")
     return delimiter

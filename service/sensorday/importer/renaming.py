@@ -20,7 +20,7 @@ class Renaming:
 
     def name_for(self, name: str, *other_spellings: str) -> str | None:
         """What to store `name` as; None to leave it out."""
-        old = self._find((*other_spellings, name))
+        old = self._find((name, *other_spellings))
         if old is None:
             return name
         self._unused.pop(old, None)
@@ -34,7 +34,7 @@ class Renaming:
             if (new := self._metrics[old]) is None:
                 continue
             if new in values:
-                raise Invalid(f"line {line}: two values would be stored as {shown(new)}; --rename or --skip one")
+                raise Invalid(f"line {line}: two values would be stored as {shown(new)}; rename one (--rename)")
             values[new] = value
         draft.values = values
         if draft.quoted:
@@ -45,8 +45,8 @@ class Renaming:
             draft.units = {new: unit for old, unit in draft.units.items() if (new := self._metrics[old])}
 
     def unused(self) -> list[str]:
-        """The options, as typed, that have matched nothing so far."""
-        return [f"{'--skip' if self._new[old] is None else '--rename'} {shown(old)}" for old in self._unused]
+        """The names that have matched nothing so far."""
+        return list(self._unused)
 
     def _find(self, spellings: tuple[str, ...]) -> str | None:
         exact = (spelling for spelling in spellings if spelling in self._new)

@@ -110,11 +110,21 @@ async def preview_file(caller: Admin, device_id: DevicePath, params: Annotated[F
     """Tells how a logger's file or a workbook would be read, and what is ambiguous in it. Stores nothing."""
     async with await _checked(caller, device_id, params) as plan:
         if isinstance(plan, Invalid):
-            nothing = {"facts": [], "notes": [], "readings": 0, "lastTime": None, "refused": 0}
+            nothing = {
+                "facts": [],
+                "metrics": [],
+                "spareColumns": [],
+                "notes": [],
+                "readings": 0,
+                "lastTime": None,
+                "refused": 0,
+            }
             return json_response({**nothing, "questions": [_json_question(plan)]})
         return json_response(
             {
                 "facts": plan.facts,
+                "metrics": [{"name": name, "unit": unit, "summary": text} for name, unit, text in plan.metrics],
+                "spareColumns": plan.spare_columns,
                 "notes": [*plan.notes, *plan.left_out()],
                 "questions": list(map(_json_question, plan.questions.values())),
                 "readings": plan.readings,
@@ -137,7 +147,7 @@ async def import_file(caller: Admin, device_id: DevicePath, params: Annotated[Fi
         if isinstance(plan, Invalid):
             raise plan
         if plan.questions:
-            raise Invalid("\n".join(map(str, plan.questions.values())))
+            raise Invalid("\n".join(question.cause for question in plan.questions.values()))
         steps = _uploads(caller).store(caller.grant, params.name, plan)
         first = await anext(steps)
         cleanup = stack.pop_all()
@@ -182,8 +192,8 @@ def _origin(place: models.MetricOrigin) -> Origin:
 
 
 def _json_question(error: Invalid) -> dict[str, Any]:
-    choices = error.choices if isinstance(error, Question) else []
-    return {"message": str(error), "choices": [choice._asdict() for choice in choices]}
+    message, choices = (error.cause, error.choices) if isinstance(error, Question) else (str(error), ())
+    return {"message": message, "choices": [choice._asdict() for choice in choices]}
 
 
 def _json_import(one: Import) -> dict[str, Any]:

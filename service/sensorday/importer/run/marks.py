@@ -34,9 +34,9 @@ def ask_about(mark: Scaled, places: list[tuple[str, str]]) -> Question:
     """`places` are the metrics that hold the mark, each with its lines."""
     lines, names = places[0][1], ", ".join(shown(name) for name, _ in places[:8])
     return Question(
-        f'{lines}: {mark} in {names} may mean "no value"; add --missing={mark} to leave it out, '
-        f"or --keep={mark} if it was measured",
-        (choice(f"Leave {mark} out", "missing", str(mark)), choice(f"{mark} is a real value", "keep", str(mark))),
+        f'{lines}: {mark} in {names} may mean "no value"',
+        choice(f"Leave {mark} out", "missing", str(mark)),
+        choice(f"{mark} is a real value", "keep", str(mark)),
     )
 
 

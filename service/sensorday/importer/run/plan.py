@@ -1,17 +1,19 @@
 """Checking a whole file. The result says how it is read, what is open, and what would be stored."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from sensorday.domain.errors import Invalid, Misconfigured, shown
+from sensorday.domain.limits import MAX_METRICS
 from sensorday.domain.origins import Origin
 from sensorday.importer.destination import KnownDevices
 from sensorday.importer.entries import Block, Refused, Row
 from sensorday.importer.options import Options
-from sensorday.importer.questions import Question, choice
+from sensorday.importer.questions import Question, choice, keep_name, listed
 from sensorday.importer.run.batches import BatchWriter
 from sensorday.importer.run.line_notes import LineNotes
 from sensorday.importer.run.marks import MARKS, parse_marks
@@ -21,14 +23,16 @@ from sensorday.importer.run.series_check import SeriesCheck
 from sensorday.importer.run.survey import Survey
 from sensorday.importer.sources.detect import open_source
 from sensorday.importer.sources.json_file import JsonFile
-from sensorday.importer.tables.table import Table
 from sensorday.importer.text.file import TextFile
-from sensorday.importer.text.vocabulary import DEVICE, SERIES
+from sensorday.importer.text.vocabulary import DEVICE, SERIES, key
 
 
 @dataclass(slots=True)
 class Plan:
     facts: list[tuple[str, str]]
+    metrics: list[tuple[str, str | None, str]]
+    """The name and the unit of each, and a summary of its values."""
+    spare_columns: list[str]
     notes: list[str]
     questions: dict[str, Question]
     """By topic. Nothing is stored while there is one."""
@@ -62,8 +66,7 @@ def check_file(file: TextFile, options: Options, devices: KnownDevices, batches:
     options = replace(options, device_tags=devices.device_tags)
     source = open_source(file, options, devices.own_device)
     readings, survey = Readings(source, options, devices), Survey()
-    label_names = source.label_names if isinstance(source, Table) else []
-    series = SeriesCheck(label_names)
+    series = SeriesCheck(source.label_names)
     try:
         with closing(BatchWriter(batches)) as writer:
             for entry in readings:
@@ -71,7 +74,7 @@ def check_file(file: TextFile, options: Options, devices: KnownDevices, batches:
                     writer.add_block(entry)
                 elif isinstance(entry, Row) and not writer.add_row(entry):
                     entry = Refused(entry.line, "it is larger than a request may be; split it")
-                elif isinstance(entry, Row) and label_names:
+                elif isinstance(entry, Row) and source.label_names:
                     series.add(entry)
                 survey.add(entry)
     except OSError as error:
@@ -82,27 +85,30 @@ def check_file(file: TextFile, options: Options, devices: KnownDevices, batches:
     for position, line in writer.repeats():
         survey.skipped.add(line, "the same reading as an earlier row")
         repeats.add(position)
-    questions = readings.questions | series.questions() | (source.questions if isinstance(source, Table) else {})
+    questions = readings.questions | series.questions() | source.questions
     if isinstance(source, JsonFile) and not source.is_export and len(survey.units) == 1:
         texts = [name for name in survey.changing(SERIES) if survey.metrics[name].has_other_text]
         for name in filterfalse(source.renaming.mentions, [*survey.changing(DEVICE), *texts]):
             questions["series"] = Question(
-                f"{shown(name)} changes, so it seems to tell sensors apart; add --device-column {shown(name)}, "
-                f"or --rename {shown(f'{name}={name}')} to store it as a value",
-                [choice("It is a value", "rename", f"{name}={name}")],
+                f"{shown(name)} changes, so it seems to tell sensors apart, as their ids do (--device-column)",
+                keep_name("It is a value", name),
             )
-    if unused := source.renaming.unused():
-        questions["names"] = Question(f"{', '.join(unused)} matches nothing in the file; --dry-run lists its names")
+    for name in options.units.keys() & survey.metrics.keys():
+        survey.set_unit(name, options.units[name])
+    if unused := [*source.renaming.unused(), *(options.units.keys() - survey.metrics.keys())]:
+        questions["names"] = Question(
+            f"{listed(unused)} matches nothing in the file, which has {listed([*survey.metrics])}"
+        )
     questions |= survey.questions(MARKS if source.is_export else parse_marks(options.keep))
-    for device_id, units in survey.units.items():
-        if units and device_id != UNNAMED:
-            for name, question in devices.facts_of(device_id).unit_conflicts(device_id, units):
-                questions.setdefault(f"unit of {name}", question)
+    if not source.is_export:
+        questions = dict(_against_devices(survey, devices, options)) | questions
     if not survey.readings and not survey.refused.count and not questions:
         skipped = (f"Skipped {sentence}" for sentence in survey.skipped.sentences())
         raise Invalid("\n".join(["the file holds no readings; check that it is the right one", *skipped]))
     return Plan(
         describe(file, source.facts, readings, survey),
+        [(name, one.unit, one.summary) for name, one in islice(survey.metrics.items(), MAX_METRICS)],
+        source.spare_columns,
         notes(survey),
         questions,
         survey.readings,
@@ -116,3 +122,17 @@ def check_file(file: TextFile, options: Options, devices: KnownDevices, batches:
         source.zone is not None,
         batches,
     )
+
+
+def _against_devices(survey: Survey, devices: KnownDevices, options: Options) -> Iterator[tuple[str, Question]]:
+    """The questions about metrics that a device has in another unit, or under nearly the same name."""
+    unnamed = {key(name): name for name in survey.metrics if name not in options.renames.values()}
+    for device_id in survey.units.keys() - {UNNAMED}:
+        facts = devices.facts_of(device_id)
+        for name, question in facts.unit_conflicts(device_id, survey.units[device_id]):
+            yield f"unit of {name}", question
+        for own in facts.units:
+            if own not in survey.metrics and (name := unnamed.get(key(own), own)) not in facts.units:
+                cause = f"the file has {shown(name)}, and {shown(device_id)} has the metric {shown(own)}"
+                same = choice(f"Store it as {own}", "rename", f"{name}={own}")
+                yield f"name of {name}", Question(cause, same, keep_name("Keep them apart", name))

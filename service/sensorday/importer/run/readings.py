@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_metric_name
-from sensorday.domain.readings import Draft
+from sensorday.domain.readings import Draft, Value
 from sensorday.domain.times import DAY
 from sensorday.importer.destination import KnownDevices
-from sensorday.importer.entries import Block, Entry, Refused, Row, Skipped, Source, left_out
+from sensorday.importer.entries import Block, Entry, FileReader, Refused, Row, Skipped, left_out
 from sensorday.importer.options import Options
 from sensorday.importer.questions import Question
 from sensorday.importer.run.marks import parse_marks
@@ -18,7 +18,9 @@ from sensorday.importer.times.wall_clock import WallClock, steady_offset
 UNNAMED = "(unnamed)"
 """Stands for the device while nothing names one."""
 
-_NO_TIME = "it has no time, so importing it twice would store it twice; name its --time-column, or give one with --at"
+_NO_TIME = (
+    "it has no time, so importing it twice would store it twice; name its key (--time-column), or give one (--at)"
+)
 
 
 class Readings:
@@ -27,7 +29,7 @@ class Readings:
     The file and the options come before what `devices` knows.
     """
 
-    def __init__(self, source: Source, options: Options, devices: KnownDevices) -> None:
+    def __init__(self, source: FileReader, options: Options, devices: KnownDevices) -> None:
         self.questions: dict[str, Question] = {}
         self.zones: dict[str, tzinfo | None] = {}
         """The zone that was applied to each device's wall-clock times."""
@@ -35,8 +37,8 @@ class Readings:
         self._options = options
         self._own_device = devices.own_device
         self._facts_of = devices.facts_of
-        self._missing = parse_marks(options.missing)
-        self._clock = WallClock(options.repeated_hour)
+        self._missing = Memo[str, set[Value]](lambda name: parse_marks(options.missing_in(name)), size=4096)
+        self._clock = WallClock(options)
         self._first_device: str | None = None
         self._untimed = 0
         self._device_ids = Memo(check_device_id, size=4096)
@@ -65,7 +67,7 @@ class Readings:
         if self._clock.is_holding or (device_id == UNNAMED and "device" not in self.questions):
             return False
         for name, _, numbers in block.columns:
-            if (numbers and name not in self._metric_names) or not self._missing.isdisjoint(numbers.values()):
+            if (numbers and name not in self._metric_names) or not self._missing[name].isdisjoint(numbers.values()):
                 return False
         if block.is_wall_clock:
             if device_id not in self.zones:
@@ -82,7 +84,7 @@ class Readings:
         draft = row.draft
         if isinstance(draft.time, Invalid):
             return Refused(row.line, str(draft.time))
-        if self._missing:
+        if self._options.missing:
             self._drop_missing(draft)
         if not draft.values and draft.image is None:
             if row.pictured_id is not None:
@@ -106,7 +108,7 @@ class Readings:
         return row
 
     def _drop_missing(self, draft: Draft) -> None:
-        for name in [name for name, value in draft.values.items() if value in self._missing]:
+        for name in [name for name, value in draft.values.items() if value in self._missing[name]]:
             draft.warnings += (left_out(draft.values.pop(name), name),)
             if draft.quoted:
                 draft.quoted.pop(name, None)
@@ -118,7 +120,8 @@ class Readings:
             if given and named != self._first_device:
                 raise Invalid(
                     f"line {row.line}: the file has several devices ({shown(self._first_device)}, {shown(named)}), "
-                    "which --device would merge; leave it out, or in a table make their column the --metric-column"
+                    "which would be merged; let their column name the metrics (--metric-column), "
+                    "or run the command without a device"
                 )
         if device_id := given or named:
             return device_id
@@ -128,7 +131,7 @@ class Readings:
             return self._own_device
         self.questions.setdefault(
             "device",
-            Question(f"line {row.line} names no device; add --device ID, or --device-column if a column holds it"),
+            Question(f"line {row.line} names no device; give one (--device ID), or its column (--device-column)"),
         )
         return UNNAMED
 
@@ -140,9 +143,8 @@ class Readings:
                 self.questions.setdefault(
                     "zone",
                     Question(
-                        f"line {row.line}: {local} has no time zone, and none is known for the device; add the "
-                        "zone of the logger's clock, as in --timezone Europe/Berlin, --timezone=+01:00 or "
-                        "--timezone UTC"
+                        f"line {row.line}: {local} has no time zone, and none is known for the device; give the "
+                        "zone of the logger's clock (--timezone Europe/Berlin or --timezone=+01:00)"
                     ),
                 )
         return self.zones[device_id] or UTC

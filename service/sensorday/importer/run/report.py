@@ -11,7 +11,7 @@ from sensorday.domain.times import format_time
 from sensorday.importer.entries import Row
 from sensorday.importer.run.line_notes import LineNotes
 from sensorday.importer.run.readings import Readings
-from sensorday.importer.run.survey import Metric, Survey
+from sensorday.importer.run.survey import Survey
 from sensorday.importer.text.file import TextFile
 
 _MAX_METRICS = 40
@@ -33,7 +33,8 @@ def describe(
         facts.append(("Devices" if len(survey.units) > 1 else "Device", _listed(list(map(shown, survey.units)))))
         facts.append(("Span", " to ".join(_time(time_us, device_id, readings) for time_us in survey.span)))
     for place, (name, metric) in enumerate(islice(survey.metrics.items(), _MAX_METRICS)):
-        facts.append(("" if place else "Metrics", _metric(name, metric)))
+        unit = f" in {shown(metric.unit)}" if metric.unit else ""
+        facts.append(("" if place else "Metrics", f"{shown(name)}{unit}: {metric.summary}"))
     if len(survey.metrics) > _MAX_METRICS:
         facts.append(("", f"and {len(survey.metrics) - _MAX_METRICS:,} more"))
     facts += [(f"Line {row.line}", _example(row, readings)) for row in survey.examples]
@@ -66,15 +67,6 @@ def _time(time_us: int, device_id: str, readings: Readings) -> str:
     """In the zone that the file's clock was read in; as written while that zone is unknown."""
     zone = readings.zones.get(device_id, UTC)
     return format_time(time_us, zone) if zone else format_time(time_us).removesuffix("Z")
-
-
-def _metric(name: str, metric: Metric) -> str:
-    parts = []
-    if ends := metric.range:
-        parts.append(f"{amount(metric.numbers, 'number')} from {ends[0]} to {ends[1]}")
-    if metric.first_text:
-        parts.append(f"{amount(metric.others, 'word')} such as {shown(metric.first_text[1])}")
-    return f"{shown(name)}{f' in {shown(metric.unit)}' if metric.unit else ''}: {', '.join(parts)}"
 
 
 def _example(row: Row, readings: Readings) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sensorday.domain.errors import shown
 from sensorday.domain.readings import Value
 from sensorday.importer.entries import Row
-from sensorday.importer.questions import Question, choice
+from sensorday.importer.questions import Question, choice, keep_name
 
 _MAX_SENSORS = 1000
 
@@ -47,16 +47,13 @@ class SeriesCheck:
     def questions(self) -> dict[str, Question]:
         if (name := self._sensor_column()) is None:
             return {}
-        message = (
-            f"the times repeat for each value of {shown(name)}, so it seems to tell sensors apart; add "
-            f"--metric-column {shown(name)} for one device, --device-column {shown(name)} for several, "
-            f"or --rename {shown(f'{name}={name}')} to store it as a value"
-        )
-        choices = (
+        question = Question(
+            f"the times repeat for each value of {shown(name)}, so it seems to tell sensors apart, as their ids do "
+            "(--device-column)",
             choice("A metric for each", "metric-column", name),
-            choice("It is a value", "rename", f"{name}={name}"),
+            keep_name("It is a value", name),
         )
-        return {"series": Question(message, choices)}
+        return {"series": question}
 
     def _sensor_column(self) -> str | None:
         """The name of that column, if there is one."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from sensorday.domain.amounts import amount
 from sensorday.domain.errors import shown
 from sensorday.domain.limits import MAX_UNIT_CHARS
 from sensorday.domain.names import is_label
@@ -12,7 +13,7 @@ from sensorday.domain.origins import Origin
 from sensorday.domain.readings import Value
 from sensorday.domain.times import DAY, now_us
 from sensorday.importer.entries import Block, Entry, Row, Skipped
-from sensorday.importer.questions import Question
+from sensorday.importer.questions import Question, choice
 from sensorday.importer.run.line_notes import LineNotes, Lines
 from sensorday.importer.run.marks import MARKS, ask_about, is_probable, size
 from sensorday.importer.text.units import is_same_unit
@@ -22,7 +23,7 @@ _EXAMPLES = 3
 
 
 @dataclass(slots=True)
-class Metric:
+class MetricSurvey:
     numbers: int = 0
     others: int = 0
     lowest: tuple[float, Scaled] | None = None
@@ -38,6 +39,12 @@ class Metric:
     def range(self) -> tuple[Scaled, Scaled] | None:
         numbers = [*self.marks, *(end[1] for end in (self.lowest, self.highest) if end)]
         return (min(numbers, key=size), max(numbers, key=size)) if numbers else None
+
+    @property
+    def summary(self) -> str:
+        numbers = [f"{amount(self.numbers, 'number')} from {ends[0]} to {ends[1]}"] if (ends := self.range) else []
+        words = [f"{amount(self.others, 'word')} such as {shown(self.first_text[1])}"] if self.first_text else []
+        return ", ".join(numbers + words)
 
     def probable_marks(self) -> list[Scaled]:
         ordinary = (self.lowest[0], self.highest[0]) if self.lowest and self.highest else None
@@ -71,7 +78,7 @@ class Survey:
     pictured: int = 0
     span: tuple[int, int] | None = None
     examples: list[Row] = field(default_factory=list)
-    metrics: dict[str, Metric] = field(default_factory=lambda: defaultdict(Metric))
+    metrics: dict[str, MetricSurvey] = field(default_factory=lambda: defaultdict(MetricSurvey))
     units: dict[str, dict[str, str]] = field(default_factory=dict)
     """By device, for every device in the file, and metric."""
     origins: dict[str, dict[str, Origin]] = field(default_factory=dict)
@@ -98,6 +105,13 @@ class Survey:
         marks = {f"mark {mark}": ask_about(mark, found) for mark, found in places.items() if mark not in kept}
         return marks | self._unit_changes
 
+    def set_unit(self, name: str, unit: str) -> None:
+        """Overrules the file. An empty unit takes the file's away."""
+        self.metrics[name].unit = unit or None
+        for units in self.units.values():
+            units.pop(name, None)
+            units |= {name: unit} if unit else {}
+
     def changing(self, keys: Collection[str]) -> list[str]:
         """The metrics with one of these names that hold more than one value."""
         named = ((name, metric) for name, metric in self.metrics.items() if key(name) in keys)
@@ -106,12 +120,12 @@ class Survey:
     def notes(self) -> list[str]:
         mixed = [
             f"line {metric.first_text[0]}: {shown(metric.first_text[1])} is stored as it is, though {shown(name)} "
-            f"holds numbers ({metric.others:,} such in all); --missing leaves a mark for no value out"
+            f"holds numbers ({metric.others:,} such in all); a mark for no value can be left out (--missing)"
             for name, metric in self.metrics.items()
             if metric.first_text and metric.numbers
         ]
         labels = [
-            f"{shown(name)} changes, and is stored as a value; if it tells sensors apart, name it with --device-column"
+            f"{shown(name)} changes, and is stored as a value; if it tells sensors apart, name it (--device-column)"
             for name in self.changing(DEVICE + SERIES)
         ]
         notes = self._notes.sentences() + mixed + labels
@@ -168,7 +182,8 @@ class Survey:
         elif f"unit of {name}" not in self._unit_changes and not is_same_unit(unit, units[name]):
             self._unit_changes[f"unit of {name}"] = Question(
                 f"line {line}: {shown(name)} is in {shown(unit)} here and in {shown(units[name])} before, and values "
-                "are never converted; split the file there and --rename one part, or --skip it"
+                "are never converted; split the file there and import one part under another name",
+                choice("Leave it out", "skip", name),
             )
 
     def _compare(self, row: Row) -> None:
@@ -179,5 +194,5 @@ class Survey:
             self._notes.add(
                 row.line,
                 "the time of the row before with other values, and both are kept; "
-                "if a column tells sensors apart, name it with --device-column",
+                "if a column tells sensors apart, name it (--device-column)",
             )

@@ -12,7 +12,7 @@ from sensorday.importer.run.report import conclude
 
 _CANNOT_CHECK = (
     "it had a picture, and a write token cannot check that the reading is not stored already; "
-    "use an admin token, or add --skip image"
+    "use an admin token, or do without the check (--skip image)"
 )
 
 

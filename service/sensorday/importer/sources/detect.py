@@ -4,14 +4,14 @@ import re
 from itertools import groupby, islice
 from operator import itemgetter
 
-from sensorday.importer.entries import Source
+from sensorday.importer.entries import FileReader
 from sensorday.importer.options import FileFormat, Options
 from sensorday.importer.sources.flux_file import FluxFile, is_flux_header
 from sensorday.importer.sources.json_file import JsonFile
 from sensorday.importer.sources.known_table import find_known_table
 from sensorday.importer.sources.line_file import LineFile
 from sensorday.importer.sources.own_export import OwnExport, is_export_header
-from sensorday.importer.tables.table import Table
+from sensorday.importer.tables.table import TableFile
 from sensorday.importer.text.file import TextFile
 
 _KNOWN_HEADER_LINES = 20
@@ -21,7 +21,7 @@ _LINE_PROTOCOL = re.compile(
 )
 
 
-def open_source(file: TextFile, options: Options, own_device: str | None = None) -> Source:
+def open_source(file: TextFile, options: Options, own_device: str | None = None) -> FileReader:
     """Raises `Invalid` if the file can be read in no way, or in more than one."""
     # Of a long line, its first piece says enough.
     head = [next(pieces)[1] for _, pieces in groupby(islice(file.pieces(), 100), key=itemgetter(0))]
@@ -35,7 +35,7 @@ def open_source(file: TextFile, options: Options, own_device: str | None = None)
         return OwnExport(table, options)
     if table := find_known_table(file, head[:_KNOWN_HEADER_LINES], is_flux_header):
         return FluxFile(table, options, own_device)
-    return Table(file, options)
+    return TableFile(file, options)
 
 
 def _format(lines: list[str]) -> FileFormat:

@@ -9,10 +9,9 @@ from sensorday.domain.readings import Draft, Value, text_value
 from sensorday.domain.times import parse_time
 from sensorday.formats.line_protocol import name_series
 from sensorday.formats.series_names import metric_name
-from sensorday.importer.entries import Entry, Refused, Row, left_out
+from sensorday.importer.entries import Entry, FileReader, Refused, Row, left_out
 from sensorday.importer.options import Options
-from sensorday.importer.questions import Question, choice
-from sensorday.importer.renaming import Renaming
+from sensorday.importer.questions import Question, keep_name
 from sensorday.importer.sources.known_table import KnownTable
 from sensorday.importer.sources.line_file import device_tags
 from sensorday.importer.tables.records import Record
@@ -46,12 +45,9 @@ class _Header:
         self.tags = [title for title in own if title not in self.fields]
 
 
-class FluxFile:
+class FluxFile(FileReader):
     def __init__(self, table: KnownTable, options: Options, own_device: str | None) -> None:
-        self.facts = [("Format", "InfluxDB's annotated CSV")]
-        self.zone = options.zone
-        self.renaming = Renaming(options)
-        self.is_export = False
+        super().__init__(options, "InfluxDB's annotated CSV")
         self._table = table
         self._device_tags = device_tags(options)
         self._untagged_device = options.device or own_device
@@ -75,13 +71,13 @@ class FluxFile:
                     if header and header.may_hide_tags and isinstance(value, str) and not self.renaming.mentions(name):
                         raise Question(
                             f"line {record.line}: without the #group annotation, {shown(name)} may be a tag or a "
-                            f"field; export with annotations, or add --rename {shown(f'{name}={name}')} for a field",
-                            [choice("It is a field", "rename", f"{name}={name}")],
+                            "field; export the query with its annotations",
+                            keep_name("It is a field", name),
                         )
                     if (earlier := results.setdefault((draft.device_id, name), result)) != result:
                         raise Invalid(
                             f"line {record.line}: the query's results {shown(earlier)} and {shown(result)} would both "
-                            f"be stored as {shown(name)}; export each to a file of its own, and --rename one"
+                            f"be stored as {shown(name)}; export each to a file of its own, and rename one (--rename)"
                         )
                 self.renaming.apply(draft, record.line)
                 yield Row(record.line, draft)

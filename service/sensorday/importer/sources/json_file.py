@@ -13,10 +13,9 @@ from sensorday.domain.times import to_us
 from sensorday.formats.csv_cells import AS_SENT
 from sensorday.formats.json_readings import read_reading
 from sensorday.formats.json_text import read_document
-from sensorday.importer.entries import Entry, Refused, Row, Skipped
+from sensorday.importer.entries import Entry, FileReader, Refused, Row, Skipped
 from sensorday.importer.options import DateOrder, Options
 from sensorday.importer.questions import listed
-from sensorday.importer.renaming import Renaming
 from sensorday.importer.sources.json_objects import read_objects
 from sensorday.importer.text.file import TextFile
 from sensorday.importer.text.vocabulary import time_rank
@@ -34,14 +33,10 @@ _WEBHOOKS = {
 _PAGE_KEYS = ("nextCursor", "range", "warnings")
 
 
-class JsonFile:
+class JsonFile(FileReader):
     def __init__(self, file: TextFile, options: Options) -> None:
-        self.facts = [("Format", "JSON readings")]
-        self.zone = options.zone
-        self.renaming = Renaming(options)
-        self.is_export = False
+        super().__init__(options, "JSON readings")
         self._file = file
-        self._options = options
         self._times = TimeReader(options.date_order, options.time_format, options.zone is not None)
         self._key_zones = Memo(zone_in_title, size=256)
         self._time_keys = Memo(self._find_time_keys, size=256, keep=lambda keys: sum(map(len, keys)) <= 2048)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from sensorday.domain.readings import Rejection
 from sensorday.formats.line_protocol import DEVICE_TAGS, read_lines
-from sensorday.importer.entries import Entry, Refused, Row
+from sensorday.importer.entries import Entry, FileReader, Refused, Row
 from sensorday.importer.options import Options
-from sensorday.importer.renaming import Renaming
 from sensorday.importer.text.file import TextFile
 
 
@@ -14,12 +13,9 @@ def device_tags(options: Options) -> tuple[str, ...]:
     return (options.device_column,) if options.device_column else options.device_tags or DEVICE_TAGS
 
 
-class LineFile:
+class LineFile(FileReader):
     def __init__(self, file: TextFile, options: Options, own_device: str | None) -> None:
-        self.facts = [("Format", "InfluxDB line protocol")]
-        self.zone = options.zone
-        self.renaming = Renaming(options)
-        self.is_export = False
+        super().__init__(options, "InfluxDB line protocol")
         self._file = file
         self._precision = options.precision
         self._device_tags = device_tags(options)

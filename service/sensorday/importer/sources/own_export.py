@@ -12,9 +12,8 @@ from sensorday.domain.readings import Draft, Value
 from sensorday.formats.csv_cells import AS_SENT, FIXED_COLUMNS, read_cell, unguard
 from sensorday.formats.export import INCOMPLETE
 from sensorday.formats.json_readings import read_time
-from sensorday.importer.entries import Entry, Refused, Row, Skipped, left_out
+from sensorday.importer.entries import Entry, FileReader, Refused, Row, Skipped, left_out
 from sensorday.importer.options import Options
-from sensorday.importer.renaming import Renaming
 from sensorday.importer.sources.known_table import KnownTable
 from sensorday.importer.tables.records import Record
 from sensorday.importer.text.vocabulary import key
@@ -52,12 +51,11 @@ def _values_as_sent(cell: str) -> dict[str, Value]:
     raise Invalid(f"{shown(cell)} in {AS_SENT} is not as it was exported; export the readings again")
 
 
-class OwnExport:
+class OwnExport(FileReader):
+    is_export = True
+
     def __init__(self, table: KnownTable, options: Options) -> None:
-        self.facts = [("Format", "Sensorday's CSV export")]
-        self.zone = options.zone
-        self.renaming = Renaming(options)
-        self.is_export = True
+        super().__init__(options, "Sensorday's CSV export")
         self._table = table
         # As written, no number has a comma or a space in it, and 1,5 is a device's text.
         self._is_as_written = (table.delimiter, table.header_line, table.is_padded) == (",", 1, False)

@@ -41,24 +41,28 @@ class AlignedColumns:
         if len(cells) != self.width or cells.count("") > 1:
             raise Question(
                 f"line {record.line} has {len(record.cells)} words for {self.width} columns, and they do not stand "
-                "over them; give the titles with --columns A,B,C"
+                "over them; give the titles (--columns A,B,C)"
             )
         return Record(record.line, cells, len(cells), True)
 
     def row(self, record: Record) -> Record | None:
         """A row of the heading with each word in the column that it stands over; None if some word has none."""
-        if len(record.cells) == self.width:
+        if len(record.cells) == self.width and self._spans(record)[0][0] < self._columns[0][1]:
             return record
-        cells = self._placed(record, _WORD)
-        return Record(record.line, cells, len(cells), True) if cells and " " not in "".join(cells) else None
+        cells = self._placed(record, _WORD) if "  " in self._line(record).rstrip() else None
+        return Record(record.line, cells, len(cells), True) if cells else None
 
     def _placed(self, record: Record, pattern: re.Pattern[str]) -> list[str] | None:
         cells = [""] * len(self._columns)
-        for word in pattern.finditer(self._line(record)):
+        flush: tuple[int, int] | None = None
+        for word in reversed(list(pattern.finditer(self._line(record)))):
             below = [n for n, (start, end) in enumerate(self._columns) if word.start() < end and start < word.end()]
+            if not below and flush and word.end() + 1 == flush[1]:
+                below = [flush[0]]  # The start of a title that is flush right, and wider than its column.
             if len(below) != 1:
                 return None
-            cells[below[0]] = f"{cells[below[0]]} {word[0]}".strip()
+            cells[below[0]] = f"{word[0]} {cells[below[0]]}".strip()
+            flush = (below[0], word.start()) if word.end() == self._columns[below[0]][1] else None
         return cells
 
     def _spans(self, record: Record) -> list[_Span]:

@@ -27,7 +27,7 @@ class ColumnValues:
         self.marks: set[DecimalMark] = set()
         self.ambiguous: tuple[int, str] | None = None
         self.mark: DecimalMark = "point"
-        self._missing = frozenset(options.missing)
+        self._missing = options.missing_in(column.name)
         self._mixes_series = mixes_series
         self._numbers = self._texts = 0
         self._units: set[str | None] = set()
@@ -100,9 +100,9 @@ def choose_decimal_marks(columns: list[ColumnValues], delimiter: str, given: Dec
             assert number is not None
             raise Question(
                 f"line {line}: {shown(cell)} in {shown(values.column.title)} can be {number.point} or {number.comma}, "
-                "and the other numbers do not settle it; add --decimal point for the first or --decimal comma for "
-                "the second",
-                (choice(str(number.point), "decimal", "point"), choice(str(number.comma), "decimal", "comma")),
+                "and the other numbers do not settle it",
+                choice(str(number.point), "decimal", "point"),
+                choice(str(number.comma), "decimal", "comma"),
             )
         (values.mark,) = marks
 

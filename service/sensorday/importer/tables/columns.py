@@ -3,22 +3,26 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_UNIT_CHARS
 from sensorday.domain.names import is_label
-from sensorday.importer.options import Options
+from sensorday.importer.options import Options, csv_row
+from sensorday.importer.questions import Question, choice, listed
 from sensorday.importer.renaming import Renaming
 from sensorday.importer.tables.layout import Layout
+from sensorday.importer.tables.records import Record
 from sensorday.importer.tables.time_columns import find_column
+from sensorday.importer.tables.title_rows import joined
 from sensorday.importer.text import vocabulary
-from sensorday.importer.text.cells import read_number
+from sensorday.importer.text.cells import is_bare_number, is_missing, read_number
 from sensorday.importer.text.units import is_unit, split_title
 from sensorday.importer.times.timestamps import is_dated
 
+_DAY_NUMBER = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+)?")
 _WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0+)?")
 
 
@@ -28,6 +32,8 @@ class Column:
     title: str
     name: str
     unit: str | None
+    repeats: str | None = None
+    """The name that it shares with an earlier column, if only a number tells the two apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +49,8 @@ class Roles:
     counters: list[int]
     filler: list[int]
     skipped: list[int]
+    spare: list[str]
+    """The names of the counters and the filler."""
 
 
 def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
@@ -52,7 +60,7 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
     for place in skipped:
         del free[place]
 
-    def take(name: str | None, option: str, keys: tuple[str, ...] = ()) -> int | None:
+    def take(name: str | None, option: str = "", keys: tuple[str, ...] = ()) -> int | None:
         if name is not None:
             place: int | None = find_column(layout.titles, name, option)
         else:
@@ -61,9 +69,9 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
             free.pop(place, None)
         return place
 
-    label = take(options.metric_column, "--metric-column")
-    value = take(options.value_column, "--value-column")
-    device = take(options.device_column, "--device-column", vocabulary.DEVICE)
+    label = take(options.metric_column, "metric-column")
+    value = take(options.value_column, "value-column")
+    device = take(options.device_column, "device-column", vocabulary.DEVICE)
     known = vocabulary.SERIES + vocabulary.METRIC + vocabulary.VALUE + vocabulary.UNIT + vocabulary.COUNTER
     is_long = value is not None or any(key in vocabulary.VALUE for key in free.values())
     is_plain = is_long and all(key in known for key in free.values())
@@ -79,7 +87,7 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
     labels = [label] if label is not None else series + metrics if is_long else []
     free = {place: key for place, key in free.items() if place not in labels}
     if value is not None and not labels:
-        raise Invalid("--value-column needs the column that names each value; add --metric-column")
+        raise Invalid("a column of values (--value-column) needs the one that names each; give that (--metric-column)")
     if labels and value is None:
         value = take(None, "", vocabulary.VALUE)
     unit = take(None, "", vocabulary.UNIT) if value is not None else None
@@ -90,7 +98,43 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
     units = _unit_columns(layout, sorted(stored), unnamed) if value is None else {} if unit is None else {value: unit}
     stored -= set(units.values())
     kept = [column for column in columns if column.place == value or column.place in stored]
-    return Roles(_renamed(kept, renaming), device, labels, value, units, counters, filler, skipped)
+    spare = [columns[place].name for place in (*counters, *filler)]
+    return Roles(_renamed(kept, renaming), device, labels, value, units, counters, filler, skipped, spare)
+
+
+def lost_titles(layout: Layout, roles: Roles) -> Iterator[tuple[Record, set[str]]]:
+    """Each row next to the header whose words over the values are in no column's title, with those words."""
+    names = {column.place: f"{column.title} {column.name}" for column in _name_columns(layout)}
+    for row in layout.title_rows:
+        if lost := {cell for one in roles.values if (cell := row.cell(one.place)) not in names[one.place]}:
+            yield row, lost
+
+
+def title_questions(layout: Layout, roles: Roles, options: Options, renaming: Renaming) -> dict[str, Question]:
+    questions = {}
+    for row, lost in lost_titles(layout, roles):
+        # One word behind a label is a remark such as `Site, North farm`.
+        if layout.header and not options.header_line and len(lost) > bool(row.cells[0]):
+            choices = [choice("It is no part of them", "header-line", str(layout.header.line))]
+            if layout.delimiter != " ":
+                titles = joined(layout.titles, row, layout.time.all, is_above=row.line < layout.header.line)
+                choices.insert(
+                    0, choice(f"Join them, as in {titles[roles.values[-1].place]}", "columns", csv_row(titles))
+                )
+            questions["titles"] = Question(
+                f"line {row.line}, with {listed(row.texts)}, may be a part of the titles on line "
+                f"{layout.header.line}; if so, give them whole (--columns A,B,C)",
+                *choices,
+            )
+    if twins := [one for one in roles.values if one.repeats and not renaming.mentions(one.title)]:
+        names = [one.name for one in twins]
+        questions["same titles"] = Question(
+            f"several columns are titled {listed(list(dict.fromkeys(one.repeats or '' for one in twins)))}, so the "
+            f"later ones would be stored as {listed(names)}; give them better names (--rename OLD=NEW)",
+            choice("Keep these names", "rename", *(f"{name}={name}" for name in names)),
+            choice("Leave the later ones out", "skip", *names),
+        )
+    return questions
 
 
 def _name_columns(layout: Layout) -> list[Column]:
@@ -102,14 +146,19 @@ def _name_columns(layout: Layout) -> list[Column]:
         names.append(stem)
         units.append(unit or (below if below.strip("-") and is_label(below, MAX_UNIT_CHARS) else None))
     stated = [f"({unit})" if unit else "" for _, unit in parts]
-    names = _made_distinct(names, zip(layout.groups, names, strict=True))
+    for group in layout.groups:
+        names = _made_distinct(names, zip(group, names, strict=True))
     for suffixes in (stated, layout.units):
         names = _made_distinct(names, zip(names, suffixes, strict=True))
-    seen: Counter[str] = Counter()
-    for place, name in enumerate(names):
+    names = _made_distinct(names, ((title, "") for title in titles))
+    columns, seen = [], Counter[str]()
+    for place, (title, name, unit) in enumerate(zip(titles, names, units, strict=True)):
         seen[name] += 1
-        names[place] = name if seen[name] == 1 else f"{name}_{seen[name]}"
-    return [Column(place, *column) for place, column in enumerate(zip(titles, names, units, strict=True))]
+        numbered = f"{name}_{seen[name]}"
+        columns.append(
+            Column(place, title, name, unit) if seen[name] == 1 else Column(place, numbered, numbered, unit, name)
+        )
+    return columns
 
 
 def _made_distinct(names: list[str], pieces: Iterable[tuple[str, str]]) -> list[str]:
@@ -126,22 +175,25 @@ def _renamed(columns: list[Column], renaming: Renaming) -> list[Column]:
         if name in taken:
             raise Invalid(
                 f"the columns {shown(taken[name].title)} and {shown(column.title)} would both be stored as "
-                f"{shown(name)}; --rename or --skip one"
+                f"{shown(name)}; rename one (--rename), or leave it out (--skip)"
             )
-        taken[name] = Column(column.place, column.title, name, column.unit)
+        taken[name] = replace(column, name=name)
     return list(taken.values())
 
 
 def _unit_columns(layout: Layout, stored: list[int], unnamed: list[int]) -> dict[int, int]:
-    """Pairs columns such as `Unit` or `Ch1_Unit` with the columns of numbers, where there is one for each."""
+    """Pairs columns such as `Unit` or `Ch1_Unit` with columns of numbers, where only one pairing fits."""
 
     def mostly(place: int, test: Callable[[str], object]) -> bool:
-        cells = [cell for record in layout.sample if (cell := record.cell(place))]
+        cells = [cell for record in layout.sample if (cell := record.cell(place)) and not is_missing(cell)]
         return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
 
     units = [n for n in stored if n in unnamed and vocabulary.is_unit_title(layout.titles[n]) and mostly(n, is_unit)]
-    numbers = [n for n in stored if units and mostly(n, read_number) and not split_title(layout.titles[n])[1]]
-    if len(numbers) != len(units):
+    numbers = [n for n in stored if units and mostly(n, is_bare_number) and not split_title(layout.titles[n])[1]]
+    sides = [beside for side in (-1, 1) if set(beside := [place + side for place in units]) <= set(numbers)]
+    if len(units) > 1 and len(sides) == 1:
+        numbers = sides[0]
+    elif len(numbers) != len(units):
         numbers = [
             place for place in numbers if any(word in vocabulary.key(layout.titles[place]) for word in vocabulary.VALUE)
         ]
@@ -149,10 +201,15 @@ def _unit_columns(layout: Layout, stored: list[int], unnamed: list[int]) -> dict
 
 
 def _is_filler(layout: Layout, place: int) -> bool:
-    """Germany's weather service ends each row with `eor`, and Netatmo repeats the time under the name of a zone."""
+    """Germany's weather service ends each row with `eor`, and some loggers give the time again in another form."""
     title, cells = layout.titles[place], [record.cell(place) for record in layout.sample]
     if title == "eor":
         return set(cells) == {title}
+    if title == layout.titles[first := layout.time.places[0]]:
+        return all(
+            cell == row.cell(first) or _DAY_NUMBER.fullmatch(cell)
+            for cell, row in zip(cells, layout.sample, strict=True)
+        )
     return vocabulary.key(title.partition(":")[0]) in vocabulary.ZONE and all(map(is_dated, cells))
 
 

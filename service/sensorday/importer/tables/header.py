@@ -5,8 +5,8 @@ from collections import Counter
 from sensorday.domain.errors import Invalid
 from sensorday.importer.options import Options, folded
 from sensorday.importer.tables.records import Record
-from sensorday.importer.text.cells import read_number
-from sensorday.importer.text.units import is_unit
+from sensorday.importer.text.cells import is_bare_number, read_number
+from sensorday.importer.text.units import is_unit, unit_in_cell
 from sensorday.importer.text.vocabulary import time_rank
 from sensorday.importer.times.timestamps import is_time
 
@@ -19,12 +19,14 @@ def find_header(head: list[Record], delimiter: str, options: Options) -> int | N
         for place, record in enumerate(head):
             if record.line == options.header_line:
                 return place
-        raise Invalid(f"line {options.header_line} is empty or past the end of the file; correct --header-line")
+        raise Invalid(
+            f"line {options.header_line} is empty or past the end of the file; give the header's (--header-line)"
+        )
     if wanted := set(map(folded, options.time_columns)):
         for place, record in enumerate(head):
             if record.filled > len(wanted) and wanted <= set(map(folded, record.cells)):
                 return place
-    times = [[] if record.is_comment else _time_places(record) for record in head]
+    times = [[] if record.is_comment or _is_setting(record) else _time_places(record) for record in head]
     places = [place for place, record in enumerate(head) if delimiter != " " or not _is_sentence(record)]
     scores = [score for place in places if (score := _score(head, times, place))]
     if scores:
@@ -64,7 +66,7 @@ def find_data(head: list[Record]) -> int | None:
 
 def is_unit_row(record: Record) -> bool:
     """Campbell loggers give TS and RN as the units of the time and the record number."""
-    units = sum(is_unit(cell.strip("()[]")) or cell[:1] in ("(", "[") for cell in record.cells)
+    units = sum(is_unit(unit_in_cell(cell)) or cell[:1] in ("(", "[") for cell in record.cells)
     return record.cells[:2] == ["TS", "RN"] or 2 * units >= max(record.filled - 1, 1)
 
 
@@ -91,7 +93,7 @@ def _score(head: list[Record], times: list[list[int]], place: int) -> tuple[int,
 
 def _fits_without_time_title(record: Record, between: list[Record], data: Record, covered: int) -> bool:
     """A row that names no time is a header only if it is words, as wide as the data and right above it."""
-    numbers = sum(map(_is_number, record.cells))
+    numbers = sum(map(is_bare_number, record.cells))
     if 2 * covered < data.filled or 2 * numbers >= record.filled or len(record.cells) < len(data.cells) - 1:
         return False
     if record.is_comment and (record.cells[0] != "#" or len(record.cells) != len(data.cells)):
@@ -100,11 +102,14 @@ def _fits_without_time_title(record: Record, between: list[Record], data: Record
 
 
 def _is_setting(record: Record) -> bool:
-    """Whether the row is `[a section's title]` or `a name = its value`, cut up at its spaces."""
+    """Whether the row is `[a section's title]` or a name with `=` or `:` and its value, cut up at its spaces."""
     first, last = record.cells[0], record.cells[-1]
     is_section = first.startswith("[") and "]" not in first and last.endswith("]")
-    is_assignment = any(cell == "=" or (cell[:1] == "=" and cell[1:2].isalnum()) for cell in record.cells[1:])
-    return is_section or (is_assignment and not any(time_rank(cell) == 2 for cell in record.cells[:1]))
+    is_assignment = record.cell(1) == ":" or any(
+        cell == "=" or (cell[:1] == "=" and cell[1:2].isalnum()) for cell in record.cells[1:]
+    )
+    is_timed = is_time(first) or (time_rank(first) == 2 and record.cell(1) != ":")
+    return is_section or (is_assignment and not is_timed)
 
 
 def _is_sentence(record: Record) -> bool:
@@ -117,10 +122,5 @@ def _is_mostly_digits(record: Record) -> bool:
     return 2 * sum(cell.lstrip("+-")[:1].isdigit() for cell in record.cells) > record.filled
 
 
-def _is_number(cell: str) -> bool:
-    """`10 cm` is as likely a title."""
-    return (number := read_number(cell)) is not None and not number.unit
-
-
 def _looks_like_header(record: Record) -> tuple[bool, bool, int]:
-    return any(map(time_rank, record.cells)), not any(map(_is_number, record.cells)), record.filled
+    return any(map(time_rank, record.cells)), not any(map(is_bare_number, record.cells)), record.filled

@@ -16,6 +16,7 @@ from sensorday.importer.tables.time_parts import TimeColumns
 from sensorday.importer.tables.title_rows import complete_titles, spread
 from sensorday.importer.text.cells import read_number
 from sensorday.importer.text.file import TextFile
+from sensorday.importer.text.units import unit_in_cell
 from sensorday.importer.text.vocabulary import time_rank
 from sensorday.importer.times.timestamps import is_clock, is_time
 
@@ -36,8 +37,10 @@ class Layout:
     titles: list[str]
     units: list[str]
     """What the row of units says for each column, if there is one."""
-    groups: list[str]
-    """What the row above the header says for each column, to tell equal titles apart."""
+    groups: list[list[str]]
+    """What the rows above the header say for each column, the nearest first, to tell equal titles apart."""
+    title_rows: list[Record]
+    """The rows of words next to the header, which may be a part of the titles."""
     time: TimeColumns
     sample: list[Record]
     """The first rows of data."""
@@ -69,14 +72,30 @@ def find_layout(file: TextFile, options: Options) -> Layout:
     time = find_time_columns(titles, [record for record in rest if not record.is_comment], options)
     below = list(takewhile(lambda record: _is_heading_text(record, time.places, (rows or rest)[-1]), rest))
     sample = [record for record in rest[len(below) :] if _has_digit(time.text(record)) and not record.is_comment]
-    upper, lower = above[-1] if above else None, below
+    upper, lower, unplaced = above[-1] if above else None, below, []
     if aligned and header:
-        upper = aligned.row(upper) if upper and upper.line == header.line - 1 and _is_indented(upper, lines) else None
+        nearby = [one for one in (*above[-1:], *below) if one.line >= header.line - 1 and _is_indented(one, lines)]
+        # A row whose words do not stand over the columns may be about any of them.
+        loose = [
+            (record.line, " ".join(record.cells)) for record in nearby if _is_words(record) and not aligned.row(record)
+        ]
+        unplaced = [
+            Record(line, ["", *[text] * len(titles[1:])], len(titles), True)
+            for line, text in loose
+            if text.strip("-=:+ ")
+        ]
+        upper = aligned.row(upper) if upper and upper in nearby else None
         lower = [placed for record in below if (placed := aligned.row(record))]
     units = next((record for record in lower if is_unit_row(record)), None)
+    title_rows = []
     if header and not options.columns:
-        subtitles = [] if units else [record for record in lower if "".join(record.cells).strip("-=:+")]
-        titles = complete_titles(titles, time.places, header, upper, subtitles, is_aligned=bool(aligned))
+        subtitles = [one for one in takewhile(lambda one: one is not units, lower) if "".join(one.cells).strip("-=:+")]
+        titles = complete_titles(
+            titles, time.places, header, upper, [] if units else subtitles, is_aligned=bool(aligned)
+        )
+        beside = [upper, *subtitles] if upper and upper.line == header.line - 1 else subtitles
+        title_rows = list(filter(_is_words, [*(one for one in beside if len(one.cells) <= len(titles)), *unplaced]))
+    groups = [one for one in above[-3:-1] if len(one.cells) == len(titles) and not aligned] + ([upper] if upper else [])
     return Layout(
         delimiter,
         above,
@@ -84,8 +103,9 @@ def find_layout(file: TextFile, options: Options) -> Layout:
         below,
         [*heading, *below],
         titles,
-        [units.cell(column).strip("()[]") if units else "" for column in range(len(titles))],
-        spread(upper, len(titles)) if upper and len(upper.cells) > 1 else [""] * len(titles),
+        [unit_in_cell(units.cell(column)) if units else "" for column in range(len(titles))],
+        [spread(record, len(titles)) for record in reversed(groups) if len(record.cells) > 1],
+        title_rows,
         time,
         sample,
     )
@@ -96,12 +116,16 @@ def _is_indented(record: Record, lines: list[str]) -> bool:
     return "  " in lines[record.line - 1].rstrip()
 
 
+def _is_words(record: Record) -> bool:
+    return not record.is_comment and not any(is_time(cell) or read_number(cell) for cell in record.cells)
+
+
 def _given_titles(titles: tuple[str, ...], rows: list[Record]) -> list[str]:
     widest = max(rows, key=lambda record: len(record.cells))
     if not mode(len(record.cells) for record in rows) <= len(titles) <= max(record.width for record in rows):
         raise Invalid(
-            f"--columns gives {amount(len(titles), 'title')}, and line {widest.line} has {len(widest.cells)} cells "
-            f"({listed(widest.cells)}); give a title for each"
+            f"the list has {amount(len(titles), 'title')} (--columns), and line {widest.line} {len(widest.cells)} "
+            f"cells ({listed(widest.cells)}); give a title for each"
         )
     return [title or f"column{number}" for number, title in enumerate(titles, 1)]
 

@@ -38,6 +38,11 @@ class Record(msgspec.Struct, gc=False):
         return len(self.cells) - self.cells.count("")
 
     @property
+    def texts(self) -> list[str]:
+        """Each different cell once."""
+        return list(dict.fromkeys(filter(None, self.cells)))
+
+    @property
     def is_comment(self) -> bool:
         return _COMMENT.match(next(filter(None, self.cells), "")) is not None
 

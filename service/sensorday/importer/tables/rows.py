@@ -77,7 +77,7 @@ class TableRows:
         if record.line <= self._heading_end:
             is_stray = self._is_stray_data(record)
             return (
-                Refused(record.line, "it is above the header; move it, or point to another --header-line")
+                Refused(record.line, "it is above the header; move it, or point to the right header (--header-line)")
                 if is_stray
                 else None
             )

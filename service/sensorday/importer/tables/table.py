@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import repeat
 from operator import eq
@@ -13,12 +13,11 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft, Value
-from sensorday.importer.entries import Block, BlockColumn, Entry, Refused, Row, left_out
+from sensorday.importer.entries import Block, BlockColumn, Entry, FileReader, Refused, Row, left_out
 from sensorday.importer.options import DateOrder, Options
-from sensorday.importer.questions import Question, choice, listed
-from sensorday.importer.renaming import Renaming
+from sensorday.importer.questions import Question, choice, keep_name, listed
 from sensorday.importer.tables.column_values import ColumnValues, choose_decimal_marks
-from sensorday.importer.tables.columns import Roles, find_roles
+from sensorday.importer.tables.columns import Roles, find_roles, title_questions
 from sensorday.importer.tables.facts import describe_columns, describe_layout
 from sensorday.importer.tables.layout import Layout, find_layout
 from sensorday.importer.tables.records import RawRows, Record
@@ -38,17 +37,17 @@ _SHORT_ROW = "fewer cells than the other rows have; they are read from the left"
 _zones = Memo(read_zone, size=1024, keep=lambda name: len(name) < 64)
 
 
-class Table:
+class TableFile(FileReader):
     """Opening one takes a pass over the file, as its last row may be what decides the dates or the decimal mark."""
 
     def __init__(self, file: TextFile, options: Options) -> None:
-        self.renaming = Renaming(options)
-        self.is_export = False
-        self._options = options
+        super().__init__(options, "table")
         self._layout = layout = find_layout(file, options)
         self._roles = roles = find_roles(layout, options, self.renaming)
         if not roles.values:
-            raise Invalid(f"no column is left to store (found {listed(layout.titles)}); check --delimiter and --skip")
+            raise Invalid(
+                f"no column is left to store (found {listed(layout.titles)}); check the delimiter (--delimiter)"
+            )
         _check_is_one_array(layout, roles)
         self._series_places = roles.labels if roles.device is None else [roles.device, *roles.labels]
         self._rows = TableRows(file, layout, label_places=self._series_places)
@@ -65,7 +64,6 @@ class Table:
         self._times = self._time_reader(order)
         self._time_column = TimeColumnReader(self._times)
         stated = zone_in_heading(time_title, [" ".join(record.cells) for record in layout.above])
-        self.zone: tzinfo | None = options.zone
         if stated and not options.ignore_file_zone and layout.time.zone is None:
             self.zone = choose_zone(stated, options.zone, self._clock_times(order, with_instants=False))
         self._units = {
@@ -74,8 +72,9 @@ class Table:
         unnamed = [one for one in self._columns if not self.renaming.mentions(one.column.name, one.column.title)]
         texts = [one for one in self._columns if one.holds_text and one.column.place != roles.value]
         self.label_names = [one.column.name for one in texts if len(texts) < len(roles.values) and one in unnamed]
-        """The columns of text beside numbers, which may name a sensor unless the user says otherwise."""
         self.questions = {f"units of {one.column.name}": _mixed_units(one) for one in unnamed if one.mixed_units}
+        self.spare_columns = roles.spare
+        self.questions |= title_questions(layout, roles, options, self.renaming)
         self.facts = [
             *describe_layout(layout, order if dates.matters else None, stated, options.zone, self.zone),
             *describe_columns(layout, roles, self._columns),
@@ -222,16 +221,15 @@ def _check_is_one_array(layout: Layout, roles: Roles) -> None:
     arrays = sorted({record.cell(0) for record in layout.sample})
     if len(arrays) > 1 and 0 not in (roles.device, *roles.labels, *roles.counters):
         raise Question(
-            f"the rows belong to the arrays {listed(arrays)}, whose columns mean different things; "
-            f"add --metric-column {shown(first)} to keep them apart",
-            [choice("Keep them apart", "metric-column", first)],
+            f"the rows belong to the arrays {listed(arrays)}, whose columns mean different things",
+            choice("Keep them apart", "metric-column", first),
         )
 
 
 def _mixed_units(values: ColumnValues) -> Question:
     name = values.column.name
     return Question(
-        f"{shown(name)} mixes {listed(values.mixed_units)}, and values are never converted; export it unformatted or "
-        f"in one unit, --skip it, or add --rename {shown(f'{name}={name}')} to store it as text",
-        (choice("Leave it out", "skip", name), choice("Store it as text", "rename", f"{name}={name}")),
+        f"{shown(name)} mixes {listed(values.mixed_units)}, and values are never converted; export it in one unit",
+        choice("Leave it out", "skip", name),
+        keep_name("Store it as text", name),
     )

@@ -32,11 +32,11 @@ def find_column(titles: list[str], name: str, option: str) -> int:
     for spellings in (titles, [split_title(title)[0] for title in titles]):
         if folded(name) in (keys := list(map(folded, spellings))):
             return keys.index(folded(name))
-    raise Invalid(f"{option} {shown(name)} is not a column of the file; it has {listed(titles)}")
+    raise Invalid(f"{shown(name)} (--{option}) is not a column of the file; it has {listed(titles)}")
 
 
 def find_time_columns(titles: list[str], sample: list[Record], options: Options) -> TimeColumns:
-    named = [find_column(titles, name, "--time-column") for name in options.time_columns]
+    named = [find_column(titles, name, "time-column") for name in options.time_columns]
     fraction = None
     if len(named) > 1 and "%f" not in (options.time_format or "") and (unit_us := fraction_us(titles[named[-1]])):
         fraction = named.pop(), unit_us
@@ -92,15 +92,15 @@ def _choose(titles: list[str], columns: list[list[str]]) -> int | None:
     best = [place for place, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and time_rank(titles[best[0]]) < 2:
         raise Question(
-            f"the columns {listed([titles[place] for place in best])} all hold times; "
-            f"choose the readings' own, as in --time-column {shown(titles[best[0]])}",
-            (choice(titles[place], "time-column", titles[place]) for place in best),
+            f"the columns {listed([titles[place] for place in best])} all hold times; choose the readings' own",
+            *(choice(titles[place], "time-column", titles[place]) for place in best),
         )
     for place in best[1:]:
         if titles[place] == titles[best[0]] and columns[place] != columns[best[0]]:
-            raise Invalid(
+            raise Question(
                 f"columns {best[0] + 1} and {place + 1} are both {shown(titles[place])} and differ, as in tables "
-                f"side by side; save each as a file, or add --time-column {shown(titles[place])} to go by the first"
+                "side by side; save each as a file",
+                choice("Go by the first", "time-column", titles[place]),
             )
     return best[0] if best else None
 
@@ -130,8 +130,8 @@ def _titled(titles: list[str]) -> list[int]:
     )
     if not places:
         raise Invalid(
-            f"no column holds a date and time (found {listed(titles)}); name it with --time-column and describe it "
-            "with --time-format, or point to the header with --header-line and --delimiter"
+            f"no column holds a date and time (found {listed(titles)}); name it (--time-column) and its format "
+            "(--time-format), or give the header's line (--header-line) and the delimiter (--delimiter)"
         )
     return places
 
@@ -188,36 +188,27 @@ def _check_no_clock_is_missed(titles: list[str], columns: list[list[str]], place
             and not is_time_of_extreme(title)
             and (is_titled or (may_be_clock and _is_clock_column(cells)))
         ):
-            date = " ".join(f"--time-column {shown(titles[part])}" for part in places)
-            pattern = "" if _is_clock_column(cells) else ' and a --time-format such as "%Y-%m-%d %H%M"'
+            hint = "" if _is_clock_column(cells) else ', which also needs a format (--time-format "%Y-%m-%d %H%M")'
             named = [titles[part] for part in places]
             raise Question(
-                f"the dates have no time of day, unless it is {shown(cells[-1])} in {shown(title)}; add {date} "
-                f"--time-column {shown(title)}{pattern}, or {date} alone to store every row at midnight",
-                (
-                    choice(f"The time is in {title}", "time-column", *named, title),
-                    choice("At midnight", "time-column", *named),
-                ),
+                f"the dates have no time of day, unless it is {shown(cells[-1])} in {shown(title)}{hint}",
+                choice(f"The time is in {title}", "time-column", *named, title),
+                choice("Every row is at midnight", "time-column", *named),
             )
 
 
 def _no_time(titles: list[str], sample: list[Record], place: int) -> Invalid:
     record = next((record for record in sample if any(map(str.isdigit, record.cell(place)))), None)
     if record is None:
-        return Invalid(f"the column {shown(titles[place])} holds no times; name the right one with --time-column")
+        return Invalid(f"the column {shown(titles[place])} holds no times; name the right one (--time-column)")
     cell = record.cell(place)
-    choices = []
-    if read_number(cell):
-        choices = [choice("Day numbers", "time-format", "excel"), choice("Counted from 1970", "time-format", "epoch")]
-        remedy = (
-            "add --time-format excel if it is a spreadsheet's day number, or --time-format epoch if it counts from 1970"
-        )
-    elif is_clock(cell):
-        remedy = "it lacks the date, so add a column of dates to the file"
-    else:
-        remedy = 'describe it, as in --time-format "%d.%m.%Y %H:%M", or name another --time-column'
     cause = f"line {record.line}: {shown(cell)} in {shown(titles[place])} is not a date and time"
-    return Question(f"{cause}; {remedy}", choices)
+    if read_number(cell):
+        days = choice("It is a spreadsheet's day number", "time-format", "excel")
+        return Question(cause, days, choice("It counts from 1970", "time-format", "epoch"))
+    if is_clock(cell):
+        return Invalid(f"{cause}; it lacks the date, so add a column of dates to the file")
+    return Invalid(f'{cause}; give its format (--time-format "%d.%m.%Y %H:%M"), or another column (--time-column)')
 
 
 def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:

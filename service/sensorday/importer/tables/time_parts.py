@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sensorday.domain.errors import shown
 from sensorday.importer.options import Options, folded
-from sensorday.importer.questions import Choice, Question, choice
+from sensorday.importer.questions import Question, choice, keep_name
 from sensorday.importer.tables.records import Record
 from sensorday.importer.text.vocabulary import CLOCK_PARTS, DATE_PARTS, DAY_OF_YEAR, FRACTIONS, ZONE, key
 from sensorday.importer.times.zones import read_zone
@@ -115,13 +115,9 @@ def find_fraction(
         if is_beside:
             named = [titles[part] for part in (*time.places, place)]
             raise Question(
-                f"{shown(title)} may be a part of the time or a measurement; add "
-                f"{' '.join(f'--time-column {shown(name)}' for name in named)} for the first, "
-                f"or --rename {shown(f'{title}={title}')} for the second",
-                (
-                    choice("A part of the time", "time-column", *named),
-                    Choice("A measurement", [("rename", f"{title}={title}")]),
-                ),
+                f"{shown(title)} may be a part of the time or a measurement",
+                choice("A part of the time", "time-column", *named),
+                keep_name("A measurement", title),
             )
     return None
 

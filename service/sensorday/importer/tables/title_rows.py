@@ -36,9 +36,15 @@ def complete_titles(
             for place, title in own.items()
             if (is_aligned or title in repeated) and details[place]
         }
-    elif above and (is_aligned or (repeated and _is_upper_half(above, own, time_places))):
-        own = {place: f"{above.cell(place)} {title}".strip() for place, title in own.items()}
-    return [own.get(place, title) for place, title in enumerate(titles)]
+    titles = [own.get(place, title) for place, title in enumerate(titles)]
+    if above and (is_aligned or (repeated and not below and _is_upper_half(above, own, time_places))):
+        return joined(titles, above, time_places, is_above=True)
+    return titles
+
+
+def joined(titles: list[str], row: Record, time_places: list[int], *, is_above: bool) -> list[str]:
+    pairs = ((title, "" if place in time_places else row.cell(place)) for place, title in enumerate(titles))
+    return [" ".join(pair[::-1] if is_above else pair).strip() for pair in pairs]
 
 
 def spread(record: Record, width: int) -> list[str]:

@@ -56,6 +56,11 @@ def is_missing(cell: str) -> bool:
     return _MISSING.fullmatch(cell) is not None
 
 
+def is_bare_number(cell: str) -> bool:
+    """`10 cm` is not: it has a unit, or is a title."""
+    return (number := read_number(cell)) is not None and not number.unit
+
+
 def is_code(cell: str) -> bool:
     """Whether `cell` is digits that may be meant as a label: `0012`, `1E5`."""
     return _CODE.fullmatch(cell) is not None

@@ -57,7 +57,7 @@ def _choose(text: bytes, name: str) -> str:
     if not readings:
         raise Invalid(
             f"{shown(name)} is neither text nor a workbook; unpack an archive, or export CSV from the logger's own "
-            "program. If it is text, name its --encoding"
+            "program. If it is text, name its encoding (--encoding)"
         )
     best, most = next(iter(readings.values()))
     if best.startswith("utf"):
@@ -73,8 +73,5 @@ def _choose(text: bytes, name: str) -> str:
         likely[korean] = "cp949"  # Any Korean word is also two or three plausible Chinese characters.
     if len(likely) == 1:
         return best
-    raise Question(
-        "the file's letters can be read in several ways; add "
-        + " or ".join(f"--encoding {encoding} for {shown(reading)}" for reading, encoding in likely.items()),
-        (choice(reading[:60], "encoding", encoding) for reading, encoding in likely.items()),
-    )
+    choices = (choice(reading[:60], "encoding", encoding) for reading, encoding in likely.items())
+    raise Question("the file's letters can be read in several ways", *choices)

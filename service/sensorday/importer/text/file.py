@@ -32,7 +32,7 @@ class TextFile:
                 if raw.peek(4).startswith(_WORKBOOK_STARTS):
                     path, self.encoding = self._convert(path, sheet), "utf-8"
                 elif sheet is not None:
-                    raise Invalid(f"{shown(self.name)} is not a workbook, so it has no sheets; leave out --sheet")
+                    raise Invalid(f"{shown(self.name)} is not a workbook, so it has no sheets; name none (--sheet)")
                 else:
                     self.encoding = encoding or find_encoding(raw, self.name)
             self._size = path.stat().st_size
@@ -89,7 +89,9 @@ class TextFile:
             except UnicodeError:
                 raise self._undecodable(line) from None
             except (LookupError, ValueError):
-                raise Invalid(f"{shown(self.encoding)} is not an encoding; use one such as utf-8 or cp1252") from None
+                raise Invalid(
+                    f"{shown(self.encoding)} is not an encoding; use one such as utf-8 (--encoding)"
+                ) from None
 
     def _undecodable(self, line: int) -> Invalid:
-        return Invalid(f"line {line} is not {self.encoding} text; name the file's encoding, as in --encoding cp1252")
+        return Invalid(f"line {line} is not {self.encoding} text; name the file's encoding (--encoding cp1252)")

@@ -34,6 +34,14 @@ _SYNONYMS = [
 _SERIALS = re.compile(r" ?[(（]LGR S/N:.*?(?:LBL: ?([^)]*))?[)）]$")
 # HOBOlink writes the sensor's serial number, the unit and the station: `RH (S-THB 1:2-3), %, Farm`.
 _STATION = re.compile(r"(.*\)), ([^,]+), [^,]+")
+# Govee adds a remark on the calibration, and writes `Humidity (RH(%))`.
+_CALIBRATION = re.compile(r" ?\((?i:[ck]alib)[^()]*\)$|(?<=\()RH ?(?=\(%\)\))")
+# A meter's `Energy Wh (C)` and `Voltage (A)` name a phase.
+_PHASE = re.compile(r"(.*\S)[ _][(\[]?([mkM]?(?:Wh?|VAh?|varh?|V|A|Hz))[)\]]? ?(\([ABCN]\))")
+_ELECTRICAL = re.compile(r"(?:voltage|power|energy|factor|phase) ?\([ABCN]\)$|current ?\([BCN]\)$", re.IGNORECASE)
+# Only a sign or a prefix tells a unit before a name from its first word: `°C Soil`, `kPa Pressure`, but `min Temp`.
+_LEADING = re.compile(r"(\S*[°%²³µμ]\S*|[mkh][A-Z]\w*|m/s|mm) (\w{2}.*)")
+_GARBLED_DEGREE = re.compile(r"Â?[^\w\s*]{1,3}(?=[CF]$)")
 _BRACKETED = re.compile(r"(.*?[^\s,]),?[ _]?[(\[（]([^()\[\]（）]*)[)\]）]")
 _TRAILING = re.compile(r"(.*?[^\s,])(?: ?, ?| [/-] | in |[ _]?(?=[°º℃℉%µμ]))(\S+(?: \S+)?)")
 
@@ -45,14 +53,25 @@ def is_unit(text: str) -> bool:
 
 
 def split_title(title: str) -> tuple[str, str | None]:
-    """A column's title as its name and its unit: `Temp (°C)`, `Temp [°C]`, `Temp, °C`, `Temp °C`."""
+    """A column's title as its name and its unit: `Temp (°C)`, `Temp [°C]`, `Temp, °C`, `Temp °C`, `°C Temp`."""
     label = ""
     if serials := _SERIALS.search(title):
         title, label = title[: serials.start()], f" {serials[1]}" if serials[1] else ""
-    for pattern in (_BRACKETED, _STATION, _TRAILING):
-        if (found := pattern.fullmatch(title)) and is_unit(unit := found[2].strip()):
+    if found := _PHASE.fullmatch(title):
+        return f"{found[1]} {found[3]}{label}", found[2]
+    plain = _CALIBRATION.sub("", title).replace("((%))", "(%)")
+    for pattern in () if _ELECTRICAL.search(title) else (_BRACKETED, _STATION, _TRAILING):
+        if (found := pattern.fullmatch(plain)) and is_unit(unit := found[2].strip()):
             return found[1] + label, unit
+    if (found := _LEADING.fullmatch(title)) and is_unit(found[1]):
+        return found[2] + label, found[1]
     return title + label, None
+
+
+def unit_in_cell(cell: str) -> str:
+    """A cell of a row of units without its brackets. A degree sign that a wrong encoding has garbled is mended."""
+    text = cell.strip("()[]")
+    return "°" + text[-1] if _GARBLED_DEGREE.match(text) else text
 
 
 def is_same_unit(first: str, second: str) -> bool:

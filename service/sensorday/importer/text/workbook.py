@@ -1,11 +1,21 @@
 """A sheet of an .xlsx, .xls or .ods workbook as the CSV that the rest of the importer reads."""
 
 import csv
+from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
 from itertools import islice
 from pathlib import Path
+from xml.etree.ElementTree import ParseError, iterparse
+from zipfile import BadZipFile, ZipFile
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.importer.options import folded
@@ -14,16 +24,19 @@ from sensorday.importer.text.cells import read_number
 from sensorday.importer.times.timestamps import is_time
 
 _ROWS_EXAMINED = 400
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def save_sheet(path: Path, name: str, wanted: str | None, target: Path) -> str:
     """Writes the sheet `wanted`, or the only one with readings, to `target` in UTF-8. Returns the sheet's name."""
     try:
         with path.open("rb") as raw, target.open("w", encoding="utf-8", newline="") as saved:
-            sheet = _choose(CalamineWorkbook.from_filelike(raw), wanted)
-            csv.writer(saved).writerows(map(_text, row) for row in (sheet.iter_rows() if sheet.height else ()))
+            book = CalamineWorkbook.from_filelike(raw)
+            sheet = _choose(book, wanted)
+            if sheet.height:
+                csv.writer(saved).writerows(_unmerged(sheet, _merged_ranges(book, sheet.name, path)))
             return sheet.name
-    except CalamineError as error:
+    except (CalamineError, BadZipFile, ParseError) as error:
         raise Invalid(
             f"{shown(name)} is not a workbook that can be opened ({shown(error)}); unpack an archive, "
             "take a password off, or save the sheet as CSV"
@@ -37,7 +50,7 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
             if folded(sheet.name) == folded(wanted):
                 return book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         names = [sheet.name for sheet in sheets]
-        raise _which_sheet(f"--sheet {shown(wanted)} is not in the workbook, which has {listed(names)}", names)
+        raise _which_sheet(f"the sheet {shown(wanted)} is not in the workbook, which has {listed(names)}", names)
     visible = (
         book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in sheets
@@ -54,10 +67,45 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
 
 
 def _which_sheet(cause: str, names: list[str]) -> Question:
-    return Question(
-        f"{cause}; import one at a time, as with --sheet {shown(names[0] if names else 'NAME')}",
-        (choice(name, "sheet", name) for name in names),
-    )
+    return Question(f"{cause}; import one at a time", *(choice(name, "sheet", name) for name in names))
+
+
+def _merged_ranges(book: CalamineWorkbook, name: str, path: Path) -> Iterator[tuple[int, int, int]]:
+    """The first row, the last row and the column of each merged cell, counted from 0."""
+    try:
+        ranges = book.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges or ()
+        yield from ((top, bottom, left) for (top, left), (bottom, _) in ranges)
+    except MergedCellsNotSupported:  # In an .ods file.
+        row, is_wanted = 0, False
+        with ZipFile(path) as archive, archive.open("content.xml") as content:
+            for event, element in iterparse(content, ("start", "end")):
+                if event == "start" and element.tag == f"{_ODS}table":
+                    is_wanted = element.get(f"{_ODS}name") == name
+                elif event == "end" and element.tag == f"{_ODS}table-row":
+                    column = 0
+                    for cell in element if is_wanted else ():
+                        if span := cell.get(f"{_ODS}number-rows-spanned"):
+                            yield row, row + int(span) - 1, column
+                        column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+                    row += is_wanted * int(element.get(f"{_ODS}number-rows-repeated", 1))
+                    element.clear()
+
+
+def _unmerged(sheet: CalamineSheet, ranges: Iterable[tuple[int, int, int]]) -> Iterator[list[str]]:
+    """A date or a label that is merged over rows of data stands in each. A number does not: it may be their total."""
+    waiting, open_cells = sorted(ranges, reverse=True), {}
+    for number, row in enumerate(sheet.iter_rows()):
+        # The rows leave out the empty columns on the left.
+        cells, margin = list(map(_text, row)), (sheet.end or (0, 0))[1] + 1 - len(row)
+        while waiting and waiting[-1][0] <= number:
+            _, bottom, column = waiting.pop()
+            cell = cells[column - margin] if 0 <= column - margin < len(cells) else ""
+            if cell and (is_time(cell) or (not read_number(cell) and any(map(is_time, cells)))):
+                open_cells[column - margin] = bottom, cell
+        for place, (bottom, cell) in open_cells.items():
+            if number <= bottom:
+                cells[place] = cell
+        yield cells
 
 
 def _has_readings(sheet: CalamineSheet) -> bool:

@@ -63,8 +63,8 @@ class DateEvidence:
             (line, text), (other_line, other_text) = sorted((self._ruled_out["dmy"], self._ruled_out["mdy"]))
             raise Question(
                 f"line {line} has the date {shown(text)} and line {other_line} has {shown(other_text)}, which no one "
-                "order of day and month fits; mend the file, or add --date-order dmy or mdy to refuse the misfits",
-                (choice(NAMES[order].capitalize(), "date-order", order) for order in ORDERS[:2]),
+                "order of day and month fits; mend the file, or choose an order and have the misfits refused",
+                *(choice(NAMES[order].capitalize(), "date-order", order) for order in ORDERS[:2]),
             )
         if stated in orders:
             return stated
@@ -78,14 +78,10 @@ class DateEvidence:
             return orders[0]
         if len(even := [order for order in orders if _is_even_over_midnight(times_under(order))]) == 1:
             return even[0]
-        choices = " or ".join(f"--date-order {order} (for {read_dates(text)[order]})" for order in orders)
         raise Question(
-            f"line {line}: {shown(text)} can be read {' or '.join(NAMES[order] for order in orders)}, "
-            f"and no date in the file settles it; add {choices}",
-            (
-                choice(f"{NAMES[order].capitalize()}: {read_dates(text)[order]}", "date-order", order)
-                for order in orders
-            ),
+            f"line {line}: {shown(text)} can be read {' or '.join(map(NAMES.__getitem__, orders))}, "
+            "and no date in the file settles it",
+            *(choice(f"{NAMES[one].capitalize()}: {read_dates(text)[one]}", "date-order", one) for one in orders),
         )
 
     def _plausible(self, orders: list[DateOrder]) -> list[DateOrder]:

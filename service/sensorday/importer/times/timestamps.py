@@ -125,16 +125,18 @@ class TimeReader:
                 return parse_time(cell)
             return _epoch(cell) if is_epoch(cell) else self._spelled(cell)
         except (ValueError, OverflowError, re.error):
-            remedy = f"it does not fit --time-format {shown(self.pattern)}" if self.pattern else "mend it"
+            remedy = f"it does not fit {shown(self.pattern)} (--time-format)" if self.pattern else "mend it"
             raise Invalid(f"{shown(cell)} is not a date and time; {remedy}") from None
 
     def _spelled(self, cell: str) -> int | datetime:
         text, clock = split_timestamp(cell)
         dates = read_dates(text)
         if not dates:
-            raise Invalid(f"{shown(cell)} is not a date and time; mend it, or describe it with --time-format")
+            raise Invalid(f"{shown(cell)} is not a date and time; mend it, or describe its format (--time-format)")
         if (day := dates.get(self.order or next(iter(dates)))) is None:
-            raise Invalid(f"{shown(cell)} is not a date in the order {self.order}; mend it, or change --date-order")
+            raise Invalid(
+                f"{shown(cell)} is not a date in the order {self.order}; mend it, or choose another (--date-order)"
+            )
         moment = datetime.combine(day, time())
         if clock is None:
             return _checked(moment)
@@ -146,7 +148,7 @@ class TimeReader:
             return _checked(moment.replace(tzinfo=zone))
         if self.zone_is_given and clock["zone"].isalpha():
             return _checked(moment)
-        raise Invalid(f"{shown(clock['zone'])} does not name one time zone; add --timezone")
+        raise Invalid(f"{shown(clock['zone'])} does not name one time zone; name the logger's (--timezone)")
 
 
 def _since_midnight(clock: re.Match[str]) -> timedelta:

@@ -1,17 +1,18 @@
-"""Wall-clock times into instants as the rows stream past, holding back only those of a repeated hour."""
+"""Wall-clock times into instants as the rows stream past, holding back only those of a change of clocks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, time, tzinfo
+from datetime import datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from itertools import pairwise
+from operator import eq
 
 from sensorday.domain.errors import Invalid
 from sensorday.domain.local_times import Candidates, candidates, resolve_repeated
-from sensorday.domain.times import DAY, MINUTE, day_start, to_datetime, utc_date
+from sensorday.domain.times import DAY, MINUTE, day_start, to_us, utc_date
 from sensorday.importer.entries import Row
-from sensorday.importer.options import RepeatedHour
-from sensorday.importer.questions import Question, choice
+from sensorday.importer.options import Options
+from sensorday.importer.questions import Choice, Question, choice
 from sensorday.importer.times.zones import clock_us, offset_text
 
 # With more rows than this in the repeated hour, the clock's step back shows among them.
@@ -19,7 +20,7 @@ _FEW_ROWS = 8
 
 
 @dataclass(slots=True)
-class _Series:
+class _HeldRows:
     before: tuple[int, ...] = ()
     """The last two instants before the rows that are held."""
     held: list[tuple[Row, Candidates, tzinfo]] = field(default_factory=list)
@@ -27,10 +28,9 @@ class _Series:
 
 
 class WallClock:
-    def __init__(self, fallback: RepeatedHour | None) -> None:
-        """`fallback` is the pass of the repeated hour to take where the rows do not show it."""
-        self._fallback = fallback
-        self._series: dict[tuple[str | None, str | None], _Series] = {}
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._series: dict[tuple[str | None, str | None], _HeldRows] = {}
 
     @property
     def is_holding(self) -> bool:
@@ -39,12 +39,12 @@ class WallClock:
     def add(self, row: Row, local: datetime, zone: tzinfo) -> Iterator[Row]:
         """The rows whose instant is known now, which may be none or many."""
         try:
-            pair = _candidates(local, zone)
+            pair, is_skipped = _candidates(local, zone), False
         except Invalid:
-            raise _skipped(row.line, local, zone) from None
+            pair, is_skipped = (to_us(local.replace(tzinfo=zone)),) * 2, True
         key = row.draft.device_id, row.series
-        series = self._series.get(key) or self._series.setdefault(key, _Series())
-        if pair[0] != pair[1]:
+        series = self._series.get(key) or self._series.setdefault(key, _HeldRows())
+        if is_skipped or pair[0] != pair[1]:
             if series.after or (series.held and abs(pair[0] - series.held[0][1][0]) > DAY):
                 yield from self._release(series)
             series.held.append((row, pair, zone))
@@ -61,17 +61,55 @@ class WallClock:
             if series.held:
                 yield from self._release(series)
 
-    def _release(self, series: _Series) -> Iterator[Row]:
+    def _release(self, series: _HeldRows) -> Iterator[Row]:
         pairs, after = [pair for _, pair, _ in series.held], [instant for _, instant in series.after]
-        for (row, pair, zone), instant in zip(series.held, _instants(series.before, pairs, after), strict=True):
-            if instant is None and self._fallback is None:
-                raise _repeated(row.line, pair, zone)
-            row.draft.time = pair[self._fallback == "second"] if instant is None else instant
+        rows, zone = [row for row, _, _ in series.held], series.held[0][2]
+        settle = self._in_skipped_hour if pairs[0][0] == pairs[0][1] else self._in_repeated_hour
+        for row, instant in zip(rows, settle(rows[0], zone, series.before, pairs, after), strict=True):
+            row.draft.time = instant
             yield row
         for row, instant in series.after:
             row.draft.time = instant
             yield row
         series.before, series.held, series.after = tuple(after), [], []
+
+    def _in_skipped_hour(
+        self, first: Row, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
+    ) -> list[int]:
+        """Some loggers change their clock a row late. The rows around it then keep their rhythm."""
+        instants = [instant for instant, _ in pairs]
+        if self._options.follows_summer_time or (before and after and _is_even([*before, *instants, *after])):
+            return instants
+        raise Question(
+            f"line {first.line}: {first.draft.time} does not exist in {zone}, where the clocks skipped it",
+            choice("The logger follows summer time, and changed late", "follows-summer-time", "true"),
+            _ignores_summer_time(first, zone),
+        )
+
+    def _in_repeated_hour(
+        self, first: Row, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
+    ) -> list[int]:
+        instants = [instant for instant in _instants(before, pairs, after) if instant is not None]
+        # A file that is sorted by its clock lists each time of this hour twice running, and no other time.
+        is_doubled = any(map(eq, pairs, pairs[1:])) and len({*before, *after}) == len(before) + len(after)
+        is_one_pass = len({instant == pair[0] for instant, pair in zip(instants, pairs, strict=False)}) == 1
+        if len(instants) == len(pairs) and not (is_doubled and is_one_pass):
+            return instants
+        if self._options.repeated_hour == "both":
+            older, newer = (before or pairs[0])[0], (after or pairs[-1])[0]
+            neighbours = [None, *pairs[:-1]] if older <= newer else [*pairs[1:], None]
+            return [pair[pair == neighbour] for pair, neighbour in zip(pairs, neighbours, strict=True)]
+        if self._options.repeated_hour:
+            return [pair[self._options.repeated_hour == "second"] for pair in pairs]
+        raise Question(
+            f"line {first.line}: {first.draft.time} happened twice in {zone}, and the order of the rows does not say "
+            "which is meant",
+            choice("Each time is listed twice: first in summer time, then in winter time", "repeated-hour", "both")
+            if is_doubled
+            else _ignores_summer_time(first, zone),
+            choice("The first time, before the clocks went back", "repeated-hour", "first"),
+            choice("The second time", "repeated-hour", "second"),
+        )
 
 
 def _instants(before: tuple[int, ...], pairs: list[Candidates], after: list[int]) -> list[int | None]:
@@ -106,25 +144,8 @@ def steady_offset(day: int, zone: tzinfo) -> int | None:
     return day * DAY - day_start(date, zone) if len({edge.utcoffset() for edge in edges}) == 1 else None
 
 
-def _skipped(line: int, local: datetime, zone: tzinfo) -> Question:
-    offset = offset_text(zone.utcoffset(local))
-    return Question(
-        f"line {line}: {local} does not exist in {zone}, where the clocks skipped it, so this logger keeps one offset "
-        f"all year; give that one, as in --timezone={offset}",
-        [choice(f"It keeps UTC{offset} all year", "timezone", offset)],
-    )
-
-
-def _repeated(line: int, pair: Candidates, zone: tzinfo) -> Question:
-    winter = to_datetime(pair[1], zone)
-    offset = offset_text(winter.utcoffset())
-    return Question(
-        f"line {line}: {winter.replace(tzinfo=None)} happened twice in {zone}, and the order of the rows does not say "
-        f"which is meant; add --timezone={offset} if this logger ignores summer time, "
-        "or --repeated-hour first or second",
-        (
-            choice(f"It keeps UTC{offset} all year", "timezone", offset),
-            choice("The first time, before the clocks went back", "repeated-hour", "first"),
-            choice("The second time", "repeated-hour", "second"),
-        ),
-    )
+def _ignores_summer_time(row: Row, zone: tzinfo) -> Choice:
+    local = row.draft.time
+    assert isinstance(local, datetime)
+    offset = offset_text(min(zone.utcoffset(local.replace(fold=fold)) or timedelta() for fold in (0, 1)))
+    return choice(f"The logger ignores summer time, and keeps UTC{offset} all year", "timezone", offset)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from sensorday.domain.times import DAY, HOUR, MINUTE
-from sensorday.importer.questions import Choice, Question, choice
+from sensorday.importer.questions import Question, choice
 from sensorday.importer.times.zones import ClockTime, clock_datetime, offset_text
 
 
@@ -78,9 +78,10 @@ def choose_zone(stated: tzinfo, given: tzinfo | None, times: Iterable[ClockTime]
 
 def zones_disagree(line: int, stated: tzinfo, given: tzinfo) -> Question:
     return Question(
-        f"line {line}: the file says that its times are in {stated}, --timezone says {given}, and the rows do not show "
-        "which is right; leave out --timezone to go by the file, or add --ignore-file-zone",
-        (choice(f"{stated}, as the file says", "timezone", ""), Choice(str(given), [("ignore-file-zone", "true")])),
+        f"line {line}: the file says that its times are in {stated}, you say {given}, and the rows do not show "
+        "which is right",
+        choice(f"{stated}, as the file says", "timezone", ""),
+        choice(str(given), "ignore-file-zone", "true"),
     )
 
 
@@ -122,9 +123,8 @@ def _check_is_no_clock_change(step: _Step, stated: timezone) -> None:
         offset = offset_text(stated.utcoffset(None))
         raise Question(
             f"line {step.line}: the clock goes {'forward' if step.shift > 0 else 'back'} an hour after {start}, as for "
-            f"summer time, though the file says {stated}; name the logger's zone, as in --timezone America/Vancouver, "
-            f"or add --timezone={offset} if it does keep that offset",
-            [choice(f"It keeps {stated} all year", "timezone", offset)],
+            f"summer time, though the file says {stated}; name the logger's zone (--timezone America/Vancouver)",
+            choice(f"It keeps {stated} all year", "timezone", offset),
         )
 
 

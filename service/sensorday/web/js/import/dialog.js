@@ -8,23 +8,35 @@ import { button, field, fill, h } from "../core/dom.js";
 import { errorNote, loadingState, sentence } from "../core/loading.js";
 import { zoneOf } from "../core/status.js";
 import { dateAt } from "../core/zones.js";
+import { columnsForm } from "./columns.js";
 import { importHistory, readingsText } from "./history.js";
 import { optionsForm } from "./options.js";
 
 const MAX_MIB = 16;
 // The upload, the wait behind another file and the two minutes that the service gives to reading one.
 const TIMEOUT_MS = 300_000;
+// The service names the command's options only in brackets, as in “give its format (--time-format)”.
+const OPTION = / \(--([a-z-]+)[^()]*\)/g;
+const plain = (text) => text.replaceAll(OPTION, "");
 
 /** `onChange` is called whenever readings may have been added or deleted. Gives a function that takes a file. */
-export function openImport(device, onChange) {
+export function openImport(currentDevice, onChange) {
+  const device = currentDevice();
   const dialog = openDialog(`Import into ${device.name ?? device.deviceId}`, "editor");
   const zone = zoneOf(device);
   const picker = h("input", { type: "file", onchange: () => picker.files.length && take(picker.files[0]) });
   const options = optionsForm(() => file && preview());
+  const columns = columnsForm(
+    () => (currentDevice() || device).metrics,
+    () => file && preview(),
+  );
+  const questions = h("fieldset.stack.optional.import-inputs");
   const inputs = h(
     "fieldset.stack.import-inputs",
     field("File", picker, `A table, workbook, JSON or line protocol file of up to ${MAX_MIB} MiB. Or drop it here.`),
     options.element,
+    questions,
+    columns.element,
   );
   const result = h("section.stack.optional", { "aria-label": "How the file is read", tabindex: -1 });
   const history = importHistory(device.deviceId, zone, dialog.signal, onChange);
@@ -39,7 +51,9 @@ export function openImport(device, onChange) {
     checking?.abort();
     const { signal } = (checking = new AbortController());
     file = null;
-    if (hasHadFile) options.forgetAnswers();
+    if (hasHadFile) options.nextFile();
+    columns.nextFile();
+    fill(questions);
     hasHadFile = true;
     const picked = new DataTransfer();
     picked.items.add(chosen);
@@ -62,26 +76,34 @@ export function openImport(device, onChange) {
   async function preview() {
     checking?.abort();
     const { signal } = (checking = new AbortController());
-    const upload = { query: { name: file.name, ...options.query() }, body: file.content, timeout: TIMEOUT_MS };
-    if (result.contains(document.activeElement)) result.focus();
+    const query = { name: file.name };
+    for (const [name, value] of [...options.options(), ...columns.options()]) (query[name] ??= []).push(value);
+    const upload = { query, body: file.content, timeout: TIMEOUT_MS };
+    if ([result, questions].some((part) => part.contains(document.activeElement))) result.focus({ preventScroll: true });
+    questions.disabled = true;
     fill(result, loadingState());
     try {
-      showPlan(await send("POST", devicePath(device.deviceId, "imports", "preview"), { ...upload, signal }), upload);
+      const plan = await send("POST", devicePath(device.deviceId, "imports", "preview"), { ...upload, signal });
+      if (columns.show(plan)) preview();
+      else showPlan(plan, upload);
     } catch (error) {
-      if (!signal.aborted) fill(result, errorNote(error, button("Try again", preview)));
+      if (signal.aborted) return;
+      fill(questions);
+      fill(result, errorNote({ message: plain(error.message) }, button("Try again", preview)));
     }
   }
 
   function showPlan(plan, upload) {
     const isReady = !plan.questions.length && Number(plan.readings) > 0;
     const refused = Number(plan.refused) > 0 && h("span", `${plan.refused} of the lines cannot be stored; see above.`);
+    const facts = plan.facts.filter(([label]) => label && label !== "Metrics");
+    fill(questions, plan.questions.map(question)).disabled = false;
     fill(
       result,
-      plan.questions.map(question),
-      plan.facts.length > 0 &&
+      facts.length > 0 &&
         h(
           "dl.import-facts",
-          plan.facts.map(([label, text]) => [label && h("dt", label), h("dd", text)]),
+          facts.map(([label, text]) => [h("dt", label), h("dd", plain(text))]),
         ),
       notes(plan.notes),
       isReady &&
@@ -94,8 +116,17 @@ export function openImport(device, onChange) {
   }
 
   function question({ message, choices }) {
-    const answers = choices.map((choice) => button(choice.label, () => options.choose(choice.options)));
-    return h("div.note.import-question", { role: "alert" }, h("p", sentence(message)), h("div.row.optional", answers));
+    const answers = [
+      ...choices.map((choice) => button(choice.label, () => answer(choice.options))),
+      ...[...message.matchAll(OPTION)].map(([, name]) => options.shortcut(name)),
+    ];
+    const text = h("p", sentence(plain(message)));
+    return h("div.note.import-question", { role: "alert" }, text, h("div.row.optional", answers));
+  }
+
+  function answer(pairs) {
+    options.choose(pairs.filter((pair) => !columns.choose(...pair)));
+    preview();
   }
 
   /** Goes on if the dialog is closed. */
@@ -128,10 +159,11 @@ export function openImport(device, onChange) {
       );
       file = null;
       picker.value = "";
+      columns.nextFile();
     } catch (error) {
       const state =
         last && ` It stopped after ${readingsText(last.stored)} or more, and none is stored twice if you try again.`;
-      fill(result, errorNote({ message: sentence(error.message) + (state ?? "") }, button("Try again", preview)));
+      fill(result, errorNote({ message: sentence(plain(error.message)) + (state ?? "") }, button("Try again", preview)));
     }
     inputs.disabled = false;
     history.reload();
@@ -146,7 +178,7 @@ function notes(sentences) {
     sentences.length > 0 &&
     h(
       "ul.import-notes",
-      sentences.map((text) => h("li", sentence(text))),
+      sentences.map((text) => h("li", sentence(plain(text)))),
     )
   );
 }

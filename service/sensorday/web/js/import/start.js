@@ -7,7 +7,7 @@ import { openImport } from "./dialog.js";
 export function importControl(currentDevice, onChange, pageSignal) {
   let dialog = null;
   const isOpen = () => dialog !== null && !dialog.signal.aborted;
-  const open = () => (isOpen() ? dialog : (dialog = openImport(currentDevice(), onChange)));
+  const open = () => (isOpen() ? dialog : (dialog = openImport(currentDevice, onChange)));
   const accepts = (event) =>
     event.dataTransfer.types.includes("Files") && currentDevice() && (isOpen() || !document.querySelector("dialog"));
 
