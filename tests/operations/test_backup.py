@@ -72,7 +72,7 @@ def test_the_file_is_as_documented_and_holds_no_secret(source):
     text = gzip.decompress(source.file.read_bytes())
     *lines, end = text.splitlines(keepends=True)
     assert json.loads(end) == {"type": "end", "sha256": hashlib.sha256(b"".join(lines)).hexdigest()}
-    assert json.loads(lines[0]).items() >= {"type": "sensorday-backup", "version": 2, "storeFormat": 3}.items()
+    assert json.loads(lines[0]).items() >= {"type": "sensorday-backup", "version": 3, "storeFormat": 3}.items()
     assert source.token.encode() not in text and source.admin.encode() not in text
 
 

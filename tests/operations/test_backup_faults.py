@@ -14,6 +14,8 @@ from sensorday.app.backup.file import read_records, writing
 from sensorday.app.backup.load import Loader
 from sensorday.app.backup.records import DeviceRecord, ReadingRecord
 from sensorday.domain.errors import Unavailable
+from sensorday.domain.images import Image
+from sensorday.storage.layout import reading_item
 from sensorday.storage.records.arrivals import RESTORED_ARRIVALS
 from tests.operations.stores import in_process, picture
 from tests.reliability.fault_proxy import FaultProxy
@@ -43,7 +45,7 @@ async def values(http, device, **parameters):
 
 async def records_of(store):
     """Without the arrivals, which a restore stamps with its own time. test_backup.py compares what is said of them."""
-    return [record async for record in dump(store) if getattr(record, "pk", None) != RESTORED_ARRIVALS]
+    return [record async for record in dump(store, []) if getattr(record, "pk", None) != RESTORED_ARRIVALS]
 
 
 def pictured(n):
@@ -69,7 +71,7 @@ async def test_readings_bring_their_own_records_when_those_changed_during_the_ba
         # As when another replica, which still remembers the device, stores a reading just after its deletion.
         await store.catalog.mark_deleted("b")
         records = []
-        async for record in dump(store):
+        async for record in dump(store, []):
             records.append(record)
             if isinstance(record, DeviceRecord):
                 await post(http, "a", {"ts": MARCH_1 + 2 * DAY, "new": 0.125})
@@ -84,7 +86,7 @@ async def test_a_reading_deleted_during_the_backup_leaves_no_dead_link(new_backe
     async with in_process(new_backend("embedded")) as (store, http):
         data_ids = await post(http, "a", *map(pictured, range(9)))
         found = {}
-        async for record in dump(store):
+        async for record in dump(store, []):
             if isinstance(record, ReadingRecord):
                 found[record.data_id] = record.image
                 await http.delete(f"/v1/devices/a/readings/{data_ids[0]}")
@@ -137,9 +139,9 @@ async def test_a_passing_fault_stops_neither(new_backend, monkeypatch, attempts)
         assert await records_of(store) == records and len(records) == 4501
     async with in_process(new_backend("embedded")) as (store, http):
         calls = count()
-        before_calls(monkeypatch, store, lambda: throttle((1, 9, 15, 25)))
+        before_calls(monkeypatch, store, lambda: throttle((1, 9, 15, 20)))
         await Loader(store).load(records)
-        assert next(calls) > 25
+        assert next(calls) > 20
         assert await records_of(store) == records
 
 
@@ -169,8 +171,8 @@ async def test_memory_does_not_grow_with_the_store(new_backend, tmp_path):
 
     def records():
         for n in range(96):
-            item = {"receivedAt": 1, "image": f"images/00/{n:038}-{len(image)}.png"}
-            yield ReadingRecord("a", f"20240301T000000.{n:06}Z_{n:016}", item, image)
+            _, data_id, item = reading_item("a", MARCH_1 * 10**6 + n, {}, None, Image(image, "image/png"), 1)
+            yield ReadingRecord("a", data_id, item, image)
 
     file = io.BytesIO()
     with writing(file, 0, "store") as write:
@@ -180,7 +182,7 @@ async def test_memory_does_not_grow_with_the_store(new_backend, tmp_path):
         tracemalloc.start()
         try:
             outcome = await Loader(store).load(read_records(file, "FILE"))
-            dumped = sum([len(one.image) async for one in dump(store) if isinstance(one, ReadingRecord)])
+            dumped = sum([len(one.image) async for one in dump(store, []) if isinstance(one, ReadingRecord)])
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

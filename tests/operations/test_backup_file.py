@@ -59,7 +59,7 @@ def test_any_changed_byte_is_refused_or_changes_nothing():
         (lambda lines: [line.replace(b'"A"', b'"B"') for line in lines], "checksum"),
         (lambda lines: lines + lines, "checksum"),
         (lambda lines: lines[:-1], "cut off after line 3"),
-        (lambda lines: [lines[0].replace(b'"version":2', b'"version":3'), *lines[1:]], "upgrade"),
+        (lambda lines: [lines[0].replace(b'"version":3', b'"version":4'), *lines[1:]], "upgrade"),
         (lambda lines: [lines[0].replace(b'"storeFormat":', b'"storeFormat":99'), *lines[1:]], "upgrade"),
         (lambda lines: [lines[0], b"[" * 100_000], "damaged at line 2"),
     ],

@@ -1,9 +1,12 @@
 """Damage is an error and never a gap, shows in `/readyz` and `sensorday check`, and can be mended."""
 
+import gzip
+import json
+
 import pytest
 
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, typed_items
-from tests.operations.test_frozen import thaw
+from tests.operations.test_frozen import known_part, thaw
 from tests.support.embedded import run_sql
 from tests.support.processes import wait_until
 from tests.support.service import Server, device_path, run_command
@@ -15,6 +18,21 @@ def faults(backend):
     done = run_command("check", **backend.environment)
     assert done.returncode == (0 if "The store is whole." in done.stdout else 1), done.stderr
     return [line for line in done.stdout.splitlines() if ";" in line]
+
+
+def backed_up(file):
+    lines = map(json.loads, gzip.decompress(file.read_bytes()).splitlines())
+    return {f"{line['deviceId']} {line['dataId']}" for line in lines if line["type"] == "reading"}
+
+
+def flip(backend, table, old, new):
+    """Changes bytes on the first page of a table or an index that has them."""
+    path = backend.folder / "sensorday.db"
+    data = bytearray(path.read_bytes())
+    [[root]] = run_sql(backend, "SELECT rootpage FROM sqlite_master WHERE name = ?", table)
+    place = data.index(old, (root - 1) * 1024, root * 1024)
+    data[place : place + len(old)] = new
+    path.write_bytes(data)
 
 
 def readiness(server):
@@ -40,6 +58,16 @@ def test_a_damaged_day_is_reported_everywhere_and_mended_from_a_backup(new_backe
 
     [fault] = faults(backend)
     assert f'"{GREENHOUSE}" on 2024-03-02 UTC are damaged' in fault
+    whole = (tmp_path / "backup").read_bytes()
+    done = run_command("backup", tmp_path / "backup", **backend.environment)
+    assert done.returncode == 1 and (tmp_path / "backup").read_bytes() == whole
+    assert done.stderr.count("Missing") == 1 and f'readings of "{GREENHOUSE}" on 2024-03-02 UTC' in done.stderr
+    others = {key for key in backed_up(tmp_path / "backup") if not key.startswith(f"{GREENHOUSE} 20240302")}
+    assert backed_up(tmp_path / "backup.incomplete") == others
+    rest = new_backend("embedded")
+    assert "Missing" in run_command("restore", tmp_path / "backup.incomplete", **rest.environment).stderr
+    assert_refused(run_command("backup", tmp_path / "backup", **rest.environment), "another store")
+
     with Server(backend) as server:
         wait_until(lambda: readiness(server) == 503, "the damage to be found without a read")
         assert GREENHOUSE not in server.http.get("/readyz").text and "2024-03-02 UTC are damaged" in server.log
@@ -59,13 +87,50 @@ def test_a_damaged_day_is_reported_everywhere_and_mended_from_a_backup(new_backe
         assert faults(backend) == []
 
 
-def test_lost_and_altered_pictures_are_found(new_backend):
+def test_an_index_and_a_record_are_mended_from_their_copies(new_backend, tmp_path):
+    backend, expected = thaw(new_backend, 2, "embedded")
+    run_command("backup", tmp_path / "backup", **backend.environment).check_returncode()
+    whole = (tmp_path / "backup").read_bytes()
+    flip(backend, "chunks_by_time", b"gh-1", b"gh-3")
+    run_sql(backend, "UPDATE items SET body = replace(body, '[5,0]', '[7,0]') WHERE pk = '#rules'")
+
+    of_records, of_index = faults(backend)
+    assert "records items is damaged" in of_records and "chunks_by_time is damaged" in of_index
+    assert run_command("backup", tmp_path / "backup", **backend.environment).returncode == 1
+    assert (tmp_path / "backup").read_bytes() == whole
+    with Server(backend) as server:
+        assert {rule["above"] for rule in server.http.get("/v1/rules").json()["rules"]} == {1, 5}
+        wait_until(lambda: server.log.count("it was mended") == 2, "both to be mended")
+        assert known_part(answers(server), expected["answers"]) == expected["answers"]
+        assert faults(backend) == [] and readiness(server) == 200
+
+        run_sql(backend, "DELETE FROM items_copy WHERE pk = '#tokens'")
+        assert len(server.http.get("/v1/tokens").json()["tokens"]) == 2
+        wait_until(lambda: server.log.count("it was mended") == 3, "what a read has met to be mended")
+
+
+def test_a_record_that_is_damaged_twice_is_an_error_and_the_rest_is_backed_up(new_backend, tmp_path):
     backend, _ = thaw(new_backend, 2, "embedded")
+    run_command("backup", tmp_path / "backup", **backend.environment).check_returncode()
+    for table in ("items", "items_copy"):
+        run_sql(backend, f"UPDATE {table} SET body = replace(body, '[5,0]', '[7,0]') WHERE pk = '#rules'")
+    assert "both copies" in faults(backend)[0]
+    assert 'records under "#rules"' in run_command("backup", tmp_path / "backup", **backend.environment).stderr
+    assert backed_up(tmp_path / "backup.incomplete") == backed_up(tmp_path / "backup")
+
+
+def test_lost_and_altered_pictures_are_found_and_replace_no_backup(new_backend, tmp_path):
+    backend, _ = thaw(new_backend, 2, "embedded")
+    run_command("backup", tmp_path / "backup", **backend.environment).check_returncode()
+    whole = (tmp_path / "backup").read_bytes()
     next(backend.folder.rglob("*.jpg")).unlink()
     altered = next(backend.folder.rglob("*.png"))
     altered.write_bytes(altered.read_bytes()[::-1])
-    first, second = faults(backend)
-    assert CAMERA in first and "has been altered" in first and "has lost its picture" in second
+    lost, altered = faults(backend)
+    assert CAMERA in altered and "has been altered" in altered and "has lost its picture" in lost
+    done = run_command("backup", tmp_path / "backup", **backend.environment)
+    assert done.returncode == 1 and "lost the image of 2" in done.stderr
+    assert (tmp_path / "backup").read_bytes() == whole
 
 
 def test_an_altered_item_on_dynamodb_is_found(new_backend):

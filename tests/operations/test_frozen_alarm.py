@@ -27,7 +27,7 @@ async def point_channel_at(url, backend, channel_id, shift_us):
         (await http.patch(f"/v1/channels/{channel_id}", json={"url": url})).raise_for_status()
 
 
-@pytest.mark.parametrize("kind", ["embedded", "dynamodb"])
+@pytest.mark.parametrize("kind", ["embedded", "dynamodb", "backup", "backup on dynamodb"])
 def test_the_alarm_goes_on(new_backend, kind):
     backend, then = thaw(new_backend, 2, kind, "alarm")
     shift_us = then["frozenAt"] + MINUTE - now_us()
@@ -49,14 +49,16 @@ def test_the_alarm_goes_on(new_backend, kind):
             assert known_part(now["records"]["audit"]["entries"][-len(audit) :], audit) == audit
 
             wait_until(lambda: events(WAITING), "the message that waited")
-            assert receiver.at("/duty")[0].json == then["message"]
+            # A backup of format 2 does not say which alarms were delivered, so all are sent again.
+            told_again = [("firing", alert_ids[TOLD])] if kind.startswith("backup") else []
+            assert told_again or receiver.at("/duty")[0].json == then["message"]
             assert not events(MUTED)
 
             server.post(WAITING, {"temperature": -6})
             server.post(TOLD, {"temperature": -19})
             server.http.delete(f"{device_path(MUTED)}/mute").raise_for_status()
-            wait_until(lambda: events(TOLD) and events(MUTED), "the recovery, and the alarm that was muted")
-            assert events(TOLD) == [("resolved", alert_ids[TOLD])]
+            wait_until(lambda: events(TOLD)[len(told_again) :] and events(MUTED), "the recovery and the muted alarm")
+            assert events(TOLD) == [*told_again, ("resolved", alert_ids[TOLD])]
             assert events(MUTED) == [("firing", alert_ids[MUTED])]
             assert events(WAITING) == [("firing", alert_ids[WAITING])]
 

@@ -1,13 +1,13 @@
 """One `serve` a folder, and the other commands beside it without a write of their own."""
 
 import base64
-import signal
 import subprocess
 import sys
 
+from sensorday.app.backup.load import RESTORE_PATH
 from tests.support.contract import at, picture
-from tests.support.processes import clean_environment, wait_until
-from tests.support.service import COMMAND, Server, run_command
+from tests.support.processes import clean_environment
+from tests.support.service import Server, run_command
 
 DATE = "2025-06-01"
 NEVER_WRITING = [
@@ -39,7 +39,7 @@ def test_commands_beside_the_service_leave_the_writing_to_it(new_backend, tmp_pa
     with Server(new_backend("embedded")) as server:
 
         def run(*arguments):
-            # Without the admin token or a network: the folder alone has to do.
+            # Without the admin token or the service's address: the folder alone has to do.
             environment = clean_environment(**server.backend.environment, SENSORDAY_URL="http://127.0.0.1:1")
             done = subprocess.run([*NEVER_WRITING, *arguments], env=environment, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
@@ -58,19 +58,25 @@ def test_commands_beside_the_service_leave_the_writing_to_it(new_backend, tmp_pa
         assert [(one["dataId"], one["receivedAt"], one["values"]) for one in after] == before
         assert server.http.get(after[-1]["image"]["url"]).content == picture()
         assert server.get("a")["name"] == "Freezer"
-        assert list((server.backend.folder / "restoring").iterdir()) == []
 
 
-def test_a_restore_ends_with_a_message_if_the_service_dies_under_it(new_backend, tmp_path):
-    with Server(new_backend("embedded")) as server:
+def test_a_restore_from_another_container_needs_the_address_and_reaches_no_other_store(new_backend, tmp_path):
+    with Server(new_backend("embedded")) as server, Server(new_backend("embedded")) as other:
         server.post("a", {"t": 1})
         assert server.run("backup", tmp_path / "backup").returncode == 0
-        server.process.send_signal(signal.SIGSTOP)
-        command = [*COMMAND, "restore", tmp_path / "backup"]
-        with subprocess.Popen(command, env=clean_environment(**server.environment), stderr=subprocess.PIPE) as restore:
-            try:
-                wait_until(lambda: list(server.backend.folder.glob("restoring/*.request")), "the first batch")
-            finally:
-                server.process.kill()
-            assert b"the service has stopped; run the command again" in restore.communicate()[1]
-        assert server.run("restore", tmp_path / "backup").returncode == 0
+        assert server.http.delete("/v1/devices/a").json()["done"]
+        (server.backend.folder / "address").write_text("http://127.0.0.1:1")
+
+        def restore(url):
+            return server.run("restore", tmp_path / "backup", SENSORDAY_URL=url)
+
+        assert "cannot reach Sensorday" in restore(None).stderr
+        assert "this service has another store" in restore(other.url).stderr
+        other.get("a", status=404)
+        assert "Added 1 device, 1 reading" in restore(server.url).stderr
+
+
+def test_the_admin_token_cannot_write_records_as_a_restore_does(embedded):
+    forged = {"type": "item", "pk": "#audit", "key": "1", "item": {}}
+    body = {"records": [forged], "replace_settings": False, "finished": None}
+    assert embedded.http.post(RESTORE_PATH, json=body).status_code == 401

@@ -32,6 +32,7 @@ from sensorday.api.routes import (
     problems,
     readings,
     reports,
+    restore,
     rules,
     series,
     thingsboard,
@@ -58,6 +59,7 @@ _OTHER_ROUTERS = (
     audit.router,
     images.router,
     imports.router,
+    restore.router,
     operations.router,
 )
 

@@ -32,6 +32,7 @@ def restore(
     path = None if file == _DASH else file
     name = str(path or "the input")
     with open_backup(path) as opened:
-        verify(opened, name)
+        is_whole = verify(opened, name)
         if not check:
-            asyncio.run(restore_from(opened, name, read_settings(), tokens=tokens, replace_settings=replace_settings))
+            options = {"is_whole": is_whole, "replace_settings": replace_settings}
+            asyncio.run(restore_from(opened, name, read_settings(), tokens=tokens, **options))

@@ -1,34 +1,39 @@
 """Runs a backup or a restore: the guards before it, its progress, and its report. All go to standard error."""
 
+import asyncio
 import os
 import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
 
+import msgspec
+
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import count_devices, dump
 from sensorday.app.backup.file import Header, read_header, read_records, writing
-from sensorday.app.backup.handover import Handover
 from sensorday.app.backup.lineage import may_predate_upgrade, may_replace
-from sensorday.app.backup.load import Loader
+from sensorday.app.backup.load import RESTORE_PATH, Loader, Outcome, RestoreRequest, batches
 from sensorday.app.backup.records import Record, RecordCounts, TokenRecord
+from sensorday.cli.client import connect_to_folders_service
 from sensorday.cli.output import open_output
 from sensorday.cli.progress import progress_bar
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, Misconfigured, Unavailable
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
-from sensorday.storage.sqlite.ownership import FolderInUse, own_folder
+from sensorday.storage.sqlite.ownership import FolderInUse
+from sensorday.storage.sqlite.verification import find_lost_entries
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 30.0
+_INCOMPLETE = ".incomplete"
+_MAX_NAMED = 20
 
 
 async def back_up(settings: Settings, path: Path | None) -> None:
@@ -38,7 +43,11 @@ async def back_up(settings: Settings, path: Path | None) -> None:
             f"there is no store in {settings.data_dir}; run as the service's user, with its SENSORDAY_* settings"
         )
     old = _backup_at(path)
-    counts = RecordCounts()
+    counts, missing = RecordCounts(), list[str]()
+
+    def suffix() -> str:
+        return _INCOMPLETE if missing or (old and counts.lost_images) else ""
+
     with _unfinished("the backup"):
         async with open_configured(settings, "backup", only_reads=True) as app:
             if old and not await may_replace(app, old):
@@ -46,13 +55,15 @@ async def back_up(settings: Settings, path: Path | None) -> None:
                     f"{path} is a backup of another store than {_store_name(settings)}, and was left as it is; "
                     "if the data was lost, restore that file first, and otherwise name another file"
                 )
+            if not settings.table and find_lost_entries(settings.data_dir / "sensorday.db"):
+                missing.append("perhaps some readings that were not yet sealed")
             devices = await count_devices(app.table)
             with (
-                open_output(path, 0o600) as file,
-                writing(file, app.clock(), app.identity.store_id) as write,
+                open_output(path, 0o600, suffix) as file,
+                writing(file, app.clock(), app.identity.store_id, missing) as write,
                 _progress("Backing up", counts, lambda: max(counts.devices - 1, 0) / max(devices, 1)) as count,
             ):
-                async for record in dump(app):
+                async for record in dump(app, missing):
                     write(record)
                     count(record)
     _say(f"Backed up {counts} from {_store_name(settings)}.")
@@ -60,6 +71,10 @@ async def back_up(settings: Settings, path: Path | None) -> None:
         _say(
             f"Warning: the store has lost the image of {counts.lost_images:,} of them; their values are in the backup."
         )
+    _say_missing(missing)
+    if suffix():
+        kept = f", so it is in {os.path.realpath(path)}{_INCOMPLETE} and has replaced no whole one" if path else ""  # noqa: ASYNC240
+        raise Invalid(f"the store is damaged and the backup is incomplete{kept}; run `sensorday check`")
 
 
 @contextmanager
@@ -76,17 +91,20 @@ def open_backup(path: Path | None) -> Iterator[BinaryIO]:
         raise Misconfigured(f"cannot read {path or 'the input'} ({error.strerror}); check the path and disk") from None
 
 
-def verify(file: BinaryIO, name: str) -> None:
-    counts = RecordCounts()
-    for _ in _with_progress("Verifying", file, name, counts):
+def verify(file: BinaryIO, name: str) -> bool:
+    """False for an incomplete backup."""
+    counts, missing = RecordCounts(), list[str]()
+    for _ in _with_progress("Verifying", file, name, counts, missing):
         pass
     header = read_header(file)
     assert header
     _say(f"Verified the backup of {header.started_at[:19]}Z: {counts}.")
+    _say_missing(missing)
+    return not missing
 
 
 async def restore_from(
-    file: BinaryIO, name: str, settings: Settings, *, tokens: bool | None, replace_settings: bool
+    file: BinaryIO, name: str, settings: Settings, *, is_whole: bool, tokens: bool | None, replace_settings: bool
 ) -> None:
     """`tokens=None` restores them unless the store cannot tell which of them it has revoked."""
     _check_owner(settings)
@@ -97,8 +115,8 @@ async def restore_from(
             are_tokens_in_doubt = tokens is None and may_predate_upgrade(app, header)
             without_tokens = tokens is False or are_tokens_in_doubt
             outcome = await loader.load(one for one in records if not (without_tokens and type(one) is TokenRecord))
-            if not outcome.refused:
-                await loader.note_restored(header)
+            if is_whole and not outcome.refused:
+                await loader.load([], header)
     _say(f"Added {outcome.added} to {_store_name(settings)}.")
     if are_tokens_in_doubt:
         _say("Tokens were left out, as release 0.1.0 kept no record of those that it revoked. --tokens restores them.")
@@ -113,34 +131,43 @@ async def restore_from(
         raise Invalid(f"all but {outcome.refused:,} of the records were restored; {outcome.first_refusal}")
 
 
+class _ServiceLoader:
+    """Has the running service do what `Loader` does."""
+
+    def __init__(self, settings: Settings, key: str, replace_settings: bool) -> None:
+        self._replace_settings = replace_settings
+        self._client = connect_to_folders_service(settings, key)
+
+    async def load(self, records: Iterable[Record], finished: Header | None = None) -> Outcome:
+        outcome = Outcome()
+        for batch in batches(records):
+            body = msgspec.json.encode(RestoreRequest(batch, self._replace_settings, finished))
+            answer = await asyncio.to_thread(self._client.request, "POST", RESTORE_PATH, content=body)
+            outcome.add(msgspec.json.decode(answer.content, type=Outcome))
+        return outcome
+
+
 @asynccontextmanager
 async def _open_loader(
     settings: Settings, replace_settings: bool
-) -> AsyncIterator[tuple[Application, Loader | Handover]]:
+) -> AsyncIterator[tuple[Application, Loader | _ServiceLoader]]:
     """Where a service has the embedded store open, the service does the writing."""
     async with AsyncExitStack() as stack:
         try:
             app = await stack.enter_async_context(open_configured(settings, "restore"))
-            loader: Loader | Handover = Loader(app, replace_settings=replace_settings, is_alone=not settings.table)
+            loader: Loader | _ServiceLoader = Loader(app, replace_settings, is_alone=not settings.table)
         except FolderInUse as error:
             if error.command != "serve":
                 raise
             app = await stack.enter_async_context(open_configured(settings, "restore", only_reads=True))
-            loader = Handover(settings.data_dir, partial(_is_served, settings), replace_settings=replace_settings)
+            loader = _ServiceLoader(settings, app.identity.restore_key, replace_settings)
         yield app, loader
+        await app.background.finish()
     if isinstance(loader, Loader) and not settings.table:
         # Opened anew, the store seals at once the days for which it would still expect writes.
         with suppress(FolderInUse, Unavailable):
             async with open_configured(settings, "restore") as app:
                 await app.finish_background_work()
-
-
-def _is_served(settings: Settings) -> bool:
-    try:
-        with own_folder(settings.data_dir, "restore"):
-            return False
-    except FolderInUse as error:
-        return error.command == "serve"
 
 
 def _backup_at(path: Path | None) -> Header | None:
@@ -178,10 +205,12 @@ def _unfinished(job: str) -> Iterator[None]:
         raise Unavailable(f"{job} did not finish: {error}") from None
 
 
-def _with_progress(verb: str, file: BinaryIO, name: str, counts: RecordCounts) -> Generator[Record]:
+def _with_progress(
+    verb: str, file: BinaryIO, name: str, counts: RecordCounts, missing: list[str] | None = None
+) -> Generator[Record]:
     size_bytes = file.seek(0, os.SEEK_END)
     with _progress(verb, counts, lambda: file.tell() / size_bytes) as count:
-        for record in read_records(file, name):
+        for record in read_records(file, name, missing):
             count(record)
             yield record
 
@@ -208,6 +237,13 @@ def _progress(verb: str, counts: RecordCounts, share_done: Callable[[], float]) 
 
 def _store_name(settings: Settings) -> str:
     return f"the table {settings.table} and the bucket {settings.bucket}" if settings.table else str(settings.data_dir)
+
+
+def _say_missing(missing: list[str]) -> None:
+    for what in missing[:_MAX_NAMED]:
+        _say(f"Missing from the backup: {what}.")
+    if len(missing) > _MAX_NAMED:
+        _say(f"The backup's last line names {len(missing) - _MAX_NAMED:,} more.")
 
 
 def _say(line: str) -> None:

@@ -1,7 +1,6 @@
 """`sensorday check`."""
 
 import asyncio
-from collections.abc import Collection
 
 import typer
 
@@ -23,7 +22,7 @@ def check() -> None:
 
 
 def _check_embedded(settings: Settings) -> int:
-    from sensorday.storage.sqlite.damage import DamagedDay
+    from sensorday.storage.sqlite.damage import DamagedFile
     from sensorday.storage.sqlite.opening import prepare_file
     from sensorday.storage.sqlite.verification import verify_file
 
@@ -38,20 +37,19 @@ def _check_embedded(settings: Settings) -> int:
         print(f"{error.fault}; {error.remedy}")
     sealed = f"{amount(found.readings, 'reading')} in {amount(found.chunks, 'chunk')}"
     print(f"Checked {path}: {amount(found.records, 'record')}, {sealed}, and {found.logged:,} in the log.")
-    days = {error.key for error in found.damage if isinstance(error, DamagedDay)}
-    if not all(isinstance(error, DamagedDay) for error in found.damage):
+    if any(isinstance(error, DamagedFile) for error in found.damage):
         print("The pictures were not checked, since the database cannot be relied on.")
         return len(found.damage)
-    return len(found.damage) + asyncio.run(_check_readings(settings, only_pictures=True, skip=days))
+    return len(found.damage) + asyncio.run(_check_readings(settings, only_pictures=True))
 
 
-async def _check_readings(settings: Settings, *, only_pictures: bool, skip: Collection[tuple[str, int]] = ()) -> int:
+async def _check_readings(settings: Settings, *, only_pictures: bool) -> int:
     from sensorday.app.check import Checked, find_faults
     from sensorday.server.stores import open_configured
 
     checked, faults = Checked(), 0
     async with open_configured(settings, "check", only_reads=True) as app:
-        async for fault in find_faults(app, checked, only_pictures=only_pictures, skip=skip):
+        async for fault in find_faults(app, checked, only_pictures=only_pictures):
             print(fault, flush=True)
             faults += 1
     readings = "" if only_pictures else f"{amount(checked.readings, 'reading')} and "

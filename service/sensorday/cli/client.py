@@ -9,7 +9,7 @@ import httpx
 import stamina
 
 from sensorday.domain.errors import Forbidden, Invalid, Misconfigured, NotFound, Unauthenticated, Unavailable
-from sensorday.settings import read_settings
+from sensorday.settings import Settings, read_settings
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -91,6 +91,18 @@ def connect() -> Client:
     if not token.isascii() or not token.isprintable():
         raise Misconfigured("SENSORDAY_TOKEN holds characters that no token has; copy it again")
     return Client(url, token)
+
+
+def connect_to_folders_service(settings: Settings, key: str) -> Client:
+    """To the service that uses the data folder: where it listens or, from another container, at SENSORDAY_URL."""
+    client = Client(_read(settings.address_file) or _DEFAULT_URL, key)
+    try:
+        client.get("/healthz")
+    except Unavailable:
+        if not settings.url:
+            raise
+        return Client(settings.url, key)
+    return client
 
 
 def _given(parameters: dict[str, Any]) -> dict[str, Any]:

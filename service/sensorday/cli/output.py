@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -12,8 +12,8 @@ from sensorday.storage.objects.folder import sync_folder
 
 
 @contextmanager
-def open_output(path: Path | None, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Standard output, or a file that appears under its name only when it is complete and on disk."""
+def open_output(path: Path | None, mode: int = 0o666, suffix: Callable[[], str] = str) -> Iterator[BinaryIO]:
+    """Standard output, or a file that appears only when it is written and on disk: under its name plus `suffix()`."""
     if path is None or str(path) in ("-", "/dev/stdout"):
         try:
             # A buffer of its own, or Python would try the failed write again as it exits.
@@ -36,7 +36,7 @@ def open_output(path: Path | None, mode: int = 0o666) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
         if not is_special:
-            partial.replace(path)
+            partial.replace(path.with_name(path.name + suffix()))
             with suppress(OSError):  # Some network shares cannot.
                 sync_folder(path.parent)
     except OSError as error:

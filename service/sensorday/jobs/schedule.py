@@ -1,9 +1,6 @@
 """The service's jobs."""
 
-from pathlib import Path
-
 from sensorday.app.application import Application
-from sensorday.app.backup.handover import HandoverReceiver
 from sensorday.jobs.alerts import alert_jobs
 from sensorday.jobs.scheduler import Job
 
@@ -21,5 +18,5 @@ def service_jobs(app: Application) -> list[Job]:
     ]
 
 
-def embedded_jobs(app: Application, data_dir: Path) -> list[Job]:
-    return [Job("disk", 1, app.disk.step), Job("restore", 1, HandoverReceiver(app, data_dir).step)]
+def embedded_jobs(app: Application) -> list[Job]:
+    return [Job("disk", 1, app.disk.step)]

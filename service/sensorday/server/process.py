@@ -61,7 +61,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         service = Service(settings, app)
         await app.alerting.prepare(settings.public_url or url, settings.heartbeat_url, is_alone=not settings.table)
         await app.disk.take_reserve()
-        jobs = service_jobs(app) + ([] if settings.table else embedded_jobs(app, settings.data_dir))
+        jobs = service_jobs(app) + ([] if settings.table else embedded_jobs(app))
         subscriber: AbstractAsyncContextManager[None] = nullcontext()
         if settings.mqtt_url:
             from sensorday.server.mqtt import add_subscriber

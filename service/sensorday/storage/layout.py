@@ -169,6 +169,13 @@ def reading_attributes(reading: Reading) -> Attributes:
     return attributes
 
 
+def is_as_sent(reading: Reading, picture: bytes | None) -> bool:
+    """Whether its values and these bytes of its picture still give its dataId."""
+    image = Image(picture, reading.image.content_type) if picture is not None and reading.image else None
+    item = reading_item(reading.device_id, reading.time_us, reading.values, reading.source_id, image, 0)
+    return item[1] == reading.data_id
+
+
 def stored_image(key: str) -> StoredImage:
     """The size and type that an object key ends in."""
     size, _, extension = key.rpartition("-")[2].partition(".")

@@ -5,7 +5,7 @@ acknowledged before it began and not deleted since.
 """
 
 from collections.abc import AsyncIterator, Iterator
-from datetime import UTC
+from contextlib import contextmanager
 from functools import partial
 
 from sensorday.app.application import Application
@@ -19,53 +19,94 @@ from sensorday.app.backup.records import (
     RevocationRecord,
     TokenRecord,
 )
-from sensorday.app.backup.retry import pages, rows, with_retries
+from sensorday.app.backup.retry import pages, reading_pages, rows, with_retries
 from sensorday.domain.devices import DEVICE_SETTINGS, METRIC_ATTRIBUTES
-from sensorday.domain.ranges import all_time
+from sensorday.domain.errors import Damaged, shown
 from sensorday.domain.readings import Reading
-from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import DEVICES, IMAGE, REVOKED, TOKENS, metrics_pk, problems_pk, reading_attributes
+from sensorday.storage.layout import (
+    DEVICES,
+    IMAGE,
+    REVOKED,
+    TOKENS,
+    is_as_sent,
+    metrics_pk,
+    problems_pk,
+    reading_attributes,
+)
 from sensorday.storage.ports import Attributes, Table
+from sensorday.storage.records.alerts import ALERTS, OPEN_ALERTS
 from sensorday.storage.records.arrivals import backup_items
 from sensorday.storage.records.groups import GROUPS, stored_group
+from sensorday.storage.records.outbox import Outbox
 from sensorday.storage.records.partitions import DEVICE_PARTITIONS, SHARED_PARTITIONS
 
 _IMAGES_AT_ONCE = 4
-_PAGE_READINGS = 2000
 
 
 async def count_devices(table: Table) -> int:
-    return sum([len(page) async for page in pages(table, DEVICES)])
+    return sum([len(page) async for page in pages(table, DEVICES, [])])
 
 
-async def dump(app: Application) -> AsyncIterator[Record]:
-    table = app.table
+async def dump(app: Application, missing: list[str]) -> AsyncIterator[Record]:
+    """What damage keeps it from reading is described in `missing`."""
+    table, rows_of = app.table, partial(rows, app.table, missing=missing)
     # Revocations last: a token that is revoked in between is then in the backup with its revocation.
-    async for hashed, item in rows(table, TOKENS):
+    async for hashed, item in rows_of(TOKENS):
         yield TokenRecord(hashed, item)
-    async for hashed, item in rows(table, REVOKED):
+    async for hashed, item in rows_of(REVOKED):
         yield RevocationRecord(hashed, item)
-    async for name, item in rows(table, GROUPS):
+    async for name, item in rows_of(GROUPS):
         group = stored_group(item)
         yield GroupRecord(name, group.settings, group.metrics)
     for pk in SHARED_PARTITIONS:
-        async for key, item in rows(table, pk):
-            yield ItemRecord(pk, key, item)
-    await with_retries(app.alerting.activity.refresh)
+        async for page in pages(table, pk, missing):
+            records = [ItemRecord(pk, key, item) for key, item in page]
+            for item_record in await _as_delivered(table, records, missing) if pk == ALERTS else records:
+                yield item_record
+    with _noting("last arrivals", missing):
+        await with_retries(app.alerting.activity.refresh)
     for arrivals in backup_items(app.alerting.activity.devices):
         yield ItemRecord(*arrivals)
-    async for device_id, device in rows(table, DEVICES):
+    async for device_id, device in rows_of(DEVICES):
         # Another replica may have stored readings since a device was deleted, so those are looked for all the same.
         if "deleted" not in device:
-            yield await device_record(table, device_id, device)
-        async for key, item in rows(table, problems_pk(device_id)):
+            with _noting(f"the settings of {shown(device_id)}", missing):
+                yield await device_record(table, device_id, device)
+        async for key, item in rows_of(problems_pk(device_id)):
             yield ProblemRecord(device_id, key, item)
         for suffix in DEVICE_PARTITIONS:
-            async for key, item in rows(table, device_id + suffix):
+            async for key, item in rows_of(device_id + suffix):
                 yield ItemRecord(device_id + suffix, key, item)
-        async for record in _device_readings(app, device_id):
-            yield record
+        # Newest first: a restore then moves the device in the fleet index once, and recent charts work soonest.
+        async for readings in reading_pages(app, device_id, missing):
+            for run in _runs(readings):
+                for record in await _with_pictures(app, run):
+                    yield record
+
+
+@contextmanager
+def _noting(what: str, missing: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except Damaged:
+        missing.append(what)
+
+
+async def _as_delivered(table: Table, alerts: list[ItemRecord], missing: list[str]) -> list[ItemRecord]:
+    """Messages are not backed up, so an alert whose message waits is written as one that has yet to be sent.
+
+    A message is stored before its alert records it. Read after the alerts, it is there unless it has been delivered.
+    """
+    pointers = []
+    with _noting("which alarms had yet to be delivered", missing):
+        waiting = {one for message in await with_retries(Outbox(table).all) for one in message.alert_ids}
+        for record in alerts:
+            if record.key in waiting:
+                record.forget_messages()
+                if not (alert := record.alert).is_firing:
+                    pointers.append(ItemRecord(OPEN_ALERTS, alert.id, {"deviceId": alert.device_id, "firing": False}))
+    return alerts + pointers
 
 
 async def device_record(table: Table, device_id: str, item: Attributes) -> DeviceRecord:
@@ -75,18 +116,6 @@ async def device_record(table: Table, device_id: str, item: Attributes) -> Devic
 
 def _only(names: tuple[str, ...], item: Attributes) -> Attributes:
     return {name: item[name] for name in names if name in item}
-
-
-async def _device_readings(app: Application, device_id: str) -> AsyncIterator[ReadingRecord]:
-    # Newest first: a restore then moves the device in the fleet index once, and recent charts work soonest.
-    selection, after = Selection(device_id, all_time(UTC), descending=True), None
-    while True:
-        page, after = await with_retries(partial(app.readings.page, selection, _PAGE_READINGS, after))
-        for run in _runs(page):
-            for record in await _with_pictures(app, run):
-                yield record
-        if after is None:
-            return
 
 
 def _runs(page: list[Reading]) -> Iterator[list[Reading]]:
@@ -103,10 +132,16 @@ async def _with_pictures(app: Application, run: list[Reading]) -> list[ReadingRe
     records = [ReadingRecord(reading.device_id, reading.data_id, reading_attributes(reading)) for reading in run]
     deleted = set()
 
-    async def fetch(record: ReadingRecord) -> None:
-        record.image = await app.objects.get(record.item[IMAGE])
-        if record.image is None and await app.readings.get(record.device_id, record.data_id) is None:
-            deleted.add(record.data_id)
+    async def fetch(reading: Reading, record: ReadingRecord) -> None:
+        if (data := await app.objects.get(record.item[IMAGE])) is None:
+            current = await app.readings.get(record.device_id, record.data_id)
+            if current is None:
+                deleted.add(record.data_id)
+            elif current.image is None:
+                del record.item[IMAGE]
+        elif is_as_sent(reading, data):
+            record.image = data
 
-    await each((partial(fetch, record) for record in records if IMAGE in record.item), with_retries)
+    pairs = zip(run, records, strict=True)
+    await each((partial(fetch, reading, record) for reading, record in pairs if reading.image), with_retries)
     return [record for record in records if record.data_id not in deleted]

@@ -4,19 +4,20 @@ import gzip
 import hashlib
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, Literal
 
 import msgspec
 
-from sensorday.app.backup.records import EndRecord, Record
+from sensorday.app.backup.records import EndRecord, ItemRecord, Record
 from sensorday.domain.errors import Invalid
 from sensorday.domain.limits import MAX_IMAGE_BYTES
 from sensorday.domain.times import format_time
 from sensorday.storage.layout import FORMAT_VERSION
+from sensorday.storage.records.alerts import ALERTS
 
-VERSION = 2
+VERSION = 3
 
 _MAX_LINE_BYTES = 2 * MAX_IMAGE_BYTES
 _REMEDY = "copy it again, or use another backup"
@@ -36,8 +37,10 @@ _decode = msgspec.json.Decoder(Record | EndRecord).decode
 
 
 @contextmanager
-def writing(file: BinaryIO, started_us: int, store_id: str) -> Iterator[Callable[[Record], None]]:
-    """Gives the function that adds a record. The checksum is written only if the block ends well."""
+def writing(
+    file: BinaryIO, started_us: int, store_id: str, missing: Sequence[str] = ()
+) -> Iterator[Callable[[Record], None]]:
+    """Gives the function that adds a record. If the block ends well, the checksum and `missing` are written."""
     checksum = hashlib.sha256()
     # The lowest level: pictures do not shrink, and a small board should keep its processor for the service.
     with gzip.GzipFile("", "wb", 1, file, mtime=0) as packed, io.BufferedWriter(packed, 2**16) as lines:
@@ -49,7 +52,7 @@ def writing(file: BinaryIO, started_us: int, store_id: str) -> Iterator[Callable
 
         write(Header("sensorday-backup", VERSION, FORMAT_VERSION, format_time(started_us), store_id))
         yield write
-        write(EndRecord(checksum.hexdigest()))
+        write(EndRecord(checksum.hexdigest(), list(missing)))
 
 
 def read_header(file: BinaryIO) -> Header | None:
@@ -60,8 +63,11 @@ def read_header(file: BinaryIO) -> Header | None:
     return None
 
 
-def read_records(file: BinaryIO, name: str) -> Iterator[Record]:
-    """Every record, from the start. Damage may show only after the last, so read through once before trusting any."""
+def read_records(file: BinaryIO, name: str, missing: list[str] | None = None) -> Iterator[Record]:
+    """Every record, from the start. Damage may show only after the last, so read through once before trusting any.
+
+    At the end, what an incomplete backup lacks is added to `missing`.
+    """
     header = read_header(file)
     file.seek(0)
     if header is None:
@@ -80,8 +86,13 @@ def read_records(file: BinaryIO, name: str) -> Iterator[Record]:
                 if isinstance(record, EndRecord):
                     if record.sha256 != checksum.hexdigest() or lines.read(1):
                         raise Invalid("the checksum does not match")
+                    if missing is not None:
+                        missing += record.missing
                     return
                 record.check()
+                # Version 2 does not say which alarms had yet to be delivered.
+                if header.version < 3 and type(record) is ItemRecord and record.pk == ALERTS and record.alert.is_firing:
+                    record.forget_messages()
                 checksum.update(line)
                 yield record
     except EOFError:

@@ -6,10 +6,13 @@ from datetime import UTC
 from functools import partial
 from time import monotonic
 
+import msgspec
+
+from sensorday.app.alerts.recovery import last_live_arrival_us
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
 from sensorday.app.backup.file import Header
-from sensorday.app.backup.finish import finish_restore
+from sensorday.app.backup.lineage import note_restored
 from sensorday.app.backup.records import (
     DeviceRecord,
     GroupRecord,
@@ -21,7 +24,8 @@ from sensorday.app.backup.records import (
     RevocationRecord,
     TokenRecord,
 )
-from sensorday.app.backup.retry import with_retries
+from sensorday.app.backup.retry import rows, with_retries
+from sensorday.domain.activity import Activity
 from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
 from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.domain.expiry import kept_from
@@ -32,8 +36,11 @@ from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, key_time, metric_names, problems_pk, readings_pk
 from sensorday.storage.ports import Attributes, Item
+from sensorday.storage.records.arrivals import RESTORED_ARRIVALS, backup_items
 from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
 from sensorday.storage.records.settings import metric_fields
+
+RESTORE_PATH = "/internal/restore"
 
 # A batch is at most one commit on SQLite, which a running service's writes wait for.
 _BATCH_CELLS = 12_000
@@ -66,16 +73,25 @@ class Outcome:
         self.first_refusal = self.first_refusal or f"device {shown(device_id)}: {reason}"
 
 
+class RestoreRequest(msgspec.Struct):
+    """One call of `Loader.load`, which the command sends to a running service."""
+
+    records: list[Record]
+    replace_settings: bool
+    finished: Header | None
+
+
 class Loader:
-    def __init__(self, app: Application, *, replace_settings: bool = False, is_alone: bool = False) -> None:
+    def __init__(self, app: Application, replace_settings: bool = False, *, is_alone: bool = False) -> None:
         """`is_alone`: no service runs in this process, so the store's housekeeping is the loader's to do."""
         self._is_alone = is_alone
         self._app = app
         self._replace_settings = replace_settings
         self._outcome = Outcome()
 
-    async def load(self, records: Iterable[Record]) -> Outcome:
-        maintained = monotonic()
+    async def load(self, records: Iterable[Record], finished: Header | None = None) -> Outcome:
+        """`finished` is the backup, once all of it has been restored."""
+        maintained, self._outcome = monotonic(), Outcome()
         for batch in batches(records):
             # The embedded store's log takes 40 times the room of what it is sealed into.
             if self._is_alone and monotonic() - maintained > _MAINTAIN_SECONDS:
@@ -92,11 +108,20 @@ class Loader:
                     by_device.setdefault(record.device_id, []).append(record)
             kept = await each((partial(self._unexpired, one) for one in by_device.values()), with_retries)
             await each((partial(self._readings, one) for one in kept if one), with_retries, _DEVICES_AT_ONCE)
-        await with_retries(self._app.background.finish)
+        if finished:
+            if finished.version == 1:
+                await self._arrivals()
+            await with_retries(partial(note_restored, self._app, finished))
         return self._outcome
 
-    async def note_restored(self, header: Header) -> None:
-        await finish_restore(self._app, header)
+    async def _arrivals(self) -> None:
+        """For a backup that holds none. Without a last arrival, a device that is dead would never count as silent."""
+        app = self._app
+        device_ids = [device_id async for device_id, _ in rows(app.table, DEVICES)]
+        arrivals = await each((partial(last_live_arrival_us, app.queries, one) for one in device_ids), with_retries)
+        heard = {one: Activity(arrival_us) for one, arrival_us in zip(device_ids, arrivals, strict=True) if arrival_us}
+        await with_retries(partial(app.table.put, list(backup_items(heard))))
+        await with_retries(partial(app.changes.announce, [RESTORED_ARRIVALS]))
 
     async def _device(self, record: DeviceRecord) -> None:
         table, device_id = self._app.table, record.device_id
@@ -204,16 +229,18 @@ class Loader:
 
 
 def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Each fits in a request's body, also as JSON, which may take six bytes for a character."""
     batch: list[Record] = []
     cells = size_bytes = 0
     for record in records:
-        batch.append(record)
         if isinstance(record, ReadingRecord):
-            cells += len(record.item)
-            size_bytes += len(record.image or b"") + sum(len(one) for one in record.item.values() if type(one) is str)
+            size = len(record.image or b"") + 6 * sum(len(one) for one in record.item.values() if type(one) is str)
+            weight = len(record.item)
         else:
-            cells += _BATCH_CELLS // 100
-        if cells >= _BATCH_CELLS or size_bytes >= _BATCH_BYTES:
+            size, weight = len(msgspec.json.encode(record)), _BATCH_CELLS // 100
+        if batch and (cells >= _BATCH_CELLS or size_bytes + size > _BATCH_BYTES):
             yield batch
             batch, cells, size_bytes = [], 0, 0
+        batch.append(record)
+        cells, size_bytes = cells + weight, size_bytes + size
     yield batch

@@ -7,6 +7,7 @@ from typing import Annotated, get_args
 import msgspec
 
 from sensorday.domain.access import Role
+from sensorday.domain.alerts.alert import Alert, Notified
 from sensorday.domain.amounts import amount
 from sensorday.domain.devices import (
     BOOLEAN,
@@ -59,6 +60,15 @@ class ItemRecord(_Line, tag="item"):
     def check(self) -> None:
         if not is_backed_up(self.pk):
             raise Invalid(f"{shown(self.pk)} is not a kind of record that a backup holds")
+
+    @property
+    def alert(self) -> Alert:
+        return msgspec.json.decode(self.item["alert"], type=Alert)
+
+    def forget_messages(self) -> None:
+        """Has an alert sent anew after a restore, unless someone has acknowledged it and it is still firing."""
+        if (alert := self.alert).acknowledged_us is None or not alert.is_firing:
+            self.item["alert"] = msgspec.json.encode(msgspec.structs.replace(alert, notified=Notified())).decode()
 
 
 class DeviceRecord(_Line, tag="device"):
@@ -116,6 +126,8 @@ class ReadingRecord(_Line, tag="reading"):
 class EndRecord(_Line, tag="end"):
     sha256: str
     """Of all the lines before this one."""
+    missing: list[str] = []
+    """What could not be read from a damaged store."""
 
 
 Record = TokenRecord | RevocationRecord | ItemRecord | GroupRecord | DeviceRecord | ProblemRecord | ReadingRecord

@@ -1,43 +1,91 @@
-"""Retries for backup and restore, so that a job of hours outlasts a throttle of seconds."""
+"""Reading a whole store: a job of hours outlasts a throttle of seconds, and goes on past a damaged day."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from datetime import UTC
 from functools import partial
 from typing import TypeVar
 
 import stamina
 
-from sensorday.domain.errors import Unavailable
+from sensorday.app.application import Application
+from sensorday.domain.errors import Damaged, Unavailable, shown
+from sensorday.domain.filters import Filter
+from sensorday.domain.ranges import TimeRange
+from sensorday.domain.readings import Reading
+from sensorday.domain.selection import Selection
+from sensorday.domain.times import DAY, EARLIEST, LATEST
+from sensorday.storage.layout import date_key, key_time
 from sensorday.storage.ports import Row, Table
 
 T = TypeVar("T")
 
 _PAGE_ITEMS = 2000
+# A lost page of an index also fails the reads of empty days, and trying each of those would take hours.
+_MAX_DAMAGED_DAYS = 400
 
 # The adapters log a fault's cause. stamina would add a line without one for each retry.
 stamina.instrumentation.set_on_retry_hooks([])
 
 
+def _may_pass(error: Exception) -> bool:
+    return isinstance(error, Unavailable) and not isinstance(error, Damaged)
+
+
 async def with_retries(work: Callable[[], Awaitable[T]]) -> T:
     """Tries five times over half a minute. `work` must be safe to repeat."""
     # Not stamina's decorator, whose reference cycle would keep `work` and its pictures until a garbage collection.
-    attempts = stamina.retry_context(Unavailable, 5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
+    attempts = stamina.retry_context(_may_pass, 5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
     async for attempt in attempts:
         with attempt:
             return await work()
     raise AssertionError("the last attempt returns or raises")
 
 
-async def pages(table: Table, pk: str, *, descending: bool = False) -> AsyncIterator[list[Row]]:
-    """A whole partition. A page that fails is asked for again from where it began."""
-    query = partial(table.query, pk, limit=_PAGE_ITEMS, descending=descending)
-    page = await with_retries(query)
-    yield page.rows
-    while page.last_key is not None:
-        page = await with_retries(partial(query, after=page.last_key))
+async def pages(table: Table, pk: str, missing: list[str] | None = None) -> AsyncIterator[list[Row]]:
+    """A whole partition. With `missing`, damage ends it and is described there."""
+    after = None
+    while True:
+        try:
+            page = await with_retries(partial(table.query, pk, limit=_PAGE_ITEMS, after=after))
+        except Damaged:
+            if missing is None:
+                raise
+            missing.append(f"records under {shown(pk)}")
+            return
         yield page.rows
+        if (after := page.last_key) is None:
+            return
 
 
-async def rows(table: Table, pk: str, *, descending: bool = False) -> AsyncIterator[Row]:
-    async for page in pages(table, pk, descending=descending):
+async def rows(table: Table, pk: str, missing: list[str] | None = None) -> AsyncIterator[Row]:
+    async for page in pages(table, pk, missing):
         for row in page:
             yield row
+
+
+async def reading_pages(
+    app: Application, device_id: str, missing: list[str], filters: Sequence[Filter] = ()
+) -> AsyncIterator[list[Reading]]:
+    """All of a device's readings, newest first. UTC days that cannot be read are described in `missing`."""
+    spans: list[tuple[int, int, str | None]] = [(EARLIEST // DAY, LATEST // DAY, None)]
+    damaged: list[tuple[int, int]] = []
+    while spans:
+        first, last, after = spans.pop()
+        selection = Selection(device_id, TimeRange(first * DAY, (last + 1) * DAY, UTC), True, filters=filters)
+        try:
+            page, after = await with_retries(partial(app.readings.page, selection, _PAGE_ITEMS, after))
+        except Damaged:
+            # The span is halved until the damage is in a part of its own. The future is one part.
+            last, tomorrow = max(first, key_time(after) // DAY) if after else last, app.clock() // DAY + 1
+            if first == last or first > tomorrow or len(damaged) >= _MAX_DAMAGED_DAYS:
+                damaged.append((first, last))
+            else:
+                middle = (first + last) // 2 if last <= tomorrow else tomorrow
+                spans += [(first, middle, None), (middle + 1, last, after)]
+            continue
+        yield page
+        if after is not None:
+            spans.append((first, last, after))
+    for first, last in sorted(damaged):
+        days = f"on {date_key(first)}" if first == last else f"from {date_key(first)} to {date_key(last)}"
+        missing.append(f"readings of {shown(device_id)} {days} UTC")

@@ -23,6 +23,11 @@ class Identity:
     def store_id(self) -> str:
         return hashlib.sha256(b"store id" + self.secret).hexdigest()[:16]
 
+    @property
+    def restore_key(self) -> str:
+        """Proves to the service that a command can read its store."""
+        return hashlib.sha256(b"restore key" + self.secret).hexdigest()
+
 
 async def open_identity(table: Table, now_us: int) -> Identity:
     """Writes the item on a store's first use, and raises an older version, so that older releases no longer start.
