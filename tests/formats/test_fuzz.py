@@ -10,14 +10,13 @@ import pytest
 from sensorday.domain.errors import Invalid
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Rejection
-from sensorday.formats.chirpstack import read_chirpstack
 from sensorday.formats.ecowitt import read_station_form
 from sensorday.formats.json_readings import read_readings
 from sensorday.formats.line_protocol import DEVICE_TAGS, read_body
+from sensorday.formats.lorawan import read_chirpstack, read_things_stack
 from sensorday.formats.mqtt_payloads import read_message
 from sensorday.formats.mqtt_topics import Source
 from sensorday.formats.senml import read_pack
-from sensorday.formats.things_stack import read_things_stack
 from sensorday.formats.thingsboard import read_attributes, read_telemetry
 from tests.formats.payloads import SENML, TELEMETRY, chirpstack, things_stack
 from tests.reliability.kit import metric

@@ -7,12 +7,11 @@ import pytest
 
 from sensorday.domain.errors import Invalid
 from sensorday.domain.readings import Rejection, names_identifier
-from sensorday.formats.chirpstack import read_chirpstack
 from sensorday.formats.image_upload import read_upload
 from sensorday.formats.json_readings import read_readings
 from sensorday.formats.line_protocol import DEVICE_TAGS, read_body
+from sensorday.formats.lorawan import read_chirpstack, read_things_stack
 from sensorday.formats.senml import read_pack
-from sensorday.formats.things_stack import read_things_stack
 from sensorday.formats.thingsboard import read_telemetry
 from tests.formats.payloads import chirpstack, things_stack
 from tests.formats.plain import plain

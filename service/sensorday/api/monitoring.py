@@ -1,13 +1,15 @@
 """The HTTP API's Prometheus metrics, and the readiness check. Other parts add metrics in server/metrics.py."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import cache
+from itertools import accumulate
 from time import monotonic
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, disable_created_metrics, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from sensorday.app.application import Application
@@ -15,7 +17,8 @@ from sensorday.runtime.time_budget import current_budget
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
-_LATENCY_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, float("inf"))
+_BUCKET_LABELS = (*map(str, _BUCKETS[:-1]), "+Inf")
 _READY_FOR_SECONDS = 1
 
 
@@ -27,21 +30,17 @@ class Monitor(Collector):
         self._app = app
         self._check: asyncio.Task[None] | None = None
         self._checked_at = 0.0
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        # The method is a label because readings are posted to the path that they are read from.
-        labels = ("method", "route")
-        self._requests = Counter("sensorday_requests", "Requests answered.", (*labels, "status"), registry=None)
-        self._durations = Histogram(
-            "sensorday_request_duration_seconds", "Time to answer.", labels, buckets=_LATENCY_BUCKETS, registry=None
-        )
-        self._series = cache(self._find_series)  # Looking labels up costs more than counting.
-        for collector in (self, self._requests, self._durations):
-            self.registry.register(collector)
+        # Plain numbers, since the library's own counters take a lock for each request.
+        self._requests: defaultdict[tuple[str, str, int], int] = defaultdict(int)
+        self._durations: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0] * (len(_BUCKETS) + 1))
+        """The count of each bucket, and last the sum. The method tells posting readings from reading them."""
+        self.registry.register(self)
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
-        count, observe = self._series(method, route, status)
-        count()
-        observe(seconds)
+        self._requests[method, route, status] += 1
+        durations = self._durations[method, route]
+        durations[bisect_left(_BUCKETS, seconds)] += 1
+        durations[-1] += seconds
 
     async def check_stores(self) -> None:
         """Raises unless the stores answer. The route needs no token, so one check serves all callers for a second."""
@@ -56,6 +55,11 @@ class Monitor(Collector):
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("sensorday_requests_in_flight", "Requests being served.", self.in_flight)
         yield GaugeMetricFamily("sensorday_connections", "Open connections of clients.", self.connections)
-
-    def _find_series(self, method: str, route: str, status: int) -> tuple[Callable[[], None], Callable[[float], None]]:
-        return self._requests.labels(method, route, status).inc, self._durations.labels(method, route).observe
+        labels = ("method", "route")
+        requests = CounterMetricFamily("sensorday_requests", "Requests answered.", labels=(*labels, "status"))
+        for (method, route, status), count in list(self._requests.items()):
+            requests.add_metric((method, route, str(status)), count)
+        durations = HistogramMetricFamily("sensorday_request_duration_seconds", "Time to answer.", labels=labels)
+        for series, (*counts, total) in list(self._durations.items()):
+            durations.add_metric(series, list(zip(_BUCKET_LABELS, accumulate(counts), strict=True)), total)
+        yield from (requests, durations)

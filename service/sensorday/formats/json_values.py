@@ -10,7 +10,7 @@ from typing import Any
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_METRIC_NAME_BYTES, MAX_METRICS, MAX_NESTING, MAX_READINGS
 from sensorday.domain.numbers import Scaled, whole_number
-from sensorday.domain.readings import Draft, Rejection, Value
+from sensorday.domain.readings import Draft, Rejection, Value, text_value
 from sensorday.domain.times import parse_time, to_us
 from sensorday.formats.json_text import RepeatedKeys, Unreadable
 from sensorday.formats.values import Values
@@ -171,6 +171,12 @@ class JsonValues(Values):
             last.warnings += values.warnings
         else:
             self.history.append((time, values))
+
+
+def as_number(given: Any) -> Scaled | None:
+    """None for a decoded JSON value that is no number, or one past the limits."""
+    number = text_value(str(given)) if type(given) in (int, str) else given
+    return number if isinstance(number, Scaled) else None
 
 
 def plain_values(node: dict[str, Any]) -> dict[str, Value] | None:

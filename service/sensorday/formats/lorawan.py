@@ -1,21 +1,21 @@
-"""What the uplinks of all LoRaWAN network servers have in common, and the reading that one makes."""
+"""The uplinks of The Things Stack's webhooks and of ChirpStack v4's HTTP integration."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from sensorday.domain.errors import Invalid
+from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.readings import Draft
-from sensorday.formats.json_numbers import as_number
 from sensorday.formats.json_readings import read_time
 from sensorday.formats.json_text import read_document
-from sensorday.formats.json_values import JsonValues
+from sensorday.formats.json_values import JsonValues, as_number
 
 _NETWORK_METRICS = ("rssi", "snr", "rawPayload", "fPort")
+_UPLINK_KEYS = frozenset({"rxInfo", "fPort", "data"})
 _UNITS = {"rssi": "dBm", "snr": "dB"}
 
 
 @dataclass(frozen=True, slots=True)
-class Uplink:
+class _Uplink:
     """Fields are JSON values as the network sent them, None where it left one out."""
 
     device_id: str
@@ -29,7 +29,65 @@ class Uplink:
     warnings: tuple[str, ...] = ()
 
 
-def read_event(body: bytes) -> dict[str, Any]:
+def read_things_stack(body: bytes) -> list[Draft]:
+    """Empty for a message that is not an uplink."""
+    event = _read_event(body)
+    ids, message = event.get("end_device_ids"), event.get("uplink_message")
+    if message is None and ids is not None:
+        return []
+    name, eui = _member(ids, "device_id"), _member(ids, "dev_eui")
+    # A device that is activated by personalisation may have no DevEUI.
+    device_id = eui.lower() if isinstance(eui, str) and eui.strip("0") else name
+    if not isinstance(device_id, str) or not isinstance(message, dict):
+        raise Invalid(
+            'the body lacks "end_device_ids" or "uplink_message"; send the JSON of a webhook of The Things Stack v3, '
+            "and keep both if you filter its fields"
+        )
+    complaints = message.get("decoded_payload_warnings")
+    return _uplink_readings(
+        _Uplink(
+            device_id,
+            name,
+            time=event.get("received_at") or message.get("received_at"),
+            counter=message.get("f_cnt"),
+            port=message.get("f_port"),
+            payload=message.get("frm_payload"),
+            decoded=message.get("decoded_payload"),
+            gateways=message.get("rx_metadata"),
+            warnings=tuple(
+                f"the payload formatter warns: {shown(text)}"
+                for text in (complaints if isinstance(complaints, list) else ())
+                if isinstance(text, str)
+            ),
+        )
+    )
+
+
+def read_chirpstack(body: bytes, kind: str | None) -> list[Draft]:
+    """Empty for an event that is not an uplink. `kind` is the query's `event`, which a relay may have dropped."""
+    if kind and kind != "up":
+        return []
+    event = _read_event(body)
+    info = event.get("deviceInfo")
+    if not isinstance(eui := _member(info, "devEui"), str):
+        raise Invalid('the body lacks "deviceInfo.devEui"; send the JSON of the HTTP integration of ChirpStack v4')
+    if not kind and _UPLINK_KEYS.isdisjoint(event):
+        return []
+    return _uplink_readings(
+        _Uplink(
+            eui.lower(),
+            _member(info, "deviceName"),
+            time=event.get("time"),
+            counter=event.get("fCnt"),
+            port=event.get("fPort"),
+            payload=event.get("data"),
+            decoded=event.get("object"),
+            gateways=event.get("rxInfo"),
+        )
+    )
+
+
+def _read_event(body: bytes) -> dict[str, Any]:
     try:
         event = read_document(body)
     except Invalid as error:
@@ -41,12 +99,12 @@ def read_event(body: bytes) -> dict[str, Any]:
     return event
 
 
-def member(document: Any, key: str) -> Any:
+def _member(document: Any, key: str) -> Any:
     """`document[key]`, or None whatever else `document` is."""
     return document.get(key) if isinstance(document, dict) else None
 
 
-def uplink_readings(uplink: Uplink) -> list[Draft]:
+def _uplink_readings(uplink: _Uplink) -> list[Draft]:
     """The uplink's reading, then those of its buffered history.
 
     Networks do not send an uplink again, so its raw payload is kept if the decoded values cannot be.
@@ -96,7 +154,7 @@ def _strongest(gateways: Any) -> dict[str, Any]:
     heard = [
         (rssi, as_number(gateway.get("snr", 0)))
         for gateway in (gateways if isinstance(gateways, list) else ())
-        if (rssi := as_number(member(gateway, "rssi") or member(gateway, "channel_rssi")))
+        if (rssi := as_number(_member(gateway, "rssi") or _member(gateway, "channel_rssi")))
     ]
     if not heard:
         return {}

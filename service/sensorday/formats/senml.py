@@ -8,8 +8,8 @@ from sensorday.domain.limits import MAX_READING_BYTES
 from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.readings import Draft, Rejection, Value, quoted_value, text_value
 from sensorday.domain.times import SECOND
-from sensorday.formats.json_numbers import as_number
 from sensorday.formats.json_text import RepeatedKeys, Unreadable, read_documents
+from sensorday.formats.json_values import as_number
 from sensorday.formats.series_names import fitted
 from sensorday.formats.values import NOT_FINITE_REASON
 

@@ -8,8 +8,7 @@ from sensorday.api import models
 from sensorday.api.openapi import BEARER, parameter, problems, request_body
 from sensorday.api.posting import Post, verdict_response
 from sensorday.domain.readings import Draft
-from sensorday.formats.chirpstack import read_chirpstack
-from sensorday.formats.things_stack import read_things_stack
+from sensorday.formats.lorawan import read_chirpstack, read_things_stack
 
 router = APIRouter(
     tags=["webhooks"],

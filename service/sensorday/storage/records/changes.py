@@ -4,10 +4,11 @@ import asyncio
 import random
 import zlib
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from functools import lru_cache
 from time import monotonic
 from typing import Generic, TypeVar
 
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from sensorday.domain.errors import Unavailable
 from sensorday.runtime.tasks import Background
@@ -32,6 +33,7 @@ _TRUSTED_SECONDS = 20
 _SLOW_CHECK_SECONDS = 0.5
 
 
+@lru_cache(16_384)
 def _counter(key: str) -> int:
     return zlib.crc32(key.encode("utf-8", "replace")) % _COUNTERS
 
@@ -129,16 +131,20 @@ class RecordCache(Generic[V]):
         """`load` gives a value for every key that it is asked for."""
         self._changes = changes
         self._load = load
-        self._entries: LRUCache[str, tuple[V, int, float]] = LRUCache(max_size, lambda entry: size_of(entry[0]))
+        # Every request looks up a token and a device, and keeping an order of use would double the cost of that.
+        self._entries: FIFOCache[str, tuple[V, int, float]] = FIFOCache(max_size, lambda entry: size_of(entry[0]))
 
     async def get(self, key: str) -> V:
         return self.peek(key) or (await self.get_many((key,)))[key]
 
     def peek(self, key: str) -> V | None:
         """What `get` gives, if that takes no call to the store."""
-        entry, changes, now = self._entries.get(key), self._changes, monotonic()
-        is_good = entry and entry[2] > now and entry[1] == changes.generation(key) and changes.is_fresh(now)
-        return entry[0] if entry and is_good else None
+        try:
+            value, generation, expires = self._entries[key]
+        except KeyError:
+            return None
+        changes, now = self._changes, monotonic()
+        return value if expires > now and generation == changes.generation(key) and changes.is_fresh(now) else None
 
     async def get_many(self, keys: Iterable[str]) -> dict[str, V]:
         await self._changes.catch_up()

@@ -26,15 +26,17 @@ QUIET = 20 * SECOND
 # Any day is sealed when its log has grown this long, since every read of that day goes through it.
 _MAX_ENTRIES = 128
 _MAX_WEIGHT = 20_000
+# Much of a rewrite's cost is fixed, so a day that was sealed within `QUIET` may gather this many.
+_MAX_ENTRIES_WHEN_BUSY = 2_048
 _DAYS_AT_ONCE = 32
 # Compressing takes the processor's time, which on a small board is well over the limit for the store's answers.
 _PLANNING_SECONDS = 60
 
 _LOG_SIZES = f"""
 SELECT json_group_array(json_array(id, device, day, (
-    SELECT count(*) >= {_MAX_ENTRIES} OR sum(weight) >= {_MAX_WEIGHT}
-    FROM (SELECT weight FROM log WHERE {LOG_OF_DAY} LIMIT {_MAX_ENTRIES})
-) IS 1)) FROM (SELECT * FROM log_days WHERE id > ? ORDER BY id LIMIT ?) AS log_days
+    SELECT iif(sum(weight) >= {_MAX_WEIGHT}, {_MAX_ENTRIES_WHEN_BUSY}, count(*))
+    FROM (SELECT weight FROM log WHERE {LOG_OF_DAY} LIMIT {_MAX_ENTRIES_WHEN_BUSY})
+))) FROM (SELECT * FROM log_days WHERE id > ? ORDER BY id LIMIT ?) AS log_days
 """
 _LISTED_AT_ONCE = 10_000
 
@@ -49,6 +51,8 @@ class Sealer:
         self._objects = objects
         self._clock = clock
         self._due: deque[DayKey] = deque()
+        self._sealed: dict[DayKey, int] = {}
+        """When days were found due, for those where that was a moment ago."""
         self._failed: set[DayKey] = set()
         self._listed_id = 0
         self._lock = asyncio.Lock()
@@ -113,8 +117,11 @@ class Sealer:
         self._listed_id = max(listed)[0] if len(listed) == _LISTED_AT_ONCE else 0
         now_us = self._clock()
         self.written = {key: at for key, at in self.written.items() if 0 <= now_us - at < QUIET}
-        for _, device_id, day, is_long in listed:
+        self._sealed = {key: at for key, at in self._sealed.items() if 0 <= now_us - at < QUIET}
+        for _, device_id, day, length in listed:
             key = device_id, day
+            is_long = length >= (_MAX_ENTRIES_WHEN_BUSY if key in self._sealed else _MAX_ENTRIES)
             is_due = is_long or (day < now_us // DAY and key not in self.written)
             if is_due and key not in self._failed and key not in self._database.damage:
                 self._due.append(key)
+                self._sealed[key] = now_us
