@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from time import monotonic
@@ -21,24 +21,26 @@ from sensorday.app.sender import Sender
 from sensorday.app.single_ingest import single_write
 from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
+from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.arrival import Arrivals, Timing
 from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Kind
-from sensorday.domain.readings import Draft, Note, Rejection, Verdict
+from sensorday.domain.readings import Draft, Note, Reading, Rejection, Verdict
 from sensorday.domain.regular import RegularBatch
 from sensorday.domain.slow_clocks import MIN_LAG, SlowClocks
 from sensorday.formats.images import check_whole
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
-from sensorday.storage.layout import IMAGE, key_time, metric_names
-from sensorday.storage.ports import Item
+from sensorday.storage.layout import IMAGE
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.problems import Problems
 
 # A request is read and stored a slice at a time, which bounds its memory and lets other requests in between.
 _SLICE_CELLS = 6_000
 _SLICE_SECONDS = 0.05
+
+_BACKUP = Sender(WHOLE_FLEET)
 
 
 class Stored(msgspec.Struct, frozen=True):
@@ -160,27 +162,16 @@ class Ingest:
         reason = f"this device's token was used to post to {shown(named)}; correct the id in the address to {own}"
         self._note(sender, "rejected", [Note(0, reason, None)])
 
-    async def restore(self, device_id: str, items: Sequence[Item], pictures: dict[str, bytes]) -> dict[str, str]:
-        """Stores readings as they were in a backup. Gives the reason, by dataId, for each that is refused."""
-        profile = await self._catalog.profiles.get(device_id)
-        refused: dict[str, str] = {}
-
-        def gather() -> list[DeviceWrite]:
-            write = DeviceWrite(profile)
-            for item in items:
-                if item[1] not in refused:
-                    write.add(item, key_time(item[1]))
-            return [write] if write.batches else []
-
-        writes = gather()
-        if reasons := (await self._writer.record(writes)).get(device_id):
-            for _, data_id, attributes in items:
-                if names := metric_names(attributes) & reasons.keys():
-                    refused[data_id] = reasons[min(names)]
-                    pictures.pop(attributes.get(IMAGE, ""), None)
-            writes = gather()
-        await self._commit(Stored(writes, self._clock(), None), pictures)
-        return refused
+    async def restore(self, readings: Sequence[Reading], pictures: Mapping[str, bytes]) -> Submission:
+        """Stores a backup's readings of one device, with the checks of any write. The result has the verdict."""
+        await self._disk.check()
+        timing = Timing(self._arrivals, self._clock(), None, None, True, self._clock.certain)
+        submission = Submission(_BACKUP, timing)
+        submission.place_restored(await self._catalog.profiles.get(readings[0].device_id), readings, pictures)
+        await self._store(submission)
+        if submission.needs_resend:
+            raise Unavailable(PICTURES_REFUSED)
+        return submission
 
     async def _store_regular(self, regular: RegularBatch, submission: Submission) -> bool:
         """False, with no reading stored, if the batch has to take the general path."""
@@ -237,10 +228,8 @@ class Ingest:
 
     async def _store(self, submission: Submission) -> None:
         writes, pictures = submission.build_writes()
-        if pictures:
-            offered = submission.offered_pictures()
-            expired = await self._pictures.expired(offered)
-            without_room = await self._pictures.without_room({key: offered[key] for key in offered.keys() - expired})
+        if submission.offered_pictures:
+            expired, without_room = await self._pictures.refused(submission.offered_pictures)
             if expired or without_room:
                 submission.drop_pictures(expired, without_room)
                 writes, pictures = submission.build_writes()
@@ -251,7 +240,8 @@ class Ingest:
         if pictures and submission.sender.select:  # A reading that is there already may have had its picture deleted.
             batches = (batch for write in new for batch in write.batches.values())
             pictures = {key: pictures[key] for batch in batches for key in batch.values_of(IMAGE)}
-        await self._commit(Stored(new, submission.timing.arrival_us, submission.sender), pictures)
+        sender = None if submission.sender is _BACKUP else submission.sender
+        await self._commit(Stored(new, submission.timing.arrival_us, sender), pictures)
         submission.acknowledge(writes)
 
     async def _commit(self, stored: Stored, pictures: dict[str, bytes]) -> None:

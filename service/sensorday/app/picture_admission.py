@@ -28,29 +28,24 @@ class PictureAdmission:
         self._disk = disk
         self._certain = certain
 
-    async def expired(self, offered: Mapping[str, OfferedPicture]) -> set[str]:
-        """Those of these object keys whose readings are to be stored without them."""
-        keys = {
+    async def refused(self, offered: Mapping[str, OfferedPicture]) -> tuple[set[str], set[str]]:
+        """Of these object keys, those that have expired, and unless all others fit, those that are not yet stored."""
+        expired = {
             key
             for key, one in offered.items()
             if one.time_us < kept_from(one.device.settings.keep_pictures_us, self._certain)
         }
-        rewritten = [key for key in keys if offered[key].has_values]
-        await self._note([offered[key] for key in rewritten])
+        wanted = {key: one.size_bytes for key, one in offered.items() if one.size_bytes and key not in expired}
+        without_room: set[str] = set()
+        if wanted and not await self._disk.has_room_for_pictures(sum(wanted.values())):
+            present = await each(wanted, self._objects.exists)
+            without_room = {key for key, is_there in zip(wanted, present, strict=True) if not is_there}
+            self._disk.refused_pictures += len(without_room)
+            await self._disk.check()
+        await self._note([offered[key] for key in expired | without_room if offered[key].has_values])
         # An earlier copy of the reading may still have its picture, to which nothing would lead any more.
-        await each(rewritten, self._objects.delete)
-        return keys
-
-    async def without_room(self, offered: Mapping[str, OfferedPicture]) -> set[str]:
-        """Unless all fit, those that are not stored already. Their readings are to go without them."""
-        if not offered or await self._disk.has_room_for_pictures(sum(one.size_bytes for one in offered.values())):
-            return set()
-        present = await each(offered, self._objects.exists)
-        keys = {key for key, is_there in zip(offered, present, strict=True) if not is_there}
-        self._disk.refused_pictures += len(keys)
-        await self._disk.check()
-        await self._note([offered[key] for key in keys if offered[key].has_values])
-        return keys
+        await each([key for key in expired if offered[key].has_values], self._objects.delete)
+        return expired, without_room
 
     async def _note(self, pictures: list[OfferedPicture]) -> None:
         times: dict[str, list[int]] = {}

@@ -1,6 +1,6 @@
 """One request on its way through ingest: its drafts get a device, a time and an item, and each gets its verdict."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from operator import attrgetter
 
 import msgspec
@@ -12,11 +12,12 @@ from sensorday.app.writer import DeviceWrite
 from sensorday.domain.arrival import Timing
 from sensorday.domain.errors import Forbidden, Invalid, shown
 from sensorday.domain.expiry import expired_picture, expired_reading
+from sensorday.domain.images import Image
 from sensorday.domain.limits import MAX_LABEL_CHARS, MAX_UNIT_CHARS
 from sensorday.domain.names import check_device_id, is_label
-from sensorday.domain.readings import Draft, Note, Verdict
+from sensorday.domain.readings import Draft, Note, Reading, Verdict
 from sensorday.formats.series_names import move_to_bucket
-from sensorday.storage.layout import IMAGE, reading_item, split_attribute
+from sensorday.storage.layout import IMAGE, reading_attributes, reading_item, split_attribute
 from sensorday.storage.ports import Item
 from sensorday.storage.records.catalog import Profile
 
@@ -31,6 +32,8 @@ class _Placed(msgspec.Struct, gc=False):
     profile: Profile
     time_us: int
     received_us: int
+    restored: Reading | None = None
+    """What a backup holds. Its dataId and the key of its picture stay, and its values are taken whole or not at all."""
 
 
 class Submission:
@@ -46,6 +49,11 @@ class Submission:
         """By device id. The caller fills it for the ids that `find_devices` gives."""
         self.needs_resend = False
         """A picture found no room, and its sender can send it again."""
+        self.expired_readings: set[int] = set()
+        self.expired_pictures: set[int] = set()
+        """Their places."""
+        self.offered_pictures: dict[str, OfferedPicture] = {}
+        """Those of the writes that were built last, by object key."""
         self._without_picture: dict[int, str] = {}
         """By place, why a reading goes without its picture."""
         self._refusals: dict[str | None, Invalid | Forbidden] = {}
@@ -112,15 +120,25 @@ class Submission:
             for index, draft, device, time_us in self.timing.resolve_waiting(self.verdict)
         ]
 
+    def place_restored(self, profile: Profile, readings: Iterable[Reading], pictures: Mapping[str, bytes]) -> None:
+        """Places a backup's readings of one device. `pictures` has those that are to be saved, by object key."""
+        for place, one in enumerate(readings):
+            draft = Draft(one.device_id, one.time_us, one.values, one.source_id)
+            if one.image and one.image.key in pictures:
+                draft.image = Image(pictures[one.image.key], one.image.content_type)
+            self._placed.append(_Placed(place, draft, profile, one.time_us, one.received_us, one))
+            self.verdict.data_ids.append(None)
+
     def build_writes(self) -> tuple[Collection[DeviceWrite], dict[str, bytes]]:
         """The placed drafts as items by device, and their pictures by object key."""
         writes: dict[str, DeviceWrite] = {}
         pictures: dict[str, bytes] = {}
-        self._items = []
+        self._items, self.offered_pictures = [], {}
         for one in self._placed:
             draft, device_id = one.draft, one.profile.device.device_id
             if self.timing.is_expired(one.profile.device, one.time_us):
                 self.reject(one.place, expired_reading(one.profile.device.settings), device_id)
+                self.expired_readings.add(one.place)
                 continue
             try:
                 item = reading_item(device_id, one.time_us, draft.values, draft.source_id, draft.image, one.received_us)
@@ -128,7 +146,9 @@ class Submission:
                 reason = str(error) if isinstance(error, Invalid) else "the reading has broken text; send it as UTF-8"
                 self.reject(one.place, reason, device_id)
                 continue
-            if draft.image and one.place in self._without_picture:
+            if one.restored:
+                item = item[0], one.restored.data_id, reading_attributes(one.restored)
+            if one.place in self._without_picture:
                 del item[2][IMAGE]
                 if not draft.values:
                     self.reject(one.place, self._without_picture[one.place], device_id)
@@ -137,23 +157,18 @@ class Submission:
             write = writes.get(device_id) or writes.setdefault(device_id, DeviceWrite(one.profile))
             write.is_replay = draft.is_replay and (write.is_replay or not write.batches)
             write.add(item, one.time_us)
-            if draft.image and IMAGE in item[2]:
-                pictures[item[2][IMAGE]] = draft.image.data
+            if key := item[2].get(IMAGE):
+                size_bytes = len(draft.image.data) if draft.image else 0
+                self.offered_pictures[key] = OfferedPicture(
+                    one.profile.device, one.time_us, size_bytes, bool(draft.values)
+                )
+                if draft.image:
+                    pictures[key] = draft.image.data
             if draft.origins:
                 write.origins[id(draft.origins)] = draft.origins
             if draft.units or draft.device_name:
                 _take_labels(write, draft)
         return writes.values(), pictures
-
-    def offered_pictures(self) -> dict[str, OfferedPicture]:
-        """The pictures of the writes that were built, by object key."""
-        return {
-            item[IMAGE]: OfferedPicture(
-                one.profile.device, one.time_us, len(one.draft.image.data), bool(one.draft.values)
-            )
-            for one, (_, _, item) in self._items
-            if one.draft.image
-        }
 
     def drop_pictures(self, expired: Collection[str], without_room: Collection[str]) -> None:
         """Leaves out the pictures with these object keys. Their readings keep their dataIds. Build the writes again."""
@@ -161,6 +176,7 @@ class Submission:
         for one, (_, _, item) in self._items:
             if item.get(IMAGE) in expired:
                 self._without_picture[one.place] = expired_picture(one.profile.device.settings)
+                self.expired_pictures.add(one.place)
             elif item.get(IMAGE) in without_room:
                 self._without_picture[one.place] = PICTURES_REFUSED
                 self.needs_resend |= not one.draft.is_sent_once
@@ -173,7 +189,7 @@ class Submission:
             reasons = refused.get(device_id, {})
             if names := [name for name in draft.values if name in reasons]:
                 draft.values = {name: value for name, value in draft.values.items() if name not in reasons}
-                if not draft.values and not draft.image:
+                if one.restored or (not draft.values and not draft.image):
                     self.reject(one.place, f"{shown(names[0])} cannot be stored: {reasons[names[0]]}", device_id)
                     continue
                 others = f" and {len(names) - 1} more were" if len(names) > 1 else " was"

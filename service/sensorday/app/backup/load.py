@@ -26,15 +26,13 @@ from sensorday.app.backup.records import (
 )
 from sensorday.app.backup.retry import rows, with_retries
 from sensorday.domain.activity import Activity
-from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
-from sensorday.domain.errors import Invalid, Unavailable, shown
-from sensorday.domain.expiry import kept_from
+from sensorday.domain.devices import DevicePatch
+from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, key_time, metric_names, problems_pk, readings_pk
+from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, item_reading, key_time, problems_pk
 from sensorday.storage.ports import Attributes, Item
 from sensorday.storage.records.arrivals import RESTORED_ARRIVALS, backup_items
 from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
@@ -106,8 +104,7 @@ class Loader:
             for record in batch:
                 if isinstance(record, ReadingRecord):
                     by_device.setdefault(record.device_id, []).append(record)
-            kept = await each((partial(self._unexpired, one) for one in by_device.values()), with_retries)
-            await each((partial(self._readings, one) for one in kept if one), with_retries, _DEVICES_AT_ONCE)
+            await each((partial(self._readings, one) for one in by_device.values()), with_retries, _DEVICES_AT_ONCE)
         if finished:
             if finished.version == 1:
                 await self._arrivals()
@@ -167,54 +164,29 @@ class Loader:
         await self._app.table.put([item for item in listed + problems if item[:2] not in present])
         await self._app.changes.announce(key for item in listed for key in item[:2])
 
-    async def _unexpired(self, records: list[ReadingRecord]) -> list[ReadingRecord]:
-        """Readings of one device, without the readings and pictures that are older than it keeps them."""
-        device_id, clock = records[0].device_id, self._app.clock.certain
-        settings = (await self._app.catalog.profiles.get(device_id)).device.settings
-        readings_from = kept_from(settings.keep_readings_us, clock)
-        pictures_from = kept_from(settings.keep_pictures_us, clock)
-        young = [record for record in records if key_time(record.data_id) >= readings_from]
-        kept, lost_pictures = [], []
-        for record in young:
-            if IMAGE in record.item and (time_us := key_time(record.data_id)) < pictures_from:
-                lost_pictures.append(time_us)
-                if metric_names(record.item) != {IMAGE_METRIC}:
-                    values = {name: value for name, value in record.item.items() if name != IMAGE}
-                    kept.append(ReadingRecord(device_id, record.data_id, values))
-            else:
-                kept.append(record)
-        if lost_pictures:
-            await self._app.picture_months.note(device_id, lost_pictures)
-        self._outcome.expired_readings += len(records) - len(young)
-        self._outcome.expired_pictures += len(lost_pictures)
-        return kept
-
     async def _readings(self, records: list[ReadingRecord]) -> None:
-        """Restores readings of one device."""
-        device_id = records[0].device_id
+        """Restores readings of one device, and pictures that the store has deleted or lost."""
+        device_id, outcome = records[0].device_id, self._outcome
         stored = await self._stored(records)
-        # A reading whose picture was deleted gets it back, and keeps its arrival.
-        without_picture = [
-            (readings_pk(device_id, known.time_us // DAY), one.data_id, one.item | {RECEIVED: known.received_us})
-            for one in records
-            if one.image and (known := stored.get(one.data_id)) and not known.image
-        ]
-        items = [
-            (readings_pk(device_id, key_time(one.data_id) // DAY), one.data_id, one.item)
-            for one in records
-            if one.data_id not in stored
-        ]
-        # Also for a reading that is there, which brings back a picture that the store has lost.
         pictures = {record.item[IMAGE]: record.image for record in records if record.image}
         present = await each(pictures, self._app.objects.exists)
         lacking = {key: data for (key, data), is_there in zip(pictures.items(), present, strict=True) if not is_there}
-        if lacking and not await self._app.disk.has_room_for_pictures(sum(map(len, lacking.values()))):
-            raise Unavailable("the disk is full for pictures; make room on it, then send the request again")
-        refused = await self._app.ingest.restore(device_id, items + without_picture, lacking)
-        self._outcome.added.readings += len(items) - len(refused)
-        self._outcome.added.images += len(lacking)
-        for reason in refused.values():
-            self._outcome.refuse(device_id, reason)
+        readings = []
+        for one in records:
+            known = stored.get(one.data_id)
+            if not known or (one.image and (not known.image or one.item[IMAGE] in lacking)):
+                arrival = {RECEIVED: known.received_us} if known else {}
+                readings.append(item_reading(device_id, one.data_id, one.item | arrival))
+        if not readings:
+            return
+        done = await self._app.ingest.restore(readings, lacking)
+        outcome.added.readings += sum(one is not None and one not in stored for one in done.verdict.data_ids)
+        outcome.added.images += len(lacking.keys() & done.offered_pictures.keys())
+        outcome.expired_readings += len(done.expired_readings)
+        outcome.expired_pictures += len(done.expired_pictures)
+        for note in done.verdict.rejected:
+            if note.index not in done.expired_readings and note.index not in done.expired_pictures:
+                outcome.refuse(device_id, note.reason)
 
     async def _stored(self, records: list[ReadingRecord]) -> dict[str, Reading]:
         """Looking costs far less than writing, keeps a later `receivedAt`, and leaves packed days as they are."""
