@@ -48,7 +48,15 @@ BY_NAME = {step.__name__: step for step in STEPS}
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description="Sensorday beside InfluxDB and VictoriaMetrics.")
 parser.add_argument("steps", nargs="*", metavar="STEP", help=f"Some of {', '.join(BY_NAME)}. Default: all.")
 parser.add_argument("--rounds", type=int, default=3)
-parser.add_argument("--seconds", type=int, default=5, help="The length of each write load.")
+parser.add_argument("--seconds", type=int, default=5, help="The length of a short write load.")
+parser.add_argument("--write-seconds", type=int, default=60, help="That of single, batch and backfill.")
+parser.add_argument(
+    "--without",
+    action="append",
+    default=[],
+    choices=["influxdb", "victoriametrics", "json", "lines"],
+    help="A peer to leave out, or a form of Sensorday's writes.",
+)
 parser.add_argument("--soak-seconds", type=int, default=300)
 parser.add_argument("--earlier", type=Path, help="A checkout of an earlier release, to run beside this one.")
 options = parser.parse_args()
@@ -63,7 +71,7 @@ os.environ.update(environment)
 print(
     f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}"
 )
-with Plan(options.rounds, options.seconds, options.soak_seconds, options.earlier) as plan:
+with Plan(options) as plan:
     for name in plan.missing:
         print(f"{name} is not installed, and is left out.")
     for name in options.steps or BY_NAME:

@@ -22,6 +22,8 @@ class Run:
     p99_ms: float
     per_cpu_second: float
     refused: int
+    sealed: int | None
+    """How many readings the embedded store sealed during the load."""
 
 
 @cache
@@ -66,9 +68,10 @@ def post(system: System, form: str, per_post: int, connections: int, seconds: in
         str(first),
         str(share),
     ]
-    cpu_seconds = system.cpu_seconds()
+    sealed_before, cpu_seconds = system.sealed(), system.cpu_seconds()
     output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=seconds + 60).stdout
     cpu_seconds = system.cpu_seconds() - cpu_seconds
+    sealed = None if sealed_before is None else system.sealed() - sealed_before
     answered, refused, broken, duration_us, p99_us = map(int, re.findall(r"RESULT (.*)", output)[0].split())
     system.next_tick += (answered + connections) // share + 2
     acknowledged = (answered - refused) * per_post
@@ -79,6 +82,5 @@ def post(system: System, form: str, per_post: int, connections: int, seconds: in
             break
     if not acknowledged <= stored <= (answered + broken + connections + 1) * per_post:
         raise SystemExit(f"{system.name} acknowledged {acknowledged:,} readings and holds {stored:,}")
-    return Run(
-        acknowledged, acknowledged / duration_us * 1e6, p99_us / 1000, acknowledged / cpu_seconds, refused + broken
-    )
+    per_second, per_cpu_second = acknowledged / duration_us * 1e6, acknowledged / cpu_seconds
+    return Run(acknowledged, per_second, p99_us / 1000, per_cpu_second, refused + broken, sealed)

@@ -1,10 +1,10 @@
 """What one run of the benchmark has to work with."""
 
 import shutil
+from argparse import Namespace
 from collections import defaultdict
 from contextlib import ExitStack
 from functools import cached_property, partial
-from pathlib import Path
 
 from benchmarks.peers import InfluxDB, VictoriaMetrics
 from benchmarks.systems import EarlierRelease, Sensorday, System, scratch
@@ -12,19 +12,22 @@ from tests.support.stand_ins import Backend, find_program, run_dynalite, run_mot
 
 
 class Plan(ExitStack):
-    def __init__(self, rounds: int, seconds: int, soak_seconds: int, earlier: Path | None = None) -> None:
+    def __init__(self, options: Namespace) -> None:
         super().__init__()
-        self.rounds = rounds
-        self.seconds = seconds
-        self.soak_seconds = soak_seconds
-        self.embedded = [Sensorday, *([partial(EarlierRelease, earlier)] if earlier else [])]
+        self.rounds: int = options.rounds
+        self.seconds: int = options.seconds
+        self.write_seconds: int = options.write_seconds
+        self.soak_seconds: int = options.soak_seconds
+        self.without: list[str] = options.without
+        self.embedded = [Sensorday, *([partial(EarlierRelease, options.earlier)] if options.earlier else [])]
         self.peak_megabytes: dict[str, list[float]] = defaultdict(list)
-        self.peers = [peer for peer in (InfluxDB, VictoriaMetrics) if shutil.which(peer.program)]
+        self._wanted = [peer for peer in (InfluxDB, VictoriaMetrics) if peer.name.lower() not in self.without]
+        self.peers = [peer for peer in self._wanted if shutil.which(peer.program)]
         self.has_dynalite = bool(find_program("dynalite"))
 
     @property
     def missing(self) -> list[str]:
-        peers = [peer.name for peer in (InfluxDB, VictoriaMetrics) if peer not in self.peers]
+        peers = [peer.name for peer in self._wanted if peer not in self.peers]
         return peers + ["dynalite"] * (not self.has_dynalite)
 
     def new_table(self) -> Backend:

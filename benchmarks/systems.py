@@ -106,6 +106,9 @@ class System:
         """How many readings the load's devices have."""
         raise NotImplementedError
 
+    def sealed(self) -> int | None:
+        """How many readings are in their lasting form, if the system tells."""
+
     def come_to_rest(self) -> None:
         """Waits until what was loaded is stored in its lasting form."""
 
@@ -148,6 +151,11 @@ class Sensorday(System):
         self.headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
         token = json.loads(self.request("/v1/tokens", '{"role": "admin"}'))["token"]
         self.headers = {"Authorization": f"Bearer {token}"}
+
+    def sealed(self) -> int | None:
+        if self.backend.kind == "embedded" and run_sql(self.backend, "PRAGMA user_version")[0][0]:
+            return run_sql(self.backend, "SELECT coalesce(sum(count), 0) FROM chunks")[0][0]
+        return None
 
     def come_to_rest(self) -> None:
         self.restart()  # A new process seals past days without waiting for them to be quiet.

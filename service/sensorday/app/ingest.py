@@ -76,6 +76,8 @@ class Ingest:
         """Called on the request's path, so they touch memory alone and never raise."""
         self.before_acknowledging: list[Callable[[Stored], Awaitable[None]]] = []
         """Awaited after the listeners. An error fails the request, though its readings are durable."""
+        self.on_refused: Callable[[], None] = lambda: None
+        """Called when a sender is told to send its readings again."""
         self._writer = writer
         self._queries = queries
         self._disk = disk
@@ -91,21 +93,25 @@ class Ingest:
 
     async def write(self, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
         """Returns once every accepted reading is durable. After `Unavailable` some may be stored: send all again."""
-        if self._disk.is_low:
-            await self._disk.check()
         clock, zones = self._clock, (sender.zone, self._default_zone)
         now_us = clock()
         clock_fault = clock.error() if clock.is_unset else None
         timing = Timing(self._arrivals, now_us, *zones, sender.historic, clock.certain, clock.behind_us, clock_fault)
-        write = None
-        if type(entries) is list and len(entries) == 1:
-            write = single_write(entries[0], sender, timing, self._catalog)
-        if write is None:
+        try:
+            if self._disk.is_low:
+                await self._disk.check()
+            write = None
+            if type(entries) is list and len(entries) == 1:
+                write = single_write(entries[0], sender, timing, self._catalog)
+            if write:
+                await self._commit(Stored([write], now_us, sender), {})
+                self.accepted += 1
+                [batch] = write.batches.values()
+                return Verdict([batch.items[0][1]])
             return await self._write_any(entries, Submission(sender, timing))
-        await self._commit(Stored([write], now_us, sender), {})
-        self.accepted += 1
-        [batch] = write.batches.values()
-        return Verdict([batch.items[0][1]])
+        except Unavailable:
+            self.on_refused()
+            raise
 
     async def _write_any(self, entries: Iterable[Draft | Rejection], submission: Submission) -> Verdict:
         sender, timing = submission.sender, submission.timing
