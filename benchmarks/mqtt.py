@@ -9,8 +9,9 @@ from benchmarks import data, load
 from benchmarks.plan import Plan
 from benchmarks.report import table
 from benchmarks.systems import Sensorday, scratch
-from tests.support.mosquitto import PROGRAM, Mosquitto
+from tests.support.mosquitto import Mosquitto
 from tests.support.processes import wait_until
+from tests.support.stand_ins import find_program
 
 # Each mosquitto_pub stays below 65,535 messages, the number of packet ids.
 _PUBLISHERS = 2
@@ -33,12 +34,12 @@ class Subscribed(Sensorday):
 
 
 def mqtt(plan: Plan) -> None:
-    if not PROGRAM:
+    if not (program := find_program("mosquitto")):
         print("Mosquitto is not installed, and MQTT is left out.")
         return
     rates, cpu_rates = defaultdict(list), defaultdict(list)
     for _ in range(plan.rounds):
-        with Mosquitto(scratch()) as broker, Subscribed(broker).running() as system:
+        with Mosquitto(program, scratch()) as broker, Subscribed(broker).running() as system:
             load.warm_up(system, "json", 1, 64)
             posted = load.post(system, "json", 1, 64, plan.seconds)
             measured = {_HTTP: (posted.per_second, posted.per_cpu_second), _MQTT: _publish(system, broker)}
