@@ -66,3 +66,17 @@ def test_a_groups_report_is_saved_and_a_failure_is_shown(page, visit, probe):
     with page.expect_download() as download:
         press(page, "Make the report")
     assert ",day,2024-05-01,,,,23,,3.6," in download.value.path().read_text("utf-8-sig")
+
+
+def test_on_a_phone_a_report_s_excursions_and_gaps_are_on_the_screen(phone, alert_site, device):
+    readings = [at(10 * n, temperature=12.25 if 20 <= n < 30 else 4) for n in range(144) if not 60 <= n < 90]
+    alert_site.add(device, readings, name="Vaccine fridge, first floor", metrics={"temperature": {"unit": "°C"}})
+    alert_site.http.post("/v1/rules", json={"deviceId": device, "metric": "temperature", "above": 8})
+    query = {"deviceId": device, "date": "2024-05-01", "format": "html"}
+    phone.set_content(alert_site.http.get("/v1/reports", params=query).raise_for_status().text)
+    for label in ("Excursions", "Gaps"):
+        cell = phone.locator(f".summary [data-label={label}]")
+        expect(cell).to_have_text(re.compile("^1"))
+        expect(cell).to_be_in_viewport(ratio=1)
+        assert cell.evaluate("cell => getComputedStyle(cell, '::before').content") == f'"{label}"'
+    assert phone.evaluate("document.documentElement.scrollWidth") == 360
