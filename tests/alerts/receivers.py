@@ -25,7 +25,10 @@ class Received:
 
 
 class Receiver:
-    """Answers a path with `statuses[path]`, by default 200. With None it never answers."""
+    """Answers a path with `statuses[path]`, by default 200. With None it never answers.
+
+    A function in its place gives the status for a body.
+    """
 
     def __enter__(self):
         receiver, self.requests, self.statuses, self._closing = self, [], {}, threading.Event()
@@ -34,6 +37,7 @@ class Receiver:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers.get("content-length", 0)))
                 status = receiver.statuses.get(self.path, 200)
+                status = status(body) if callable(status) else status
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 receiver.requests.append(Received(self.path, headers, body, status))
                 if status is None:
@@ -79,6 +83,12 @@ class Mailbox:
 
     def __exit__(self, *_):
         self._controller.stop()
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address.startswith("nobody@"):
+            return "550 No such mailbox"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))

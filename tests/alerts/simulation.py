@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from sensorday.app.alerts.alerts import AlertFilter
-from sensorday.app.alerts.webhook import NotDelivered
+from sensorday.app.alerts.webhook import NotDelivered, json_body
 from sensorday.domain.access import WHOLE_FLEET, Grant
 from sensorday.domain.alerts.rules import Rule
 from sensorday.domain.errors import Unavailable
@@ -37,12 +37,20 @@ class Simulation:
         self.replicas = []
         self.sent = []
         self.answer = lambda channel: "taken"
-        """Or "refused", or "lost" for a message that arrives while its sender gives up waiting."""
+        """Or "refused", "refused for good", or "lost" for a message that arrives while its sender gives up waiting."""
+        self.tells_troubles = False
+        """Off unless asked for, since a long `skip` looks like a step of the clock."""
         self._ports, self._size = ports, size
         self._is_alone = size == 1 and backend.kind == "embedded"
         self._new_readings = backend.new_readings if self._is_alone else DynamoReadings
         self.leader, self._lease_until = None, 0
-        for module in ("app.alerts.alerting", "app.clock", "storage.records.changes"):
+        for module in (
+            "app.alerts.alerting",
+            "app.alerts.delivery",
+            "app.troubles",
+            "app.clock",
+            "storage.records.changes",
+        ):
             monkeypatch.setattr(f"sensorday.{module}.monotonic", lambda: self.seconds)
 
     @property
@@ -59,7 +67,7 @@ class Simulation:
             await replica.crash()
         while len(self.replicas) < self._size:
             replica = Replica(self._ports, self.clock, self._new_readings)
-            replica.app.alerting.delivery.send = self._receive
+            replica.app.delivery.send = self._receive
             await replica.app.alerting.prepare("http://dashboard", None, is_alone=self._is_alone)
             self.replicas.append(replica)
 
@@ -99,7 +107,8 @@ class Simulation:
         elif candidate := next((one for one in self.replicas if not one.wire.is_dead), None):
             await candidate.app.alerting.evaluation.start()
             await candidate.app.alerting.dispatch.start()
-            await candidate.app.alerting.delivery.load()
+            await candidate.app.delivery.load()
+            await candidate.app.troubles.start()
             self.leader = candidate
         else:
             return
@@ -107,18 +116,22 @@ class Simulation:
         while await alerting.evaluation.step():
             pass
         await alerting.dispatch.step()
-        for channel_id in alerting.delivery.due_channels():
-            await alerting.delivery.deliver(channel_id)
+        if self.tells_troubles:
+            await self.leader.app.troubles.step()
+        delivery = self.leader.app.delivery
+        await delivery.catch_up()
+        for channel_id in delivery.due_channels():
+            await delivery.deliver(channel_id)
 
     async def _receive(self, channel, message):
         answer = self.answer(channel.name)
-        if answer != "refused":
-            self.sent.append(Sent(self.now_us, channel.name, **json.loads(message.body)))
+        if answer not in ("refused", "refused for good"):
+            self.sent.append(Sent(self.now_us, channel.name, **json.loads(json_body(message))))
         if answer != "taken":
-            raise NotDelivered(answer)
+            raise NotDelivered(answer, is_refusal=answer == "refused for good")
 
     async def channel(self, name="duty"):
-        return (await self.app.alerting.channels.create(ADMIN, name, "http://127.0.0.1:1/never-called")).id
+        return (await self.app.channels.create(ADMIN, name, "http://127.0.0.1:1/never-called")).id
 
     async def rule(self, condition, notify=None, **fields):
         channels = (await self.channel(),) if notify is None else notify

@@ -87,7 +87,7 @@ async def test_a_delivered_message_is_not_sent_again_while_the_store_cannot_be_w
     await service.post("f", t=-9)
     await service.run(15)
     service.answer, service.replicas[0].wire.before = lambda _: "taken", refuse
-    delivery = service.app.alerting.delivery
+    delivery = service.app.delivery
     for _ in range(3):
         service.skip(60)
         with pytest.raises(Unavailable):
@@ -102,10 +102,9 @@ async def test_a_channel_that_comes_back_gets_the_alarm_and_one_reminder(simulat
     service.answer = lambda _: "refused"
     await service.rule(WARM, repeat_us=MINUTE)
     await service.post("f", t=-9)
-    await service.run(400, every=4)
-    await service.app.alerting.alerts.annotate(ADMIN, (await service.alerts())[0].id, None, acknowledge=True)
+    await service.run(380, every=4)
     service.answer = lambda _: "taken"
-    await service.run(40, every=4)
+    await service.run(32, every=4)
     assert service.events() == [FIRING, [("f", "repeat")]]
 
 
@@ -113,7 +112,7 @@ async def test_a_restore_brings_back_neither_an_alarm_nor_a_mute_that_has_ended(
     service = await simulate()
     await firing(service)
     await service.app.alerting.alerts.mute(ADMIN, "f", DAY)
-    backup = [record async for record in dump(service.app)]
+    backup = [record async for record in dump(service.app, [])]
     await service.app.alerting.alerts.mute(ADMIN, "f", 0)
     await service.post("f", t=-20)
     await service.run(15)
@@ -127,7 +126,7 @@ async def test_a_dead_device_from_a_backup_without_arrivals_falls_silent_in_its_
     old = await simulate()
     await old.post("f", t=1)
     await old.post("imported", ago=9 * DAY, t=1)
-    backup = [record async for record in dump(old.app) if isinstance(record, DeviceRecord | ReadingRecord)]
+    backup = [record async for record in dump(old.app, []) if isinstance(record, DeviceRecord | ReadingRecord)]
     service = await simulate()
     service.skip(3600)
     await service.rule(Silence(MINUTE))

@@ -97,4 +97,4 @@ async def test_alerts_equal_a_plain_evaluation_and_every_change_is_told_once(sim
         for alert in alerts:
             if alert.closed is None or alert.id in last_state:
                 assert last_state[alert.id] == ("firing" if alert.is_firing else "resolved")
-    assert service.leader.app.alerting.delivery.waiting == 0
+    assert service.leader.app.delivery.waiting == 0

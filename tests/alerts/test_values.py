@@ -227,7 +227,7 @@ async def test_a_message_is_retried_for_a_day_with_one_id_and_holds_up_no_other_
     await service.rule(WARM, (down, await service.channel()))
     await service.post("f", t=-9)
     await service.run(15)
-    delivery = service.app.alerting.delivery
+    delivery = service.app.delivery
     assert (attempts.count("duty"), delivery.failing[down]) == (1, True)
     await service.run(86_000, every=400)
     assert delivery.waiting == 1

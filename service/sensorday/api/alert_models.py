@@ -1,4 +1,4 @@
-"""The JSON shapes of channels, rules and alerts."""
+"""The JSON shapes of rules and alerts."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,6 @@ from pydantic import AfterValidator, Field, StrictBool, StrictStr
 
 from sensorday.api.models import DeviceId, Instant, Label, NextCursor, Number, Range, Shape, Value
 from sensorday.domain.alerts.alert import Closing
-from sensorday.domain.alerts.channels import MAX_URL_CHARS
 from sensorday.domain.names import check_metric_name
 
 MAX_NOTE_CHARS = 1000
@@ -16,48 +15,6 @@ Wait = Annotated[str, Field(json_schema_extra={"pattern": "^[0-9]{1,10}[smhd]$"}
 MetricName = Annotated[str, AfterValidator(check_metric_name), Field(examples=["temperature"])]
 ChannelIds = Annotated[list[str], Field(max_length=20, description="Ids of channels.")]
 NoteText = Annotated[str, Field(max_length=MAX_NOTE_CHARS, examples=["Door was ajar; closed it."])]
-SecretUrl = Annotated[
-    str,
-    Field(
-        description="`http(s)://` is the signed webhook, and all else an Apprise URL. It is never shown again.",
-        json_schema_extra={"maxLength": MAX_URL_CHARS},
-    ),
-]
-
-
-class ChannelRequest(Shape):
-    name: Label = Field(examples=["Night duty"])
-    url: SecretUrl
-
-
-class ChannelPatch(Shape):
-    name: Label | None = None
-    url: SecretUrl | None = None
-
-
-class Channel(Shape):
-    id: str
-    name: str
-    url: str = Field(description="The scheme, and the host where that is no secret.", examples=["https://example.com"])
-    createdAt: Instant
-    failing: bool = Field(description="Its last delivery failed.")
-    failingSince: Instant | None
-    lastError: str | None
-    lastDeliveredAt: Instant | None
-
-
-class SavedChannel(Channel):
-    secret: str | None = Field(description="Signs a webhook's messages. It is shown only when a URL is set.")
-
-
-class ChannelList(Shape):
-    channels: list[Channel]
-    nextCursor: NextCursor
-
-
-class ChannelTest(Shape):
-    delivered: bool
-    error: str | None
 
 
 class Hours(Shape):
@@ -173,4 +130,4 @@ class Mute(Shape):
     mutedUntil: Instant | None
 
 
-BODIES = (ChannelRequest, ChannelPatch, RuleRequest, Acknowledgement, NoteRequest, MuteRequest)
+BODIES = (RuleRequest, Acknowledgement, NoteRequest, MuteRequest)

@@ -7,7 +7,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from sensorday.api import alert_models, import_models, models
+from sensorday.api import alert_models, channel_models, import_models, models
 from sensorday.api.errors import PROBLEM_JSON
 
 _REF = "#/components/schemas/{model}"
@@ -32,6 +32,7 @@ _BODIES: list[type[BaseModel]] = [
     import_models.ImportRequest,
     import_models.ImportEnd,
     *alert_models.BODIES,
+    *channel_models.BODIES,
 ]
 
 BEARER: dict[str, Any] = {"security": [{"token": []}]}

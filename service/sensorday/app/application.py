@@ -7,6 +7,8 @@ from functools import partial
 
 from sensorday.app.access import Access
 from sensorday.app.alerts.alerting import Alerting
+from sensorday.app.alerts.channels import Channels
+from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.change_guard import ChangeGuard
 from sensorday.app.clock import ServiceClock
 from sensorday.app.configuration import Configuration
@@ -23,6 +25,7 @@ from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
 from sensorday.app.reports.service import Reports
 from sensorday.app.retention import Retention
+from sensorday.app.troubles import Troubles, server_troubles
 from sensorday.app.writer import Writer
 from sensorday.domain.errors import Misconfigured, Unavailable
 from sensorday.domain.settings import UNSET, DeviceSettings
@@ -36,9 +39,11 @@ from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.broker_status import BrokerStatusRecord
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes
+from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.identity import Identity, open_identity
 from sensorday.storage.records.imports import ImportRecords
+from sensorday.storage.records.outbox import Outbox
 from sensorday.storage.records.picture_months import PictureMonths
 from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.pruning import Pruning
@@ -115,9 +120,17 @@ class Application:
         )
         undo = Undo(import_records, self.readings, self.deletion, import_settings)
         self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo, self.catalog)
+        channels, using_reserve = ChannelRecords(table), self.disk.using_reserve
+        self.delivery = Delivery(Outbox(table), channels, self.changes, self.pictures, using_reserve, self.clock)
+        self.channels = Channels(channels, self.delivery, self.audit, self.clock)
         self.alerting = Alerting(
-            table, self.changes, self.catalog, self.fleet_index, self.queries, self.pictures, self.audit, self.clock
+            table, self.changes, self.catalog, self.fleet_index, self.queries, self.delivery, self.audit, self.clock
         )
+        self.channels.before_delete.append(self.alerting.require_unused)
+        self.troubles = Troubles(
+            table, self.changes, self.delivery, self.alerting.fleet_channels, using_reserve, self.clock
+        )
+        self.troubles.watched += server_troubles(self.disk, table, self.clock)
         self.fleet = Fleet(
             self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions
         )

@@ -1,29 +1,29 @@
-"""Messages in plain words: what, where, since when and how bad."""
+"""What a message says of an alert, in plain words: what, where, since when and how bad."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from urllib.parse import urlencode
 
 from sensorday.domain.alerts.alert import Alert
-from sensorday.domain.alerts.notifications import Event
+from sensorday.domain.alerts.notifications import Event, Mute
 from sensorday.domain.alerts.rules import Limit, Silence, State
-from sensorday.domain.amounts import amount
 from sensorday.domain.devices import Device, Metric
+from sensorday.domain.messages import MessagePart
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, to_datetime
-
-DESCRIBED = 5
-"""A message describes so many alerts in full, and names the devices of the rest."""
-_NAMED = 60
+from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
+from sensorday.formats.alert_json import json_alert
+from sensorday.formats.export import encode_json
+from sensorday.formats.paths import device_path
 
 _LABELS: dict[Event, str] = {
     "firing": "ALARM",
+    "unmuted": "STILL IN ALARM, no longer muted",
     "escalated": "ALARM, not acknowledged",
     "repeat": "STILL IN ALARM",
     "late": "PAST ALARM, reported late",
+    "muted": "Muted",
     "resolved": "Recovered",
     "closed": "Closed",
 }
@@ -44,6 +44,10 @@ class Subject:
     event: Event
     device: Device
     metrics: Mapping[str, Metric]
+    mute: Mute | None = None
+    is_followed: bool = False
+    """It has ended, and a later alert of its rule and device is firing."""
+    has_camera: bool = False
     picture: Reading | None = None
 
     @property
@@ -61,38 +65,55 @@ class Subject:
 
 
 def most_urgent_first(subjects: Sequence[Subject]) -> list[Subject]:
-    events = list(_LABELS)
-    return sorted(subjects, key=lambda one: (events.index(one.event), one.alert.is_silence, one.name, one.alert.id))
+    """The alerts of one rule and device stay together and in the order of time, so that the last is the true one."""
+    ranks: dict[str, int] = {}
+    for one in subjects:
+        ranks[_topic(one.alert)] = min([*_LABELS].index(one.event), ranks.get(_topic(one.alert), len(_LABELS)))
+
+    def place(one: Subject) -> tuple[int, bool, str, str, bool, int]:
+        alert, topic = one.alert, _topic(one.alert)
+        return ranks[topic], alert.is_silence, one.name, topic, alert.is_firing, alert.since_us
+
+    return sorted(subjects, key=place)
 
 
-def title(subjects: Sequence[Subject]) -> str:
-    if len(subjects) == 1:
-        return f"{_label(subjects[0])}: {subjects[0].alert.rule_name}, {subjects[0].name}"
-    counts = Counter((_label(one), one.alert.rule_name) for one in subjects)
-    parts = [f"{label}: {rule}, {amount(count, 'alert')}" for (label, rule), count in counts.most_common(3)]
-    return "; ".join(parts) + ("; and more" if len(counts) > 3 else "")
+def message_part(subject: Subject, base_url: str, now_us: int) -> MessagePart:
+    alert, event, mute = subject.alert, subject.event, subject.mute
+    text, links = _sentence(subject, now_us), [("", _chart_link(subject, base_url, now_us))]
+    shaped = json_alert(alert, subject.device, subject.metrics, (mute and mute.until_us) or None)
+    shaped |= {"event": "firing" if event == "unmuted" else event, "url": links[0][1]}
+    if mute:
+        until = f" until {_moment(mute.until_us, subject.zone)}" if mute.until_us else ""
+        text, shaped["mutedBy"] = f"{text} Muted by {mute.by or 'an operator'}{until}.", mute.by
+    if picture := subject.picture:
+        link = _chart_link(subject, base_url, now_us, picture=picture.data_id)
+        links.append((f"Picture of {_moment(picture.time_us, subject.zone)}: ", link))
+        href = f"{base_url}{device_path(picture.device_id)}/readings/{picture.data_id}/image"
+        shaped["image"] = {"dataId": picture.data_id, "timestamp": format_time(picture.time_us), "href": href}
+    return MessagePart(
+        f"{_label(subject)}: {alert.rule_name}",
+        text,
+        subject.name,
+        subject.device.group,
+        tuple(links),
+        picture.image.key if picture and picture.image else None,
+        tone="over" if event in ("resolved", "closed") else "news" if event == "muted" else "alarm",
+        incident=alert.id,
+        topic=_topic(alert),
+        is_reminder=event in ("repeat", "muted"),
+        alerts=(encode_json(shaped),),
+    )
 
 
-def text(subjects: Sequence[Subject], base_url: str, now_us: int) -> str:
-    """The title, then a paragraph an alert. `subjects` has the most urgent first."""
-    paragraphs = [title(subjects)]
-    for one in subjects[:DESCRIBED]:
-        lines = [f"{_label(one)}: {one.alert.rule_name}"] if len(subjects) > 1 else []
-        lines += [_sentence(one, now_us), chart_link(one, base_url, now_us)]
-        if one.picture:
-            link = chart_link(one, base_url, now_us, picture=one.picture.data_id)
-            lines.append(f"Picture of {_moment(one.picture.time_us, one.zone)}: {link}")
-        paragraphs.append("\n".join(lines))
-    rest: dict[str, list[str]] = {}
-    for one in subjects[DESCRIBED : DESCRIBED + _NAMED]:
-        rest.setdefault(f"{_label(one)}: {one.alert.rule_name}", []).append(one.name)
-    paragraphs += [f"{heading}\nAlso {', '.join(names)}." for heading, names in rest.items()]
-    if (unnamed := len(subjects) - DESCRIBED - _NAMED) > 0:
-        paragraphs.append(f"And {unnamed:,} more: {base_url}/")
-    return "\n\n".join(paragraphs)
+def acknowledgement(alert: Alert) -> str:
+    return "" if alert.acknowledged_us is None else f" Acknowledged by {alert.acknowledged_by or 'an operator'}."
 
 
-def chart_link(subject: Subject, base_url: str, now_us: int, **more: str) -> str:
+def _topic(alert: Alert) -> str:
+    return f"{alert.rule_id}#{alert.device_id}"
+
+
+def _chart_link(subject: Subject, base_url: str, now_us: int, **more: str) -> str:
     """The dashboard at the alert's metric and days."""
     alert = subject.alert
     end_us = max(now_us, alert.since_us) if alert.until_us is None else alert.until_us
@@ -103,7 +124,8 @@ def chart_link(subject: Subject, base_url: str, now_us: int, **more: str) -> str
 
 
 def _label(subject: Subject) -> str:
-    return "PAST ALARM" if subject.event == "late" and not subject.alert.late else _LABELS[subject.event]
+    is_past = subject.is_followed or (subject.event == "late" and not subject.alert.late)
+    return "PAST ALARM" if is_past else _LABELS[subject.event]
 
 
 def _sentence(subject: Subject, now_us: int) -> str:
@@ -129,9 +151,13 @@ def _sentence(subject: Subject, now_us: int) -> str:
             side = f"above {_value(above, subject.unit)}" if is_high else f"below {_value(below, subject.unit)}"
             worst = f"{'Highest' if is_high else 'Lowest'}: {_value(alert.peak, subject.unit)}"
             said = f"{where}: {condition.metric} {verb} {side} {when}. {worst}."
-    if alert.closed:
-        return f"{said} The alert was closed because {_CLOSINGS[alert.closed]}."
     if alert.is_firing:
+        return said + acknowledgement(alert)
+    if alert.closed:
+        said += f" The alert was closed because {_CLOSINGS[alert.closed]}."
+    if subject.is_followed:
+        return f"{said} It is in alarm again now."
+    if alert.closed:
         return said
     return f"{said} {'It is reporting again.' if alert.is_silence else 'It then went back to normal.'}"
 

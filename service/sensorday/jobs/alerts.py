@@ -12,7 +12,5 @@ def alert_jobs(alerting: Alerting) -> list[Job]:
         Job("arrivals", TICK_SECONDS, alerting.recorder.tick, on_every_replica=True),
         evaluation,
         Job("messages", 0.5, alerting.dispatch.step, start=alerting.dispatch.start),
-        Job("delivery", 1, alerting.delivery.run),
-        Job("channels", 30, alerting.delivery.read_health, on_every_replica=True),
         Job("heartbeat", 1, alerting.heartbeat.step),
     ]

@@ -1,6 +1,7 @@
 """The service's jobs."""
 
 from sensorday.app.application import Application
+from sensorday.app.troubles import MARK_SECONDS
 from sensorday.jobs.alerts import alert_jobs
 from sensorday.jobs.scheduler import Job
 
@@ -11,6 +12,10 @@ RETENTION_SECONDS = 2
 def service_jobs(app: Application) -> list[Job]:
     return [
         *alert_jobs(app.alerting),
+        Job("delivery", 1, app.delivery.run),
+        Job("channels", 30, app.delivery.read_health, on_every_replica=True),
+        Job("troubles", 1, app.troubles.step, start=app.troubles.start),
+        Job("trouble-marks", MARK_SECONDS, app.troubles.mark, on_every_replica=True),
         Job("problems", 1, app.problems.write_due, on_every_replica=True),
         Job("clock", 10, app.clock.keep_record, on_every_replica=True),
         Job("retention", RETENTION_SECONDS, app.retention.step),

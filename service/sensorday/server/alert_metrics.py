@@ -9,7 +9,7 @@ from sensorday.app.application import Application
 
 def alert_metrics(app: Application) -> Iterator[Metric]:
     alerting = app.alerting
-    evaluation, delivery = alerting.evaluation, alerting.delivery
+    evaluation, delivery = alerting.evaluation, app.delivery
     yield GaugeMetricFamily(
         "sensorday_alerts_evaluating", "1 while this replica evaluates alerts.", alerting.is_working()
     )

@@ -3,11 +3,13 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
+from time import monotonic
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from sensorday.api.service import Service
 from sensorday.app.application import Application
+from sensorday.app.troubles import Trouble
 from sensorday.domain.broker import Broker
 from sensorday.domain.errors import Invalid, Misconfigured
 from sensorday.formats.line_protocol import DEVICE_TAGS
@@ -17,6 +19,8 @@ from sensorday.mqtt.subscriber import STEP_SECONDS, Subscriber
 from sensorday.server.metrics import FunctionCollector
 from sensorday.settings import Settings
 
+_AWAY_SECONDS = 60
+
 
 def add_subscriber(service: Service, broker: Broker, jobs: list[Job]) -> AbstractAsyncContextManager[None]:
     """Adds its job, metrics and status. The subscriber works while the result is entered and the job runs."""
@@ -24,7 +28,26 @@ def add_subscriber(service: Service, broker: Broker, jobs: list[Job]) -> Abstrac
     jobs.append(Job("mqtt", STEP_SECONDS, subscriber.keep_connected))
     service.monitor.registry.register(FunctionCollector(lambda: _metrics(subscriber)))
     service.broker_status = subscriber.status
+    service.app.troubles.watched.append(_absence(subscriber))
     return subscriber.running()
+
+
+def _absence(subscriber: Subscriber) -> Trouble:
+    """A broker that is merely restarted is back before anyone is told."""
+    away_since: float | None = None
+
+    async def check() -> str | bool | None:
+        nonlocal away_since
+        status = await subscriber.status()
+        if status.state == "connected":
+            away_since = None
+            return False
+        away_since = away_since or monotonic()
+        if monotonic() - away_since < _AWAY_SECONDS:
+            return None
+        return f"no readings come from it: {status.error or 'it does not answer'}"
+
+    return Trouble("broker", "the MQTT broker is out of reach", "the MQTT broker is back", check)
 
 
 def _new_subscriber(app: Application, settings: Settings, broker: Broker) -> Subscriber:

@@ -59,6 +59,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         token = settings.admin_token or _own_admin_token(settings)
         app.access.set_admin_token(token)
         service = Service(settings, app)
+        app.troubles.base_url = settings.public_url or url
         await app.alerting.prepare(settings.public_url or url, settings.heartbeat_url, is_alone=not settings.table)
         await app.disk.take_reserve()
         jobs = service_jobs(app) + ([] if settings.table else embedded_jobs(app))

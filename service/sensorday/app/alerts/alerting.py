@@ -6,7 +6,6 @@ from time import monotonic
 
 from sensorday.app.activity import FleetActivity
 from sensorday.app.alerts.alerts import Alerts
-from sensorday.app.alerts.channels import Channels
 from sensorday.app.alerts.compose import Composer
 from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.alerts.dispatch import Dispatch
@@ -18,10 +17,9 @@ from sensorday.app.alerts.screen import Screen
 from sensorday.app.alerts.silence import SilenceWatch
 from sensorday.app.arrival_recorder import ArrivalRecorder
 from sensorday.app.clock import ServiceClock
-from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
 from sensorday.app.status import FleetStatus
-from sensorday.domain.errors import Unavailable
+from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.storage.ports import Table
 from sensorday.storage.records.alerts import AlertRecords
 from sensorday.storage.records.arrivals import ArrivalLog
@@ -31,7 +29,7 @@ from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.mutes import Mutes
-from sensorday.storage.records.outbox import Outbox
+from sensorday.storage.records.notification_batch import BatchRecord
 from sensorday.storage.records.rules import RuleRecords
 
 _STALLED_SECONDS = 30
@@ -45,13 +43,13 @@ class Alerting:
         catalog: Catalog,
         index: FleetIndex,
         queries: Queries,
-        pictures: Pictures,
+        delivery: Delivery,
         audit: Audit,
         clock: ServiceClock,
     ) -> None:
         seconds: Callable[[], float] = monotonic
         rules, channels = RuleRecords(table, changes, clock), ChannelRecords(table)
-        alerts, mutes, outbox = AlertRecords(table, changes), Mutes(table, changes), Outbox(table)
+        alerts, mutes = AlertRecords(table, changes), Mutes(table, changes, clock)
         self.mutes = mutes
 
         self.activity = activity = FleetActivity(ArrivalLog(table), changes, clock, seconds)
@@ -64,14 +62,14 @@ class Alerting:
         self.evaluation = Evaluation(
             activity, self.recorder, rules, self.open_alerts, silence, queries, catalog, index, clock
         )
-        self.delivery = Delivery(outbox, channels, pictures, clock, seconds)
-        self._composer = Composer(queries, catalog, clock)
+        self._composer = Composer(queries, catalog, self.open_alerts, mutes, clock)
+        delivery.revise = self._composer.revised
         self.dispatch = Dispatch(
-            self.open_alerts, rules, mutes, silence, outbox, self._composer, self.delivery, activity, clock
+            self.open_alerts, rules, mutes, silence, BatchRecord(table), self._composer, delivery, activity, clock
         )
         self.heartbeat = Heartbeat(self.is_working, seconds)
 
-        self.channels = Channels(channels, rules, self.delivery, audit, clock)
+        self._rule_records = rules
         self.rules = Rules(rules, channels, queries, index, self.screen, audit, clock)
         self.alerts = Alerts(alerts, mutes, activity, catalog, index, audit, clock)
 
@@ -91,6 +89,16 @@ class Alerting:
             and self.evaluation.last_failed < recent - 3 * _STALLED_SECONDS
             and self.recorder.is_up_to_date()
         )
+
+    async def fleet_channels(self) -> set[str]:
+        """Those that the rules for the whole fleet notify."""
+        rules = (await self._rule_records.cached()).current.values()
+        return {one for rule in rules if rule.device_id is None and rule.group is None for one in rule.notify}
+
+    async def require_unused(self, channel_id: str) -> None:
+        for rule in (await self._rule_records.fresh()).current.values():
+            if channel_id in rule.channel_ids:
+                raise Invalid(f"the rule {shown(rule.name)} notifies this channel; take it out of the rule first")
 
     async def forget_device(self, device_id: str) -> None:
         """After its deletion. Its alerts stay in the history, and the evaluation closes those that are firing."""

@@ -120,7 +120,7 @@ class Alerts:
     async def mute(self, by: Grant, device_id: str, length_us: int) -> int | None:
         """Gives the end of the mute. A length of 0 ends it now."""
         until_us = self._clock() + length_us if length_us else None
-        await self._mutes.set(device_id, until_us)
+        await (self._mutes.set(device_id, until_us, by.label) if until_us else self._mutes.end([device_id]))
         await self._audit.record(by, "device.mute", device_id, {"until": json_instant(until_us)})
         return until_us
 

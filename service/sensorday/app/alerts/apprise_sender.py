@@ -5,29 +5,67 @@ import logging
 import re
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from sensorday.app.alerts.webhook import NotDelivered
-from sensorday.domain.alerts.channels import check_host, hosts
+from cachetools import LRUCache
+from msgspec.structs import replace
+
+from sensorday.app.alerts.webhook import TIMEOUT_SECONDS, NotDelivered, is_refusal
+from sensorday.domain.alerts.channels import check_host, hosts, url_options
 from sensorday.domain.errors import Invalid
+from sensorday.domain.messages import LINKED_PARTS, Attachment, Message
 
 T = TypeVar("T")
 
-TIMEOUT_SECONDS = 30
-# Chat services turn @everyone into a call to everyone. An invisible word joiner after the @ keeps it text.
-_MENTION = re.compile(r"(?<!\w)@(?=\S)")
+# One message may take several requests: a login, an upload, one for each recipient.
+_TOTAL_SECONDS = 4 * TIMEOUT_SECONDS
+# Where Apprise's limit is not the service's. It takes one SMS for Twilio, and ntfy turns longer texts into files.
+_LIMITS = {"twilio": 1600, "ntfy": 4096, "ntfys": 4096}
+# The services that track incidents, with the attribute in which Apprise holds the key of one.
+_INCIDENT_KEYS = {"pagertree": "thirdparty", "signl4": "external_id", "splunk": "entity_id", "victorops": "entity_id"}
+_INCIDENT_KEYS |= dict.fromkeys(
+    ("firehydrant", "goalert", "goalerts", "ilert", "incidentio", "pagerduty", "squadcast"), "dedup"
+)
+# These render Markdown, although Apprise sends them text as it is.
+_MARKDOWN_SCHEMES = ("discord", "mmost", "mmosts", "nctalk", "nctalks", "revolt")
+# Apprise's own escaping takes in every dot and hyphen, which breaks links and shows in a phone's preview.
+_BEFORE_MARKUP = re.compile(r"(?=[\\`*_~|<>#\[\]]|&#?\w+;)|^ *\d*(?=[-+.)] )", re.MULTILINE)
+# An invisible word joiner keeps @everyone, [a link](...) and <a link|...> text where no escape is known.
+_BEFORE_JOINER = re.compile(r"(?<!\w)@(?=\S)|\](?=\()|<(?=\w+:)")
+
 _loading = threading.Lock()
+_thread = threading.local()
 
 
-@dataclass(frozen=True, slots=True)
-class Picture:
-    name: str
-    content_type: str
-    data: bytes
+class AppriseSender:
+    def __init__(self) -> None:
+        self._taken: LRUCache[tuple[str, str], dict[str, set[str]]] = LRUCache(1000)
+        """For a message that failed in part, by incident, the recipients that have it and do not get it again."""
+
+    async def send(self, url: str, message: Message, picture: Attachment | None) -> None:
+        """A service that tracks incidents gets each part by itself. After a timeout the message may still arrive."""
+        taken, refusal = self._taken.setdefault((url, message.id), {}), None
+        is_split = _scheme(url) in _INCIDENT_KEYS
+        for one in [replace(message, parts=(part,)) for part in message.parts] if is_split else [message]:
+            key = (is_split and one.parts[0].incident) or message.id
+            try:
+                async with asyncio.timeout(_TOTAL_SECONDS):
+                    await _in_own_thread(partial(_send, url, one, key, picture, taken.setdefault(key, set())))
+            except TimeoutError:
+                raise NotDelivered(f"the service did not answer within {_TOTAL_SECONDS} s") from None
+            except Invalid as error:
+                raise NotDelivered(str(error)) from None
+            except NotDelivered as failure:
+                if not failure.is_refusal:
+                    raise
+                refusal = failure
+        if refusal:
+            raise refusal
+        self._taken.pop((url, message.id), None)
 
 
 async def check_readable(url: str) -> None:
@@ -35,23 +73,31 @@ async def check_readable(url: str) -> None:
     await _in_own_thread(lambda: _service(url))
 
 
-async def send(url: str, text: str, *, is_alarm: bool, picture: Picture | None = None) -> None:
-    """The first line of `text` is its title. After a timeout the message may still arrive."""
-    try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            await _in_own_thread(lambda: _send(url, text, is_alarm, picture))
-    except TimeoutError:
-        raise NotDelivered(f"the service did not answer within {TIMEOUT_SECONDS} s") from None
-    except Invalid as error:
-        raise NotDelivered(str(error)) from None
+class _AnswerLog(logging.Handler):
+    """Apprise tells only whether it succeeded. What the service answered is in its log, and in urllib3's."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg == '%s://%s:%s "%s %s %s" %s %s' and isinstance(record.args, tuple):
+            _thread.status = record.args[-2]
+        elif record.msg == 'Sending email to "%s" failed.':
+            _thread.is_mail_refused = True
+
+
+_answer_log = _AnswerLog()
+
+
+def _scheme(url: str) -> str:
+    return url.partition(":")[0].lower()
 
 
 def _service(url: str) -> Any:
     with _loading:
         import apprise
 
-        for name in ("apprise", "urllib3"):  # Their lines hold parts of the URL.
-            logging.getLogger(name).propagate = False
+        for logger in map(logging.getLogger, ("apprise", "urllib3")):
+            logger.propagate = False  # Their lines hold parts of the URL.
+            logger.addHandler(_answer_log)
+        logging.getLogger("urllib3.connectionpool").setLevel(logging.DEBUG)
         asset = apprise.AppriseAsset(
             app_id="Sensorday",
             app_desc="Sensorday",
@@ -71,36 +117,88 @@ def _service(url: str) -> Any:
     if service is None:
         raise Invalid("Apprise cannot read the URL; compare it with its service's page at https://appriseit.com")
     check_host(getattr(service, "smtp_host", None) or "")
+    service.socket_connect_timeout = max(service.socket_connect_timeout, TIMEOUT_SECONDS)
+    service.socket_read_timeout = max(service.socket_read_timeout, TIMEOUT_SECONDS)
     return service
 
 
-def _send(url: str, text: str, is_alarm: bool, picture: Picture | None) -> None:
+def _send(url: str, message: Message, key: str, picture: Attachment | None, taken: set[str]) -> None:
     service = _service(url)
-    import apprise
-    from apprise.attachment import memory
+    from apprise import Apprise
+    from apprise.attachment.memory import AttachMemory
 
     for host in hosts(url):
         with suppress(OSError, UnicodeError):  # Apprise fails on such a name itself.
             for *_, address in socket.getaddrinfo(host, None):
                 check_host(str(address[0]))
-    # Apprise escapes a body for each service, but not a title. Only the subject of an e-mail is sure to stay text.
-    is_mail = hasattr(service, "smtp_host")
-    title, body = (text.partition("\n")[0], text) if is_mail else ("Sensorday", _MENTION.sub("@\u2060", text))
-    sender = apprise.Apprise(asset=service.asset)
-    sender.add(service)
+    # Apprise remembers who has taken a message only within one call.
+    service.is_delivered = lambda target, **_: repr(target) in taken
+    service.mark_delivered = lambda target, **_: taken.add(repr(target))
+    if attribute := _INCIDENT_KEYS.get(_scheme(url)):
+        setattr(service, attribute, key)
+        if "action" not in dict(url_options(url)):
+            service.action = "map"
+    title, body, body_format = _fitted(service, _scheme(url), message)
+    tones = {part.tone for part in message.parts}
+    kind = "failure" if "alarm" in tones else "info" if "news" in tones else "success"
+    sender = Apprise(service, asset=service.asset)
 
-    def notify(attachment: Any) -> bool:
-        kind = apprise.NotifyType.FAILURE if is_alarm else apprise.NotifyType.SUCCESS
-        return bool(sender.notify(body, title, kind, body_format=apprise.NotifyFormat.TEXT, attach=attachment))
+    def notify(files: Sequence[Attachment]) -> bool:
+        _thread.status, _thread.is_mail_refused = 0, False
+        memory: Any = AttachMemory
+        attach = [memory(one.data, one.name, one.content_type) for one in files if service.attachment_support]
+        return bool(sender.notify(body, title, kind, body_format=body_format, attach=attach or None))
 
-    attach: Any = memory.AttachMemory
-    # A service that refuses the picture must still get the alarm.
-    if picture and service.attachment_support and notify(attach(picture.data, picture.name, picture.content_type)):
+    if picture and service.attachment_support and notify([*message.attachments, picture]):
         return
-    if not notify(None):
-        raise NotDelivered(
-            "the service could not be reached or refused the message; check the URL's host and credentials"
-        )
+    if notify(message.attachments):  # A service that refuses the picture must still get the alarm.
+        return
+    status = _thread.status
+    if status >= 300:
+        raise NotDelivered(f"the service answered {status}; check the URL", is_refusal=is_refusal(status))
+    if status or _thread.is_mail_refused:
+        raise NotDelivered("the service refused the message; check the URL's recipients", is_refusal=True)
+    raise NotDelivered("the service could not be reached or refused the login; check the URL's host and credentials")
+
+
+def _fitted(service: Any, scheme: str, message: Message) -> tuple[str, str, str]:
+    """A title, a body within the service's limit in which names stay text, and that body's format."""
+    from apprise.conversion import convert_between
+
+    convert: Any = convert_between
+    target = service.resolve_format("text")
+    source = "markdown" if target == "markdown" else "text"
+    links = {message.link, *(link for part in message.parts[:LINKED_PARTS] for _, link in part.links)}
+    own_link = re.compile("|".join(f"{re.escape(link)}$" for link in links if link) or "(?!)")
+    is_mail = hasattr(service, "smtp_host")
+
+    def escaped(line: str) -> str:
+        start = found.start() if (found := own_link.search(line)) else len(line)
+        words, link = line[:start], line[start:]
+        if not is_mail:
+            words = _BEFORE_JOINER.sub("\\g<0>\u2060", words)
+        if source == "markdown" or scheme in _MARKDOWN_SCHEMES:
+            path, mark, query = link.partition("?")
+            return _BEFORE_MARKUP.sub(r"\g<0>\\", words) + path + mark + query.replace("_", "%5F").replace("~", "%7E")
+        return words + link
+
+    def body(text: str) -> str:
+        return "\n".join(map(escaped, text.split("\n")))
+
+    if is_mail:
+        return message.title, body(message.text()), source
+    # Apprise escapes no title. That of an incident is sure to stay text, like the subject of an e-mail.
+    title = (message.title if scheme in _INCIDENT_KEYS else "Sensorday")[: service.title_maxlen]
+    room = _LIMITS.get(scheme, service.body_maxlen) - service.overflow_amalgamate_title * (len(title) + 20)
+
+    def fits(text: str) -> bool:
+        """In bytes, which is how some services count, and never less than the others do."""
+        if len(text) > room:
+            return False
+        sent: str = service.dialect_convert(convert(source, target, body(text)), target)
+        return len(sent.encode()) <= room
+
+    return title, body(message.text(fits)), source
 
 
 async def _in_own_thread(work: Callable[[], T]) -> T:

@@ -1,7 +1,8 @@
 """Making, changing, testing and deleting channels."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -10,22 +11,19 @@ from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.alerts.webhook import new_signing_secret
 from sensorday.domain.access import Grant
 from sensorday.domain.alerts.channels import Channel, ChannelHealth, check_url, is_webhook, shown_url
-from sensorday.domain.errors import Invalid, NotFound, shown
-from sensorday.formats.export import encode_json
+from sensorday.domain.errors import Invalid, NotFound, Unavailable, shown
+from sensorday.domain.messages import Message, MessagePart
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.channels import ChannelRecords
-from sensorday.storage.records.outbox import Message
-from sensorday.storage.records.rules import RuleRecords
 
 MAX_CHANNELS = 1000
 
 
 class Channels:
-    def __init__(
-        self, records: ChannelRecords, rules: RuleRecords, delivery: Delivery, audit: Audit, clock: Callable[[], int]
-    ) -> None:
+    def __init__(self, records: ChannelRecords, delivery: Delivery, audit: Audit, clock: Callable[[], int]) -> None:
+        self.before_delete: list[Callable[[str], Awaitable[None]]] = []
+        """Each gets the channel's id, and raises `Invalid` if it still needs the channel."""
         self._records = records
-        self._rules = rules
         self._delivery = delivery
         self._audit = audit
         self._clock = clock
@@ -55,20 +53,23 @@ class Channels:
         return channel
 
     async def change(self, by: Grant, channel_id: str, name: str | None, url: str | None) -> Channel:
-        """Messages that are waiting go to the new URL."""
+        """Messages that are waiting go to the new URL at once."""
         old = await self.get(channel_id)
         if url is not None:
             await _check(url)
         channel = replace(old, name=name or old.name, url=url or old.url)
         await self._records.save(channel, is_new=False)
+        if url is not None:
+            await self._records.clear_error(channel_id)
+            self._delivery.failing[channel_id] = False
+            await self._delivery.retry_now()
         await self._record(by, "channel.update", channel, urlChanged=channel.url != old.url)
         return channel
 
     async def delete(self, by: Grant, channel_id: str) -> None:
         channel = await self.get(channel_id)
-        for rule in (await self._rules.fresh()).current.values():
-            if channel_id in rule.channel_ids:
-                raise Invalid(f"the rule {shown(rule.name)} notifies this channel; take it out of the rule first")
+        for check in self.before_delete:
+            await check(channel_id)
         await self._records.delete(channel_id)
         self._delivery.failing.pop(channel_id, None)
         await self._record(by, "channel.delete", channel)
@@ -76,10 +77,14 @@ class Channels:
     async def test(self, channel_id: str) -> str | None:
         """Sends a message once, and gives the reason if it was not taken."""
         channel, message_id = await self.get(channel_id), "msg_" + secrets.token_hex(12)
-        text = f"Test of the channel {channel.name}\n\nAlarms from Sensorday will arrive here. Nothing is wrong."
-        body = encode_json({"id": message_id, "text": text, "alerts": []})
-        message = Message(message_id, channel.id, 0, self._clock(), frozenset(), text, body, is_alarm=False)
-        return await self._delivery.attempt(channel, message)
+        part = MessagePart(
+            f"Test of the channel {channel.name}", "Alarms from Sensorday will arrive here. Nothing is wrong."
+        )
+        if failure := await self._delivery.attempt(channel, Message(message_id, channel.id, self._clock(), (part,))):
+            return str(failure)
+        with suppress(Unavailable):
+            await self._delivery.retry_now()
+        return None
 
     async def _record(self, by: Grant, action: str, channel: Channel, **more: bool) -> None:
         detail = {"id": channel.id, "name": channel.name, "url": shown_url(channel.url)}

@@ -2,93 +2,105 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import replace as replace_field
 from hashlib import blake2b
-from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
+from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.queries import Queries
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.alerts.notifications import Mute
 from sensorday.domain.alerts.rules import RuleSet, rule_scope
 from sensorday.domain.devices import IMAGE_METRIC, Device
 from sensorday.domain.errors import SensordayError
+from sensorday.domain.messages import LINKED_PARTS, Message, MessagePart
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, format_time
-from sensorday.formats import alert_text
-from sensorday.formats.alert_json import json_alert
-from sensorday.formats.alert_text import Subject
+from sensorday.formats.alert_text import Subject, acknowledgement, message_part, most_urgent_first
 from sensorday.formats.export import encode_json
-from sensorday.formats.paths import device_path
 from sensorday.storage.records.catalog import Catalog
-from sensorday.storage.records.outbox import Batch, Message
+from sensorday.storage.records.mutes import Mutes
+from sensorday.storage.records.notification_batch import NotificationBatch
 
 
 class Composer:
-    def __init__(self, queries: Queries, catalog: Catalog, clock: Callable[[], int]) -> None:
+    def __init__(
+        self, queries: Queries, catalog: Catalog, alerts: OpenAlerts, mutes: Mutes, clock: Callable[[], int]
+    ) -> None:
         self.base_url = ""
         """Where people reach the dashboard."""
         self._queries = queries
         self._catalog = catalog
+        self._alerts = alerts
+        self._mutes = mutes
         self._clock = clock
 
-    async def messages(self, batch: Batch, alerts: Sequence[Alert], rules: RuleSet) -> list[Message]:
+    async def messages(self, batch: NotificationBatch, alerts: Sequence[Alert], rules: RuleSet) -> list[Message]:
         groups = {rule.id: rule.group for rule in rules.versions}
-        by_id = {alert.id: alert for alert in alerts}
+        by_id, mutes = {alert.id: alert for alert in alerts}, await self._mutes.latest()
         profiles = await self._catalog.profiles.get_many({alert.device_id for alert in alerts})
         by_channel: dict[str, list[Subject]] = {}
-        for notice in batch.notices:
-            if alert := by_id.get(notice.alert_id):
-                profile, group = profiles[alert.device_id], groups.get(alert.rule_id)
+        for due in batch.notifications:
+            if alert := by_id.get(due.alert_id):
+                profile = profiles[alert.device_id]
                 device = profile.device
-                if group not in (None, device.group):  # Its new name and group may be another customer's.
-                    device = Device(alert.device_id, settings=device.settings)
-                subject = Subject(alert, notice.event, device, profile.metrics)
-                for channel_id in notice.channels:
+                # Its new name, group and pictures may be another customer's.
+                is_handed_over = alert.rule_id not in rules.current and (device.shared_from_us or 0) > alert.since_us
+                has_left = is_handed_over or groups.get(alert.rule_id) not in (None, device.group)
+                subject = Subject(
+                    alert,
+                    due.event,
+                    Device(alert.device_id, settings=device.settings) if has_left else device,
+                    profile.metrics,
+                    mutes.get(alert.device_id) if due.event == "muted" else None,
+                    is_followed=not alert.is_firing and self._alerts.firing(alert.rule_id, alert.device_id) is not None,
+                    has_camera=IMAGE_METRIC in profile.metrics and not has_left,
+                )
+                for channel_id in due.channels:
                     by_channel.setdefault(channel_id, []).append(subject)
         messages = []
         pictures: dict[str, Reading | None] = {}
         for channel_id, unordered in by_channel.items():
-            subjects = alert_text.most_urgent_first(unordered)
-            for place, one in enumerate(subjects[: alert_text.DESCRIBED]):
-                if IMAGE_METRIC in one.metrics:
+            subjects = most_urgent_first(unordered)
+            for place, one in enumerate(subjects[:LINKED_PARTS]):
+                if one.has_camera:
                     if one.alert.id not in pictures:
                         pictures[one.alert.id] = await self._nearest_picture(one, groups.get(one.alert.rule_id))
-                    subjects[place] = replace(one, picture=pictures[one.alert.id])
-            messages += self._fitting(batch, channel_id, subjects, "")
+                    subjects[place] = replace_field(one, picture=pictures[one.alert.id])
+            messages.append(self._message(batch, channel_id, subjects))
         return messages
 
-    def _fitting(self, batch: Batch, channel_id: str, subjects: list[Subject], part: str) -> list[Message]:
-        """One message, unless that would be too large to store."""
-        now_us = self._clock()
-        message_id = "msg_" + blake2b(f"{batch.token}#{channel_id}#{part}".encode(), digest_size=12).hexdigest()
-        text = alert_text.text(subjects, self.base_url, now_us)
-        images = (one.picture.image for one in subjects if one.picture)
-        message = Message(
-            message_id,
-            channel_id,
-            batch.number,
-            now_us,
-            frozenset(one.alert.id for one in subjects),
-            text,
-            encode_json({"id": message_id, "text": text, "alerts": [self._json(one, now_us) for one in subjects]}),
-            is_alarm=subjects[0].event not in ("resolved", "closed"),
-            is_reminder=all(one.event == "repeat" for one in subjects),
-            picture_key=next((image.key for image in images if image), None),
-        )
-        if len(subjects) == 1 or message.fits:
-            return [message]
-        half = len(subjects) // 2
-        first = self._fitting(batch, channel_id, subjects[:half], part + "0")
-        return first + self._fitting(batch, channel_id, subjects[half:], part + "1")
+    async def revised(self, message: Message) -> Message:
+        """A waiting message, less the alarms that have been muted and the reminders of those acknowledged since."""
+        alarms = {one.incident for one in message.parts if one.incident and one.alerts and one.tone == "alarm"}
+        if not alarms:
+            return message
+        alerts = {alert.id: alert for alert in await self._alerts.records.get_many(alarms)}
+        mutes, now_us, parts = await self._mutes.latest(), self._clock(), []
+        for part in message.parts:
+            alert = alerts.get(part.incident or "") if part.tone == "alarm" else None
+            if alert is None:
+                parts.append(part)
+            elif not _is_silenced(part, alert, mutes.get(alert.device_id, Mute()), now_us):
+                parts.append(_with_acknowledgement(part, alert))
+        return replace(message, parts=tuple(parts))
 
-    def _json(self, subject: Subject, now_us: int) -> dict[str, Any]:
-        shaped = json_alert(subject.alert, subject.device, subject.metrics, None)
-        shaped |= {"event": subject.event, "url": alert_text.chart_link(subject, self.base_url, now_us)}
-        if picture := subject.picture:
-            href = f"{self.base_url}{device_path(picture.device_id)}/readings/{picture.data_id}/image"
-            shaped["image"] = {"dataId": picture.data_id, "timestamp": format_time(picture.time_us), "href": href}
-        return shaped
+    def _message(self, batch: NotificationBatch, channel_id: str, subjects: list[Subject]) -> Message:
+        now_us = self._clock()
+        state = "&state=firing" if all(one.alert.is_firing for one in subjects) else ""
+        return Message(
+            "msg_" + blake2b(f"{batch.token}#{channel_id}#".encode(), digest_size=12).hexdigest(),
+            channel_id,
+            now_us,
+            tuple(message_part(one, self.base_url, now_us) for one in subjects),
+            f"{self.base_url}/?alerts=history{state}",
+            about=frozenset(one.alert.device_id for one in subjects),
+            number=batch.number,
+        )
 
     async def _nearest_picture(self, subject: Subject, group: str | None) -> Reading | None:
         """Nearest to the moment that the message is about. An alarm goes without one that cannot be read."""
@@ -107,3 +119,25 @@ class Composer:
                     )
                     return next((reading for reading in readings if reading.image), None)
         return None
+
+
+def alert_ids(message: Message) -> set[str]:
+    return {msgspec.json.decode(alert)["id"] for part in message.parts for alert in part.alerts}
+
+
+def _fields(part: MessagePart) -> dict[str, msgspec.Raw]:
+    return msgspec.json.decode(part.alerts[0], type=dict[str, msgspec.Raw])
+
+
+def _is_silenced(part: MessagePart, alert: Alert, mute: Mute, now_us: int) -> bool:
+    """What a mute holds back is told again at its end. A past alarm is not, so it goes out as it is."""
+    event = msgspec.json.decode(_fields(part)["event"])
+    is_acknowledged = alert.acknowledged_us is not None and event in ("repeat", "escalated")
+    return is_acknowledged or (event != "late" and mute.holds_back(alert, now_us))
+
+
+def _with_acknowledgement(part: MessagePart, alert: Alert) -> MessagePart:
+    if alert.acknowledged_us is None or bytes((fields := _fields(part))["acknowledgedAt"]) != b"null":
+        return part
+    news = {"acknowledgedAt": format_time(alert.acknowledged_us), "acknowledgedBy": alert.acknowledged_by}
+    return replace(part, text=part.text + acknowledgement(alert), alerts=(encode_json(fields | news),))

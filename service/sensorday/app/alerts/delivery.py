@@ -3,37 +3,47 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field
 from time import monotonic
 
-from sensorday.app.alerts import apprise_sender, webhook
+from msgspec.structs import replace
+
+from sensorday.app.alerts import webhook
+from sensorday.app.alerts.apprise_sender import AppriseSender
 from sensorday.app.alerts.webhook import NotDelivered
 from sensorday.app.pictures import Pictures
 from sensorday.domain.alerts.channels import Channel, is_webhook
-from sensorday.domain.errors import SensordayError
+from sensorday.domain.errors import SensordayError, Unavailable
+from sensorday.domain.messages import Attachment, Message
 from sensorday.domain.times import DAY, SECOND
+from sensorday.runtime.tasks import each
+from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.channels import ChannelRecords
-from sensorday.storage.records.outbox import Message, Outbox
+from sensorday.storage.records.outbox import OUTBOX, Outbox
 
 log = logging.getLogger(__name__)
 
 RETRIED_FOR = DAY
-# However old a message is when the service comes back, it is tried this often.
-_MIN_ATTEMPTS = 10
+# However old a message is when the service comes back, or looks after a step of the clock, it is tried for this long.
+_MIN_TRIED_SECONDS = 3600
 _MAX_PAUSE_SECONDS = 300
 _RUN_SECONDS = 60
-
-Send = Callable[[Channel, Message], Awaitable[None]]
+_NOW = float("-inf")
 
 
 @dataclass(slots=True)
 class _Waiting:
-    alert_ids: frozenset[str]
+    about: frozenset[str]
+    topics: set[str]
+    since: float
+    unstored: Message | None = None
+    """The message itself, if the store did not take it."""
+    outdated: set[str] = field(default_factory=set)
     attempts: int = 0
-    due: float = float("-inf")
-    is_delivered: bool = False
+    due: float = _NOW
+    is_done: bool = False
     """It has only to be removed from the store."""
 
 
@@ -42,21 +52,28 @@ class Delivery:
         self,
         outbox: Outbox,
         channels: ChannelRecords,
+        changes: Changes,
         pictures: Pictures,
+        using_reserve: Callable[[], AbstractAsyncContextManager[None]],
         clock: Callable[[], int],
-        seconds: Callable[[], float] = monotonic,
     ) -> None:
-        self.send: Send = self._send
+        """Within `using_reserve`, a full disk can still be written."""
+        self.send: Callable[[Channel, Message], Awaitable[None]] = self._send
+        self.revise: Callable[[Message], Awaitable[Message]] | None = None
+        """Brings a message up to date before each attempt. One that has no parts left is dropped."""
         self.outcomes = Counter[str](delivered=0, failed=0, dropped=0)
         """Since the start, for `/metrics`."""
         self.failing: dict[str, bool] = {}
         """By channel id, whether its last delivery failed."""
-        self.wake = asyncio.Event()
-        self._outbox = outbox
+        self.outbox = outbox
         self._channels = channels
+        self._changes = changes
         self._pictures = pictures
+        self._using_reserve = using_reserve
         self._clock = clock
-        self._seconds = seconds
+        self._apprise = AppriseSender()
+        self._wake = asyncio.Event()
+        self._generation = -1
         self._queues: dict[str, dict[str, _Waiting]] = {}
         """By channel, then by the message's key."""
 
@@ -64,18 +81,42 @@ class Delivery:
     def waiting(self) -> int:
         return sum(map(len, self._queues.values()))
 
-    def add(self, messages: Iterable[Message]) -> None:
+    async def post(self, messages: Sequence[Message]) -> None:
+        """Stores messages for whichever replica delivers."""
+        await each(messages, self.outbox.add)
+        await self.retry_now()
+
+    async def retry_now(self) -> None:
+        """Has the replica that delivers read the outbox, and try all of it without waiting out its pauses."""
+        await self._changes.announce([OUTBOX])
+        self._wake.set()
+
+    def add(self, messages: Iterable[Message], *, is_stored: bool = True) -> None:
+        """For the replica that delivers. A message that is not stored lasts only as long as this process."""
         for message in messages:
             queue = self._queues.setdefault(message.channel_id, {})
             if message.key not in queue:
-                for earlier in queue.values():
-                    if earlier.alert_ids & message.alert_ids:  # It has to go first, and the channel may be back.
-                        earlier.due = float("-inf")
-                queue[message.key] = _Waiting(message.alert_ids)
-        self.wake.set()
+                about = set(message.about)
+                for earlier in reversed(queue.values()):
+                    if not about.isdisjoint(earlier.about):  # It has to go first, and the channel may be back.
+                        earlier.due = _NOW
+                        about |= earlier.about
+                topics = {part.topic for part in message.parts if part.topic}
+                queue[message.key] = _Waiting(message.about, topics, monotonic(), None if is_stored else message)
+        self._wake.set()
 
     async def load(self) -> None:
-        self.add(await self._outbox.all())
+        self.add(await self.outbox.all())
+
+    async def catch_up(self) -> None:
+        """Does what `retry_now` has asked for, on any replica."""
+        await self._changes.catch_up()
+        if (generation := self._changes.generation(OUTBOX)) != self._generation:
+            await self.load()
+            self._generation = generation
+            for queue in self._queues.values():
+                for waiting in queue.values():
+                    waiting.due, waiting.attempts = _NOW, 0
 
     async def read_health(self) -> None:
         """Learns how the channels are doing, whichever replica delivers to them."""
@@ -85,73 +126,98 @@ class Delivery:
 
     async def run(self) -> None:
         """Delivers what the store holds and what is added, and returns at a quiet moment after a minute."""
-        self._queues, tasks = {}, dict[str, asyncio.Task[None]]()
-        until = self._seconds() + _RUN_SECONDS
-        await self.load()
+        tasks, until, self._generation = dict[str, asyncio.Task[None]](), monotonic() + _RUN_SECONDS, -1
         try:
             async with asyncio.TaskGroup() as group:
-                while self.waiting or self._seconds() < until:
-                    self.wake.clear()
+                while self.waiting or monotonic() < until or not all(task.done() for task in tasks.values()):
+                    with suppress(Unavailable):  # What is known of already still goes out.
+                        await self.catch_up()
+                    self._wake.clear()
                     tasks = {key: task for key, task in tasks.items() if not task.done()}
                     for channel_id in self.due_channels():
                         if channel_id not in tasks:
                             tasks[channel_id] = group.create_task(self._deliver_or_log(channel_id))
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self.wake.wait(), 1)
+                        await asyncio.wait_for(self._wake.wait(), 1)
         finally:
             self._queues = {}
 
     def due_channels(self) -> list[str]:
-        return [channel_id for channel_id in self._queues if self._next_due(channel_id)]
+        return [channel_id for channel_id, queue in self._queues.items() if _has_due(queue)]
 
     async def deliver(self, channel_id: str) -> None:
-        """Tries the channel's messages until none is due."""
-        queue = self._queues[channel_id]
-        while key := self._next_due(channel_id):
-            waiting = queue[key]
-            waiting.attempts += 1
-            waiting.due = self._seconds() + _pause_seconds(waiting.attempts)
-            channel, message = await self._channels.get(channel_id), await self._outbox.get(key)
-            if channel and message and not waiting.is_delivered and not _is_superseded(message, queue):
-                if await self.attempt(channel, message):
-                    waiting.due = self._seconds() + _pause_seconds(waiting.attempts)
-                    if waiting.attempts < _MIN_ATTEMPTS or self._clock() - message.created_us < RETRIED_FOR:
-                        continue
-                    self.outcomes["dropped"] += 1
-                    log.error("the message %s to the channel %s was given up after a day", message.id, channel_id)
-                else:
-                    waiting.is_delivered = True
-                    for other in queue.values():  # The channel works, so the rest need not wait out their pauses.
-                        other.due = min(other.due, self._seconds())
-            await self._outbox.remove(key)
-            del queue[key]
+        """Tries the channel's messages, oldest first, until none is due.
 
-    async def attempt(self, channel: Channel, message: Message) -> str | None:
-        """Sends once and records how it went. Gives the reason if the message was not taken."""
-        error = None
+        A message waits behind an earlier one about the same thing, unless the channel has just refused that.
+        """
+        queue = self._queues[channel_id]
+        while _has_due(queue):
+            blocked = set[str]()
+            for key, waiting in sorted(queue.items()):
+                if waiting.due > monotonic() or not blocked.isdisjoint(waiting.about):
+                    blocked.update(() if waiting.is_done else waiting.about)
+                    continue
+                waiting.attempts += 1
+                waiting.due = monotonic() + _pause_seconds(waiting.attempts)
+                failure = None if waiting.is_done else await self._try(channel_id, key)
+                if failure is None:
+                    waiting.is_done = True
+                    async with self._using_reserve():
+                        await self.outbox.remove(key)
+                    del queue[key]
+                elif not failure.is_refusal:
+                    blocked |= waiting.about
+
+    async def attempt(self, channel: Channel, message: Message) -> NotDelivered | None:
+        """Sends once and records how it went."""
+        failure = None
         try:
             await self.send(channel, message)
-        except NotDelivered as refusal:
-            error = str(refusal)
+        except NotDelivered as error:
+            failure = error
         except Exception as fault:  # Only its type is shown, since its text may hold the URL.
-            error = f"sending failed with {type(fault).__name__}"
-        self.outcomes["failed" if error else "delivered"] += 1
-        self.failing[channel.id] = error is not None
-        if error:
-            log.warning("the message %s to the channel %s was not delivered: %s", message.id, channel.id, error)
+            failure = NotDelivered(f"sending failed with {type(fault).__name__}", is_refusal=True)
+        self.outcomes["failed" if failure else "delivered"] += 1
+        if failure:
+            log.warning("the message %s to the channel %s was not delivered: %s", message.id, channel.id, failure)
         with suppress(SensordayError):
-            await self._channels.record_attempt(channel.id, self._clock(), error)
-        return error
+            if not failure or await self._channels.get(channel.id) == channel:  # Else it was mended meanwhile.
+                self.failing[channel.id] = failure is not None
+                await self._channels.record_attempt(channel.id, self._clock(), str(failure) if failure else None)
+        return failure
 
-    def _next_due(self, channel_id: str) -> str | None:
-        """The due message that has waited longest for its turn. None overtakes an earlier one about the same alert."""
-        now, blocked, due = self._seconds(), set[str](), []
-        for key, waiting in sorted(self._queues[channel_id].items()):
-            if waiting.due <= now and blocked.isdisjoint(waiting.alert_ids):
-                due.append((waiting.due, key))
-            if not waiting.is_delivered:
-                blocked |= waiting.alert_ids
-        return min(due)[1] if due else None
+    async def _try(self, channel_id: str, key: str) -> NotDelivered | None:
+        """None if the message needs no further attempt."""
+        queue = self._queues[channel_id]
+        waiting = queue[key]
+        channel, message = await self._channels.get(channel_id), waiting.unstored or await self.outbox.get(key)
+        if channel is None or message is None:
+            return None
+        later = set[str]().union(*(other.topics for other_key, other in queue.items() if other_key > key))
+        # A channel that comes back gets the newest reminder, rather than a night's worth.
+        parts = (one for one in message.parts if not (one.is_reminder and one.topic in later))
+        message = replace(message, parts=tuple(one for one in parts if one.topic not in waiting.outdated))
+        if self.revise:
+            message = await self.revise(message)
+        if not message.parts:
+            return None
+        if failure := await self.attempt(channel, message):
+            if waiting.due != _NOW:  # Else its channel was mended meanwhile.
+                waiting.due = monotonic() + _pause_seconds(waiting.attempts)
+            tried = monotonic() - waiting.since
+            if tried < _MIN_TRIED_SECONDS or max(tried * SECOND, self._clock() - message.created_us) < RETRIED_FOR:
+                return failure
+            self.outcomes["dropped"] += 1
+            log.error("the message %s to the channel %s was given up after a day", message.id, channel_id)
+            return None
+        for other_key, other in [*queue.items()]:
+            if other_key != key and not other.is_done:
+                other.due = _NOW  # The channel works, so the rest need not wait out their pauses.
+            if other_key < key and (topics := other.topics & {one.topic for one in message.parts if one.topic}):
+                other.outdated |= topics
+                with suppress(Unavailable):
+                    await self.outbox.outdate(other_key, topics)
+        return None
 
     async def _deliver_or_log(self, channel_id: str) -> None:
         try:
@@ -161,23 +227,26 @@ class Delivery:
 
     async def _send(self, channel: Channel, message: Message) -> None:
         if is_webhook(channel.url):
-            headers = webhook.signed_headers(channel.secret, message.id, self._clock() // SECOND, message.body)
-            await webhook.request("POST", channel.url, headers, message.body)
-            return
-        picture = None
-        if message.picture_key:
+            await webhook.send(channel, message, self._clock() // SECOND)
+        else:
+            await self._apprise.send(channel.url, message, await self._picture(message))
+
+    async def _picture(self, message: Message) -> Attachment | None:
+        """The first that it has. A message goes without one that cannot be read."""
+        if key := next((part.picture_key for part in message.parts if part.picture_key), None):
             with suppress(SensordayError):
-                data, content_type = await self._pictures.read(message.picture_key)
-                picture = apprise_sender.Picture(
-                    f"picture.{message.picture_key.rpartition('.')[2]}", content_type, data
-                )
-        await apprise_sender.send(channel.url, message.text, is_alarm=message.is_alarm, picture=picture)
+                data, content_type = await self._pictures.read(key)
+                return Attachment(f"picture.{key.rpartition('.')[2]}", content_type, data)
+        return None
 
 
-def _is_superseded(message: Message, queue: Mapping[str, _Waiting]) -> bool:
-    """A channel that comes back gets the newest reminder, rather than a night's worth."""
-    later = (waiting.alert_ids for key, waiting in queue.items() if key > message.key)
-    return message.is_reminder and message.alert_ids <= set[str]().union(*later)
+def _has_due(queue: dict[str, _Waiting]) -> bool:
+    now, blocked = monotonic(), set[str]()
+    for _, waiting in sorted(queue.items()):
+        if waiting.due <= now and blocked.isdisjoint(waiting.about):
+            return True
+        blocked.update(() if waiting.is_done else waiting.about)
+    return False
 
 
 def _pause_seconds(attempts: int) -> float:

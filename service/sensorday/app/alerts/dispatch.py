@@ -16,18 +16,19 @@ from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.alerts.silence import SilenceWatch
 from sensorday.domain.alerts.alert import Alert
-from sensorday.domain.alerts.notifications import Notice, due_notice
+from sensorday.domain.alerts.notifications import Mute, Notification, due_notification
 from sensorday.domain.alerts.rules import RuleSet
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.mutes import Mutes
-from sensorday.storage.records.outbox import Batch, Outbox
+from sensorday.storage.records.notification_batch import BatchRecord, NotificationBatch
 from sensorday.storage.records.rules import RuleRecords
 
 # A message waits until nothing more has become due for a moment, which is longer where other replicas may have news.
 _QUIET_SECONDS = 2
 _SHARED_QUIET_SECONDS = 4
 _MAX_WAIT_SECONDS = 8
-_MAX_NOTICES = 5000
+_MAX_NOTIFICATIONS = 5000
+_NO_MUTE = Mute()
 
 
 class Dispatch:
@@ -37,7 +38,7 @@ class Dispatch:
         rules: RuleRecords,
         mutes: Mutes,
         silence: SilenceWatch,
-        outbox: Outbox,
+        batches: BatchRecord,
         composer: Composer,
         delivery: Delivery,
         activity: FleetActivity,
@@ -47,7 +48,7 @@ class Dispatch:
         self._rules = rules
         self._mutes = mutes
         self._silence = silence
-        self._outbox = outbox
+        self._batches = batches
         self._composer = composer
         self._delivery = delivery
         self._activity = activity
@@ -66,35 +67,35 @@ class Dispatch:
 
     async def _dispatch(self) -> None:
         if self._may_be_unfinished:
-            await self._finish(await self._outbox.batch())
+            await self._finish(await self._batches.get())
         if not self._alerts.by_id:
             return
-        rules, mutes = await self._rules.cached(), await self._mutes.all()
+        rules, mutes = await self._rules.cached(), await self._mutes.latest()
         due = {one.alert_id: one for one in self._due(self._alerts.by_id.values(), rules, mutes)}
         if not (alert_ids := self._ready(due)):
             return
         # The last batch is read before the alerts, so that what another replica tells meanwhile fails the condition.
-        last = await self._outbox.batch()
-        if last.notices:
+        last = await self._batches.get()
+        if last.notifications:
             await self._finish(last)
             return
-        alerts = await self._alerts.records.get_many(alert_ids[:_MAX_NOTICES])
+        alerts = await self._alerts.records.get_many(alert_ids[:_MAX_NOTIFICATIONS])
         self._alerts.remember(alerts)
-        if notices := self._due(alerts, rules, mutes):
-            batch = Batch(last.number + 1, secrets.token_hex(8), tuple(notices))
+        if notifications := self._due(alerts, rules, mutes):
+            batch = NotificationBatch(last.number + 1, secrets.token_hex(8), tuple(notifications))
             self._may_be_unfinished = True
-            if await self._outbox.replace_batch(last, batch):
+            if await self._batches.replace(last, batch):
                 await self._finish(batch)
 
-    def _due(self, alerts: Iterable[Alert], rules: RuleSet, mutes: Mapping[str, int]) -> list[Notice]:
+    def _due(self, alerts: Iterable[Alert], rules: RuleSet, mutes: Mapping[str, Mute]) -> list[Notification]:
         now_us = self._clock()
-        notices = (
-            due_notice(alert, rules.current.get(alert.rule_id), now_us, muted=mutes.get(alert.device_id, 0) > now_us)
+        notifications = (
+            due_notification(alert, rules.current.get(alert.rule_id), mutes.get(alert.device_id, _NO_MUTE), now_us)
             for alert in alerts
         )
-        return [notice for notice in notices if notice]
+        return [one for one in notifications if one]
 
-    def _ready(self, due: dict[str, Notice]) -> list[str]:
+    def _ready(self, due: dict[str, Notification]) -> list[str]:
         """The alerts to tell of now, once those that belong in the same message have had time to join them."""
         by_id, now = self._alerts.by_id, self._activity.seconds()
         held = self._silence.held_back(by_id[key] for key in due) if due else set()
@@ -106,29 +107,34 @@ class Dispatch:
         if min(waits) < quiet and max(waits) < _MAX_WAIT_SECONDS:
             return []
         leaving = {(by_id[key].condition, due[key].event) for key in self._due_since}
+        # What is held back must not be told after later news of its device.
+        devices = {by_id[key].device_id for key in self._due_since}
         self._due_since = {}
-        return [key for key in due if (by_id[key].condition, due[key].event) in leaving]
+        return [
+            key for key in due if (by_id[key].condition, due[key].event) in leaving or by_id[key].device_id in devices
+        ]
 
-    async def _finish(self, batch: Batch) -> None:
+    async def _finish(self, batch: NotificationBatch) -> None:
         self._may_be_unfinished = True
-        if batch.notices:
-            alerts = await self._alerts.records.get_many(notice.alert_id for notice in batch.notices)
+        if batch.notifications:
+            alerts = await self._alerts.records.get_many(one.alert_id for one in batch.notifications)
             # An alert records a round only after every message is stored, and some may have been delivered since.
-            rounds = {notice.alert_id: notice.notified.rounds for notice in batch.notices}
+            rounds = {one.alert_id: one.notified.rounds for one in batch.notifications}
             if all(alert.notified.rounds < rounds[alert.id] for alert in alerts):
                 messages = await self._composer.messages(batch, alerts, await self._rules.cached())
-                await each(messages, self._outbox.add)
-                await self._record(batch.notices[0])
+                await each(messages, self._delivery.outbox.add)
+                await self._record(batch.notifications[0])
                 self._delivery.add(messages)
             else:
                 await self._delivery.load()
-            await each(batch.notices, self._record)
-            await self._outbox.replace_batch(batch, Batch(batch.number, batch.token))
+            await each(batch.notifications, self._record)
+            await self._batches.replace(batch, NotificationBatch(batch.number, batch.token))
         self._may_be_unfinished = False
 
-    async def _record(self, notice: Notice) -> None:
-        await self._alerts.change(notice.alert_id, partial(_with_round, notice))
+    async def _record(self, notification: Notification) -> None:
+        await self._alerts.change(notification.alert_id, partial(_with_round, notification))
 
 
-def _with_round(notice: Notice, alert: Alert) -> Alert:
-    return replace(alert, notified=notice.notified) if alert.notified.rounds < notice.notified.rounds else alert
+def _with_round(notification: Notification, alert: Alert) -> Alert:
+    notified = notification.notified
+    return replace(alert, notified=notified) if alert.notified.rounds < notified.rounds else alert

@@ -8,16 +8,40 @@ import ssl
 from collections.abc import Mapping
 from functools import cache
 
-from sensorday import __version__
-from sensorday.domain.alerts.channels import check_host
-from sensorday.domain.errors import Invalid, SensordayError
+import msgspec
 
-TIMEOUT_SECONDS = 10
+from sensorday import __version__
+from sensorday.domain.alerts.channels import Channel, check_host
+from sensorday.domain.errors import Invalid, SensordayError
+from sensorday.domain.messages import Message
+
+TIMEOUT_SECONDS = 30
 _SECRET_PREFIX = "whsec_"
 
 
 class NotDelivered(SensordayError):
     """A receiver did not take a message. The text is ours alone, since a library's may hold the URL."""
+
+    def __init__(self, reason: str, *, is_refusal: bool = False) -> None:
+        super().__init__(reason)
+        self.is_refusal = is_refusal
+        """The receiver is there and would not have this message. It may take the next."""
+
+
+def is_refusal(status: int) -> bool:
+    return 400 <= status < 500 and status not in (408, 429)
+
+
+async def send(channel: Channel, message: Message, now_seconds: int) -> None:
+    body = json_body(message)
+    await request("POST", channel.url, signed_headers(channel.secret, message.id, now_seconds, body), body)
+
+
+def json_body(message: Message) -> bytes:
+    alerts = [msgspec.Raw(alert) for part in message.parts for alert in part.alerts]
+    files = [{"name": one.name, "contentType": one.content_type, "data": one.data} for one in message.attachments]
+    shaped = {"id": message.id, "text": message.text(), "alerts": alerts}
+    return msgspec.json.encode(shaped | ({"attachments": files} if files else {}))
 
 
 def new_signing_secret() -> str:
@@ -74,4 +98,4 @@ async def request(method: str, url: str, headers: Mapping[str, str] | None = Non
     if 300 <= status < 400:
         raise NotDelivered(f"the receiver answered {status}; redirects are not followed, so use the final URL")
     if status >= 300:
-        raise NotDelivered(f"the receiver answered {status}")
+        raise NotDelivered(f"the receiver answered {status}", is_refusal=is_refusal(status))

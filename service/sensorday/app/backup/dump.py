@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from sensorday.app.alerts.compose import alert_ids
 from sensorday.app.application import Application
 from sensorday.app.backup.records import (
     DeviceRecord,
@@ -100,7 +101,7 @@ async def _as_delivered(table: Table, alerts: list[ItemRecord], missing: list[st
     """
     pointers = []
     with _noting("which alarms had yet to be delivered", missing):
-        waiting = {one for message in await with_retries(Outbox(table).all) for one in message.alert_ids}
+        waiting = {one for message in await with_retries(Outbox(table).all) for one in alert_ids(message)}
         for record in alerts:
             if record.key in waiting:
                 record.forget_messages()

@@ -30,6 +30,8 @@ class Notified(msgspec.Struct, frozen=True, omit_defaults=True):
     escalated: bool = False
     finished: bool = False
     """Nothing more will be sent."""
+    mute_state: int = 0
+    """That of the device's mute at the last message."""
 
 
 class Alert(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -79,7 +79,7 @@ def check_url(url: str) -> str:
         if not parts.hostname:
             raise Invalid("the URL names no host; write it like https://example.com/hook")
     else:
-        for name, _ in _options(url):
+        for name, _ in url_options(url):
             if reason := "it names a file" if _FILE_OPTION.fullmatch(name) else _REFUSED_OPTIONS.get(name):
                 raise Invalid(f"the option {shown(name)} is not allowed, since {reason}; leave it out")
     for host in hosts(url):
@@ -98,7 +98,7 @@ def hosts(url: str) -> list[str]:
     if parts.scheme not in _WEBHOOK_SCHEMES:
         named += [
             _split(value if "://" in value else f"x://{value}").hostname or ""
-            for name, value in _options(url)
+            for name, value in url_options(url)
             if name in _HOST_OPTIONS
         ]
     return [unquote(host) for host in named if host]
@@ -136,7 +136,7 @@ def _names_server(parts: SplitResult) -> bool:
     return parts.scheme in _WEBHOOK_SCHEMES or parts.scheme in _SERVER_SCHEMES.split()
 
 
-def _options(url: str) -> list[tuple[str, str]]:
+def url_options(url: str) -> list[tuple[str, str]]:
     # Apprise takes ; as well as & between options, their names in any case, and a # as any other character.
     pairs = (option.partition("=") for option in re.split("[?&;]", url)[1:])
     return [(unquote_plus(name).strip().lower(), unquote(value).strip()) for name, _, value in pairs]

@@ -38,6 +38,11 @@ class ChannelRecords:
     async def health(self) -> dict[str, ChannelHealth]:
         return {key: msgspec.convert(item, ChannelHealth) for key, item in await read_all(self._table, CHANNEL_HEALTH)}
 
+    async def clear_error(self, channel_id: str) -> None:
+        await self._table.update(
+            CHANNEL_HEALTH, channel_id, Change(remove=["failing_since_us", "error"]), exists("error")
+        )
+
     async def record_attempt(self, channel_id: str, now_us: int, error: str | None) -> None:
         if error is None:
             change = Change({"delivered_us": now_us}, remove=["failing_since_us", "error"])

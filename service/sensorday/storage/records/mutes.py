@@ -1,34 +1,55 @@
-"""Until when each muted device's alerts are told to nobody."""
+"""Each device's latest mute, with the times of those shortly before it."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
+import msgspec
+
+from sensorday.domain.alerts.notifications import Mute
 from sensorday.storage.layout import read_all
-from sensorday.storage.ports import Table
+from sensorday.storage.ports import Attributes, Table
 from sensorday.storage.records.changes import Changes, RecordCache
 
 MUTES = "#mutes"
 
 
 class Mutes:
-    def __init__(self, table: Table, changes: Changes) -> None:
+    def __init__(self, table: Table, changes: Changes, clock: Callable[[], int]) -> None:
         self._table = table
         self._changes = changes
+        self._clock = clock
         self._cache = RecordCache(changes, self._load)
 
-    async def all(self) -> dict[str, int]:
-        """By device id, those that have run out included."""
-        return await self._cache.get(MUTES)
+    async def latest(self) -> dict[str, Mute]:
+        """By device id, those that have ended included."""
+        return (await self._cache.get(MUTES))[0]
 
-    async def set(self, device_id: str, until_us: int | None) -> None:
-        """None ends the mute. Its item stays, or a restore would put the mute back."""
-        await self._table.put([(MUTES, device_id, {"until": until_us or 0})])
-        await self._changes.announce([MUTES])
+    async def all(self) -> dict[str, int]:
+        """The end of each mute that is on, by device id."""
+        now_us, (_, unended) = self._clock(), await self._cache.get(MUTES)
+        return {device_id: mute.until_us for device_id, mute in unended.items() if mute.is_on(now_us)}
+
+    async def set(self, device_id: str, until_us: int, by: str | None) -> None:
+        item = await self._table.get(MUTES, device_id)
+        await self._save({device_id: (_mute(item) if item else Mute()).renewed(self._clock(), until_us, by)})
 
     async def end(self, device_ids: Collection[str]) -> None:
-        mutes = (await self._cache.reload([MUTES]))[MUTES]
-        if ended := [(MUTES, device_id, {"until": 0}) for device_id in device_ids if mutes.get(device_id)]:
-            await self._table.put(ended)
-            await self._changes.announce([MUTES])
+        """A mute's item stays, or a restore would put the mute back."""
+        (mutes, _), now_us = (await self._cache.reload([MUTES]))[MUTES], self._clock()
+        if ended := {one: mutes[one].ended(now_us) for one in device_ids if mutes.get(one, Mute()).until_us > now_us}:
+            await self._save(ended)
 
-    async def _load(self, _: Collection[str]) -> dict[str, dict[str, int]]:
-        return {MUTES: {device_id: item["until"] for device_id, item in await read_all(self._table, MUTES)}}
+    async def _save(self, mutes: dict[str, Mute]) -> None:
+        await self._table.put([(MUTES, key, {"mute": msgspec.json.encode(one).decode()}) for key, one in mutes.items()])
+        await self._changes.announce([MUTES])
+
+    async def _load(self, _: Collection[str]) -> dict[str, tuple[dict[str, Mute], dict[str, Mute]]]:
+        mutes = {device_id: _mute(item) for device_id, item in await read_all(self._table, MUTES)}
+        now_us = self._clock()
+        return {MUTES: (mutes, {device_id: one for device_id, one in mutes.items() if one.until_us > now_us})}
+
+
+def _mute(item: Attributes) -> Mute:
+    """Format 2 kept only the end."""
+    if "mute" not in item:
+        return Mute(version=int(item["until"] > 0), until_us=item["until"])
+    return msgspec.json.decode(item["mute"], type=Mute)

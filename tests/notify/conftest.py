@@ -1,0 +1,1 @@
+from tests.alerts.conftest import mailbox, receiver, simulate  # noqa: F401

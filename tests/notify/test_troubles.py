@@ -1,0 +1,115 @@
+"""Troubles of the whole service are told once each way."""
+
+import pytest
+
+from sensorday.app.troubles import Trouble
+from sensorday.domain.errors import Unavailable
+from sensorday.domain.times import HOUR
+from tests.alerts.test_values import WARM
+from tests.storage.replicas import WRITES
+
+pytestmark = pytest.mark.anyio
+
+BEGAN, OVER = "SERVICE TROUBLE: it rains", "Recovered: it is dry"
+
+
+async def watching(simulate, replicas=1):
+    service = await simulate(replicas)
+    service.tells_troubles = True
+    await service.rule(WARM)
+    await service.rule(WARM, (await service.channel("customer"),), group="acme")
+    await service.run(2)
+    return service
+
+
+def watch(replica, found):
+    async def check():
+        return found[0]
+
+    replica.app.troubles.watched.append(Trouble("rain", "it rains", "it is dry", check, is_per_replica=True))
+
+
+def titles(service):
+    assert {one.channel for one in service.sent} <= {"duty"}
+    return [one.text.partition("\n")[0] for one in service.sent]
+
+
+async def test_restarts_and_brief_lulls_add_no_message(simulate):
+    service, found = await watching(simulate), ["close the window"]
+    watch(service.replicas[0], found)
+    for now, seconds in (("close the window", 3), (False, 8), ("close the window", 3), (None, 60)):
+        found[0] = now
+        await service.run(seconds)
+        await service.restart()
+        watch(service.replicas[0], found)
+    assert titles(service) == [BEGAN] and "Close the window.\n" in service.sent[0].text
+    for now in (False, False, "again"):
+        found[0] = now
+        await service.run(20)
+        await service.restart()
+        watch(service.replicas[0], found)
+    assert titles(service) == [BEGAN, OVER, BEGAN]
+
+
+async def test_a_trouble_is_told_while_the_store_cannot_be_written(simulate):
+    async def refuse(name, *_):
+        if name in WRITES:
+            raise Unavailable("the disk is full")
+
+    service, found = await watching(simulate), ["make room"]
+    leader = service.replicas[0]
+    watch(leader, found)
+    leader.wire.before = refuse
+    for _ in range(20):
+        service.skip(5)
+        await leader.app.troubles.step()
+        for channel_id in leader.app.delivery.due_channels():
+            with pytest.raises(Unavailable):
+                await leader.app.delivery.deliver(channel_id)
+    assert titles(service) == [BEGAN]
+    leader.wire.before = None
+    await service.run(12)
+    await service.restart()
+    watch(service.replicas[0], [False])
+    await service.run(20)
+    assert titles(service) == [BEGAN, OVER]
+
+
+@pytest.mark.parametrize("end", ["passes", "its replica dies"])
+async def test_a_trouble_that_only_other_replicas_see_is_told_once(simulate, end):
+    service, found = await watching(simulate, 3), ["close the window"]
+    others = [one for one in service.replicas if one is not service.leader]
+    watch(service.leader, [False])
+    for replica in others:
+        watch(replica, found)
+
+    async def run(seconds):
+        for _ in range(0, seconds, 10):
+            for replica in (service.leader, *others):
+                await replica.app.troubles.mark()
+            await service.run(10, every=2)
+
+    await run(100)
+    assert titles(service) == [BEGAN]
+    found[0] = False
+    if end == "its replica dies":
+        others.clear()
+    await run(100)
+    assert titles(service) == [BEGAN, OVER]
+
+
+async def test_damage_and_a_step_of_the_clock_are_watched(simulate):
+    service = await watching(simulate)
+    service.app.table.stats.damaged = True
+    service.clock.now_us -= 2 * HOUR
+    await service.run(3)
+    service.app.table.stats.damaged = False
+    for _ in range(75):
+        await service.run(50, every=50)
+        await service.app.clock.keep_record()
+    assert sorted(titles(service)[:2]) + titles(service)[2:] == [
+        "SERVICE TROUBLE: the clock may be wrong",
+        "SERVICE TROUBLE: the database is damaged",
+        "Recovered: no damage is left in the database",
+        "Recovered: the clock is steady again",
+    ]
