@@ -7,7 +7,9 @@ import pytest
 
 from sensorday.domain.times import DAY, SECOND, format_time, now_us
 from sensorday.storage.layout import TOKENS
+from tests.influxql.asking import results
 from tests.operations.stores import in_process
+from tests.storage.replicas import picture
 from tests.support.contract import at, checked, from_now
 from tests.support.processes import wait_until
 from tests.support.service import Server, device_path
@@ -48,6 +50,49 @@ def test_a_device_that_changes_hands_leaves_its_history_behind(server, device):
 
     patch(server, device, sharedFrom=None)
     assert values(new, device) == [1, 2]
+
+
+def test_what_was_stamped_ahead_before_a_move_stays_behind_too(server, device):
+    path, soon, new = device_path(device), from_now(hours=1), client(server, "read", device + "/new")
+    patch(server, device, group=device + "/old")
+    hidden = server.post(device, {"timestamp": soon, "t": 99, "secret": "x"})["dataIds"][0]
+    server.http.post(path + "/images", params={"timestamp": soon}, content=picture(1).data).raise_for_status()
+    patch(server, device, group=device + "/new")
+    span = {"from": from_now(days=-1), "to": from_now(days=1)}
+
+    def seen():
+        def get(route, **parameters):
+            return new.get(path + route, params=parameters).raise_for_status()
+
+        report = new.get("/v1/reports", params={"deviceId": device, **span}).raise_for_status().json()
+        latest, query = get("/latest").json(), "SELECT count(t) FROM readings; SELECT last(t) FROM readings"
+        return {
+            "page": [one["values"] for one in get("/readings", **span).json()["readings"]],
+            "export": len(get("/readings", format="csv", **span).text.splitlines()) - 1,
+            "series": get("/series", interval="raw", **span).json()["metrics"],
+            "latest": ({name: one["value"] for name, one in latest["values"].items()}, latest["image"]),
+            "days": len(get("/days").json()["days"]),
+            "metrics": list(get("").json()["metrics"]),
+            "query": [one["values"][0][1] for result in results(new, query) for one in result.get("series", ())],
+            "report": {name: one["max"] for name, one in report["devices"][0]["metrics"].items()},
+        }
+
+    nothing = {"page": [], "export": 0, "series": {}, "latest": ({}, None), "days": 0, "metrics": [], "query": []}
+    assert seen() == nothing | {"report": {}}
+    assert new.get(f"{path}/readings/{hidden}").status_code == 404
+    assert len(server.readings(device, start=span["from"], to=span["to"])) == 2
+
+    server.post(device, {"timestamp": from_now(minutes=30), "t": 2, "new": 1})
+    assert seen() == {
+        "page": [{"t": 2, "new": 1}],
+        "export": 1,
+        "series": {"new": {"value": [1]}, "t": {"value": [2]}},
+        "latest": ({"new": 1, "t": 2}, None),
+        "days": 1,
+        "metrics": ["new", "t"],
+        "query": [1, 2],
+        "report": {"new": 1, "t": 2},
+    }
 
 
 def test_a_detour_through_no_group_hides_the_history_too(server, device):

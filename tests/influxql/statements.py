@@ -140,7 +140,16 @@ def _plain(rng):
 
 
 def _totals(rng):
-    special = ["count(*)", "mean(*)", "last(*)", "max(/m/) AS top", "last(state), count(ok)", "max(temp), host, hum"]
+    special = [
+        "count(*)",
+        "mean(*)",
+        "last(*)",
+        "max(/m/) AS top",
+        "last(state), count(ok)",
+        "last(temp), last(state) AS s",
+        "last(ok)",
+        "max(temp), host, hum",
+    ]
     special += ["first(hum), site", "count(distinct(state))", "top(temp, 3)", "bottom(temp, 2), host"]
     columns = rng.choice(special) if rng.random() < 0.3 else _columns(rng, lambda: _aggregate(rng))
     return f"SELECT {columns} FROM air{_where(rng, timed=False)}{_tags(rng, ' GROUP BY ')}"

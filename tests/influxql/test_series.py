@@ -45,6 +45,28 @@ def test_any_device_tag_stands_for_the_device(bulk_server, reader, device, key):
     assert rows(reader, f"SHOW TAG VALUES WITH KEY = {key}") == [[key, device]]
 
 
+def test_a_repeated_last_follows_writes_deletes_and_corrections(bulk_server, reader, device):
+    now, path = int(time.time()), device_path(device)
+
+    def last(where=""):
+        statement = f"SELECT last(t), last(s) FROM air {where} GROUP BY host"
+        found = [rows(reader, statement) for _ in range(3)]
+        assert found == [rows(reader, statement + " fill(previous)")] * 3  # With that fill nothing is remembered.
+        return found[0] and found[0][0][1:]
+
+    write(bulk_server, f'air,host={device} t=1,s="a" {now - 200_000}\nair,host={device} t=2 {now - 100}')
+    assert (last(), last("WHERE time > now() - 1h"), last("WHERE time > now() - 1s")) == ([2, "a"], [2, None], [])
+    assert last("WHERE time < now() - 1d") == [1, "a"]
+    write(bulk_server, f'air,host={device} s="b" {now - 100_000}')
+    assert (last("WHERE time > now() - 1h"), last()) == ([2, None], [2, "b"])
+    write(bulk_server, f"air,host={device} t=3 {now - 100}\nair,host={device} t=85 {now + 3000}")
+    assert (last(), last("WHERE time < now()")) == ([85, "b"], [3, "b"])
+    bulk_server.http.patch(path, json={"metrics": {"air.t": {"valid": {"except": [85]}}}}).raise_for_status()
+    assert last() == [3, "b"]
+    bulk_server.http.delete(path + "/readings", params={"from": now - 150_000, "to": now}).raise_for_status()
+    assert last() == [1, "a"]
+
+
 def test_a_lines_own_device_tag_wins(bulk_server, reader, device):
     write(bulk_server, f"disk,device=sda1,host={device} used=1 {T}\ndisk,device=sdb1,host={device} used=2 {T}")
     assert rows(reader, "SELECT used, host, deviceId FROM disk WHERE device = 'sdb1'") == [[T, 2, device, device]]

@@ -3,17 +3,18 @@
 import asyncio
 import random
 from datetime import timedelta, timezone
+from itertools import islice
 
 import pytest
 
-from sensorday.domain.devices import DevicePatch
+from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
 from sensorday.domain.filters import parse_filter
 from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Draft
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.storage.layout import DEVICES
-from tests.storage.replicas import MARCH_1, days_from, draft
+from tests.storage.replicas import MARCH_1, days_from, draft, picture
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]
 
@@ -71,6 +72,31 @@ async def test_a_steady_device_costs_at_most_1_15_write_units_a_reading(ports, c
     assert 1 < per_reading <= 1.15
 
 
+@on_dynalite
+async def test_refreshing_todays_chart_and_latest_values_costs_at_most_12_read_units(ports, clock, new_replica):
+    """The hour has a picture and then 1,200 readings, and goes on at one a second. Another replica takes them."""
+    stats, writer, reader, today = ports[0].stats, new_replica(), new_replica(), days_from(clock() // DAY * DAY)
+    await writer.write(draft("d", clock(), picture(1)))
+    readings = random_walks(clock() + SECOND, 1300, SECOND)
+    clock.now_us += 1200 * SECOND
+    await writer.write(*islice(readings, 1200))
+    costs, written = [], stats.write_units
+    for count, reading in enumerate(readings, 1201):
+        clock.now_us = reading.time + SECOND // 10
+        await writer.write(reading)
+        await writer.app.finish_background_work()
+        if count % 10 == 0:
+            before = stats.read_units
+            await reader.view("d")
+            assert sum((await reader.series("d", today, 5 * MINUTE))[1]["co2"]["count"]) == count
+            latest = await reader.latest("d")
+            assert (latest["co2"].time_us, bool(latest[IMAGE_METRIC].image)) == (reading.time, True)
+            costs.append(stats.read_units - before)
+    assert costs[0] > 30
+    assert max(costs[1:]) <= 12
+    assert stats.write_units - written <= 115
+
+
 @on_embedded
 async def test_ten_empty_years_cost_what_their_days_with_data_cost(ports, new_replica):
     replica, decade = new_replica(), days_from(MARCH_1 - 3650 * DAY, 3651)
@@ -96,13 +122,13 @@ async def test_a_packed_year_is_a_few_queries_and_no_reading_item(ports, new_rep
 
 
 @on_embedded
-async def test_today_is_read_as_items_only_for_the_open_hour(ports, clock, new_replica):
+async def test_today_is_read_as_items_only_to_pack_an_hour_that_has_ended(ports, clock, new_replica):
     replica, today = new_replica(), days_from(MARCH_1 + DAY)
     clock.now_us = today.start_us + 12 * HOUR + 30 * MINUTE
     await replica.write(*random_walks(today.start_us, 12 * 60 + 30, MINUTE))
     await replica.series("d", today, HOUR)
     await replica.app.finish_background_work()
-    for wait_us, items in ((0, 30), (HOUR, 30), (0, 0)):
+    for wait_us, items in ((0, 0), (HOUR, 30), (0, 0)):
         clock.now_us += wait_us
         replica.wire.items_read = 0
         assert (await replica.series("d", today, HOUR))[1]["co2"]["count"] == [60] * 12 + [30] + [0] * 11

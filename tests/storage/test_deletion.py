@@ -119,6 +119,8 @@ async def test_latest_falls_back_within_the_day_when_its_find_is_deleted(ports, 
     rare = [draft("d", MARCH_1 + offset, b=value) for value, offset in enumerate((-DAY, 0, SECOND))]
     ids = await deleter.write(*rare, *(draft("d", MARCH_1 + n * SECOND, a=n) for n in range(2, 200)))
 
+    await deleter.app.finish_background_work()
+
     async def delete_before_the_fetch(name, *arguments):
         if name == "query" and arguments[2] == time_key(MARCH_1 + SECOND + 1):
             await deleter.app.deletion.readings("d", [ids[2]])

@@ -18,8 +18,9 @@ from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time
 from sensorday.formats.csv_cells import guard, write_cell
 from sensorday.formats.csv_rows import csv_rows
 from sensorday.formats.regular_json import read_batch
+from sensorday.storage import engine
 from sensorday.storage.dynamodb.readings import DynamoReadings
-from sensorday.storage.sqlite import pages, readings, rewrite, sealer
+from sensorday.storage.sqlite import calendar, readings, rewrite, sealer
 from sensorday.storage.sqlite.verification import verify_file
 from tests.storage.replicas import MARCH_1, Clock, Replica, as_decimal, draft, picture, read_all_pages
 from tests.support.embedded import count_rows
@@ -42,12 +43,13 @@ def small_limits(monkeypatch):
         (rewrite, "_MAX_PICTURES", 2),
         (sealer, "LOG_WEIGHT", 400),
         (readings, "_WINDOW_WEIGHT", 300),
-        (readings, "_LISTED_AT_ONCE", 3),
+        (calendar, "_LISTED_AT_ONCE", 3),
         (readings, "_DELETE_SECONDS", 0),
-        (readings, "TABLE_WEIGHT", 100),
-        (pages, "TABLE_WEIGHT", 100),
-        (pages, "_MAX_EXAMINED", 60),
-        (pages, "_MAX_WEIGHT", 200),
+        (engine, "_EXPORTED_AT_ONCE", 25),
+        (engine, "_TABLE_WEIGHT", 100),
+        (engine, "_MAX_EXAMINED", 60),
+        (engine, "_MAX_WEIGHT", 200),
+        (engine, "_RECENT_READINGS", 5),
         (deletion, "_STEP_SECONDS", 0),
         (deletion, "_PAGE_READINGS", 20),
         (deletion, "_PAGE_PICTURES", 3),

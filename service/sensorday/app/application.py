@@ -32,8 +32,9 @@ from sensorday.domain.settings import UNSET, DeviceSettings
 from sensorday.domain.times import now_us
 from sensorday.runtime.tasks import Background, each
 from sensorday.runtime.time_budget import STORE_SECONDS
+from sensorday.storage.engine import NewReadingStore
 from sensorday.storage.layout import STORE
-from sensorday.storage.ports import NewReadingStore, Objects, Table, Volume
+from sensorday.storage.ports import Objects, Table, Volume
 from sensorday.storage.records.alerts import AlertRecords
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.broker_status import BrokerStatusRecord

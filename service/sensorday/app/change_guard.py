@@ -15,7 +15,7 @@ from sensorday.domain.expiry import kept_from
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.selection import Selection
 from sensorday.runtime.time_budget import current_budget
-from sensorday.storage.ports import ReadingStore
+from sensorday.storage.engine import ReadingStore
 
 _MOST_LISTED = 20
 _MOST_COUNTED = 1000

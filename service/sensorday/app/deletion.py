@@ -14,9 +14,9 @@ from sensorday.domain.filters import parse_filter
 from sensorday.domain.ranges import TimeRange, all_time
 from sensorday.domain.selection import Selection, recency
 from sensorday.domain.times import LATEST, format_time
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.filtering import filter_condition
 from sensorday.storage.layout import data_id_time
-from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.fleet_index import FleetIndex

@@ -3,24 +3,21 @@
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date
+from functools import partial
 from math import inf
 
 from msgspec import structs
 
-from sensorday.app.corrected_reads import corrected_page, corrected_tables, latest_valid
 from sensorday.domain.corrections import Corrections, correct, corrections_of
 from sensorday.domain.devices import IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
-from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading
-from sensorday.domain.selection import Selection, recency
+from sensorday.domain.selection import Selection, Transform, recency
 from sensorday.domain.times import CLOCK_TOLERANCE, EARLIEST, LATEST
-from sensorday.storage.columns.items import from_rows
-from sensorday.storage.columns.merging import merge
-from sensorday.storage.layout import key_time, reading_attributes
-from sensorday.storage.ports import ReadingStore
+from sensorday.storage.engine import ANY_METRIC, ReadingStore
+from sensorday.storage.layout import key_time
 from sensorday.storage.records.catalog import Catalog
 
 _STREAM_PAGE = 1000
@@ -57,17 +54,19 @@ class DeviceView:
         self.device = device
         self.zone = device.zone or UTC
         self.visible_from_us = visible_from_us
-        """The token learns nothing of the device from before this. The methods here see to that for readings."""
+        """The token learns nothing of the device from before this. The methods here see to that for readings,
+        which count as earlier if either their time or their arrival is."""
         self.kept_from_us = kept_from_us
         self._id = device.device_id
         self._readings = readings
         self._catalog = catalog
         self._future = future
-        self._visible = TimeRange(max(visible_from_us, kept_from_us), LATEST, self.zone)
+        self._visible = TimeRange(max(visible_from_us, kept_from_us), LATEST, self.zone, visible_from_us)
         self._metric_records: dict[str, Metric] | None = None
 
     async def reading(self, data_id: str) -> Reading:
-        if (reading := await self._readings.get(self._id, data_id)) and reading.time_us >= self._visible.start_us:
+        reading = await self._readings.get(self._id, data_id)
+        if reading and reading.time_us >= self._visible.start_us and reading.received_us >= self.visible_from_us:
             return reading
         raise no_reading(data_id)
 
@@ -75,15 +74,7 @@ class DeviceView:
         self, selection: Selection, limit: int, after: str | None = None, *, corrected: bool = False
     ) -> tuple[list[Reading], str | None]:
         """Up to `limit` readings that follow the position `after`, and the next position unless the range has ended."""
-        if after is not None and key_time(after) < self._visible.start_us:  # It has expired, or the device has moved.
-            if selection.descending:
-                return [], None
-            after = None
-        metrics = await self._records() if selection.filters else {}
-        chosen = replace(selection, device_id=self._id, span=self._clip(selection.span), metrics=metrics)
-        if corrected and (corrections := await self.corrections()):
-            return await corrected_page(self._readings, corrections, chosen, limit, after)
-        return await self._readings.page(chosen, limit, after)
+        return await self._readings.page(await self._own(selection, corrected), limit, after)
 
     @staticmethod
     def position_time(position: str) -> int:
@@ -99,39 +90,24 @@ class DeviceView:
             if after is None:
                 return
 
-    async def tables(self, selection: Selection, *, corrected: bool = False) -> AsyncIterator[ReadingTable]:
+    async def tables(self, selection: Selection, *, corrected: bool = False) -> AsyncIterator[Frame]:
         """What `stream` gives, as columns, which is several times quicker for a long range."""
-        metrics = await self._records() if selection.filters else {}
-        chosen = replace(selection, device_id=self._id, span=self._clip(selection.span), metrics=metrics)
-        corrections = await self.corrections() if corrected else {}
-        tables = corrected_tables(self._readings, corrections, chosen) if corrections else self._readings.tables(chosen)
-        async for table in tables:
+        async for table in self._readings.tables(await self._own(selection, corrected)):
             yield table
 
     async def frames(
         self, span: TimeRange, names: Collection[str] | None = None, *, corrected: bool = True, whole: bool = False
     ) -> AsyncIterator[Frame]:
         """The span as columns, oldest first. None chooses all metrics. Text and arrivals need `whole`."""
-        corrections = await self.corrections() if corrected else {}
-        if whole:
-            pages = self.stream(Selection(self._id, span, names=list(names or ())))
-            rows = [(one.data_id, reading_attributes(one)) async for page in pages for one in page]
-            yield correct(corrections, merge([from_rows(rows)]))
-            return
-        async for frame in self._readings.frames(self._id, self._clip(span), names):
+        corrections = await self._corrections() if corrected else {}
+        async for frame in self._readings.frames(self._id, self.clip(span), names, whole=whole):
             yield correct(corrections, frame) if corrections else frame
 
     async def latest(self, *, corrected: bool = True) -> dict[str, Reading]:
         """Each metric's most recent reading, and under `IMAGE_METRIC` the most recent picture."""
-        names = [name for name, metric in (await self._records()).items() if metric.kinds]
-        latest = await self._readings.latest(self._id, self._visible, names)
-        future_us = self._future()
-        # What arrived while the service's clock was wrongly ahead would otherwise stay on top until that date.
-        if ahead := [name for name, reading in latest.items() if recency(reading)[0] >= future_us]:
-            latest |= await self._readings.latest(self._id, self._before(future_us), ahead)
-        return await self._only_valid(latest) if corrected else latest
+        return await self._latest(await self._names(), await self._corrections() if corrected else {})
 
-    async def corrections(self) -> Corrections:
+    async def _corrections(self) -> Corrections:
         """Most devices have none, which their cached settings tell without a read."""
         if self._metric_records is None:
             cached = (await self._catalog.profiles.get(self._id)).metrics
@@ -142,7 +118,7 @@ class DeviceView:
         return corrections_of((await self._records()).values())
 
     async def days(self, span: TimeRange) -> list[date]:
-        return await self._readings.days(self._id, self._clip(span))
+        return await self._readings.days(self._id, self.clip(span))
 
     async def metrics(self, names: Collection[str] | None = None) -> dict[str, Metric]:
         """The metrics that have values or settings. One that a delete left in doubt is checked for a value.
@@ -166,7 +142,7 @@ class DeviceView:
 
     async def metric_names_in(self, span: TimeRange) -> list[str]:
         """The metrics that may have values in the span. None that has one is left out."""
-        names = await self._readings.metrics_in(self._id, self._clip(span), (await self._records()).keys())
+        names = await self._readings.metrics_in(self._id, self.clip(span), (await self._records()).keys())
         return [name for name, metric in (await self.metrics(names)).items() if metric.kinds]
 
     async def name_warnings(self, names: Sequence[str], *, for_series: bool = False) -> list[str]:
@@ -185,32 +161,34 @@ class DeviceView:
         # The former customer's client may have named the bucket.
         device = self.device if self.visible_from_us == EARLIEST else replace(self.device, bucket=None)
         if not with_latest:
-            return Overview(device, _seen_at(await self._newest()), metrics)
-        latest = await self.latest(corrected=False)
-        seen_us = _seen_at(max(latest.values(), key=recency, default=None))
-        return Overview(device, seen_us, metrics, await self._only_valid(latest, _MOST_INVALID_IN_A_LIST))
+            return Overview(device, _seen_at((await self._latest([ANY_METRIC], {})).get(ANY_METRIC)), metrics)
+        names, corrections = [ANY_METRIC, *await self._names()], await self._corrections()
+        latest = await self._latest(names, corrections, _MOST_INVALID_IN_A_LIST)
+        return Overview(device, _seen_at(latest.pop(ANY_METRIC, None)), metrics, latest)
 
-    async def _newest(self) -> Reading | None:
-        newest, future_us = await self._readings.newest(self._id, self._visible), self._future()
-        if newest and recency(newest)[0] >= future_us:
-            return await self._readings.newest(self._id, self._before(future_us)) or newest
-        return newest
+    def clip(self, span: TimeRange) -> TimeRange:
+        """The part of the span that the token may see, and that has not expired."""
+        start_us = min(max(span.start_us, self._visible.start_us), span.end_us)
+        return TimeRange(start_us, span.end_us, span.zone, self.visible_from_us)
 
-    def _before(self, end_us: int) -> TimeRange:
-        return replace(self._visible, end_us=max(end_us, self._visible.start_us))
+    async def _own(self, selection: Selection, corrected: bool) -> Selection:
+        metrics = await self._records() if selection.filters else {}
+        corrections = await self._corrections() if corrected else {}
+        own = replace(selection, device_id=self._id, span=self.clip(selection.span), metrics=metrics)
+        return replace(own, transform=_transform(corrections), transformed=corrections.keys())
 
-    async def _only_valid(self, latest: dict[str, Reading], most_invalid: float = inf) -> dict[str, Reading]:
-        corrections = await self.corrections()
-        names = corrections.keys() & latest.keys()
-        valid = {
-            name: await latest_valid(self._readings, corrections[name], self._visible, latest[name], most_invalid)
-            for name in names
-        }
-        return {name: reading for name, reading in (latest | valid).items() if reading}
+    async def _names(self) -> list[str]:
+        return [name for name, metric in (await self._records()).items() if metric.kinds]
 
-    def _clip(self, span: TimeRange) -> TimeRange:
-        start_us = max(span.start_us, self._visible.start_us)
-        return span if start_us == span.start_us else replace(span, start_us=min(start_us, span.end_us))
+    async def _latest(
+        self, names: list[str], corrections: Corrections, most_invalid: float = inf
+    ) -> dict[str, Reading]:
+        how, future_us = (_transform(corrections), most_invalid), self._future()
+        latest = await self._readings.latest(self._id, self._visible, names, *how)
+        # What arrived while the service's clock was wrongly ahead would otherwise stay on top until that date.
+        if ahead := [name for name, reading in latest.items() if recency(reading)[0] >= future_us]:
+            latest |= await self._readings.latest(self._id, replace(self._visible, end_us=future_us), ahead, *how)
+        return latest
 
     async def _records(self) -> dict[str, Metric]:
         if self._metric_records is None:
@@ -228,6 +206,10 @@ class DeviceView:
         in_force = [structs.replace(entry, from_us=self.visible_from_us, note=None) for entry in earlier[-1:]]
         by_start = {entry.from_us: entry for entry in (*in_force, *entries[len(earlier) :])}
         return replace(metric, doubtful=True, calibration=tuple(by_start.values()) or None)
+
+
+def _transform(corrections: Corrections) -> Transform | None:
+    return partial(correct, corrections, keep_sent=True) if corrections else None
 
 
 def no_reading(data_id: str) -> NotFound:

@@ -11,8 +11,9 @@ from sensorday.domain.disk import DiskUse, days_left, reserve_bytes
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import DAY, HOUR
 from sensorday.runtime.time_budget import use_budget
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.layout import STORE
-from sensorday.storage.ports import ReadingStore, Table, Volume
+from sensorday.storage.ports import Table, Volume
 
 log = logging.getLogger(__name__)
 

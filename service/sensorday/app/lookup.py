@@ -8,8 +8,8 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.layout import key_time
-from sensorday.storage.ports import ReadingStore
 
 _PAGE_READINGS = 2000
 # A page that passes fewer of the wanted times than this costs more than asking for each.

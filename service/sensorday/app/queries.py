@@ -1,5 +1,6 @@
 """The one way out: finds the devices that a scope reaches, and gives a view of each."""
 
+from collections.abc import Sequence
 from datetime import UTC
 
 from sensorday.app.clock import ServiceClock
@@ -12,7 +13,7 @@ from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Problem
 from sensorday.domain.ranges import all_time
 from sensorday.domain.times import EARLIEST
-from sensorday.storage.ports import ReadingStore
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.problems import Problems
 
@@ -68,6 +69,10 @@ class Queries:
         """Every device that the scope reaches."""
         devices = await (self._catalog.devices([scope.device_id]) if scope.device_id else self._catalog.all_devices())
         return [view for device in devices if (view := await self.view_of(scope, device))]
+
+    async def stamps(self, spans: Sequence[tuple[str, int]]) -> Sequence[str | None]:
+        """See `ReadingStore.stamps`. They tell a caller whether what it has read through a view still holds."""
+        return await self._readings.stamps(spans)
 
     async def view_of(self, scope: Scope, device: Device | None) -> DeviceView | None:
         """A deleted device is there again if a replica that had not learnt of the delete has stored a reading."""

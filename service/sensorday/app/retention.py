@@ -18,8 +18,8 @@ from sensorday.domain.expiry import kept_from, longest_pause_us
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, EARLIEST, HOUR, MINUTE, utc_day
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.layout import DEVICES
-from sensorday.storage.ports import ReadingStore
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes

@@ -15,8 +15,9 @@ from sensorday.domain.origins import Origin, encode_origin
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import locked
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.layout import IMAGE, RECEIVED, SOURCE, split_attribute, stored_image
-from sensorday.storage.ports import Batch, Item, Objects, ReadingStore
+from sensorday.storage.ports import Batch, Item, Objects
 from sensorday.storage.records.catalog import Catalog, Profile, counted
 from sensorday.storage.records.fleet_index import FleetIndex
 

@@ -1,10 +1,9 @@
-"""Valid ranges and calibration, applied exactly to single values and to columns. What is stored never changes.
+"""Valid ranges and calibration, applied exactly, as one transform of a frame. What is stored never changes.
 
 A value is judged as it was sent, and calibrated if it is valid. Text is never corrected. Nor are booleans, except in
 a metric that also has numbers, where they count as 0 and 1 as they do in a series.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import pairwise
@@ -12,7 +11,6 @@ from math import ceil, floor, inf
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import structs
 
 from sensorday.domain.devices import BOOLEAN, TEXT, Metric
 from sensorday.domain.frames import (
@@ -30,8 +28,7 @@ from sensorday.domain.frames import (
     metric_of,
     rescale,
 )
-from sensorday.domain.numbers import Scaled, fraction, smallest
-from sensorday.domain.readings import Reading, Value
+from sensorday.domain.numbers import Scaled, fraction
 from sensorday.domain.settings import Calibration, ValidRange
 
 Corrections = Mapping[str, Metric]
@@ -87,32 +84,6 @@ def sent_bounds(metric: Metric, low: Scaled | None, high: Scaled | None, scale: 
         least = least if first is None else max(least, ceil(first))
         greatest = greatest if last is None else min(greatest, floor(last))
     return least, greatest
-
-
-def correct_value(metric: Metric, value: Value, time_us: int) -> Value | None:
-    """None for an invalid value."""
-    if isinstance(value, str):
-        return value
-    units, scale = (value.units, value.scale) if isinstance(value, Scaled) else (int(value), 0)
-    if metric.valid and not valid_units(metric.valid, scale).holds(units):
-        return None
-    entries = metric.calibration or ()
-    if not (place := bisect_right(entries, time_us, key=lambda entry: entry.from_us)):
-        return value
-    factor, addend, scale = _linear(entries[place - 1], scale)
-    return smallest(units * factor + addend, scale)
-
-
-def correct_reading(corrections: Corrections, reading: Reading) -> Reading:
-    values, as_sent = dict(reading.values), {}
-    for name, value in reading.values.items():
-        if name in corrections and (corrected := correct_value(corrections[name], value, reading.time_us)) != value:
-            as_sent[name] = value
-            if corrected is None:
-                del values[name]
-            else:
-                values[name] = corrected
-    return structs.replace(reading, values=values, as_sent=as_sent) if as_sent else reading
 
 
 def correct(corrections: Corrections, frame: Frame, *, keep_sent: bool = False) -> Frame:

@@ -1,6 +1,6 @@
 """Readings as columns, with every digit kept. Stores supply them, and every read is worked out from them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -172,12 +172,6 @@ class Frame:
         for key, column in self.columns.items():
             weights[column.rows] += 1 + (np.fromiter(map(len, column.units), np.int64) >> 4 if is_text(key) else 0)
         return weights
-
-
-def is_chosen(key: str, names: Collection[str] | None) -> bool:
-    """Whether the column holds one of these metrics, or with None any."""
-    name = metric_of(key)
-    return bool(name) and (names is None or name in names)
 
 
 def integers(values: Sequence[int]) -> Integers:

@@ -21,6 +21,12 @@ class TimeRange:
     start_us: int
     end_us: int
     zone: tzinfo
+    arrived_from_us: int = EARLIEST
+    """A read also leaves out the readings that arrived before this, which is no later than `start_us`."""
+
+    @property
+    def goes_by_arrival(self) -> bool:
+        return self.arrived_from_us > EARLIEST
 
     @property
     def first_day(self) -> int:

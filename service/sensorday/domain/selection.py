@@ -1,12 +1,16 @@
 """Which readings a read asks for, and which of two readings is the more recent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from sensorday.domain.devices import Metric
 from sensorday.domain.filters import Filter
+from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
+
+Transform = Callable[[Frame], Frame]
+"""Gives the same rows with other values, such as corrected ones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +27,9 @@ class Selection:
     """The device's metric records, which a store needs for filters. The query service fills it in."""
     with_invalid: bool = False
     """In a corrected read, a value that is left out as invalid also counts as having one of `names`."""
+    transform: Transform | None = None
+    transformed: Collection[str] = ()
+    """The metrics that `transform` may change. `names` and `filters` go by what it gives."""
 
 
 def recency(reading: Reading) -> tuple[int, int, str]:

@@ -8,9 +8,9 @@ from itertools import compress
 import msgspec
 import numpy as np
 
-from sensorday.domain.frames import Column, Integers, smallest_scales
+from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC
+from sensorday.domain.frames import DATA_ID, IMAGE, NUMBER, SOURCE, Column, Frame, Integers, metric_of, smallest_scales
 from sensorday.domain.numbers import Scaled
-from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.time_texts import format_times
 from sensorday.formats.csv_cells import guard, write_cell
 
@@ -25,7 +25,7 @@ _Cells = tuple[Integers, Integers]
 
 def csv_rows(
     device_id: str,
-    table: ReadingTable,
+    table: Frame,
     names: Sequence[str],
     zone: tzinfo,
     picture_href: Callable[[str], str],
@@ -36,28 +36,26 @@ def csv_rows(
 
     A reading with a metric that the header lacks arrived after the export began, and is no part of it.
     """
-    if not table.data_ids:
-        return
+    data_ids = table.columns[DATA_ID].units.tolist()
     by_name: dict[str, list[_Cells]] = {name: [] for name in names}
-    is_kept = np.ones(len(table.data_ids), bool)
-    for columns, write in ((table.numbers, _numbers), (table.booleans, _booleans), (table.texts, _texts)):
-        for name, column in columns.items():
-            if name in by_name:
-                by_name[name].append((column.rows, write(column)))
-            else:
-                is_kept[column.rows] = False
-    hrefs = np.array([_quoted(picture_href(table.data_ids[row])) for row in table.pictures], object)
+    is_kept = np.ones(len(table), bool)
+    for key, column in table.columns.items():
+        if (name := metric_of(key)) in by_name:
+            by_name[name].append((column.rows, _cells(key, column)))
+        elif name and key != IMAGE:
+            is_kept[column.rows] = False
+    pictures, own_ids = table.rows_with(IMAGE_METRIC), table.columns.get(SOURCE)
     sparse = [
-        [(table.source_ids.rows, _texts(table.source_ids, guard))] if table.source_ids else [],
-        [(np.array(table.pictures, np.int64), hrefs)],
-        *([[_as_sent(table.as_sent)] if table.as_sent else []] if corrected else []),
+        [(own_ids.rows, _texts(own_ids, guard))] if own_ids else [],
+        [(pictures, np.array([_quoted(picture_href(data_ids[row])) for row in pictures.tolist()], object))],
+        *([[_as_sent(table.as_sent())]] if corrected else []),
         *by_name.values(),
     ]
     fixed = [
         [_quoted(guard(device_id))] * len(is_kept),
         format_times(table.times, zone),
         format_times(table.received, zone),
-        ",".join(table.data_ids).encode().split(b","),
+        ",".join(data_ids).encode().split(b","),
     ]
     step = _CELLS_AT_ONCE // (len(sparse) + len(fixed))
     for low in range(0, len(is_kept), step):
@@ -67,13 +65,12 @@ def csv_rows(
         yield b"\r\n".join([*lines, b""])
 
 
-def _as_sent(table: ReadingTable) -> _Cells:
+def _as_sent(table: Frame) -> _Cells:
     """For each row that has values, a JSON object of them, quoted as a cell."""
-    members = np.full(len(table.data_ids), b"", object)
-    for columns, write in ((table.numbers, _numbers), (table.booleans, _booleans)):
-        for name in sorted(columns):
-            key = np.array(b"," + msgspec.json.encode(name).replace(b'"', b'""') + b":", object)
-            members[columns[name].rows] += key + write(columns[name])
+    members = np.full(len(table), b"", object)
+    for key in sorted(table.columns, key=lambda key: (key.startswith(BOOLEAN), key)):
+        name = np.array(b"," + msgspec.json.encode(metric_of(key)).replace(b'"', b'""') + b":", object)
+        members[table.columns[key].rows] += name + _cells(key, table.columns[key])
     rows = members.nonzero()[0]
     return rows, np.array([b'"{' + cell[1:] + b'}"' for cell in members[rows].tolist()], object)
 
@@ -86,17 +83,15 @@ def _spread(parts: list[_Cells], low: int, high: int) -> list[bytes]:
     return list(cells.tolist())
 
 
-def _numbers(column: Column) -> Integers:
+def _cells(key: str, column: Column) -> Integers:
+    if not key.startswith(NUMBER):
+        return _BOOLEANS[column.units] if key.startswith(BOOLEAN) else _texts(column, write_cell)
     distinct, places = np.unique(column.units, return_inverse=True)
     units, scales = smallest_scales(Column(distinct, distinct, column.scale))
     return np.array([str(number).encode() for number in map(Scaled, units.tolist(), scales.tolist())], object)[places]
 
 
-def _booleans(column: Column) -> Integers:
-    return _BOOLEANS[column.units]
-
-
-def _texts(column: Column, write: Callable[[str], str] = write_cell) -> Integers:
+def _texts(column: Column, write: Callable[[str], str]) -> Integers:
     texts = column.units.tolist()
     cells = {text: _quoted(write(text)) for text in set(texts)}
     return np.array(list(map(cells.__getitem__, texts)), object)

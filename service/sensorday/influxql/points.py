@@ -1,15 +1,13 @@
-"""Points as columns, and how they are made from frames and readings."""
+"""Points as columns, and how they are made from frames."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from sensorday.domain.frames import Column, Frame, largest
-from sensorday.domain.numbers import Scaled
-from sensorday.domain.readings import Reading
 from sensorday.influxql.series import FieldType, StoredField
 
 Array = npt.NDArray[Any]
@@ -19,7 +17,6 @@ VALUE = "value"
 """The column that a function reads and writes."""
 
 _EXACT_IN_FLOAT = 2**53
-_PYTHON_TYPES = {"float": Scaled, "string": str, "boolean": bool}
 
 
 @dataclass(slots=True)
@@ -105,17 +102,9 @@ def concatenate(parts: Sequence[Points]) -> Points:
 class Rows:
     """Readings of one device in time order, from which each of its series takes its fields."""
 
-    def __init__(self, readings: Frame | Sequence[Reading]) -> None:
-        self._frame = readings.numbers() if isinstance(readings, Frame) else None
-        self._cells: dict[str, list[tuple[int, Any]]] = {}
-        if isinstance(readings, Frame):
-            self._times = readings.times * 1000
-        else:
-            ordered = sorted(readings, key=lambda one: (one.time_us, one.received_us, one.data_id))
-            self._times = np.array([reading.time_us * 1000 for reading in ordered], np.int64)
-            for row, reading in enumerate(ordered):
-                for name, value in reading.values.items():
-                    self._cells.setdefault(name, []).append((row, value))
+    def __init__(self, frame: Frame) -> None:
+        self._numbers, self._texts = frame.numbers(), frame.texts()
+        self._times = frame.times * 1000
         self._repeats_times = bool((self._times[1:] == self._times[:-1]).any())
 
     def points(self, fields: Mapping[str, StoredField], *, overwrites: bool) -> Points:
@@ -133,24 +122,21 @@ class Rows:
             times = times[kept]
         return Points(times, {name: spread_over(values, rows, len(times)) for name, (rows, values) in found.items()})
 
-    def _column(self, stored: StoredField) -> tuple[Array, Array] | None:
-        if self._frame is not None:
-            column = self._frame.get(stored.metric)
-            return (column.rows, _frame_values(column, stored.type)) if column and len(column.rows) else None
-        cells = self._cells.get(stored.metric, ())
-        if stored.type == "float":
-            cells = [(row, Scaled(int(value), 0) if type(value) is bool else value) for row, value in cells]
-        if not (cells := [cell for cell in cells if type(cell[1]) is _PYTHON_TYPES[stored.type]]):
+    def last(self, stored: StoredField) -> Points | None:
+        if not (found := self._column(stored, slice(-1, None))):
             return None
-        rows, values = zip(*cells, strict=True)
-        if stored.type == "float":
-            return np.array(rows), _numbers([_number(one.units, one.scale) for one in values])
-        return np.array(rows), np.array(values, object)
+        return valued(self._times[found[0]], as_objects(found[1].copy()))
+
+    def _column(self, stored: StoredField, part: slice = slice(None)) -> tuple[Array, Array] | None:
+        column = (self._texts if stored.type == "string" else self._numbers).get(stored.metric)
+        if column is None:
+            return None
+        return column.rows[part], _values(replace(column, units=column.units[part]), stored.type)
 
 
-def _frame_values(column: Column, field_type: FieldType) -> Array:
-    if field_type == "boolean":
-        return np.asarray(column.units != 0).astype(object)
+def _values(column: Column, field_type: FieldType) -> Array:
+    if field_type != "float":
+        return column.units if field_type == "string" else np.asarray(column.units != 0).astype(object)
     # Both operands are exact as floats, so the quotient is the float nearest to the decimal.
     if column.units.dtype != object and column.scale <= 22 and largest(column.units) <= _EXACT_IN_FLOAT:
         return np.asarray(column.units / float(10**column.scale))

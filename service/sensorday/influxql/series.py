@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from sensorday.domain.devices import Device
 from sensorday.domain.origins import Origin
@@ -36,6 +36,8 @@ class Series:
     """The keys that stand for the device, where the series has no such tag of its own."""
     hides_bucket: bool = False
     """The device's former customer may have named the bucket, so no list shows it."""
+    last_values: dict[StoredField, Any] = field(default_factory=dict)
+    """What `last()` found before. A change of the device's settings makes new series, and so empties this."""
 
     def tag(self, key: str) -> str:
         """Empty if the series has no such tag."""

@@ -10,7 +10,8 @@ from sensorday.domain.errors import Unavailable
 from sensorday.domain.settings import DeviceSettings
 from sensorday.server.ports import make_data_folder, open_aws, open_embedded
 from sensorday.settings import Settings
-from sensorday.storage.ports import NewReadingStore, Objects, Table, Volume
+from sensorday.storage.engine import NewReadingStore
+from sensorday.storage.ports import Objects, Table, Volume
 from sensorday.storage.sqlite.ownership import FolderInUse, own_folder
 from sensorday.storage.sqlite.table import SqliteTable
 from sensorday.storage.sqlite.verification import verifying

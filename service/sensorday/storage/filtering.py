@@ -1,4 +1,4 @@
-"""Filters as conditions on items: one test for each scale or type that the metric has had."""
+"""Filters as conditions on items, with one test for each scale or type that the metric has had, and on columns."""
 
 import math
 import re
@@ -6,20 +6,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
 from sensorday.domain.devices import BOOLEAN, TEXT, Metric
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.filters import Filter
+from sensorday.domain.frames import NUMBER, Frame, Integers, Mask, metric_of
 from sensorday.domain.numbers import is_decimal, parse_number
 from sensorday.storage.conditions import (
     MAX_EXPRESSION_BYTES,
     MAX_OPERATORS,
     Condition,
     Expression,
+    Not,
     Test,
     all_of,
     any_of,
     count_operators,
     exists,
+    holds,
     negate,
     one_of,
 )
@@ -39,6 +44,39 @@ def filter_condition(filters: Sequence[Filter], metrics: dict[str, Metric]) -> C
     ):
         raise Invalid("the filters are too large for the store; use fewer of them, or shorter in: lists")
     return condition
+
+
+def passes(filters: Sequence[Filter], metrics: dict[str, Metric], frame: Frame) -> Mask:
+    """For a frame whose numbers may have scales that no stored value has, as calibration gives them."""
+    parts = []
+    for one in filters:
+        numbers, metric = frame.columns.get(f"{NUMBER}:{one.name}"), metrics[one.name]
+        scales = set(map(str, range(numbers.scale + 1))) if numbers else set()
+        parts.append(_condition(one, replace(metric, kinds=metric.kinds | scales)))
+    return matches(all_of(parts), frame)
+
+
+def matches(condition: Condition | bool, frame: Frame) -> Mask:
+    """For each row, whether the condition holds for its item."""
+    by_metric: dict[str, dict[str, tuple[Integers, Integers]]] = {}
+
+    def evaluate(part: Condition) -> Mask:
+        if isinstance(part, Not):
+            return ~evaluate(part.part)
+        if not isinstance(part, Test):
+            join = np.logical_and if part.operator == "AND" else np.logical_or
+            return np.asarray(join.reduce([evaluate(inner) for inner in part.parts]))
+        if (name := metric_of(part.attribute)) not in by_metric:
+            own = frame.with_columns(lambda key: metric_of(key) == name if name else key == part.attribute)
+            by_metric[name] = {attribute: (rows, values) for attribute, rows, values in own.attributes()}
+        mask = np.zeros(len(frame), bool)
+        if found := by_metric[name].get(part.attribute):
+            values = found[1].tolist()
+            verdicts = {value: holds(part, {part.attribute: value}) for value in set(values)}
+            mask[found[0]] = list(map(verdicts.__getitem__, values))
+        return mask
+
+    return np.full(len(frame), condition) if isinstance(condition, bool) else evaluate(condition)
 
 
 def _condition(where: Filter, metric: Metric | None) -> Condition | bool:

@@ -4,17 +4,11 @@ Every call ends within the time budget (runtime/time_budget.py), or raises `Unav
 still have landed.
 """
 
-from collections.abc import AsyncIterator, Callable, Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from typing import Any, Protocol
 
 from sensorday.domain.disk import DiskUse
-from sensorday.domain.frames import Frame
-from sensorday.domain.ranges import TimeRange
-from sensorday.domain.reading_table import ReadingTable
-from sensorday.domain.readings import Reading
-from sensorday.domain.selection import Selection
 from sensorday.storage.conditions import Condition
 
 BINARY = "data"
@@ -193,74 +187,6 @@ class Batch:
     def set_arrival(self, received_us: int) -> None:
         for attributes in (self.attributes, *(item[2] for item in self.items)):
             attributes[RECEIVED] = received_us
-
-
-class ReadingStore(Protocol):
-    """Keeps readings. It knows nothing of devices' settings, tokens or scopes, and every engine gives equal answers.
-
-    A reading's picture counts as a metric named `IMAGE_METRIC`.
-    """
-
-    async def append(self, batches: Sequence[Batch]) -> None:
-        """Returns when all are durable and every read finds them. The caller has stored their pictures.
-
-        A reading whose dataId is there already is kept once, with the `receivedAt` of this call.
-        """
-
-    async def get(self, device_id: str, data_id: str) -> Reading | None:
-        """`data_id` may be any text."""
-
-    async def page(
-        self, selection: Selection, limit: int, after: str | None = None
-    ) -> tuple[list[Reading], str | None]:
-        """Up to `limit` readings in order of dataId, and the position to go on from unless the range has ended.
-
-        The work of one call is bounded, so a page may be short or empty and still have a position. A position is a
-        dataId, or text that sorts between two and begins with a time key.
-        """
-
-    def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
-        """What all the selection's pages hold, as columns, a few thousand readings at a time."""
-
-    async def count(self, selection: Selection) -> int:
-        """How many readings all the selection's pages hold. It takes as long as the range needs."""
-
-    def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
-        """Every reading of the span, in order of time, then arrival, then dataId. None chooses all metrics."""
-
-    async def latest(self, device_id: str, span: TimeRange, names: Collection[str]) -> dict[str, Reading]:
-        """For each of these metrics that has one in the span, the reading with it that has the greatest `recency`."""
-
-    async def newest(self, device_id: str, span: TimeRange) -> Reading | None:
-        """The reading of the span that has the greatest `recency`."""
-
-    async def days(self, device_id: str, span: TimeRange) -> list[date]:
-        """The days of the span's zone on which the span has a reading, oldest first."""
-
-    async def metrics_in(self, device_id: str, span: TimeRange, names: Collection[str]) -> set[str]:
-        """Those of `names` that may have values in the span. None that has one is left out."""
-
-    async def delete(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
-        """Deletes readings with their pictures, in bounded work. Gives how many, and whether the span is now empty."""
-
-    async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
-        """Deletes up to a few thousand readings with their pictures, and gives how many of them were there."""
-
-    async def delete_pictures(self, device_id: str, data_ids: Collection[str]) -> int:
-        """Deletes the pictures of up to a few thousand readings, and gives how many had one.
-
-        A reading keeps its dataId, arrival and values. One that has no values is deleted.
-        """
-
-    async def maintain(self) -> bool:
-        """Does one bounded step of housekeeping, on which no answer depends. True if more is waiting."""
-
-    async def close(self) -> None:
-        """Finishes what acknowledged calls left for later. Nothing is lost if this never runs."""
-
-
-NewReadingStore = Callable[[Table, Objects, Callable[[], int]], ReadingStore]
-"""Makes an engine over a table, an object store and the service's clock."""
 
 
 def transfer_seconds(size_bytes: int) -> float:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from sensorday.app.lookup import stored_at
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.imports import ARRIVALS, Import
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.layout import RECEIVED, metric_names
-from sensorday.storage.ports import ReadingStore
 
 
 @dataclass(slots=True)

@@ -26,7 +26,8 @@ from sensorday.domain.imports import ARRIVALS, Import
 from sensorday.domain.readings import Draft, Rejection, Verdict
 from sensorday.domain.regular import RegularBatch
 from sensorday.runtime.tasks import each
-from sensorday.storage.ports import Batch, ReadingStore
+from sensorday.storage.engine import ReadingStore
+from sensorday.storage.ports import Batch
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.imports import ImportRecords
 

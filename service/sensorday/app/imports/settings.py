@@ -15,7 +15,7 @@ from sensorday.domain.ranges import all_time
 from sensorday.domain.settings import UNSET
 from sensorday.importer.destination import DeviceFacts
 from sensorday.runtime.tasks import each
-from sensorday.storage.ports import ReadingStore
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.imports import DeviceImport, ImportRecords
 

@@ -17,8 +17,9 @@ from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import each
+from sensorday.storage.engine import ReadingStore
 from sensorday.storage.layout import key_time
-from sensorday.storage.ports import Batch, ReadingStore
+from sensorday.storage.ports import Batch
 from sensorday.storage.records.imports import DeviceImport, ImportRecords
 
 _STEP_SECONDS = 2.0

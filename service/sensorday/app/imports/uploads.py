@@ -23,7 +23,7 @@ from sensorday.importer.options import Options
 from sensorday.importer.run.plan import Plan
 from sensorday.importer.run.upload import Upload
 from sensorday.runtime.time_budget import use_budget
-from sensorday.storage.ports import ReadingStore
+from sensorday.storage.engine import ReadingStore
 
 T = TypeVar("T")
 

@@ -12,8 +12,6 @@ from sensorday.domain.access import Scope
 from sensorday.domain.errors import Forbidden, NotFound
 from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.ranges import TimeRange
-from sensorday.domain.readings import Reading
-from sensorday.domain.selection import Selection
 from sensorday.domain.times import HOUR
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.points import Rows
@@ -21,15 +19,13 @@ from sensorday.influxql.scan import Scan, Source
 from sensorday.runtime.tasks import each
 from sensorday.runtime.turns import make_room
 
-_DEVICES_AT_ONCE = 8
+DEVICES_AT_ONCE = 8
 # For more devices, reading the list of all is cheaper.
 _DEVICES_BY_KEY = 200
 # Small frames are joined up to this size over all devices being read, since each step of a scan has a fixed cost.
 _CELLS_AT_ONCE = 200_000
 _LIGHT_CELLS = 10_000
 _LIGHT_COLUMNS = 8
-
-Part = list[Frame] | list[Reading]
 
 
 async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, budget: Budget) -> None:
@@ -38,12 +34,12 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
         by_device.setdefault(source.series.device_id, []).append(source)
     whole = scan.plan.read_bounds().span()
     one_at_a_time = asyncio.Lock()
-    part_cells = 0 if scan.enough else _CELLS_AT_ONCE // min(len(by_device) or 1, _DEVICES_AT_ONCE)
+    part_cells = 0 if scan.enough else _CELLS_AT_ONCE // min(len(by_device) or 1, DEVICES_AT_ONCE)
 
     async def read_device(device_id: str) -> None:
         view = views.get(device_id)
         sources = by_device[device_id]
-        for span in _newest_first(whole, now_us) if scan.enough and scan.newest_first else [whole]:
+        for span in newest_first(whole, now_us) if scan.enough and scan.newest_first else [whole]:
             budget.check_time()
             if view is None or not sources:
                 return
@@ -61,7 +57,7 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
 
     if whole.start_us < whole.end_us:
         views = await views_of(queries, scope, by_device)
-        await each(by_device, read_device, _DEVICES_AT_ONCE)
+        await each(by_device, read_device, DEVICES_AT_ONCE)
 
 
 async def views_of(queries: Queries, scope: Scope, device_ids: Collection[str]) -> dict[str, DeviceView]:
@@ -78,7 +74,7 @@ async def views_of(queries: Queries, scope: Scope, device_ids: Collection[str]) 
     return views
 
 
-def _newest_first(whole: TimeRange, now_us: int) -> Iterator[TimeRange]:
+def newest_first(whole: TimeRange, now_us: int) -> Iterator[TimeRange]:
     """The range in pieces that grow backwards from now, so that the last value costs no scan of all history."""
     end_us, length = whole.end_us, HOUR
     while end_us > whole.start_us:
@@ -89,23 +85,12 @@ def _newest_first(whole: TimeRange, now_us: int) -> Iterator[TimeRange]:
 
 async def _parts(
     view: DeviceView, span: TimeRange, sources: Sequence[Source], budget: Budget, part_cells: int
-) -> AsyncGenerator[Part]:
+) -> AsyncGenerator[list[Frame]]:
     """The span, oldest first. The readings of one instant are in one part."""
     fields = [stored for source in sources for stored in source.fields.values()]
     names = sorted({stored.metric for stored in fields})
-    if any(stored.type == "string" for stored in fields):  # Frames hold no text.
-        held: list[Reading] = []
-        async for page in view.stream(Selection(view.device.device_id, span, names=names), corrected=True):
-            budget.check_time()
-            held += page
-            if page and held[0].time_us < (last_us := held[-1].time_us):
-                yield [reading for reading in held if reading.time_us < last_us]
-                held = [reading for reading in held if reading.time_us == last_us]
-        if held:
-            yield held
-        return
     frames, cells = [], 0
-    async for frame in view.frames(span, names):
+    async for frame in view.frames(span, names, whole=any(stored.type == "string" for stored in fields)):
         budget.check_time()
         if frame.columns:
             frames.append(frame)
@@ -117,15 +102,14 @@ async def _parts(
         yield frames
 
 
-def _is_light(scan: Scan, sources: Sequence[Source], part: Part) -> bool:
+def _is_light(scan: Scan, sources: Sequence[Source], part: list[Frame]) -> bool:
     """Whether adding the part takes less than handing it to a thread. A fleet's query has thousands of such parts."""
     if len(sources) * len(scan.plan.fields) > _LIGHT_COLUMNS or any(source.condition for source in sources):
         return False
-    return sum(one.count_cells() if isinstance(one, Frame) else 100 for one in part) <= _LIGHT_CELLS
+    return sum(frame.count_cells() for frame in part) <= _LIGHT_CELLS
 
 
-def _add(scan: Scan, sources: Sequence[Source], part: Part) -> None:
-    frames = [one for one in part if isinstance(one, Frame)]
-    rows = Rows(join_frames(frames) if frames else [one for one in part if isinstance(one, Reading)])
+def _add(scan: Scan, sources: Sequence[Source], part: list[Frame]) -> None:
+    rows = Rows(join_frames(part))
     for source in sources:
         scan.add(source, rows.points(source.fields, overwrites=source.series.overwrites))

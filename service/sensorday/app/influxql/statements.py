@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sensorday.app.application import Application
+from sensorday.app.influxql.last_values import asks_for_last_values, last_values
 from sensorday.app.influxql.reading import read_into, views_of
 from sensorday.app.influxql.series_index import SeriesIndex
 from sensorday.app.influxql.workers import in_thread
@@ -88,14 +89,16 @@ class _Run:
             return Result()
         raise Invalid(f"{shown(statement.words)} is not supported; /query only reads, by SELECT and SHOW")
 
-    async def _select(self, select: Select, within: Bounds) -> list[Table]:
+    async def _select(self, select: Select, within: Bounds, *, is_inner: bool = False) -> list[Table]:
         if select.subquery:
             bounds = await in_thread(inner_bounds, select, self.now_ns, within)
-            inner = await self._select(inner_select(select), bounds)
+            inner = await self._select(inner_select(select), bounds, is_inner=True)
             scan = await in_thread(scan_tables, select, inner, self.now_ns, within, self.budget)
         else:
             series = await self._series(select.sources, None)
             scan = await in_thread(lambda: Scan(Plan(select, series, self.now_ns, within), series, self.budget))
+            if not is_inner and asks_for_last_values(scan):
+                return await last_values(scan, self.queries, self.grant.scope, self.now_ns // 1000, self.budget)
             await read_into(scan, self.queries, self.grant.scope, self.now_ns // 1000, self.budget)
         await make_room(scan.count_values())
         return await in_thread(list, tables(scan, self.budget))

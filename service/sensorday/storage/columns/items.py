@@ -1,6 +1,6 @@
-"""Between columns and single readings: items in, and items, readings and tables out."""
+"""Between columns and single readings: items in, and items and readings out."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from sensorday.domain.devices import BOOLEAN, TEXT
 from sensorday.domain.frames import DIGEST, NUMBER, Column, Frame, integers, is_text, join_columns, smallest_scales
 from sensorday.domain.numbers import Scaled
-from sensorday.domain.reading_table import ReadingTable
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.storage.columns.ids import DIGEST_CHARS
@@ -49,7 +48,20 @@ def from_rows(rows: Sequence[Row]) -> Frame:
 
 
 def to_readings(device_id: str, readings: Frame, ids: Sequence[str]) -> list[Reading]:
-    values: list[dict[str, Value]] = [{} for _ in ids]
+    times, received = readings.times.tolist(), readings.received.tolist()
+    made = list(map(Reading, [device_id] * len(ids), ids, times, received, _values(readings)))
+    for row, source_id in _cells(readings.columns.get(SOURCE)):
+        made[row].source_id = source_id
+    for row, key in _cells(readings.columns.get(IMAGE)):
+        made[row].image = stored_image(key)
+    if (as_sent := readings.as_sent()).columns:
+        for reading, values in zip(made, _values(as_sent), strict=True):
+            reading.as_sent = values or None
+    return made
+
+
+def _values(readings: Frame) -> list[dict[str, Value]]:
+    values: list[dict[str, Value]] = [{} for _ in range(len(readings))]
     for key, column in readings.columns.items():
         kind, _, name = key.partition(":")
         if kind == NUMBER:
@@ -61,25 +73,7 @@ def to_readings(device_id: str, readings: Frame, ids: Sequence[str]) -> list[Rea
             continue
         for row, value in zip(column.rows.tolist(), typed, strict=True):
             values[row][name] = value
-    times, received = readings.times.tolist(), readings.received.tolist()
-    made = list(map(Reading, [device_id] * len(ids), ids, times, received, values))
-    for row, source_id in _cells(readings.columns.get(SOURCE)):
-        made[row].source_id = source_id
-    for row, key in _cells(readings.columns.get(IMAGE)):
-        made[row].image = stored_image(key)
-    return made
-
-
-def to_table(readings: Frame, ids: list[str], names: Collection[str]) -> ReadingTable:
-    """With only these metrics, if any are named."""
-    by_kind: dict[str, dict[str, Column]] = {NUMBER: {}, BOOLEAN: {}, TEXT: {}}
-    for key, column in readings.columns.items():
-        kind, _, name = key.partition(":")
-        if name and (not names or name in names):
-            by_kind[kind][name] = column
-    numbers, booleans, texts = by_kind.values()
-    source_ids, pictures = readings.columns.get(SOURCE), [row for row, _ in _cells(readings.columns.get(IMAGE))]
-    return ReadingTable(ids, readings.times, readings.received, numbers, booleans, texts, source_ids, pictures)
+    return values
 
 
 def to_rows(readings: Frame, ids: Sequence[str]) -> list[Row]:

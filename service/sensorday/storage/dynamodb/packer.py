@@ -1,23 +1,26 @@
-"""A range as frames: from packed blocks where they are up to date, else from items, which it then packs.
+"""A range as outlines: from packed blocks where they are up to date, else from items, which it then packs.
 
 A day has one block, which grows as its hours end. An hour with very many values gets a block of its own.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Iterator
 from itertools import groupby
 
 from sensorday.domain.errors import Unavailable
-from sensorday.domain.frames import Frame, is_chosen, join_frames
+from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import Background, each
+from sensorday.storage.columns.items import from_rows
+from sensorday.storage.columns.merging import merge
 from sensorday.storage.dynamodb.blocks import Block, BlockStore, day_block, hour_block, pack_block
 from sensorday.storage.dynamodb.days import Day, list_days
-from sensorday.storage.dynamodb.item_frames import ItemFrames
 from sensorday.storage.dynamodb.recorder import Recorder
-from sensorday.storage.layout import date_key, days_pk, hour_instants, hours_of
+from sensorday.storage.dynamodb.tails import Tails, read_items
+from sensorday.storage.layout import date_key, days_pk, hour_instants, hours_of, key_time, readings_pk, time_key
 from sensorday.storage.ports import Table
+from sensorday.storage.reads import Wanted
 
 COLD_SECONDS = 25.0
 """How long one request waits for packing. Grafana gives up at 60 s and many proxies at 30."""
@@ -27,6 +30,8 @@ _DAYS_AT_ONCE = 32
 _COLD_DAYS_AT_ONCE = 4
 _MAX_COLD_DAYS_WAITING = 256
 _SAVE_SECONDS = 1.0
+# A page is decoded on the event loop, and this many items hold up other requests for a few milliseconds.
+_PAGE_ITEMS = 2000
 
 _Sources = dict[int, Block | Frame]
 """Where each hour of a day is to be had."""
@@ -44,52 +49,56 @@ class Packer:
         self._background = background
         self._clock = clock
         self._cold: dict[tuple[str, int], asyncio.Task[_Blocks]] = {}
-        self._items = ItemFrames(table, background)
+        self.tails = Tails(table, background)
         self._cold_slots = asyncio.Semaphore(_COLD_DAYS_AT_ONCE)
 
-    async def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
-        """Every reading of the span in order, with the chosen metrics."""
+    async def outlines(self, device_id: str, span: TimeRange, wanted: Wanted) -> AsyncIterator[Frame]:
         give_up = asyncio.get_running_loop().time() + COLD_SECONDS
         await self._recorder.release(device_id)
         # Read before any item is, so that a block can only carry a version older than its content.
-        now_us = self._clock()
         days = await list_days(self._table, device_id, span.first_day, span.last_day)
         for start in range(0, len(days), _DAYS_AT_ONCE):
-            window = days[start : start + _DAYS_AT_ONCE]
-            try:
-                async with asyncio.timeout_at(give_up):
-                    sources = await self._find(device_id, window, span, now_us)
-            except TimeoutError:
-                raise Unavailable("the range is still being packed, and what is done is kept; ask again") from None
-            for day, hours in zip(window, sources, strict=True):
-                # Neighbouring hours of one block are unpacked once.
-                for _, group in groupby(sorted(hours), key=lambda hour: id(hours[hour])):
-                    run = list(group)
-                    start_us, end_us = hour_instants(day.day, run[0], run[-1])
-                    frame = _chosen(hours[run[0]], names)
-                    yield frame.between(max(start_us, span.start_us), min(end_us, span.end_us))
+            some = days[start : start + _DAYS_AT_ONCE]
+            for day, sources in zip(some, await self._find(device_id, some, span, give_up), strict=True):
+                for frame in _unpack(day.day, sources, span, wanted):
+                    yield frame
                     await asyncio.sleep(0)  # Unpacking and reducing take the event loop; let writes in between.
 
-    async def _find(self, device_id: str, days: list[Day], span: TimeRange, now_us: int) -> list[_Sources]:
-        plans = [(day.day, hours_of(day.day, span.start_us, span.end_us), day.versions(now_us)) for day in days]
-        blocks = {day: self._blocks.cached(device_id, day_block(day)) for day, _, _ in plans}
-        lacking = [day for day, hours, now in plans if (now.keys() & hours) - _current_hours(blocks[day], now)]
+    async def of_day(self, device_id: str, day: Day, span: TimeRange, wanted: Wanted) -> list[Frame]:
+        """As `outlines`, for a day whose item has just been read."""
+        days = [day]
+        if day.leased_hours(self._clock()):
+            await self._recorder.release(device_id)
+            days = await list_days(self._table, device_id, day.day, day.day)
+        found = await self._find(device_id, days, span, asyncio.get_running_loop().time() + COLD_SECONDS)
+        return [frame for sources in found for frame in _unpack(day.day, sources, span, wanted)]
+
+    async def _find(self, device_id: str, days: list[Day], span: TimeRange, give_up: float) -> list[_Sources]:
+        self._recorder.note_time()
+        now_us = self._clock()
+        plans = [(day, hours_of(day.day, span.start_us, span.end_us), day.versions(now_us)) for day in days]
+        blocks = {day.day: self._blocks.cached(device_id, day_block(day.day)) for day in days}
+        lacking = [day.day for day, hours, now in plans if (now.keys() & hours) - _current_hours(blocks[day.day], now)]
         stored = await self._blocks.fetch(device_id, day_block(lacking[0]), day_block(lacking[-1])) if lacking else {}
 
-        async def find_day(plan: tuple[int, range, dict[int, str]]) -> _Sources:
+        async def find_day(plan: tuple[Day, range, dict[int, str]]) -> _Sources:
             day, hours, versions = plan
-            block = self._blocks.cached(device_id, day_block(day)) or blocks[day]
-            other = stored.get(day_block(day))
+            name = day_block(day.day)
+            block, other = self._blocks.cached(device_id, name) or blocks[day.day], stored.get(name)
             if other and len(_current_hours(other, versions)) > len(_current_hours(block, versions)):
-                self._blocks.keep(device_id, day_block(day), block := other)
+                self._blocks.keep(device_id, name, block := other)
             sources: _Sources = dict.fromkeys(_current_hours(block, versions), block) if block else {}
             if missing := [hour for hour in hours if hour in versions and hour not in sources]:
-                sources |= await self._shared(device_id, day, missing, versions, block)
+                sources |= await self._shared(device_id, day.day, missing, versions, block)
             if unsteady := [hour for hour in hours if hour not in versions]:
-                sources |= await self._items.fresh(device_id, day, unsteady)
+                sources |= await self.tails.read(device_id, day, unsteady, now_us)
             return {hour: source for hour, source in sources.items() if hour in hours}
 
-        return await each(plans, find_day, _COLD_DAYS_AT_ONCE)
+        try:
+            async with asyncio.timeout_at(give_up):
+                return await each(plans, find_day, _COLD_DAYS_AT_ONCE)
+        except TimeoutError:
+            raise Unavailable("the range is still being packed, and what is done is kept; ask again") from None
 
     async def _shared(
         self, device_id: str, day: int, hours: list[int], versions: dict[int, str], old: Block | None
@@ -114,15 +123,29 @@ class Packer:
         sources = await self._hour_blocks(device_id, day, hours, versions)
         sparse: dict[int, Frame] = {}
 
-        async def take(hour: int, frame: Frame) -> None:
-            if frame.count_cells() > _DENSE_HOUR_CELLS:
-                sources[hour] = await self._save(device_id, day, hour_block(day, hour), frame, {hour: versions[hour]})
-            else:
-                sparse[hour] = frame
+        async def read_run(run: list[int]) -> None:
+            """Neighbouring hours: by one Query if they have few items, else hour by hour, overlapped."""
+            low, high = map(time_key, hour_instants(day, run[0], run[-1]))
+            page = await self._table.query(readings_pk(device_id, day), low, high, limit=_PAGE_ITEMS)
+            head, reached_us = from_rows(page.rows), key_time(page.last_key) if page.last_key else (day + 1) * DAY
+
+            async def finish(hour: int) -> None:
+                start_us, end_us = hour_instants(day, hour, hour)
+                parts = [head.between(start_us, min(end_us, reached_us))]
+                if reached_us < end_us:
+                    parts += await read_items(self._table, device_id, max(start_us, reached_us), end_us)
+                if (frame := merge(parts).outline()).count_cells() > _DENSE_HOUR_CELLS:
+                    name = hour_block(day, hour)
+                    sources[hour] = await self._save(device_id, day, name, frame, {hour: versions[hour]})
+                else:
+                    sparse[hour] = frame
+
+            await each(run, finish, 3 if page.last_key else 1)
 
         if cold := [hour for hour in hours if hour not in sources]:
             async with self._cold_slots:
-                await self._items.read(device_id, day, cold, take)
+                for _, run in groupby(enumerate(cold), key=lambda pair: pair[1] - pair[0]):
+                    await read_run([hour for _, hour in run])
         if sparse:
             fresh = list(sparse)
             if old and (unchanged := _current_hours(old, versions)):
@@ -165,6 +188,11 @@ def _current_hours(block: Block | None, versions: dict[int, str]) -> set[int]:
     return {hour for hour, version in block.versions.items() if versions.get(hour) == version} if block else set()
 
 
-def _chosen(source: Block | Frame, names: Collection[str] | None) -> Frame:
-    wanted = partial(is_chosen, names=names)
-    return source.chunk.unpack(wanted) if isinstance(source, Block) else source.with_columns(wanted)
+def _unpack(day: int, sources: _Sources, span: TimeRange, wanted: Wanted) -> Iterator[Frame]:
+    """Neighbouring hours of one block are unpacked once."""
+    for _, group in groupby(sorted(sources), key=lambda hour: id(sources[hour])):
+        run = list(group)
+        source, (start_us, end_us) = sources[run[0]], hour_instants(day, run[0], run[-1])
+        frame = source.chunk.unpack(wanted) if isinstance(source, Block) else source
+        if len(frame := frame.between(max(start_us, span.start_us), min(end_us, span.end_us))):
+            yield frame

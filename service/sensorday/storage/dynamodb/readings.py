@@ -1,31 +1,24 @@
 """The readings store that keeps one item a reading, and packs hours that are over into blocks when they are read."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from datetime import date
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
 
 from sensorday.domain.frames import Frame
 from sensorday.domain.ranges import TimeRange
-from sensorday.domain.reading_table import ReadingTable, table_of
-from sensorday.domain.readings import Reading
-from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import Background
 from sensorday.storage.dynamodb.blocks import BlockStore
-from sensorday.storage.dynamodb.calendar import local_days
-from sensorday.storage.dynamodb.days import metric_tag, read_days
+from sensorday.storage.dynamodb.days import SAMPLE, list_days, metric_tag, read_days
 from sensorday.storage.dynamodb.deleter import Deleter
-from sensorday.storage.dynamodb.newest import ANY_METRIC, LatestSearch
+from sensorday.storage.dynamodb.item_reads import ItemRead
 from sensorday.storage.dynamodb.packer import Packer
-from sensorday.storage.dynamodb.pages import read_page
 from sensorday.storage.dynamodb.recorder import DayWrite, Recorder
-from sensorday.storage.layout import data_id_time, item_reading, readings_pk
+from sensorday.storage.engine import ReadingStore
+from sensorday.storage.layout import key_time, readings_pk
 from sensorday.storage.ports import Batch, Objects, Table
-
-_TABLE_READINGS = 1000
-_COUNTED_AT_ONCE = 10_000
+from sensorday.storage.reads import Read, ReadPart, Wanted
 
 
-class DynamoReadings:
+class DynamoReadings(ReadingStore):
     """One replica's view. Several may share a table, with clocks up to ten minutes apart."""
 
     def __init__(self, table: Table, objects: Objects, clock: Callable[[], int]) -> None:
@@ -48,44 +41,18 @@ class DynamoReadings:
         finally:
             self._recorder.end(writes, failed=is_in_doubt)
 
-    async def get(self, device_id: str, data_id: str) -> Reading | None:
-        time_us = data_id_time(data_id)
-        item = None if time_us is None else await self._table.get(readings_pk(device_id, time_us // DAY), data_id)
-        return item_reading(device_id, data_id, item) if item else None
+    def _outlines(self, device_id: str, span: TimeRange, wanted: Wanted) -> AsyncIterator[Frame]:
+        return self._packer.outlines(device_id, span, wanted)
 
-    async def page(
-        self, selection: Selection, limit: int, after: str | None = None
-    ) -> tuple[list[Reading], str | None]:
-        return await read_page(self._table, selection, limit, after)
+    def _parts(self, read: Read) -> AsyncGenerator[ReadPart]:
+        return ItemRead(self._table, self._packer, read).parts()
 
-    async def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
-        after = None
-        while True:
-            readings, after = await self.page(selection, _TABLE_READINGS, after)
-            yield table_of(readings)
-            if after is None:
-                return
-
-    async def count(self, selection: Selection) -> int:
-        total, after = 0, None
-        while True:
-            readings, after = await self.page(selection, _COUNTED_AT_ONCE, after)
-            total += len(readings)
-            if after is None:
-                return total
-
-    def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
-        self._recorder.note_time()
-        return self._packer.frames(device_id, span, names)
-
-    async def latest(self, device_id: str, span: TimeRange, names: Collection[str]) -> dict[str, Reading]:
-        return await LatestSearch(self._table, self._packer, device_id).run(span, names)
-
-    async def newest(self, device_id: str, span: TimeRange) -> Reading | None:
-        return (await self.latest(device_id, span, [ANY_METRIC])).get(ANY_METRIC)
-
-    async def days(self, device_id: str, span: TimeRange) -> list[date]:
-        return await local_days(self._table, device_id, span)
+    async def _extents(self, device_id: str, span: TimeRange) -> tuple[Sequence[tuple[int, int]], list[int]]:
+        """Each day item names one of its readings. A delete or a crash may have left it none, so they are fetched."""
+        days = await list_days(self._table, device_id, span.first_day, span.last_day)
+        keys = [(readings_pk(device_id, day.day), day.item[SAMPLE]) for day in days if SAMPLE in day.item]
+        instants = [key_time(data_id) for _, data_id in await self._table.get_many(keys)]
+        return [(day.day * DAY, (day.day + 1) * DAY - 1) for day in days], instants
 
     async def metrics_in(self, device_id: str, span: TimeRange, names: Collection[str]) -> set[str]:
         tags = {name: metric_tag(name) for name in names}

@@ -2,61 +2,39 @@
 
 import sqlite3
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
-from contextlib import aclosing
-from datetime import date
 from functools import partial
 from time import monotonic
 from typing import cast
 
-import msgspec
 import numpy as np
+from cachetools import LRUCache
 
-from sensorday.domain.frames import Frame, Mask, is_chosen
+from sensorday.domain.frames import Frame, Mask, metric_of
 from sensorday.domain.ranges import TimeRange
-from sensorday.domain.reading_table import ReadingTable
-from sensorday.domain.readings import Reading
-from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.ids import data_ids
-from sensorday.storage.columns.items import to_readings
-from sensorday.storage.filtering import filter_condition
+from sensorday.storage.engine import ReadingStore
+from sensorday.storage.filtering import matches
 from sensorday.storage.layout import data_id_time
 from sensorday.storage.ports import Batch, Objects, Table
-from sensorday.storage.sqlite.calendar import local_days, stored_metrics
-from sensorday.storage.sqlite.damage import search_twice
-from sensorday.storage.sqlite.frame_cache import FrameCache
-from sensorday.storage.sqlite.latest import ANY_METRIC, LatestSearch
+from sensorday.storage.reads import Read, ReadPart, Wanted
+from sensorday.storage.sqlite import calendar
 from sensorday.storage.sqlite.log import NewEntry, new_entries
-from sensorday.storage.sqlite.pages import TABLE_WEIGHT, Pager, chunk_test, select, tables_of
 from sensorday.storage.sqlite.rewrite import Removal
 from sensorday.storage.sqlite.sealer import Sealer
 from sensorday.storage.sqlite.table import SqliteTable
-from sensorday.storage.sqlite.windows import (
-    CHUNKS_IN_SPAN,
-    LOG_DAYS_IN_SPAN,
-    HeadTest,
-    Window,
-    next_window,
-    read_window,
-    span_parameters,
-)
+from sensorday.storage.sqlite.windows import Window, contents_mark, next_bounds, read_window
 
 # A window is decoded on the event loop, and one of this weight holds up other requests for a few milliseconds.
 _WINDOW_WEIGHT = 200_000
 _WEIGHT_OF_A_READING = 8
 _DELETE_SECONDS = 2.0
-
-_DAYS_IN_SPAN = f"""
-SELECT json_group_array(json_array(last_us, is_day)) FROM (
-    SELECT * FROM (SELECT last_us, 0 AS is_day FROM {CHUNKS_IN_SPAN} ORDER BY last_us LIMIT ?6)
-    UNION ALL SELECT * FROM (
-        SELECT day, 1 FROM {LOG_DAYS_IN_SPAN} ORDER BY day LIMIT ?6
-    )
-)"""
-_LISTED_AT_ONCE = 32
+# A 1 Hz day of four metrics has 432,000, and each takes 8 to 16 bytes.
+_MAX_CACHED_CELLS = 800_000
+_CELLS_OF_AN_ARRAY = 100
 
 
-class SqliteReadings:
+class SqliteReadings(ReadingStore):
     """Other processes may read the same file while this one writes."""
 
     def __init__(self, table: Table, objects: Objects, clock: Callable[[], int]) -> None:
@@ -65,7 +43,8 @@ class SqliteReadings:
         self._damage = self._database.damage
         self._clock = clock
         self._sealer = Sealer(self._database, objects, clock)
-        self._frames = FrameCache(self._database)
+        self._cached: LRUCache[object, tuple[str, Frame]] = LRUCache(_MAX_CACHED_CELLS, lambda entry: _size(entry[1]))
+        """The frames that were read last, since dashboards ask for the same day again and again."""
 
     async def append(self, batches: Sequence[Batch]) -> None:
         entries: list[NewEntry] = []
@@ -77,93 +56,68 @@ class SqliteReadings:
         if entries:
             await self._database.writer.append(entries, count)
 
-    async def get(self, device_id: str, data_id: str) -> Reading | None:
-        if (time_us := data_id_time(data_id)) is None:
-            return None
-        window = await self._database.read(lambda db: read_window(db, device_id, time_us, time_us + 1))
-        with self._damage.noting():
-            readings = window.readings()
-        if data_id not in (ids := data_ids(readings)):
-            return None
-        row = ids.index(data_id)
-        return to_readings(device_id, readings.part(row, row + 1), [data_id])[0]
+    async def _outlines(self, device_id: str, span: TimeRange, wanted: Wanted) -> AsyncIterator[Frame]:
+        def find(start_us: int, known: str | None, db: sqlite3.Connection) -> tuple[str, Window | None, int]:
+            """No window while the file holds the very chunks and log entries that the cached frame was made from."""
+            with db:
+                db.execute("BEGIN")
+                bounds = next_bounds(db, device_id, start_us, span.end_us, _WINDOW_WEIGHT)
+                mark = contents_mark(db, device_id, *bounds)
+                return mark, None if mark == known else read_window(db, device_id, *bounds), bounds[1]
 
-    async def page(
-        self, selection: Selection, limit: int, after: str | None = None
-    ) -> tuple[list[Reading], str | None]:
-        condition = filter_condition(selection.filters, selection.metrics)
-        if condition is False:
-            return [], None
-        pager = Pager(selection, None if condition is True else condition, limit, after)
-        is_useful = chunk_test(selection)
-        weight = (limit + 1) * _WEIGHT_OF_A_READING
-        async with aclosing(
-            self._windows(selection.device_id, pager.start_us, pager.end_us, weight, selection.descending, is_useful)
-        ) as windows:
-            async for window in windows:
-                with self._damage.noting():
-                    pager.take(window)
-                if pager.position:
-                    break
-        return pager.readings, pager.position
-
-    async def tables(self, selection: Selection) -> AsyncIterator[ReadingTable]:
-        condition, span = filter_condition(selection.filters, selection.metrics), selection.span
-        if condition is False:
-            return
-        asked = selection.descending, chunk_test(selection)
-        # Windows stay small, since one is held for as long as a slow client takes.
-        weight = 2 * TABLE_WEIGHT
-        async for window in self._windows(selection.device_id, span.start_us, span.end_us, weight, *asked, weight):
-            with self._damage.noting():
-                readings = window.readings()
-            for table in tables_of(readings, selection, None if condition is True else condition):
-                yield table
-
-    async def count(self, selection: Selection) -> int:
-        condition, span = filter_condition(selection.filters, selection.metrics), selection.span
-        if condition is False:
-            return 0
-        where, total = None if condition is True else condition, 0
-        asked = _WINDOW_WEIGHT, False, chunk_test(selection)
-        async for window in self._windows(selection.device_id, span.start_us, span.end_us, *asked):
-            with self._damage.noting():
-                readings = window.readings(None if where else partial(is_chosen, names=selection.names))
-            total += len(select(readings, selection.names, where))
-        return total
-
-    async def frames(self, device_id: str, span: TimeRange, names: Collection[str] | None) -> AsyncIterator[Frame]:
         start_us = span.start_us
         while start_us < span.end_us:
-            frame, start_us = await self._frames.next_frame(device_id, start_us, span.end_us, names, _WINDOW_WEIGHT)
-            if len(frame.times):
-                yield frame
-
-    async def latest(self, device_id: str, span: TimeRange, names: Collection[str]) -> dict[str, Reading]:
-        if not names:
-            return {}
-        search = LatestSearch(names)
-        async with aclosing(self._windows(device_id, span.start_us, span.end_us, 1, True, search.is_useful)) as windows:
-            async for window in windows:
+            known, frame = self._cached.get(key := (device_id, start_us, span.end_us, wanted), (None, None))
+            mark, window, start_us = await self._database.read(partial(find, start_us, known))
+            if window:
                 with self._damage.noting():
-                    search.take(window)
-                if not search.undecided:
-                    break
-        return search.found
+                    frame = window.readings(wanted).with_columns(wanted)
+                if _size(frame) <= _MAX_CACHED_CELLS:
+                    self._cached[key] = mark, frame
+            assert frame is not None
+            yield frame
 
-    async def newest(self, device_id: str, span: TimeRange) -> Reading | None:
-        return (await self.latest(device_id, span, [ANY_METRIC])).get(ANY_METRIC)
+    async def _parts(self, read: Read) -> AsyncGenerator[ReadPart]:
+        """Windows grow, so a caller that stops early pays little."""
 
-    async def days(self, device_id: str, span: TimeRange) -> list[date]:
-        return await self._database.read(lambda db: local_days(db, device_id, span))
+        def is_useful(keys: Sequence[str]) -> bool:
+            return read.has_use_for(set(map(metric_of, keys)).__contains__)
+
+        def find(start_us: int, end_us: int, weight: int, db: sqlite3.Connection) -> Window:
+            asked = start_us, end_us, weight, read.descending, is_useful if read.any_of or read.all_of else None
+            return read_window(db, read.device_id, *next_bounds(db, read.device_id, *asked))
+
+        start_us, end_us = read.span.start_us, read.span.end_us
+        weight = 1 + (read.size - 1) * _WEIGHT_OF_A_READING
+        while start_us < end_us:
+            weight = min(weight, read.most * _WEIGHT_OF_A_READING, _WINDOW_WEIGHT)
+            window = await self._database.read(partial(find, start_us, end_us, weight))
+            position = read.position_past(window.start_us, window.end_us)
+            with self._damage.noting():
+                items = window.few_items() if read.where is True else None
+                frame = window.readings(read.wanted) if items is None else None
+            if frame is None:
+                yield ReadPart(items or [], position, len(items or ()))
+            else:
+                yield ReadPart(frame.where(matches(read.where, frame)), position, len(frame))
+            start_us, end_us = (start_us, window.start_us) if read.descending else (window.end_us, end_us)
+            weight = max(8 * weight, 200)
+
+    async def _extents(self, device_id: str, span: TimeRange) -> tuple[Sequence[tuple[int, int]], list[int]]:
+        """The ends of a chunk or a log entry are readings."""
+        extents = await self._database.read(lambda db: calendar.extents(db, device_id, span))
+        return extents, [time_us for extent in extents for time_us in extent]
+
+    async def stamps(self, spans: Sequence[tuple[str, int]]) -> Sequence[str | None]:
+        return await self._database.read(lambda db: calendar.stamps(db, spans), len(spans))
 
     async def metrics_in(self, device_id: str, span: TimeRange, names: Collection[str]) -> set[str]:
-        return await self._database.read(lambda db: stored_metrics(db, device_id, span, set(names)))
+        return await self._database.read(lambda db: calendar.stored_metrics(db, device_id, span, set(names)))
 
     async def delete(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
         removal = Removal(span.start_us, span.end_us)
         deleted, start_us, stop_at = 0, span.start_us, monotonic() + _DELETE_SECONDS
-        while days := await self._database.read(partial(_first_days, device_id, start_us, span.end_us)):
+        while days := await self._database.read(partial(calendar.first_days, device_id, start_us, span.end_us)):
             left = [(device_id, day) for day in days]
             while left:
                 if deleted and monotonic() >= stop_at:
@@ -197,36 +151,9 @@ class SqliteReadings:
             deleted += count
         return deleted
 
-    async def _windows(
-        self,
-        device_id: str,
-        start_us: int,
-        end_us: int,
-        weight: int,
-        descending: bool = False,
-        is_useful: HeadTest | None = None,
-        most: int = _WINDOW_WEIGHT,
-    ) -> AsyncGenerator[Window, None]:
-        """They grow from `weight` to `most`, so a caller that stops early pays little."""
-        while start_us < end_us:
-            weight = min(weight, most)
-            window = await self._database.read(
-                partial(next_window, device_id, start_us, end_us, weight, descending, is_useful)
-            )
-            yield window
-            start_us, end_us = (start_us, window.start_us) if descending else (window.end_us, end_us)
-            weight = max(8 * weight, 200)
 
-
-def _first_days(device_id: str, start_us: int, end_us: int, db: sqlite3.Connection) -> list[int]:
-    """The first few UTC days on which a span has something stored."""
-    if start_us >= end_us:
-        return []
-    [text] = search_twice(db, _DAYS_IN_SPAN, (*span_parameters(device_id, start_us, end_us), _LISTED_AT_ONCE))
-    listed = msgspec.json.decode(text, type=list[tuple[int, int]])
-    sealed, logged = [at // DAY for at, is_day in listed if not is_day], [day for day, is_day in listed if is_day]
-    last = min((max(days) for days in (sealed, logged) if len(days) == _LISTED_AT_ONCE), default=end_us // DAY)
-    return sorted({day for day in sealed + logged if day <= last})
+def _size(frame: Frame) -> int:
+    return frame.count_cells() + _CELLS_OF_AN_ARRAY * (1 + len(frame.columns))
 
 
 def _has_one_of(times: dict[str, int], readings: Frame) -> Mask:

@@ -16,12 +16,16 @@ from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import BadBytes, Chunk, head_keys
 from sensorday.storage.columns.merging import merge
+from sensorday.storage.layout import key_time
+from sensorday.storage.ports import Row
 from sensorday.storage.sqlite.damage import reading_day, search_twice
-from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries
+from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries, decode_items
 from sensorday.storage.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
 
 HeadTest = Callable[[tuple[str, ...]], bool]
 """Whether a chunk with these column keys is of use."""
+
+_FEW_ITEMS_CHARS = 8_000
 
 # ?1 is the device, ?2 and ?3 the span, and ?4 and ?5 its first and last day.
 CHUNKS_IN_SPAN = f"{CHUNKS} WHERE device = ?1 AND last_us >= ?2 AND last_us < (?5 + 1) * {DAY} AND first_us < ?3"
@@ -108,6 +112,15 @@ class Window:
         merged = merge(sealed[untouched:] + logged).between(self.start_us, self.end_us)
         return join_frames([*sealed[:untouched], merged])
 
+    def few_items(self) -> list[Row] | None:
+        """The readings of a window that holds just a few items of one day, as a live device's newest does."""
+        days = {entry.first_us // DAY for entry in self.entries}
+        if self.chunks or len(days) > 1 or sum(len(entry.hex) for entry in self.entries) > _FEW_ITEMS_CHARS:
+            return None
+        with reading_day(self.device_id, min(days, default=0)):
+            rows = decode_items(self.entries)
+        return rows and [row for row in sorted(dict(rows).items()) if self.start_us <= key_time(row[0]) < self.end_us]
+
     def logged(self) -> list[Frame]:
         parts = []
         for day, entries in groupby(self.entries, key=lambda entry: entry.first_us // DAY):
@@ -173,18 +186,6 @@ def next_bounds(
             high = min(high, piece.last_us + 1)
             break
     return (1 - high, 1 - first) if descending else (first, high)
-
-
-def next_window(
-    device_id: str,
-    start_us: int,
-    end_us: int,
-    weight: int,
-    descending: bool,
-    is_useful: HeadTest | None,
-    db: sqlite3.Connection,
-) -> Window:
-    return read_window(db, device_id, *next_bounds(db, device_id, start_us, end_us, weight, descending, is_useful))
 
 
 def _keys(device_id: str, chunk: _Piece) -> tuple[str, ...]:
