@@ -22,8 +22,8 @@ class Run:
     p99_ms: float
     per_cpu_second: float
     refused: int
-    sealed: int | None
-    """How many readings the embedded store sealed during the load."""
+    sealed_percent: float | None
+    """Of the embedded store's readings, when the load ended."""
 
 
 @cache
@@ -68,10 +68,10 @@ def post(system: System, form: str, per_post: int, connections: int, seconds: in
         str(first),
         str(share),
     ]
-    sealed_before, cpu_seconds = system.sealed(), system.cpu_seconds()
+    cpu_seconds = system.cpu_seconds()
     output = subprocess.run(command, capture_output=True, text=True, check=True, timeout=seconds + 60).stdout
     cpu_seconds = system.cpu_seconds() - cpu_seconds
-    sealed = None if sealed_before is None else system.sealed() - sealed_before
+    sealed = system.sealed()
     answered, refused, broken, duration_us, p99_us = map(int, re.findall(r"RESULT (.*)", output)[0].split())
     system.next_tick += (answered + connections) // share + 2
     acknowledged = (answered - refused) * per_post
@@ -83,4 +83,5 @@ def post(system: System, form: str, per_post: int, connections: int, seconds: in
     if not acknowledged <= stored <= (answered + broken + connections + 1) * per_post:
         raise SystemExit(f"{system.name} acknowledged {acknowledged:,} readings and holds {stored:,}")
     per_second, per_cpu_second = acknowledged / duration_us * 1e6, acknowledged / cpu_seconds
-    return Run(acknowledged, per_second, p99_us / 1000, per_cpu_second, refused + broken, sealed)
+    sealed_percent = None if sealed is None else 100 * sealed / (before + stored)
+    return Run(acknowledged, per_second, p99_us / 1000, per_cpu_second, refused + broken, sealed_percent)

@@ -44,7 +44,7 @@ def _sustained(
         runs[name] = [_run(plan, system, form, per_post, connections, plan.write_seconds, devices)]
     table(f"{title}, for {plan.write_seconds} s", "readings/s", _pick(runs, "per_second"), _PEERS)
     table("The same, by the service's CPU time", "readings/s", _pick(runs, "per_cpu_second"), _PEERS)
-    sealed = {name: [100 * run.sealed / run.readings] for name, [run] in runs.items() if run.sealed is not None}
+    sealed = {name: [run.sealed_percent] for name, [run] in runs.items() if run.sealed_percent is not None}
     table("The same: sealed when the load ended", "%", sealed, [])
     return runs
 

@@ -168,7 +168,7 @@ class Connection(HttpToolsProtocol):
             self._limits.long_heads.discard(self)
 
     def _send_whole(self, response: Response, send: Send) -> bool:
-        """Sends a response as one packet, where uvicorn takes two and a tenth more time for a posted reading.
+        """Sends a response as one packet, where uvicorn takes two and a seventh more time for a posted reading.
 
         False if it must go through `send`, as when a middleware has wrapped that or a later request has begun.
         """
@@ -181,8 +181,8 @@ class Connection(HttpToolsProtocol):
         return True
 
     def _encode(self, response: Response) -> bytes:
-        headers = [b"%s: %s\r\n" % header for header in (*self.server_state.default_headers, *response.raw_headers)]
-        return b"".join([_STATUS_LINES[response.status_code], *headers, b"\r\n", response.body])
+        headers = b"\r\n".join(map(b": ".join, self.server_state.default_headers + response.raw_headers))
+        return b"%b%b\r\n\r\n%b" % (_STATUS_LINES[response.status_code], headers, response.body)
 
     def _check_unfinished_head(self) -> None:
         if self._framing_bytes > _MAX_HEAD_BYTES or (self.headers and len(self.headers) > _MAX_HEADERS):

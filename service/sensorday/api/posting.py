@@ -101,6 +101,16 @@ class Post:
         return verdict
 
 
+class _JsonAnswer(Response):
+    """Without the general constructor's search through the headers."""
+
+    background = None
+
+    def __init__(self, body: bytes, status: int) -> None:
+        self.body, self.status_code = body, status
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+
 def verdict_response(verdict: Verdict, status: int | None = None) -> Response:
     """`status` is for protocols that have their own, and take an empty request."""
     if not verdict.data_ids and not status:
@@ -114,7 +124,7 @@ def verdict_response(verdict: Verdict, status: int | None = None) -> Response:
     if verdict.already_stored is not None:
         body |= {"dataIds": [], "alreadyStored": verdict.already_stored, "conflicting": verdict.conflicting}
     status = status or (201 if not verdict.rejected else 207 if verdict.accepted else 422)
-    return Response(encode_json(body), status, media_type="application/json")
+    return _JsonAnswer(encode_json(body), status)
 
 
 def rejections_in_words(verdict: Verdict, place: Callable[[int], str]) -> str:

@@ -167,6 +167,6 @@ class ColumnBatch(Batch):
         self.attributes[RECEIVED] = received_us
         self._request.set_arrival(received_us, self._low, self._low + len(self.times))
 
-    def matrix(self) -> tuple[bytes, bytes]:
+    def matrix(self) -> tuple[bytes, Integers]:
         """JSON of each column's key and scale, and for each reading its time, arrival and units as int64."""
-        return self._request.shape, self._request.matrix[self._low : self._low + len(self.times)].tobytes()
+        return self._request.shape, self._request.matrix[self._low : self._low + len(self.times)]

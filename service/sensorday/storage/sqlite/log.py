@@ -8,7 +8,7 @@ from itertools import groupby
 import msgspec
 import numpy as np
 
-from sensorday.domain.frames import Column, Frame
+from sensorday.domain.frames import Column, Frame, Integers
 from sensorday.storage.columns.batches import ColumnBatch
 from sensorday.storage.columns.chunks import BadBytes
 from sensorday.storage.columns.items import from_rows
@@ -16,6 +16,9 @@ from sensorday.storage.layout import metric_names
 from sensorday.storage.ports import Batch, Row
 
 _ITEMS = b"["
+_NARROW = b"+"
+# From this many readings on, a matrix is stored in narrow columns, which leaves the disk a quarter of the work.
+_NARROW_READINGS = 100
 _MAX_ENTRY_BYTES = 256 * 2**10
 _ITEM_BYTES_PER_VALUE = 20
 
@@ -30,6 +33,7 @@ FROM json_each(CAST(?1 AS TEXT))
 
 _encode = msgspec.json.Encoder().encode
 _decode_rows = msgspec.json.Decoder(list[Row]).decode
+_decode_narrow = msgspec.msgpack.Decoder(tuple[bytes, list[tuple[int, int, bytes]]]).decode
 _decode_shape = msgspec.json.Decoder(dict[str, int]).decode
 
 NewEntry = tuple[str, int, int, int, int, bytes]
@@ -49,7 +53,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
         data = bytes.fromhex(self.hex)
         if zlib.crc32(data) != self.checksum:
             raise BadBytes("a log entry's checksum is wrong")
-        return data
+        return _widen(data) if data.startswith(_NARROW) else data
 
 
 ENTRY_JSON = "json_array(log.id, first_us, last_us, checksum, hex(data))"
@@ -62,8 +66,9 @@ def new_entries(batch: Batch) -> list[NewEntry]:
         return [(batch.device_id, batch.day, times[0], times[0], len(data) // _ITEM_BYTES_PER_VALUE, data)]
     if not isinstance(batch, ColumnBatch):
         return _item_entries(batch.device_id, batch.day, [item[1:] for item in batch.items], times)
-    shape, cells = batch.matrix()
-    return [(batch.device_id, batch.day, min(times), max(times), len(cells) // 8, b"%b\n%b" % (shape, cells))]
+    shape, matrix = batch.matrix()
+    data = _narrow(shape, matrix) if len(times) >= _NARROW_READINGS else b"%b\n%b" % (shape, matrix.tobytes())
+    return [(batch.device_id, batch.day, min(times), max(times), matrix.size, data)]
 
 
 def append(db: sqlite3.Connection, entries: Iterable[NewEntry]) -> None:
@@ -112,6 +117,22 @@ def _item_entries(device_id: str, day: int, rows: list[Row], times: list[int]) -
         return [(device_id, day, min(times), max(times), len(data) // _ITEM_BYTES_PER_VALUE, data)]
     halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
     return [entry for half in halves for entry in _item_entries(device_id, day, rows[half], times[half])]
+
+
+def _narrow(shape: bytes, matrix: Integers) -> bytes:
+    """Each column as its least value, and the distances from that in as few bytes as hold the greatest."""
+    columns = np.ascontiguousarray(matrix.T)
+    least = columns.min(axis=1)
+    distances = (columns - least[:, None]).view(np.uint64)
+    sizes = [np.min_scalar_type(top).itemsize for top in distances.max(axis=1).tolist()]
+    packed = [row.astype(f"<u{size}").tobytes() for row, size in zip(distances, sizes, strict=True)]
+    return _NARROW + msgspec.msgpack.encode((shape, list(zip(least.tolist(), sizes, packed, strict=True))))
+
+
+def _widen(data: bytes) -> bytes:
+    shape, columns = _decode_narrow(data[len(_NARROW) :])
+    cells = [np.frombuffer(packed, f"<u{size}").astype(np.int64) + least for least, size, packed in columns]
+    return b"%b\n%b" % (shape, np.array(cells, "<i8").T.tobytes())
 
 
 def _shape_of(data: bytes) -> bytes:
