@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.pages import at, cells, figures, press
+from tests.dashboard.walk import refresh
 from tests.support.processes import wait_until
 
 
@@ -27,6 +28,18 @@ def test_a_device_with_a_wrong_clock_is_seen_when_it_posts(page, visit, site, de
     expect(page.get_by_text("No readings yet")).to_have_count(0)
 
 
+def test_a_backfilled_value_has_its_age_until_a_new_one_comes(page, visit, site, device):
+    site.post(device, {"ts": int(time.time()) - 80 * 86400, "level": 7})
+    visit(q=device)
+    expect(page.locator(".fleet tbody tr")).to_contain_text("Measured 80 days ago")
+    visit(device=device)
+    latest = page.get_by_role("region", name="Latest values")
+    expect(latest).to_contain_text("Measured 80 days ago")
+    site.post(device, {"volts": 3})
+    refresh(page)
+    expect(latest.locator("h2, p, dt, dd")).to_have_text(["Latest", "level", "7", "80 days ago", "volts", "3"])
+
+
 def test_a_late_reading_appears_on_a_past_day(page, visit, site, device):
     site.add(device, [at(0, level=1), at(3 * 1440, level=9)])
     page.clock.install()
@@ -39,11 +52,12 @@ def test_a_late_reading_appears_on_a_past_day(page, visit, site, device):
 
 
 def test_an_alarm_does_not_hide_that_its_device_has_gone_silent(page, alert_site, device):
-    alert_site.add(device, [{"level": 1}], reportsEvery="1m")
+    alert_site.add(device, [{"level": 1}], reportsEvery="1s")
     rule = {"name": "High", "deviceId": device, "metric": "level", "above": 5}
     alert_site.http.post("/v1/rules", json=rule).raise_for_status()
     alert_site.post(device, {"level": 9})
     wait_until(lambda: alert_site.get(device)["status"] == "alarm", "the alarm")
+    wait_until(lambda: alert_site.get(device)["silent"], "the silence")
     page.clock.install(time=time.time() + 630)
     page.goto(f"{alert_site.url}/?device={device}#token={alert_site.token}")
     expect(page.locator(".title")).to_contain_text("Silent for 1")

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import chart, figures, inked_height, png, point_at
+from tests.dashboard.pages import at, chart, figures, inked_height, png, point_at, press, solid_heights
+from tests.dashboard.walk import refresh, watch
 
 MIDNIGHT = int(datetime(2024, 5, 1, tzinfo=UTC).timestamp())
 
@@ -57,3 +58,30 @@ def test_times_name_their_year_in_a_range_of_several(page, visit, site):
     expect(chart(page, "level").locator(".readout > *")).to_have_text(["1 Jan 2023, 12:00:00", "2023"])
     visit(device="yearly", zoom="2022-12-31T06:00Z_2023-01-01T18:00Z")
     expect(page.locator(".caption strong")).to_have_text("31 Dec 2022, 06:00 – 1 Jan 2023, 18:00")
+
+
+def test_a_live_value_is_drawn_at_its_own_label(page, visit, site, device):
+    site.add(device, [at(60 * hour, heat=18 + hour % 5) for hour in range(10)])
+    watch(page)
+    visit(device=device, date="2024-05-01")
+    expect(figures(page, "heat").last).to_have_text("22")
+    site.post(device, [at(720, heat=40)])
+    refresh(page)
+    expect(figures(page, "heat").last).to_have_text("40")
+    script = """(plot) => {
+        const label = plot.querySelector("canvas").labels.find(({ text }) => text === "40");
+        const over = plot.querySelector(".u-over");
+        return 1 - (label.y - over.offsetTop) / over.offsetHeight;
+    }"""
+    height = chart(page, "heat").locator(".plot").evaluate(script)
+    assert max(solid_heights(page, "heat", 0.5)) == pytest.approx(height, abs=0.02)
+
+
+def test_all_of_sixteen_metrics_can_be_ticked(page, visit, site, device):
+    site.add(device, [at(0, **{f"m{number}": number for number in range(16)})])
+    visit(device=device, date="2024-05-01")
+    press(page, "12 of 16 metrics")
+    for number in range(12, 16):
+        page.get_by_role("checkbox", name=f"m{number}").check()
+    press(page, "Show these")
+    expect(page.locator(".chart h3")).to_have_text([f"m{number}" for number in range(16)])

@@ -1,10 +1,12 @@
 import csv
 import re
+from itertools import combinations
+from math import dist
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import at, drag, point_at, press, solid_heights
+from tests.dashboard.pages import at, drag, point_at, press, solid_heights, spot
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -65,6 +67,64 @@ def test_devices_are_found_and_ticked_or_a_group_is_chosen(page, site):
     expect(legend(page)).to_have_text(["Ice cream", "Peas"])
     expect(page).to_have_url(re.compile("compare=frost"))
     press(page, "Devices")
-    page.get_by_label("A whole group").select_option("Cold room")
+    page.get_by_label("A whole group").fill("cold ROOM")
+    page.get_by_role("option", name="Cold room").click()
     press(page, "Compare the group")
     expect(legend(page)).to_have_count(3)
+
+
+@pytest.fixture(scope="module")
+def tanks(site):
+    """Fourteen level lines. The last has a spike, and the third is the highest."""
+    levels = {f"tank {number}": 200 if number == 3 else 10 * number for number in range(1, 15)}
+    for name, level in levels.items():
+        spike = [at(30, level=210)] if name == "tank 14" else []
+        site.add(name, [at(60 * hour, level=level) for hour in range(24)] + spike, group="Tanks")
+    return list(levels)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_twelve_lines_have_colours_far_apart_and_further_ones_are_dashed(page, visit, tanks, scheme):
+    page.emulate_media(color_scheme=scheme)
+    visit(compare="level", group="Tanks", date="2024-05-01")
+    expect(legend(page)).to_have_text(tanks)
+    samples = page.locator(".chart-legend .sample")
+    paints = samples.evaluate_all("all => all.map((one) => getComputedStyle(one).backgroundImage)")
+    assert ["rgba(0, 0, 0, 0)" in paint for paint in paints] == [False] * 12 + [True] * 2
+    colours = [list(map(int, re.search(r"rgb\((.*?)\)", paint)[1].split(","))) for paint in paints[:12]]
+    assert min(dist(a, b) for a, b in combinations(colours, 2)) > 75
+
+
+def test_a_line_is_named_under_the_pointer_and_the_legend_is_sorted(page, visit, tanks):
+    visit(compare="level", group="Tanks", date="2024-05-01")
+    expect(legend(page)).to_have_text(tanks)
+    x, middle = spot(page, "level", 0.52)
+    height = page.locator(".u-over").bounding_box()["height"]
+    heights = solid_heights(page, "level", 0.52)
+    for share, name in ((min(heights), "tank 1"), (max(heights), "tank 3")):
+        page.mouse.move(x, middle + height * (0.5 - share))
+        expect(page.locator(".line-name")).to_have_text(name)
+        expect(page.locator("[data-pointed] a")).to_have_text(name)
+    legend(page).first.hover()
+    expect(page.locator(".line-name")).to_have_count(0)
+    assert max(solid_heights(page, "level", 0.52)) < 0.1
+    orders = {"Highest maximum": (14, 3), "Highest mean": (3, 14), "Lowest minimum": (1, 2)}
+    for order, numbers in orders.items():
+        page.get_by_label("Sort by").select_option(label=order)
+        assert legend(page).all_inner_texts()[:2] == [f"tank {number}" for number in numbers]
+
+
+def test_the_calendar_has_every_device_s_days_and_a_deleted_device_blanks_nothing(page, site, device):
+    names = [f"{device}-{day}" for day in range(3)]
+    for day, name in enumerate(names):
+        site.add(name, [at(1440 * day, depth=day)], group=device)
+    page.goto(f"{site.url}/?compare=depth&group={device}&date=2024-05-01#token={site.token}")
+    expect(legend(page)).to_have_text(names)
+    site.http.delete(f"/v1/devices/{names[0]}").raise_for_status()
+    page.locator(".period").click()
+    expect(page.locator(".has-data")).to_have_text(["2", "3"])
+    page.locator(".has-data").first.click()
+    expect(page.locator(".chart-legend li")).to_have_text([re.compile("min 1"), re.compile("No values")])
+    with page.expect_download() as download:
+        press(page, "Download CSV")
+    assert len(download.value.path().read_text().splitlines()) == 2

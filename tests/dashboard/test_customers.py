@@ -28,7 +28,8 @@ def names(page):
 def test_a_device_is_found_as_its_name_is_typed_and_by_its_status(page, visit):
     visit()
     expect(names(page)).to_have_count(50)
-    assert {"Zenith", "acme/river"} <= set(page.locator("datalist option").evaluate_all("all => all.map(o => o.value)"))
+    page.get_by_label("Group", exact=True).click()
+    expect(page.get_by_role("listbox").get_by_role("option")).to_contain_text(["acme/river", "Zenith"])
     page.get_by_label("Find a device").press_sequentially("riverside P")
     expect(names(page)).to_have_text(["Riverside pump"])
     expect(page.get_by_label("Find a device")).to_be_focused()

@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 from playwright.sync_api import expect
 
 from tests.dashboard.pages import at, cells, figures, png, press
@@ -57,3 +59,33 @@ def test_a_device_whose_count_gets_no_answer_can_still_be_deleted(page, visit, s
     press(page, "Delete this device…")
     expect(page.get_by_text("which could not be counted")).to_be_visible()
     expect(page.get_by_role("button", name="Delete the device")).to_be_visible()
+
+
+def test_a_delete_takes_only_the_readings_that_the_table_lists(page, visit, site, device):
+    site.add(device, [at(0, heat=1), at(30, volts=3), at(60, heat=2, volts=3), at(61, heat=3)])
+    visit(device=device, date="2024-05-01", metric="heat", at="2024-05-01T01:00:00Z")
+    expect(cells(page, 2)).to_have_text(["2", "1"])
+    press(page, "Delete…")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("to Wed 1 May 2024, 01:01:00 (UTC), that have heat.")
+    consent = dialog.get_by_label("Also delete what these readings hold of volts")
+    press(dialog, "Delete 2 readings")
+    expect(consent).to_be_focused()
+    assert len(site.readings(device, date="2024-05-01")) == 4
+    consent.check()
+    press(dialog, "Delete 2 readings")
+    expect(page.get_by_text("No readings in this range")).to_be_visible()
+    assert [one["values"] for one in site.readings(device, date="2024-05-01")] == [{"volts": 3}, {"heat": 3}]
+
+
+def test_readings_from_the_future_are_deleted_but_none_made_after_the_count(page, visit, site, device):
+    now = datetime.now(UTC)
+    times = [now + timedelta(hours=hours) for hours in (-24, 2, 23)]
+    site.add(device, [{"timestamp": time.isoformat(), "heat": 1} for time in times])
+    days = {"from": str(times[0].date()), "to": str(times[-1].date())}
+    visit(device=device, **days)
+    press(page, "Delete…")
+    expect(page.get_by_role("button", name="Delete 3 readings")).to_be_visible()
+    site.post(device, {"heat": 2})
+    press(page, "Delete 3 readings")
+    expect(cells(page, 2)).to_have_text(["2"])

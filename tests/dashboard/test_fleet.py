@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -146,3 +147,50 @@ def test_an_admin_edits_a_device_and_revokes_its_token(page, visit, site):
     press(dialog, "Revoke for good")
     expect(dialog.get_by_text("This device has no token of its own")).to_be_visible()
     assert site.http.post("/v1/devices/shed/readings", json={"heat": 1}, headers=headers).status_code == 401
+
+
+def test_counts_follow_the_search_and_agree_with_the_rows(page, alert_site, device):
+    site, rows = alert_site, page.locator(".fleet tbody tr")
+    site.http.post("/v1/rules", json={"name": "Quiet", "group": device, "silentFor": "1s"}).raise_for_status()
+    for name in ("Pump 11", "Pump 2", "Kühlraum"):
+        site.add(f"{device} {name}", [{"t": 1}], name=name, group=device, reportsEvery="1s")
+    site.add(f"{device} pump", [{"t": 1}], name="Pump 101", reportsEvery="1d")
+    site.http.post(f"/v1/devices/{device} Pump 2/mute", json={"for": "1h"}).raise_for_status()
+    stopped = {"group": device, "status": "alarm", "silent": True}
+    wait_until(lambda: site.http.get("/v1/devices", params=stopped).json()["total"] == 3, "the alarms")
+    page.goto(f"{site.url}/?q={device}#token={site.token}")
+    expect(page.locator(".counts a")).to_have_text(["All 4", "Alarm 3", "Silent 3", "OK 1", "Muted 1"])
+    expect(rows.locator("th a")).to_have_text(["Kühlraum", "Pump 2", "Pump 11", "Pump 101"])
+    page.get_by_label("Find a device").fill(f"pump {device}")
+    expect(page.locator(".counts a")).to_have_text(["All 3", "Alarm 2", "Silent 2", "OK 1", "Muted 1"])
+    page.get_by_role("link", name="Silent 2").click()
+    expect(rows.locator(".status")).to_have_text([re.compile("Silent for")] * 2)
+    page.get_by_role("link", name="Muted 1").click()
+    expect(rows).to_have_text([re.compile("Pump 2.*Muted")])
+    page.goto(f"{site.url}/?groups")
+    expect(page.get_by_role("row", name=device).locator(".count")).to_have_text(["Alarm 3", "Silent 3", "Muted 1"])
+
+
+def test_a_phone_shows_search_and_counts_below_alerts_and_lists_what_is_selected(phone, alert_site, device):
+    site = alert_site
+    site.http.post("/v1/rules", json={"name": "Warm", "group": device, "metric": "t", "above": 8}).raise_for_status()
+    for number in range(6):
+        site.add(
+            f"{device}-{number}", [{"t": 1}], name=f"{'Fridge' if number < 2 else 'Cellar'} {number}", group=device
+        )
+        site.post(f"{device}-{number}", {"t": 9})
+    alarms = {"group": device, "status": "alarm"}
+    wait_until(lambda: site.http.get("/v1/devices", params=alarms).json()["total"] == 6, "the alarms")
+    phone.goto(f"{site.url}/?group={device}#token={site.token}")
+    expect(phone.get_by_role("region", name="Firing alerts")).to_be_in_viewport()
+    expect(phone.get_by_label("Find a device")).to_be_in_viewport(ratio=1)
+    expect(phone.locator(".counts")).to_be_in_viewport(ratio=1)
+
+    phone.get_by_label("Find a device").fill("fridge")
+    expect(phone.locator(".fleet tbody tr")).to_have_count(2)
+    phone.get_by_label("Select this page").tap()
+    phone.get_by_label("Find a device").fill("cellar")
+    expect(phone.locator(".out-of-view > *")).to_have_text(["2 of them not on this page:", "Fridge 0", "Fridge 1"])
+    press(phone, "Unselect Fridge 0")
+    press(phone, "Select all 4")
+    expect(phone.get_by_text("5 devices selected")).to_be_visible()

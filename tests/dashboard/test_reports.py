@@ -28,7 +28,7 @@ def test_what_was_left_out_is_marked_with_the_reason(page, visit, probe):
     column = ["4"] * 12 + ["85 left out (valid: -60 or more, except 85)"] + ["4"] * 5 + ["3.6 sent as 4"] * 6
     expect(cells(page, 2)).to_have_text(column)
     with page.expect_download() as download:
-        press(page, "Corrected CSV")
+        press(page, "Download CSV")
     assert download.value.path().read_text("utf-8-sig").splitlines()[-1].endswith('"{""t"":4}",3.6')
 
 

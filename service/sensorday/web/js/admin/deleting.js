@@ -1,54 +1,86 @@
 // Deleting the readings in view, or a whole device. Each is counted first, and then confirmed.
 
 import { go } from "../core/address.js";
-import { devicePath, send } from "../core/api.js";
+import { devicePath, getReadings, send } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h } from "../core/dom.js";
 import { actionForm, loadingPart, sentence } from "../core/loading.js";
+import { metricNames } from "../core/metrics.js";
 import { counted } from "../core/numbers.js";
 import { momentText } from "../core/time-text.js";
 import { iso } from "../core/zones.js";
 import { filterText } from "../device/filters.js";
 
 const ALL_TIME = { from: "0001-01-02", to: "9999-12-30" };
+const MOST_NAMED = 8;
 const COUNT_TIMEOUT_MS = 60_000;
 const STEP_TIMEOUT_MS = 120_000;
 
-/** `onDeleted` is also called after a deletion that broke off, since a part may be gone. */
-export function openDeleteReadings(device, view, hasPictures, onDeleted) {
+/**
+ * `listed` is the view of the table, with the metrics of which each of its readings is `having` one.
+ * `onDeleted` is also called after a deletion that broke off, since a part may be gone.
+ */
+export function openDeleteReadings(device, listed, hasPictures, onDeleted) {
   const dialog = openDialog("Delete readings");
   const part = loadingPart(dialog.signal);
-  const { zone, filters } = view;
-  // Readings that are made after the count must not go with it.
-  const end = Math.min(view.end, Math.max(Date.now(), Date.parse(device.lastSeen) + 1 || 0, view.start + 1));
+  const { zone, filters, start, end } = listed;
   const path = devicePath(device.deviceId, "readings");
   const onlyPictures = h("input", { type: "checkbox", onchange: () => part.load(load) });
+  const subject = h("p");
+  const hidden = metricNames(device.metrics).filter((name) => listed.metrics.length && !listed.metrics.includes(name));
 
   async function load(signal) {
-    fill(part.body, h("p.muted", "Counting…"));
     const only = onlyPictures.checked ? "images" : null;
-    const query = { from: iso(view.start), to: iso(end), where: filters, only };
-    const matched = await countMatches(path, query, signal);
-    const what = counted(matched, only ? "picture" : "reading");
-    if (!matched) return fill(part.body, h("p", `There are no such ${only ? "pictures" : "readings"}.`));
-    const warning = only ? "The values stay." : "All their values and pictures go, whichever metrics are shown.";
-    const submit = (report) => deleteAll(path, query, report, dialog.signal).finally(onDeleted).then(dialog.close);
-    fill(part.body, confirmation(dialog, `Delete ${what}`, submit, h("p", warning, " This cannot be undone.")));
-  }
-
-  fill(
-    dialog.body,
-    h(
-      "p",
+    const having = only ? [] : listed.having;
+    fill(
+      subject,
       ["Of ", h("strong", device.name ?? device.deviceId)],
-      `, from ${momentText(iso(view.start), zone)} to ${momentText(iso(end), zone)} (${zone})`,
+      `, from ${momentText(iso(start), zone)} to ${momentText(iso(end), zone)} (${zone})`,
+      having.length > 0 && [", that have ", h("strong", having.join(" or "))],
       filters.length > 0 && [", where ", h("strong", filters.map(filterText).join(" and "))],
       ".",
-    ),
-    hasPictures && h("label.check", onlyPictures, "Only the pictures"),
-    part.element,
-  );
+    );
+    fill(part.body, h("p.muted", "Counting…"));
+    const spans = await presentSpans(device.deviceId, listed, signal);
+    const queries = spans.map((span) => ({ ...span, having, where: filters, only }));
+    const counts = await Promise.all(queries.map((query) => countMatches(path, query, signal)));
+    const matched = counts.reduce((all, count) => all + count, 0);
+    if (!matched) return fill(part.body, h("p", `There are no such ${only ? "pictures" : "readings"}.`));
+    const warning = h("p", only ? "The values stay." : "All their values and pictures go.", " This cannot be undone.");
+    const consent = !only && hidden.length > 0 && hiddenValuesConsent(hidden);
+    const matching = queries.filter((query, place) => counts[place]);
+    const submit = (report) => deleteAll(path, matching, report, dialog.signal).finally(onDeleted).then(dialog.close);
+    const label = `Delete ${counted(matched, only ? "picture" : "reading")}`;
+    fill(part.body, confirmation(dialog, label, submit, warning, consent));
+  }
+
+  fill(dialog.body, subject, hasPictures && h("label.check", onlyPictures, "Only the pictures"), part.element);
   part.load(load);
+}
+
+/**
+ * The past from `start` to `end`, and as much of the future as has readings already. Readings that are made after the
+ * count fall between the two, and must not go with it.
+ */
+async function presentSpans(deviceId, { start, end }, signal) {
+  const now = Math.min(Math.max(Date.now(), start), end);
+  const outermost = async (order) => {
+    const { entries } = await getReadings(deviceId, { from: iso(now), to: iso(end), order, limit: 1 }, signal);
+    return Date.parse(entries[0]?.timestamp);
+  };
+  const [first, last] = now < end ? await Promise.all(["asc", "desc"].map(outermost)) : [];
+  const spans = [
+    [start, now],
+    [first, last + 1],
+  ];
+  return spans.filter(([from, to]) => from < to).map(([from, to]) => ({ from: iso(from), to: iso(to) }));
+}
+
+function hiddenValuesConsent(names) {
+  const more = names.length - MOST_NAMED;
+  const named = names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${counted(more, "other metric")}` : "");
+  const text = `A reading goes whole. Also delete what these readings hold of ${named}, which the table does not show.`;
+  return h("label.check", h("input", { type: "checkbox", required: true }), text);
 }
 
 export function openDeleteDevice({ deviceId, name }) {
@@ -58,7 +90,7 @@ export function openDeleteDevice({ deviceId, name }) {
 
   async function submit(report) {
     if (typed.value.trim() !== deviceId.trim()) throw new Error(`That is not the id. Type "${deviceId}" to confirm.`);
-    await deleteAll(devicePath(deviceId), {}, report, dialog.signal);
+    await deleteAll(devicePath(deviceId), [{}], report, dialog.signal);
     go("./");
   }
 
@@ -99,14 +131,14 @@ async function countMatches(path, query, signal) {
 }
 
 /** The service deletes in steps. When `signal` aborts, the step that has begun still finishes. */
-async function deleteAll(path, query, report, signal) {
+async function deleteAll(path, queries, report, signal) {
   let total = 0;
-  for (let done = false; !done;) {
+  for (let place = 0; place < queries.length;) {
     signal.throwIfAborted();
-    const step = await send("DELETE", path, { query, timeout: STEP_TIMEOUT_MS }).catch((error) => {
+    const step = await send("DELETE", path, { query: queries[place], timeout: STEP_TIMEOUT_MS }).catch((error) => {
       throw new Error(`${sentence(error.message)} A part may be deleted already; press the button again for the rest.`);
     });
     report((total += step.deleted));
-    done = step.done;
+    if (step.done) place++;
   }
 }

@@ -5,6 +5,7 @@ import { fill, h, refill } from "../core/dom.js";
 import { panBy, resetZoom, zoomTo } from "../device/view.js";
 import { drawTrack } from "./draw.js";
 import { addKeys, addPanning, addTouch, cursorTime, pointAt } from "./gestures.js";
+import { legendItem, lineName, lineNear } from "./legend.js";
 import { bandLabels, drawBands, drawLimits } from "./overlays.js";
 import { plotData, plotOptions } from "./plot-options.js";
 import { pointNear, pointReadout, summaryReadout } from "./readout.js";
@@ -30,12 +31,19 @@ export function metricChart(name, margin, wantedView) {
   const style = (property) => getComputedStyle(element).getPropertyValue(property).trim();
   const size = () => ({ width: canvas.clientWidth, height: canvas.clientHeight });
   const resizes = new ResizeObserver(() => canvas.clientWidth && plot.setSize(size()));
-  const repaint = () => plot.redraw(false);
+  // uPlot keeps its labels for as long as its scales stay the same, and the upright one never changes.
+  const repaint = () => plot.redraw(false, true);
   let plot;
   let shown;
+  /** How far down the plot the pointer is, from 0 to 1, or null. */
+  let pointerTop = null;
+  // The ids of the line whose legend item is pointed at, and of the one that stands out from the others.
+  let legendId = null;
+  let pointedId = null;
 
   /**
-   * Each of `lines` is `{track, metric, colour, label}`, with a CSS colour. `label()` builds its name in a legend, if any.
+   * Each of `lines` is `{track, metric, colour}`, with a CSS colour. For a legend it also has `{id, name, dashes}`, and
+   * `link()`, which builds its name there.
    * `limits` and `bands` are those of overlays.js. The element must be in the page by now.
    */
   function show({ view, lines, unit, limits = [], bands = [] }) {
@@ -54,6 +62,7 @@ export function metricChart(name, margin, wantedView) {
     const hooks = { draw: [draw], setCursor: [readCursor], setSelect: [() => zoom(plot.select)] };
     plot = new uPlot({ ...size(), ...plotOptions(() => shown, style, margin), hooks }, plotData(shown.view), canvas);
     plot.over.append(cursorDots);
+    trackPointer();
     addKeys(plot, canvas, () => shown.lines.flatMap(({ track }) => track.points.map(({ time }) => time)), wantedView);
     addTouch(plot, zoom);
     addPanning(plot, canvas, previewPan, (share) => panBy(wantedView(), share));
@@ -62,10 +71,22 @@ export function metricChart(name, margin, wantedView) {
     darkMode.addEventListener("change", repaint);
   }
 
+  /** uPlot's cursor has no true height after a tap or a key. A tap's height stays once the finger has gone. */
+  function trackPointer() {
+    const { over } = plot;
+    const note = ({ clientY }) => (pointerTop = (clientY - over.getBoundingClientRect().top) / over.clientHeight);
+    over.addEventListener("pointerdown", note);
+    over.addEventListener("pointermove", note);
+    canvas.addEventListener("keydown", () => (pointerTop = null));
+  }
+
   /** A cursor that the keys placed stays on its moment, so that zooming again closes in on the same reading. */
   function replaceData() {
     const time = canvas.matches(":focus-visible") ? cursorTime(plot) : null;
-    plot.batch(() => plot.setData(plotData(shown.view)));
+    plot.batch(() => {
+      plot.setData(plotData(shown.view));
+      repaint();
+    });
     // Later, when the other charts have their new data too.
     if (time !== null) queueMicrotask(() => pointAt(plot, time));
   }
@@ -94,7 +115,11 @@ export function metricChart(name, margin, wantedView) {
       context.restore();
     };
     within(0, () => drawBands(surface, bands, style));
-    for (const { track, colour } of lines) within(OVERHANG_PX, () => drawTrack(surface, track, resolved(colour)));
+    const pointed = lines.find(({ id }) => id === pointedId);
+    for (const line of lines.toSorted((a, b) => (a === pointed) - (b === pointed))) {
+      const colour = pointed && line !== pointed ? `color-mix(in srgb, ${line.colour} 20%, transparent)` : line.colour;
+      within(OVERHANG_PX, () => drawTrack(surface, line.track, resolved(colour), line.dashes));
+    }
     within(0, () => drawLimits(surface, limits, style));
   }
 
@@ -105,7 +130,7 @@ export function metricChart(name, margin, wantedView) {
   }
 
   function readCursor({ over }) {
-    const { view, lines, bands } = shown;
+    const { view, axis, lines, bands } = shown;
     const time = plot && cursorTime(plot);
     const isPointing = Number.isFinite(time);
     const reach = isPointing && (CURSOR_REACH_PX * (view.end - view.start)) / over.clientWidth;
@@ -115,15 +140,27 @@ export function metricChart(name, margin, wantedView) {
       return points[place] ? pointReadout(points[place], metric, view, track) : "No data here";
     });
     const notes = isPointing ? bandLabels(bands, time, reach / 2).map((label) => h("span.band-label", label)) : [];
-    const hasLegend = lines.some(({ label }) => label);
+    const hasLegend = lines.some(({ link }) => link);
+    const above = (value) => (axis.position(value) - (1 - pointerTop)) * over.clientHeight;
+    const near = hasLegend && isPointing && pointerTop !== null ? lineNear(lines, points, time, above) : null;
+    if (pointedId !== (legendId ?? near?.id ?? null)) queueMicrotask(repaint);
+    pointedId = legendId ?? near?.id ?? null;
     // Only the chart that has the keyboard is read aloud.
     readout.ariaLive = document.activeElement === canvas ? "polite" : null;
     refill(readout, notes, !hasLegend && figures);
-    refill(legend, hasLegend && lines.map((line, place) => legendItem(line, figures[place])));
+    const item = (line, place) => legendItem(line, figures[place], line.id === pointedId, pick);
+    refill(legend, hasLegend && lines.map(item));
     fill(
       cursorDots,
       points.map((point, place) => point && cursorDot(point, lines[place].colour, shown)),
+      near && lineName(near, (time - view.start) / (view.end - view.start), pointerTop),
     );
+  }
+
+  function pick(id) {
+    legendId = id;
+    // Later, since drawing the legend anew can itself take the keyboard off an item.
+    queueMicrotask(() => readCursor(plot));
   }
 
   function zoom({ left, width }) {
@@ -152,12 +189,6 @@ function axisOf(lines, limits, isState) {
     values,
     limits.map(({ value }) => value),
   );
-}
-
-function legendItem({ label, colour }, figures) {
-  const item = h("li", label(), h("p.readout", figures));
-  item.style.setProperty("--hue", colour);
-  return item;
 }
 
 function cursorDot({ time, min, mean, max }, colour, { view, axis }) {

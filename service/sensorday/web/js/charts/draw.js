@@ -13,8 +13,9 @@ const BAND_EDGE_OPACITY = 0.4;
 // How far a bucket's extreme must stand out from its surroundings to be marked, as a share of the chart's height.
 const SPIKE_SHARE = 0.12;
 
-export function drawTrack(surface, { points, spans }, colour) {
+export function drawTrack(surface, { points, spans }, colour, dashes = []) {
   const { context } = surface;
+  context.setLineDash(dashes);
   Object.assign(context, { fillStyle: colour, strokeStyle: colour, lineWidth: LINE_PX, lineJoin: "round" });
   const placed = points.map((point) => place(surface, point));
   if (spans) drawSpans(surface, spans);

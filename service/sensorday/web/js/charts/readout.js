@@ -2,21 +2,33 @@
 
 import { h } from "../core/dom.js";
 import { digits } from "../core/metrics.js";
-import { counted, isLess, meanText, valueText } from "../core/numbers.js";
+import { counted, isLess, meanOf, meanText, valueText } from "../core/numbers.js";
 import { clockText, durationText } from "../core/time-text.js";
 import { DAY, HOUR, MINUTE, SECOND } from "../core/zones.js";
 import { dayText } from "../device/view.js";
 import { readingCount } from "./series.js";
 import { isBoolean } from "./states.js";
 
-export function summaryReadout({ points, spans }, metric) {
+const summaries = new WeakMap();
+
+/** The `{min, mean, max}` of a whole track, or null if it has no point. */
+export function summaryOf({ points }) {
+  if (points.length && !summaries.has(points)) {
+    const all = (stat) => points.map((point) => point[stat]);
+    summaries.set(points, {
+      min: all("min").reduce((least, value) => (isLess(value, least) ? value : least)),
+      mean: meanOf(all("sum"), readingCount(points)),
+      max: all("max").reduce((most, value) => (isLess(most, value) ? value : most)),
+    });
+  }
+  return summaries.get(points) ?? null;
+}
+
+export function summaryReadout(track, metric) {
+  const { points, spans } = track;
   if (!points.length && !spans?.length) return "No values in this range";
-  const count = readingCount(points);
-  const mean = points.reduce((sum, point) => sum + Number(point.mean) * point.count, 0) / count;
-  if (spans) return stateSummary(spans, mean, count, metric);
-  const min = points.map((point) => point.min).reduce((least, value) => (isLess(value, least) ? value : least));
-  const max = points.map((point) => point.max).reduce((most, value) => (isLess(most, value) ? value : most));
-  return spread({ min, mean, max }, metric);
+  const summary = summaryOf(track);
+  return spans ? stateSummary(spans, summary?.mean, readingCount(points), metric) : spread(summary, metric);
 }
 
 /** By time, unless buckets that hold both values leave that unknown. */

@@ -1,4 +1,4 @@
-// A device's series as lists of points, oldest first: `{time, start, end, count, mean, min, max, last}`.
+// A device's series as lists of points, oldest first: `{time, start, end, count, sum, mean, min, max, last}`.
 // A single reading is a point whose start and end are its time.
 
 import { devicePath, get } from "../core/api.js";
@@ -24,7 +24,7 @@ function intervalFor(range) {
 /** `points` maps each name to its buckets that hold a value. `interval` is their length in ms. */
 export async function getBuckets(deviceId, names, range, signal) {
   const interval = intervalFor(range);
-  const query = { metric: names, interval, stats: "count,min,mean,max,last" };
+  const query = { metric: names, interval, stats: "count,sum,min,mean,max,last" };
   const { time, metrics, warnings } = await getSeries(deviceId, range, query, signal);
   const points = new Map(names.map((name) => [name, bucketPoints(time, entry(metrics, name), range)]));
   return { points, interval: durationOf(interval), warnings };
@@ -55,7 +55,7 @@ function rawPoints(times, columns) {
   return (columns?.value ?? []).flatMap((value, place) => {
     if (value === null || typeof value === "string") return [];
     const time = Number(times[place]);
-    return { time, start: time, end: time, count: 1, mean: value, min: value, max: value, last: value };
+    return { time, start: time, end: time, count: 1, sum: value, mean: value, min: value, max: value, last: value };
   });
 }
 
@@ -63,7 +63,7 @@ function bucketPoints(times, columns, range) {
   return (columns?.mean ?? []).flatMap((mean, place) => {
     if (mean === null) return [];
     const [start, end] = [Math.max(times[place], range.start), times[place + 1] ?? range.end];
-    const [count, min, max, last] = ["count", "min", "max", "last"].map((stat) => columns[stat][place]);
-    return { time: (start + end) / 2, start, end, count, mean, min, max, last };
+    const [count, sum, min, max, last] = ["count", "sum", "min", "max", "last"].map((stat) => columns[stat][place]);
+    return { time: (start + end) / 2, start, end, count, sum, mean, min, max, last };
   });
 }

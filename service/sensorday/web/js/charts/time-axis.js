@@ -4,11 +4,11 @@ import { clockText, monthText, shortDateText } from "../core/time-text.js";
 import { DAY, HOUR, MINUTE, SECOND, addDays, dateAt, dayStart, instantsOf, offsetAt } from "../core/zones.js";
 
 const CLOCK_STEPS = [
-  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * SECOND),
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * MINUTE),
-  ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
-];
+  [1, 2, 5, 10, 20, 50, 100, 200, 500],
+  [1, 2, 5, 10, 15, 30].map((count) => count * SECOND),
+  [1, 2, 5, 10, 15, 30].map((count) => count * MINUTE),
+  [1, 2, 3, 6, 12].map((count) => count * HOUR),
+].flat();
 
 /** At most about `most` ticks on round local times: `{time, label}`. */
 export function timeTicks({ start, end, zone }, most) {

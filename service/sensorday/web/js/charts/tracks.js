@@ -1,6 +1,6 @@
 // Fetches what the charts draw of a device: buckets where a metric has many readings in view, else the readings.
 
-import { isSilent, lastHeard } from "../core/status.js";
+import { isReporting, lastHeard } from "../core/status.js";
 import { DAY, MINUTE, durationOf } from "../core/zones.js";
 import { longestWait, markGaps, rhythmOf, usualSpacing } from "./gaps.js";
 import { getBuckets, getRawPoints, readingCount } from "./series.js";
@@ -66,7 +66,7 @@ function setRhythm(device) {
 
 /** Up to when a state that was not sent again can be taken as unchanged. */
 function knownUntil(device) {
-  return isSilent(device) ? Date.parse(lastHeard(device)) : Date.now();
+  return isReporting(device) ? Date.now() : Date.parse(lastHeard(device));
 }
 
 /**

@@ -1,10 +1,11 @@
 // The dialog that chooses the devices to compare.
 
 import { addressWith, go } from "../core/address.js";
-import { get, getPage } from "../core/api.js";
+import { getPage } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
-import { button, field, fill, h, refill, select } from "../core/dom.js";
+import { button, field, fill, h, refill } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
+import { groupPicker } from "../core/pickers.js";
 import { MOST_DEVICES } from "./devices.js";
 
 const MOST_LISTED = 100;
@@ -12,7 +13,8 @@ const MOST_LISTED = 100;
 /** `compared` are ticked at first. */
 export function openDeviceChoice(compared, group) {
   const dialog = openDialog("Devices to compare");
-  const [groupPart, devicePart] = [loadingPart(dialog.signal), loadingPart(dialog.signal)];
+  const groupField = groupPicker("A whole group", { value: group });
+  const devicePart = loadingPart(dialog.signal);
   const ticked = new Map(compared.map((device) => [device.deviceId, device]));
   const find = h("input", {
     type: "search",
@@ -28,18 +30,10 @@ export function openDeviceChoice(compared, group) {
     go(address.href);
   }
 
-  async function loadGroups(signal) {
-    const names = (await get("groups", {}, signal)).groups.map((one) => one.group).filter(Boolean);
-    const choice = select(
-      names.map((name) => [name, name]),
-      group,
-    );
-    const submit = () => choose({ group: choice.value });
-    fill(
-      groupPart.body,
-      names.length > 0 &&
-        actionForm("form.inline", submit, field("A whole group", choice), h("button", "Compare the group")),
-    );
+  async function chooseGroup() {
+    const name = await groupField.read();
+    if (!name) throw new Error("Choose a group, or tick devices below.");
+    choose({ group: name });
   }
 
   async function load(signal) {
@@ -77,9 +71,8 @@ export function openDeviceChoice(compared, group) {
   );
   fill(
     dialog.body,
-    groupPart.element,
+    actionForm("form.inline", chooseGroup, groupField.element, h("button", "Compare the group")),
     actionForm("form.stack", submit, field("Find", find), devicePart.element, buttons),
   );
-  groupPart.load(loadGroups);
   devicePart.load(load);
 }

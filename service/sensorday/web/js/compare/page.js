@@ -3,6 +3,7 @@
 import { addressWith, change } from "../core/address.js";
 import { button, field, fill, h, refill, select } from "../core/dom.js";
 import { emptyState, errorNote, keepFresh, loadingPart } from "../core/loading.js";
+import { byName } from "../core/metrics.js";
 import { counted } from "../core/numbers.js";
 import { zoneOf } from "../core/status.js";
 import { MINUTE } from "../core/zones.js";
@@ -58,8 +59,8 @@ export function comparePage(service, pageSignal) {
       return fill(content, errorNote(error, h("a.button", { href: today }, "Show today")));
     }
     if (!section.element.isConnected) fill(content, toolbar, section.element);
-    refill(toolbar, toolbarControls(having[0], view));
-    section.show(name, having, view);
+    refill(toolbar, toolbarControls(having, view));
+    section.show(name, having, view, params.get("sort"));
   }
 
   function show(next) {
@@ -84,7 +85,7 @@ function commonestFirst(names) {
 function compareHeading({ group, ids }, devices, names, name, chooseDevices) {
   const whom = group && !ids.length ? group : devices.length ? counted(devices.length, "device") : "devices";
   const metric = select(
-    [...new Set([name, ...names])].sort().map((each) => [each, each]),
+    [...new Set([name, ...names])].sort(byName).map((each) => [each, each]),
     name,
     { "data-key": "metric", onchange: ({ target }) => change({ compare: target.value }) },
   );

@@ -3,6 +3,8 @@
 import { parseExact } from "./numbers.js";
 import { pointerReleased } from "./pointer.js";
 
+// A browser runs six requests at a time, and the wait of the others would count towards their timeout.
+const AT_ONCE = 4;
 const BUSY_ATTEMPTS = 20;
 const TIMEOUT_MS = 20_000;
 
@@ -136,6 +138,22 @@ export async function getPage(path, name, query, signal) {
 
 export function getReadings(deviceId, query, signal) {
   return getPage(devicePath(deviceId, "readings"), "readings", query, signal);
+}
+
+/** Like `Promise.all(items.map(work))`, a few at a time. */
+export async function mapFew(items, work) {
+  const results = [];
+  let next = 0;
+  const runner = async () => {
+    for (let place; (place = next++) < items.length;) results[place] = await work(items[place]);
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, runner));
+  return results;
+}
+
+/** For `.catch`: null for a device that has been deleted, or has left the token's reach. */
+export function nullIfUnreachable(error) {
+  return error.status === 403 ? null : nullIfMissing(error);
 }
 
 /** For `.catch`: null in place of a 404. */

@@ -8,7 +8,7 @@ export function entry(byMetric, name) {
   return byMetric && Object.hasOwn(byMetric, name) ? byMetric[name] : undefined;
 }
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /** Metrics with a unit first, since somebody cared to set it; then numbers, switches and text. */
 export function metricNames(metrics) {

@@ -30,7 +30,7 @@ export function isNumber(value) {
 
 const formats = new Map();
 
-/** Rounds the decimal text itself: Intl takes a string without passing it through a double. */
+/** Rounds the decimal text itself, halves away from zero: Intl takes a string without passing it through a double. */
 export function rounded(value, decimals, leastDecimals = decimals) {
   const key = `${leastDecimals}-${decimals}`;
   if (!formats.has(key)) {
@@ -59,10 +59,25 @@ export function sum(a, b) {
   return rounded(`${scaled(a) + scaled(b)}e-${MOST_DECIMALS}`, MOST_DECIMALS, 0);
 }
 
+/** The sum of `totals` divided by `count`, rounded once. Adding doubles could put a mean of 8.25 just below that. */
+export function meanOf(totals, count) {
+  return Number(`${totals.reduce((all, total) => all + scaled(total), 0n) / BigInt(count)}e-${MOST_DECIMALS}`);
+}
+
+/**
+ * `decimals`, or as many more as it takes for the rounded value to break the same of the metric's `limits` as the
+ * value does. So 8.04 is never 8.0 beside a limit of 8. A limit is `["above", 8]` or `["below", 2]`.
+ */
+function fairDecimals(value, decimals, { limits = [] }) {
+  const broken = (number) => limits.map(([side, at]) => (side === "above" ? isLess(at, number) : isLess(number, at)));
+  while (decimals < MOST_DECIMALS && String(broken(rounded(value, decimals))) !== String(broken(value))) decimals++;
+  return decimals;
+}
+
 /** A value with its metric's decimals, or with every digit where none are set. */
 export function valueText(value, metric) {
   if (!isNumber(value)) return String(value);
-  if (Number.isInteger(metric?.decimals)) return rounded(value, metric.decimals);
+  if (Number.isInteger(metric?.decimals)) return rounded(value, fairDecimals(value, metric.decimals, metric));
   // Series write 493 as 493.0 and 0.0000001 as 1e-7.
   return rounded(value, MOST_DECIMALS, 0);
 }
@@ -78,7 +93,7 @@ export function meanText({ min, mean, max }, metric) {
   if (size >= SURE_DIGITS) return Number(mean).toPrecision(6);
   if (Number.isInteger(metric.decimals)) return valueText(mean, metric);
   const decimals = Math.max(1, 3 - size, 1 - powerOf(Number(max) - Number(min)));
-  return rounded(mean, Math.min(decimals, SURE_DIGITS - size, MOST_DECIMALS), 0);
+  return rounded(mean, fairDecimals(mean, Math.min(decimals, SURE_DIGITS - size, MOST_DECIMALS), metric), 0);
 }
 
 export function counted(count, noun) {

@@ -3,12 +3,11 @@
 import { h } from "./dom.js";
 import { entry, valueItem } from "./metrics.js";
 import { agoText, durationText, momentText } from "./time-text.js";
-import { HOUR, MINUTE, durationOf } from "./zones.js";
+import { HOUR, MINUTE } from "./zones.js";
 
 // Twice the period of the slowest common reporter, so that an hourly sensor is not flagged between readings.
 const OLD_AFTER = 2 * HOUR;
-// As many as the service allows before it calls a device silent.
-const MISSED_REPORTS = 3;
+const LATE_AFTER = 10 * MINUTE;
 
 export function zoneOf(device) {
   return device.effectiveTimezone ?? "UTC";
@@ -19,12 +18,9 @@ export function lastHeard(device) {
   return device.lastArrival ?? device.lastSeen;
 }
 
-/** The status `alarm` outranks silence, and a device with only imported history is `waiting`, so those go by age. */
-export function isSilent(device) {
-  if (!["alarm", "waiting"].includes(device.status)) return device.status === "silent";
-  const rhythm = device.effective.reportsEvery?.value ?? device.learntRhythm;
-  const longestWait = rhythm ? Math.max(MISSED_REPORTS * durationOf(rhythm), MINUTE) : OLD_AFTER;
-  return lastHeard(device) !== null && Date.now() - Date.parse(lastHeard(device)) > longestWait;
+/** A device with only imported history is neither reporting nor silent. */
+export function isReporting(device) {
+  return device.lastArrival !== null && !device.silent;
 }
 
 /** A dot and a claim about the present. Inside a part whose refresh has failed, it turns grey and reads `staleText`. */
@@ -37,7 +33,8 @@ export function lastSeenBadge(device, zone = zoneOf(device)) {
   if (heard === null) return h("span.status.never", "No readings yet");
   const age = Math.max(0, Date.now() - Date.parse(heard));
   const title = `${momentText(heard, zone)} (${zone})`;
-  return isSilent(device)
+  if (device.lastArrival === null) return h("span.status.never", { title }, `Last reading ${agoText(heard)}`);
+  return device.silent
     ? presentStatus("silent", `Silent for ${durationText(age)}`, "Status unknown", title)
     : presentStatus("seen", `Seen ${age ? agoText(heard) : "just now"}`, "Status unknown", title);
 }
@@ -45,6 +42,13 @@ export function lastSeenBadge(device, zone = zoneOf(device)) {
 /** One of `latestEntries`, with its age if the device has gone on without it: one sensor can die alone. */
 export function latestItem(device, [name, { value, timestamp }]) {
   return valueItem(name, value, entry(device.metrics, name), isOld(device, timestamp) && agoText(timestamp));
+}
+
+/** The age of all latest values, if even the newest was old on arrival. "Seen just now" would pass them off as new. */
+export function backlogNote(device) {
+  const [{ lastSeen, lastArrival }, zone] = [device, zoneOf(device)];
+  if (!(Date.parse(lastArrival) - Date.parse(lastSeen) > LATE_AFTER)) return null;
+  return h("p.backlog", { title: `${momentText(lastSeen, zone)} (${zone})` }, `Measured ${agoText(lastSeen)}`);
 }
 
 export function isOld(device, timestamp) {

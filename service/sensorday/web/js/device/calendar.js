@@ -1,6 +1,6 @@
 // A month at a time, with a dot on each day that has data, and a form for any range of days.
 
-import { devicePath, get } from "../core/api.js";
+import { devicePath, get, mapFew, nullIfUnreachable } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, iconButton } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
@@ -10,7 +10,13 @@ import { daysPeriod } from "./view.js";
 
 const KEY_STEPS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -7, ArrowDown: 7 };
 
-export function openCalendar(deviceId, { period, zone }, onChoose) {
+/** The days on which any of the devices has data. */
+export async function getDays(devices, query, signal) {
+  const daysOf = ({ deviceId }) => get(devicePath(deviceId, "days"), query, signal).catch(nullIfUnreachable);
+  return new Set((await mapFew(devices, daysOf)).flatMap((answer) => answer?.days ?? []));
+}
+
+export function openCalendar(devices, { period, zone }, onChoose) {
   const dialog = openDialog("Choose a day", "calendar");
   const marks = loadingPart(dialog.signal);
   const title = h("strong", { "aria-live": "polite" });
@@ -38,7 +44,7 @@ export function openCalendar(deviceId, { period, zone }, onChoose) {
     (days.get(period.last) ?? days.get(`${month}-01`)).tabIndex = 0;
     fill(marks.body, h("small.legend", "Has data"));
     marks.load(async (signal) => {
-      for (const date of (await get(devicePath(deviceId, "days"), { month, tz: zone }, signal)).days) {
+      for (const date of await getDays(devices, { month, tz: zone }, signal)) {
         days.get(date).classList.add("has-data");
         days.get(date).ariaLabel += ", has data";
       }

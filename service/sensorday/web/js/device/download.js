@@ -1,23 +1,24 @@
 // The button that saves the readings in view as CSV.
 
-import { request } from "../core/api.js";
+import { devicePath, nullIfMissing, request } from "../core/api.js";
 import { button, fill, h, icon } from "../core/dom.js";
 import { errorNote, sentence } from "../core/loading.js";
 import { saveFile } from "../core/save.js";
 import { rangeFileName } from "./view.js";
 
 /**
- * `selection()` gives `{name, view, paths, query}` at the time of the click. The file holds the readings of each of
- * `paths` in turn, under the first one's header.
+ * `selection()` gives `{name, view, deviceIds, query}` at the time of the click. The file holds the readings of each
+ * device in turn, under the first one's header. One that has been deleted meanwhile has none.
  */
-export function downloadButton(selection, signal, title = "Download CSV") {
+export function downloadButton(selection, signal) {
+  const title = "Download CSV";
   const label = h("span", title);
   const failure = h("div.optional");
   const element = button([icon("download"), label], download);
 
   async function download() {
     if (element.hasAttribute("aria-busy")) return;
-    const { name, view, paths, query } = selection();
+    const { name, view, deviceIds, query } = selection();
     element.setAttribute("aria-busy", "true");
     fill(failure);
     fill(label, "Downloading…");
@@ -25,10 +26,12 @@ export function downloadButton(selection, signal, title = "Download CSV") {
     const onProgress = (more) => fill(label, `Downloading… ${((bytes += more) / 1e6).toFixed(1)} MB`);
     try {
       const files = [];
-      for (const path of paths) {
-        const file = await request(path, { query: { ...query, format: "csv" }, signal, onProgress });
-        files.push(files.length ? await withoutHeader(file) : file);
+      for (const deviceId of deviceIds) {
+        const options = { query: { ...query, format: "csv" }, signal, onProgress };
+        const file = await request(devicePath(deviceId, "readings"), options).catch(nullIfMissing);
+        if (file) files.push(files.length ? await withoutHeader(file) : file);
       }
+      if (!files.length) throw new Error("The device has been deleted.");
       saveFile(new Blob(files, { type: "text/csv" }), `${name}_${rangeFileName(view)}.csv`);
     } catch (error) {
       fill(failure, errorNote(new Error(`${sentence(error.message)} Nothing was saved.`)));

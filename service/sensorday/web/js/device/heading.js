@@ -3,7 +3,7 @@
 import { addressOf } from "../core/address.js";
 import { button, h, icon, refill } from "../core/dom.js";
 import { latestEntries } from "../core/metrics.js";
-import { isOld, lastSeenBadge, latestItem } from "../core/status.js";
+import { backlogNote, isOld, lastSeenBadge, latestItem } from "../core/status.js";
 
 const TILES_SHOWN = 12;
 
@@ -60,7 +60,7 @@ export function latestTiles() {
         h(
           "section.card.latest-values",
           { "aria-label": "Latest values" },
-          h("header", h("h2", "Latest"), more),
+          h("header", h("h2", "Latest"), backlogNote(device), more),
           h("dl.tiles", tiles),
         ),
     );

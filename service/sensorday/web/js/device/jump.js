@@ -7,10 +7,13 @@ import { clockText } from "../core/time-text.js";
 import { MINUTE, instantsOf, iso } from "../core/zones.js";
 import { dayText, viewAddress } from "./view.js";
 
-/** The part of the view that the table lists. Going back in time, it begins with all of the minute jumped to. */
-export function tableRange({ range, at, order, end }) {
-  if (at === null) return range;
-  return order === "asc" ? { ...range, from: iso(at) } : { ...range, to: iso(Math.min(at + MINUTE, end)) };
+/** The view, cut to the part that the table lists. Going back in time, that begins with all of the minute jumped to. */
+export function listedPart(view) {
+  const { at, order } = view;
+  if (at === null) return view;
+  const [start, end] = order === "asc" ? [at, view.end] : [view.start, Math.min(at + MINUTE, view.end)];
+  const [from, to] = [iso(start), iso(end)];
+  return { ...view, start, end, zoom: `${from}_${to}`, range: { ...view.range, from, to } };
 }
 
 export function jumpForm(view) {

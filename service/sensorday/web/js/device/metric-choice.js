@@ -6,6 +6,8 @@ import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
 import { metricNames } from "../core/metrics.js";
+import { matching } from "../core/pickers.js";
+import { boundsOf } from "./view.js";
 
 const CHARTED_BY_DEFAULT = 12;
 const MOST_CHOSEN = 30;
@@ -14,12 +16,18 @@ export function chartable(metrics) {
   return metricNames(metrics).filter((name) => metrics[name].types.some((type) => type !== "text"));
 }
 
+/** The metrics that have something to chart on the days in view, so that a zoom does not change them. */
+export async function getPresentNames({ deviceId }, { period, zone }, signal) {
+  const [start, end] = boundsOf(period, zone);
+  return new Set(await getChartableNames(deviceId, { start, end, zone }, signal));
+}
+
 /** The chosen metrics. With none chosen, the first few of those that have values in view: others may be retired. */
 export async function getChartedMetrics(device, view, signal) {
   const names = chartable(device.metrics);
   if (view.metrics.length) return names.filter((name) => view.metrics.includes(name));
   if (names.length <= CHARTED_BY_DEFAULT) return names;
-  const present = new Set(await getChartableNames(device.deviceId, view, signal));
+  const present = await getPresentNames(device, view, signal);
   return (present.size ? names.filter((name) => present.has(name)) : names).slice(0, CHARTED_BY_DEFAULT);
 }
 
@@ -31,7 +39,8 @@ export function openMetricChoice(metrics, chosen) {
   );
   const labels = boxes.map((box) => h("label.check", box, box.value));
   const narrow = ({ target }) => {
-    for (const label of labels) label.hidden = !label.textContent.toLowerCase().includes(target.value.toLowerCase());
+    const found = new Set(matching(boxes.map(({ value }) => ({ value })), target.value).map(({ value }) => value));
+    for (const label of labels) label.hidden = !found.has(label.textContent);
   };
   const choose = (metric) => {
     if (metric.length > MOST_CHOSEN)
@@ -39,9 +48,14 @@ export function openMetricChoice(metrics, chosen) {
     dialog.close();
     change({ metric });
   };
+  const submit = () => {
+    const ticked = boxes.filter((box) => box.checked).map((box) => box.value);
+    const isDefault = ticked.length === boxes.length && chartable(metrics).length <= CHARTED_BY_DEFAULT;
+    choose(isDefault ? [] : ticked);
+  };
   const form = actionForm(
     "form.stack",
-    () => choose(boxes.every((box) => box.checked) ? [] : boxes.filter((box) => box.checked).map((box) => box.value)),
+    submit,
     boxes.length > CHARTED_BY_DEFAULT && field("Find", h("input", { type: "search", oninput: narrow })),
     h("div.checks", labels),
     h(

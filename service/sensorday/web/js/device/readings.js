@@ -1,16 +1,16 @@
 // The readings in view: filters, the table with its paging, and the download.
 
-import { devicePath, getReadings } from "../core/api.js";
+import { change } from "../core/address.js";
+import { getReadings } from "../core/api.js";
 import { button, fill, h, refill } from "../core/dom.js";
 import { emptyState, loadingPart } from "../core/loading.js";
-import { entry } from "../core/metrics.js";
 import { counted } from "../core/numbers.js";
 import { clockText } from "../core/time-text.js";
 import { SECOND } from "../core/zones.js";
 import { filtersCorrected, hasCorrections } from "./corrections.js";
 import { downloadButton } from "./download.js";
 import { filterChips, filterForm } from "./filters.js";
-import { jumpChip, jumpForm, tableRange } from "./jump.js";
+import { jumpChip, jumpForm, listedPart } from "./jump.js";
 import { readingsTable } from "./readings-table.js";
 
 const FIRST_ROWS = 25;
@@ -18,7 +18,7 @@ const MORE_ROWS = 100;
 // A longer table is not read again on each refresh. It says when newer readings have come.
 const MOST_REFRESHED_ROWS = FIRST_ROWS + 4 * MORE_ROWS;
 
-/** `onDelete(device, view)`, if given, is offered as a button. */
+/** `onDelete(listed)`, if given, is offered as a button. It gets the part of the view that the table lists. */
 export function readingsSection(pageSignal, onDelete) {
   const part = loadingPart(pageSignal);
   const filters = filterForm();
@@ -26,7 +26,7 @@ export function readingsSection(pageSignal, onDelete) {
   const chips = h("div.row.optional");
   const table = readingsTable();
   const foot = h("div.table-foot");
-  const asSent = h("input", { type: "checkbox", onchange: () => show(device, view) });
+  const asSent = h("input", { type: "checkbox", onchange: () => change({ sent: asSent.checked ? "true" : null }) });
   const asSentLabel = h("label.row", asSent, "As sent");
   const deleteNote = h("div.optional", { role: "status" });
   let device;
@@ -37,17 +37,21 @@ export function readingsSection(pageSignal, onDelete) {
 
   // `metric` leaves out the readings without that metric, and a camera often sends its pictures alone.
   const chosenMetrics = () => (view.filters.includes("image:exists") ? [] : view.metrics);
-  const selection = () => ({ ...view.range, metric: chosenMetrics(), where: view.filters });
-  // Corrected, `metric` would also leave out the invalid values, which the table is to show.
-  const isJudged = () => view.metrics.some((name) => entry(device.metrics, name)?.valid);
-  const isCorrected = () => hasCorrections(device.metrics) && !asSent.checked;
-  const corrected = () => isCorrected() && { corrected: true, ...(isJudged() && { metric: [] }) };
-  const query = () => ({ ...selection(), ...corrected(), ...tableRange(view), order: view.order });
-  const file = (name, query) => ({ name, view, paths: [devicePath(device.deviceId, "readings")], query });
-  const download = downloadButton(() => file(device.deviceId, selection()), pageSignal);
-  const correctedFile = () => file(`${device.deviceId}_corrected`, { ...selection(), corrected: true });
-  const downloadCorrected = downloadButton(correctedFile, pageSignal, "Corrected CSV");
-  const correctedPlace = h("div.row.optional");
+  const isCorrected = () => hasCorrections(device.metrics) && !view.asSent;
+  /** Which readings the table lists and the download saves. */
+  const selection = () => ({
+    ...listedPart(view).range,
+    metric: chosenMetrics(),
+    where: view.filters,
+    ...(isCorrected() && { corrected: true, withInvalid: true }),
+  });
+  const query = () => ({ ...selection(), order: view.order });
+  const download = downloadButton(csvSelection, pageSignal);
+
+  function csvSelection() {
+    const name = device.deviceId + (hasCorrections(device.metrics) && view.asSent ? "_as-sent" : "");
+    return { name, view: listedPart(view), deviceIds: [device.deviceId], query: selection() };
+  }
 
   async function loadFromStart(signal) {
     const isPaged = Boolean(list?.isPaged);
@@ -112,7 +116,8 @@ export function readingsSection(pageSignal, onDelete) {
     const hasOtherMetrics = JSON.stringify(nextDevice.metrics) !== JSON.stringify(device?.metrics);
     [device, view] = [nextDevice, nextView];
     if (hasOtherMetrics) filters.offer(device.metrics);
-    if (hasOtherMetrics) fill(correctedPlace, hasCorrections(device.metrics) && [asSentLabel, downloadCorrected.element]);
+    asSentLabel.hidden = !hasCorrections(device.metrics);
+    asSent.checked = view.asSent;
     refill(jump, jumpForm(view));
     refill(chips, filterChips(view.filters), jumpChip(view));
     const settings = Object.values(device.metrics).flatMap(({ valid, calibration }) => [valid ?? [], calibration ?? []]);
@@ -125,18 +130,19 @@ export function readingsSection(pageSignal, onDelete) {
 
   /** A delete's filters go by the values as sent, so the table must show those matches first. */
   function startDelete() {
-    if (!isCorrected() || !filtersCorrected(view.filters, device.metrics)) return onDelete(device, view);
-    asSent.checked = true;
-    show(device, view);
+    if (!isCorrected() || !filtersCorrected(view.filters, device.metrics)) {
+      return onDelete({ ...listedPart(view), having: chosenMetrics() });
+    }
+    change({ sent: "true" });
     fill(deleteNote, h("p.note", "Deleting goes by the values as sent. Check these readings, then press Delete again."));
   }
 
-  const messages = [download.failure, downloadCorrected.failure, deleteNote];
+  const messages = [download.failure, deleteNote];
   const remove = onDelete && button("Delete…", startDelete, { class: "quiet" });
   const element = h(
     "section.card.flush.readings",
     { "aria-label": "Readings", tabindex: -1 },
-    h("header.card-head", h("h2", "Readings"), h("div.row", remove, correctedPlace, download.element)),
+    h("header.card-head", h("h2", "Readings"), h("div.row", remove, asSentLabel, download.element)),
     h("div.stack.filters", messages, h("div.filter-forms", filters.element, jump), chips),
     part.element,
   );

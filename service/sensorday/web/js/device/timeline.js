@@ -8,11 +8,11 @@ import { getTracks } from "../charts/tracks.js";
 import { addressWith } from "../core/address.js";
 import { button, fill, h, keepingFocus, refill } from "../core/dom.js";
 import { emptyState, loadingPart, sentence } from "../core/loading.js";
-import { isSilent, lastHeard, presentStatus } from "../core/status.js";
+import { isReporting, lastHeard, presentStatus } from "../core/status.js";
 import { dateText } from "../core/time-text.js";
 import { dateAt } from "../core/zones.js";
 import { pictureStrip } from "../pictures/strip.js";
-import { chartable, getChartedMetrics, openMetricChoice } from "./metric-choice.js";
+import { chartable, getChartedMetrics, getPresentNames, openMetricChoice } from "./metric-choice.js";
 import { getOverlays } from "./overlays.js";
 import { captionParts, zoomControls } from "./timeline-controls.js";
 import { daysPeriod, isLive, periodAddress } from "./view.js";
@@ -37,6 +37,7 @@ export function timelineSection(pageSignal) {
   let shownKey;
   let names = null;
   let interval = null;
+  let warnings = [];
 
   async function load(signal) {
     const { device, view } = current;
@@ -45,12 +46,9 @@ export function timelineSection(pageSignal) {
       getTracks(device, wanted, view, signal),
       getOverlays(device, wanted, view, signal),
     ]);
-    const { tracks, warnings } = found;
-    // Panning into an outage keeps the charts, and with them the keyboard and the means to pan on.
-    const kept = view.zoom ? (charts.size ? [...charts.keys()] : tracks.size ? [] : wanted) : [];
+    const { tracks } = found;
+    const charted = await namesToChart(device, view, wanted, tracks, signal);
     const order = chartable(device.metrics);
-    const isCharted = (name) => tracks.has(name) || (kept.includes(name) && (wanted.includes(name) || !tracks.size));
-    const charted = order.filter(isCharted);
     if (!chartList.isConnected) fill(part.body, notes, chartList);
     part.body.hidden = false;
     placeCharts(charted);
@@ -60,13 +58,17 @@ export function timelineSection(pageSignal) {
       const lines = [{ track, metric, colour: themeColour(order.indexOf(name)) }];
       charts.get(name).show({ view, lines, unit: metric.unit, ...overlaysOf(name) });
     }
+    [names, interval, warnings] = [wanted, tracks.size ? found.interval : null, found.warnings];
+    drawNotes();
+    drawHeader(view);
+  }
+
+  function drawNotes() {
     refill(
       notes,
       warnings.map((warning) => h("p.note", sentence(warning))),
-      !charted.length && nothingToChart(current, wanted),
+      !charts.size && nothingToChart(current, names),
     );
-    [names, interval] = [wanted, tracks.size ? found.interval : null];
-    drawHeader(view);
   }
 
   function placeCharts(charted) {
@@ -92,8 +94,8 @@ export function timelineSection(pageSignal) {
     const { device, view } = current;
     refill(actions, zoomControls(view, names && metricsButton(device, view, names), compareLink(device, view, names)));
     if (!loadedView) return;
-    const isReporting = isLive(loadedView) && lastHeard(device) !== null && !isSilent(device);
-    refill(caption, isReporting && presentStatus("live", "Live", "Not live"), captionParts(loadedView, interval));
+    const live = isLive(loadedView) && isReporting(device) && presentStatus("live", "Live", "Not live");
+    refill(caption, live, captionParts(loadedView, interval));
   }
 
   function show(device, view, newestPicture) {
@@ -102,6 +104,7 @@ export function timelineSection(pageSignal) {
     drawHeader();
     const key = JSON.stringify([view.range, view.period, view.zoom, view.metrics, device.metrics]);
     if (key !== shownKey) part.load(load);
+    else if (names) drawNotes();
     shownKey = key;
   }
 
@@ -119,10 +122,18 @@ export function timelineSection(pageSignal) {
   return { element, show, refresh, reload };
 }
 
+/** Panning into an outage keeps the charts of those days, and with them the keyboard and the means to pan on. */
+async function namesToChart(device, view, wanted, tracks, signal) {
+  if (!view.zoom || tracks.size === wanted.length) return wanted.filter((name) => tracks.has(name));
+  const present = await getPresentNames(device, view, signal);
+  const names = wanted.filter((name) => tracks.has(name) || present.has(name));
+  return names.length ? names : wanted;
+}
+
 /** With the device's group, if it has one. Others are chosen on that page. */
 function compareLink({ deviceId, group }, { zone }, names) {
   if (!names?.length) return null;
-  const own = { device: null, metric: null, where: null, order: null, at: null, picture: null };
+  const own = { device: null, metric: null, where: null, order: null, sent: null, at: null, picture: null };
   const href = addressWith({ ...own, compare: names[0], tz: zone, ...(group ? { group } : { with: deviceId }) });
   return h(
     "a.button",

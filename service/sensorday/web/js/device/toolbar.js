@@ -1,19 +1,19 @@
 // The controls that choose the time in view.
 
 import { change, go } from "../core/address.js";
-import { devicePath, get } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, icon, iconButton } from "../core/dom.js";
 import { zoneInput } from "../core/inputs.js";
 import { actionForm } from "../core/loading.js";
 import { zoneOf } from "../core/status.js";
 import { browserZone, offsetAt, today } from "../core/zones.js";
-import { openCalendar } from "./calendar.js";
+import { getDays, openCalendar } from "./calendar.js";
 import { daysPeriod, periodAddress, periodOfKind, periodText, shiftedPeriod } from "./view.js";
 
 const KINDS = { day: "Day", week: "Week", month: "Month" };
 
-export function toolbarControls(device, view) {
+/** The first of `devices` gives the zone that applies unless another is chosen. */
+export function toolbarControls(devices, view) {
   const { period, zone } = view;
   const show = (chosen) => go(periodAddress(view, chosen));
   const noun = period.kind === "days" ? "range" : period.kind;
@@ -27,7 +27,7 @@ export function toolbarControls(device, view) {
     h(
       "div.joined.stepper",
       iconButton("left", `Previous ${noun}`, () => show(shiftedPeriod(period, -1))),
-      button([icon("calendar"), periodText(period)], () => openCalendar(device.deviceId, view, show), {
+      button([icon("calendar"), periodText(period)], () => openCalendar(devices, view, show), {
         class: "period",
         title: "Choose a day or a range",
         "aria-haspopup": "dialog",
@@ -37,7 +37,7 @@ export function toolbarControls(device, view) {
     ),
     button("Today", () => show(daysPeriod(today(zone))), { "data-key": "today" }),
     h("div.joined", { role: "group", "aria-label": "Length of the range" }, kinds),
-    button([icon("globe"), h("span", zone)], () => openZoneChoice(device, zone), {
+    button([icon("globe"), h("span", zone)], () => openZoneChoice(devices[0], zone), {
       class: "quiet zone",
       title: "Time zone in view",
       "aria-haspopup": "dialog",
@@ -57,7 +57,7 @@ function openZoneChoice(device, zone) {
     const tz = input.value.trim();
     // Both must know the zone: the browser writes the times, and the service cuts the days.
     offsetAt(Date.now(), tz);
-    await get(devicePath(device.deviceId, "days"), { tz, date: today(tz) }, dialog.signal);
+    await getDays([device], { tz, date: today(tz) }, dialog.signal);
     choose(tz);
   };
   fill(

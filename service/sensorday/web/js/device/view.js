@@ -39,12 +39,13 @@ export function readView(params, deviceZone) {
     metrics: params.getAll("metric"),
     filters: params.getAll("where"),
     order: params.get("order") === "asc" ? "asc" : "desc",
+    asSent: params.get("sent") === "true",
     at: start <= at && at < end ? at : null,
     picture: params.get("picture"),
   };
 }
 
-function boundsOf({ first, last }, zone) {
+export function boundsOf({ first, last }, zone) {
   return [dayStart(first, zone), dayStart(addDays(last, 1), zone)];
 }
 

@@ -3,13 +3,17 @@
 import { addressWith, change } from "../core/address.js";
 import { field, h, select } from "../core/dom.js";
 import { STATUS_NAMES } from "../core/groups.js";
-import { suggestingInput } from "../core/inputs.js";
+import { groupPicker } from "../core/pickers.js";
 
 const TYPING_PAUSE_MS = 150;
 
+export const FILTER_NAMES = { ...STATUS_NAMES, muted: "Muted" };
+// These hold beside a device's status. One that is in alarm and has stopped counts under both.
+const FLAGS = ["silent", "muted"];
+
 export const ORDERS = {
-  id: { label: "Device id", query: { sort: "id", order: "asc" } },
   name: { label: "Alphabetical", query: { sort: "name", order: "asc" } },
+  id: { label: "Device id", query: { sort: "naturalId", order: "asc" } },
   recent: { label: "Recently seen first", query: { sort: "lastSeen", order: "desc" } },
   silent: { label: "Longest silent first", query: { sort: "lastSeen", order: "asc" } },
 };
@@ -50,26 +54,36 @@ export function searchBox(onEnter, pageSignal) {
   };
 }
 
-export function groupAndOrder(view, groupNames) {
-  // Later than the event, since the change may come from this very input losing the focus.
-  const choose = (changes) => setTimeout(() => change({ ...changes, cursor: null }));
-  const group = suggestingInput(
-    {
-      type: "search",
-      value: view.group,
-      placeholder: view.ungrouped ? "In no group" : "All groups",
-      "data-key": "group",
-      onchange: ({ target }) =>
-        target.isConnected && target.value !== (view.group ?? "") && choose({ group: target.value, ungrouped: null }),
+export function groupFilter() {
+  let group;
+  const choose = (name) => name !== group && change({ group: name, ungrouped: null, cursor: null });
+  const picker = groupPicker("Group", { type: "search", mayBeUnknown: true, onPick: choose });
+  const chooseTyped = async () => {
+    const typed = picker.input.value;
+    // The list of devices shows the failure if the service does not answer.
+    const name = await picker.read().catch(() => typed.trim());
+    if (picker.input.isConnected && picker.input.value === typed) choose(name);
+  };
+  picker.input.addEventListener("change", chooseTyped);
+  picker.input.addEventListener("search", () => picker.input.value || choose(null));
+  return {
+    element: picker.element,
+    show(view) {
+      if (view.group !== group) picker.show((group = view.group));
+      picker.input.placeholder = view.ungrouped ? "In no group" : "All groups";
     },
-    groupNames,
-  );
-  const sort = select(
-    Object.entries(ORDERS).map(([key, { label }]) => [key, label]),
-    view.sort,
-    { "data-key": "sort", onchange: ({ target }) => choose({ sort: target.value }) },
-  );
-  return [field("Group", group), field("Sort by", sort)];
+  };
+}
+
+export function orderChoice(sort) {
+  const choices = Object.entries(ORDERS).map(([key, { label }]) => [key, label]);
+  const onchange = ({ target }) => change({ sort: target.value, cursor: null });
+  return field("Sort by", select(choices, sort, { "data-key": "sort", onchange }));
+}
+
+/** The API's parameters for a key of `FILTER_NAMES`. */
+export function statusQuery(status) {
+  return FLAGS.includes(status) ? { [status]: true } : { status };
 }
 
 /** A link for each status that some device has, with its count. `addressFor(status)` takes null for all. */
@@ -81,10 +95,11 @@ export function statusLinks(totals, chosen, addressFor = (status) => addressWith
       `${label} `,
       h("b", count.toLocaleString("en-US")),
     );
-  const statuses = Object.entries(STATUS_NAMES).filter(([status]) => totals.status[status] || status === chosen);
+  const countOf = (status) => (FLAGS.includes(status) ? totals : totals.status)[status] ?? 0;
+  const statuses = Object.entries(FILTER_NAMES).filter(([status]) => countOf(status) || status === chosen);
   return [
     chosen !== undefined && link(null, "All", totals.devices),
-    statuses.map(([status, label]) => link(status, label, totals.status[status] ?? 0)),
+    statuses.map(([status, label]) => link(status, label, countOf(status))),
   ];
 }
 
@@ -92,5 +107,6 @@ export function statusLinks(totals, chosen, addressFor = (status) => addressWith
 export function ungroupedTotals({ groups, fleet }) {
   const rest = (countOf) => groups.reduce((left, group) => left - countOf(group), countOf(fleet));
   const counts = Object.keys(STATUS_NAMES).map((status) => [status, rest((one) => one.status[status] ?? 0)]);
-  return { devices: rest((one) => one.devices), status: Object.fromEntries(counts) };
+  const others = ["devices", ...FLAGS].map((key) => [key, rest((one) => one[key])]);
+  return { ...Object.fromEntries(others), status: Object.fromEntries(counts) };
 }

@@ -8,13 +8,13 @@ import { fleetAlerts } from "../alerts/firing.js";
 import { addressWith, go, restorePlace } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, fill, h, icon, refill } from "../core/dom.js";
-import { STATUS_NAMES, getGroups } from "../core/groups.js";
+import { getGroups } from "../core/groups.js";
 import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { MINUTE } from "../core/zones.js";
 import { brokerStatus } from "./broker.js";
 import { diskStatus } from "./disk.js";
-import { ORDERS, groupAndOrder, searchBox, statusLinks, ungroupedTotals } from "./controls.js";
+import { FILTER_NAMES, ORDERS, groupFilter, orderChoice, searchBox, statusLinks, statusQuery } from "./controls.js";
 import { fleetLinks } from "./links.js";
 import { deviceSelection } from "./selection.js";
 import { deviceAddress, fleetTable } from "./table.js";
@@ -33,8 +33,9 @@ export function fleetPage(service, pageSignal) {
   const summary = h("p.muted");
   const links = h("div.row");
   const search = searchBox(openOnlyMatch, pageSignal);
+  const groupChoice = groupFilter();
   const choices = h("div.choices");
-  const controls = h("div.fleet-controls", search.element, choices);
+  const controls = h("div.fleet-controls", search.element, groupChoice.element, choices);
   const selection = isAdmin && deviceSelection(reload, pageSignal);
   const addDevice = () => openAddDevice(service, () => undoUnshown().then(reload));
   const alerts = fleetAlerts(service, () => part.refresh(load), pageSignal);
@@ -45,9 +46,10 @@ export function fleetPage(service, pageSignal) {
   let listed = null;
 
   async function load(signal) {
-    const { sort, cursor, ...filters } = view;
+    const { sort, cursor, status, ...rest } = view;
+    const filters = { ...rest, ...statusQuery(status) };
     const query = { ...ORDERS[sort].query, ...filters, cursor, include: "latest", limit: PAGE_SIZE };
-    const [{ devices, total, nextCursor }, totals] = await Promise.all([
+    const [{ devices, total, counts, nextCursor }, totals] = await Promise.all([
       get("devices", query, signal),
       getGroups(signal),
     ]);
@@ -57,7 +59,6 @@ export function fleetPage(service, pageSignal) {
     const wasEmpty = isEmpty;
     isEmpty = !totals.fleet.devices && !devices.length && !Object.values(filters).some(Boolean);
     controls.hidden = isEmpty;
-    refill(choices, groupAndOrder(view, groupNames));
     refill(summary, !isEmpty && summaryText(total, totals.fleet.devices));
     if (isEmpty) {
       if (!wasEmpty) fill(part.body, service.groups ? noDevicesYet() : firstReadingGuide(service, addDevice));
@@ -65,19 +66,21 @@ export function fleetPage(service, pageSignal) {
     }
     refill(
       part.body,
-      h("nav.row.counts", { "aria-label": "By status" }, statusLinks(totalsInView(totals, view), view.status)),
+      h("nav.row.counts", { "aria-label": "By status" }, statusLinks(counts, status)),
       devices.length ? fleetTable(devices, selection && selection.checkbox) : nothingFound(view),
       pager(cursor, nextCursor, cursorBefore),
     );
     if (selection) selection.show(part.body, { query: filters, total });
   }
 
-  /** An id that is typed whole counts as the only match. */
+  /** An id or a name that is typed whole counts as the only match. */
   async function openOnlyMatch(text) {
     await shown;
     if (pageSignal.aborted || listed?.text !== text) return;
     const { devices } = listed;
-    const match = devices.length === 1 ? devices[0] : devices.find(({ deviceId }) => deviceId === text);
+    const named = devices.filter(({ name }) => name?.toLowerCase() === text.toLowerCase());
+    const only = [devices, named].find((some) => some.length === 1);
+    const match = devices.find(({ deviceId }) => deviceId === text) ?? only?.[0];
     if (match) go(deviceAddress(match));
   }
 
@@ -88,14 +91,15 @@ export function fleetPage(service, pageSignal) {
       q: params.get("q") ?? "",
       group: params.get("group"),
       ungrouped: params.get("ungrouped"),
-      status: oneOf("status", STATUS_NAMES),
-      sort: oneOf("sort", ORDERS) ?? "id",
+      status: oneOf("status", FILTER_NAMES),
+      sort: oneOf("sort", ORDERS) ?? "name",
       cursor: params.get("cursor"),
     };
     document.title = "Devices · Sensorday";
     search.show(view.q);
     alerts.show(view.group);
-    refill(choices, groupAndOrder(view, groupNames));
+    groupChoice.show(view);
+    refill(choices, orderChoice(view.sort));
     refill(links, fleetLinks(service, view.group, reload));
     shown = part.load((signal) => load(signal).then(restorePlace));
   }
@@ -127,13 +131,8 @@ function summaryText(matching, all) {
     : counted(matching, "device");
 }
 
-function totalsInView(totals, { group, ungrouped }) {
-  if (group) return totals.groups.find((one) => one.group === group) ?? { devices: 0, status: {} };
-  return ungrouped ? ungroupedTotals(totals) : totals.fleet;
-}
-
 function nothingFound({ q, group, status, cursor }) {
-  const parts = [q && `match “${q}”`, status && `have the status ${STATUS_NAMES[status]}`].filter(Boolean);
+  const parts = [q && `match “${q}”`, status && `count as ${FILTER_NAMES[status]}`].filter(Boolean);
   const title = ["No devices", group && `in the group “${group}”`, parts.join(" and ")].filter(Boolean).join(" ");
   return h("div.card", emptyState(cursor ? "No more devices" : title, h("a", { href: "./" }, "Show all devices")));
 }

@@ -4,23 +4,16 @@ import { addressOf } from "../core/address.js";
 import { h, icon } from "../core/dom.js";
 import { STATUS_NAMES } from "../core/groups.js";
 import { latestEntries } from "../core/metrics.js";
-import { isSilent, lastSeenBadge, latestItem, zoneOf } from "../core/status.js";
+import { backlogNote, lastSeenBadge, latestItem, zoneOf } from "../core/status.js";
+import { momentText } from "../core/time-text.js";
 import { dateAt, today } from "../core/zones.js";
 
 const VALUES_SHOWN = 4;
 
-/** With `checkbox(label, deviceIds)`, each row and the head get one. */
+/** With `checkbox(label, devices)`, each row and the head get one. */
 export function fleetTable(devices, checkbox) {
   const headings = ["Device", "Group", "Last seen", "Latest values"].map((text) => h("th", { scope: "col" }, text));
-  const tick = (label, some) =>
-    checkbox &&
-    h(
-      "td.tick",
-      checkbox(
-        label,
-        some.map(({ deviceId }) => deviceId),
-      ),
-    );
+  const tick = (label, some) => checkbox && h("td.tick", h("label", { "data-text": label }, checkbox(label, some)));
   const rows = devices.map((device) => deviceRow(device, tick(`Select ${device.name ?? device.deviceId}`, [device])));
   const head = h("thead", h("tr", tick("Select this page", devices), headings));
   return h("div.card.flush", h(checkbox ? "table.fleet.with-ticks" : "table.fleet", head, h("tbody", rows)));
@@ -29,10 +22,11 @@ export function fleetTable(devices, checkbox) {
 function deviceRow(device, tick) {
   const { deviceId, name, group, latest, metrics } = device;
   const values = latestEntries(latest, metrics);
-  const items = values.slice(0, VALUES_SHOWN).map((newest) => latestItem(device, newest));
+  const shown = device.status === "alarm" ? unrounded(device) : device;
+  const items = values.slice(0, VALUES_SHOWN).map((newest) => latestItem(shown, newest));
   const more = values.length - VALUES_SHOWN;
   return h(
-    isSilent(device) ? "tr.is-silent" : "tr",
+    device.silent ? "tr.is-silent" : "tr",
     { "data-key": `row ${deviceId}` },
     tick,
     h(
@@ -42,14 +36,30 @@ function deviceRow(device, tick) {
       h("small", name && deviceId, latest.image && h("span.has-camera", { title: "Sends pictures" }, icon("camera"))),
     ),
     h("td.group", group && h("a.tag", { href: addressOf({ group }), "data-key": `group ${deviceId}` }, group)),
-    h("td.seen", lastSeenBadge(device), statusTag(device)),
-    h("td.latest", h("div", h("dl.values", items), more > 0 && h("small", { title: `${more} more` }, `+${more}`))),
+    h("td.seen", lastSeenBadge(device), statusTags(device)),
+    h(
+      "td.latest",
+      h("div", h("dl.values", items), more > 0 && h("small", { title: `${more} more` }, `+${more}`)),
+      backlogNote(device),
+    ),
   );
 }
 
-/** The badge beside it tells the other statuses. */
-function statusTag({ status }) {
-  return ["alarm", "problem"].includes(status) && h("div", h(`span.count.is-${status}`, STATUS_NAMES[status]));
+/** The list does not know each device's limits, and 8.04 must not read 8.0 beside its alarm for "above 8". */
+function unrounded(device) {
+  const metrics = Object.entries(device.metrics).map(([name, metric]) => [name, { ...metric, decimals: null }]);
+  return { ...device, metrics: Object.fromEntries(metrics) };
+}
+
+/** The badge beside them tells the other statuses. */
+function statusTags(device) {
+  const { status, mutedUntil } = device;
+  const title = mutedUntil && `Until ${momentText(mutedUntil, zoneOf(device))} (${zoneOf(device)})`;
+  return h(
+    "div.row.optional",
+    ["alarm", "problem", "waiting"].includes(status) && h(`span.count.is-${status}`, STATUS_NAMES[status]),
+    mutedUntil && h("span.count.is-muted", { title }, icon("bellOff"), "Muted"),
+  );
 }
 
 /** A device that has sent nothing today opens on its last day rather than on an empty one. */

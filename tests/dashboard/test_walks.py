@@ -1,0 +1,157 @@
+"""Whatever led to a view, it is the same as its address loaded afresh."""
+
+from datetime import UTC, datetime
+from itertools import count
+from math import sin
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.dashboard.pages import at, press
+from tests.dashboard.walk import refresh, walk
+
+NOW = datetime(2024, 5, 3, 11, tzinfo=UTC)
+MINUTES = (2 * 24 + 11) * 60
+FREEZERS = [f"freezer-{number}" for number in (1, 2, 11)]
+seeds = pytest.mark.parametrize("seed", [1])
+
+
+@pytest.fixture(scope="module")
+def farm(alert_site):
+    """Three freezers with readings until an hour before `NOW`. Only the first has `volts`, and only now and then."""
+    metrics = {"heat": {"unit": "°C", "decimals": 1, "valid": {"except": [85]}}}
+    for place, name in enumerate(FREEZERS):
+        readings = [
+            at(minute, heat=85 if minute % 700 == 0 else round(20 - 15 * place + 2 * sin(minute / 90), 2))
+            for minute in range(-7 * 1440, MINUTES - 60, 10)
+        ]
+        volts = [at(minute, volts=3 + minute / 10_000) for minute in range(0, MINUTES - 60, 480) if not place]
+        alert_site.add(name, readings + volts, group="Farm", reportsEvery="10m", metrics=metrics)
+    return alert_site
+
+
+@pytest.fixture(scope="module")
+def new_reading(farm):
+    """A step. Each value lies far beyond all before it, so that the axis has to change."""
+    numbers = count(1)
+
+    def new_reading(page, chance):
+        number = next(numbers)
+        farm.post(FREEZERS[0], [at(MINUTES - 60 + number / 10, heat=100 * number)])
+        refresh(page)
+
+    return new_reading
+
+
+def _drag(page, chance, below):
+    """Sideways on the first chart, `below` pixels under its plot."""
+    plot = page.locator(".u-over").first
+    if not plot.count():
+        press(page, "Today")
+        return
+    plot.evaluate("(plot) => plot.scrollIntoView({ block: 'center' })")
+    box, start = plot.bounding_box(), chance.uniform(0.1, 0.4)
+    parts = chance.sample([start, start + chance.uniform(0.2, 0.5)], 2)
+    [first, last], y = [box["x"] + part * box["width"] for part in parts], box["y"] + box["height"] + below
+    page.mouse.move(first, y)
+    page.mouse.down()
+    page.mouse.move(last, y, steps=3)
+    page.mouse.up()
+
+
+def zoom_by_dragging(page, chance):
+    _drag(page, chance, -20)
+
+
+def drag_the_time_axis(page, chance):
+    _drag(page, chance, 12)
+
+
+def zoom_then_change_the_zone(page, chance):
+    press(page, "Zoom in")
+    page.get_by_title("Time zone in view").click()
+    page.get_by_label("Another zone").fill(chance.choice(["Asia/Kathmandu", "Europe/Berlin", "America/St_Johns"]))
+    press(page.get_by_role("dialog"), "Show")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def choose_another_range(page, chance):
+    press(page, chance.choice(["Day", "Week", "Month", "Zoom out"]))
+
+
+def go_back(page, chance):
+    page.locator(".stepper button").first.click()
+    page.go_back()
+
+
+def load_after_a_failure(page, chance):
+    page.route("**/series?*", lambda route: route.abort(), times=1)
+    page.locator(".stepper button").first.click()
+    # The request that is tried again after five seconds would take the button away.
+    page.get_by_role("button", name="Try again").dispatch_event("click")
+
+
+def time_steps(new_reading):
+    def new_reading_today(page, chance):
+        press(page, "Today")
+        expect(page.locator("main [aria-busy]")).to_have_count(0)
+        new_reading(page, chance)
+
+    gestures = [zoom_by_dragging, drag_the_time_axis, zoom_then_change_the_zone]
+    return [*gestures, choose_another_range, go_back, load_after_a_failure, new_reading_today]
+
+
+@seeds
+def test_a_device(page, farm, new_reading, seed):
+    def choose_metrics(page, chance):
+        page.locator("[data-key=metrics]").click()
+        page.get_by_role("checkbox", name=chance.choice(["heat", "volts"])).uncheck()
+        press(page, "Show these")
+
+    def add_a_filter(page, chance):
+        page.get_by_label("Value", exact=True).fill(str(chance.randint(19, 21)))
+        press(page, "Add filter")
+
+    def switch_to_as_sent(page, chance):
+        page.get_by_label("As sent").click()
+
+    def reverse_the_table(page, chance):
+        if (order := page.get_by_title("Reverse the order")).count():
+            order.click()
+
+    steps = [*time_steps(new_reading), choose_metrics, add_a_filter, switch_to_as_sent, reverse_the_table]
+    walk(page, f"{farm.url}/?device={FREEZERS[0]}#token={farm.token}", steps, seed=seed, now=NOW)
+
+
+@seeds
+def test_a_comparison(page, farm, new_reading, seed):
+    def tick_other_devices(page, chance):
+        press(page, "Devices")
+        page.get_by_role("checkbox", name=FREEZERS[2]).click()
+        press(page, "Compare these")
+
+    def sort_the_legend(page, chance):
+        page.get_by_label("Sort by").select_option(index=chance.randint(1, 3))
+
+    address = f"{farm.url}/?compare=heat&with={FREEZERS[0]}&with={FREEZERS[1]}#token={farm.token}"
+    walk(page, address, [*time_steps(new_reading), tick_other_devices, sort_the_legend], seed=seed, now=NOW)
+
+
+@seeds
+def test_the_fleet(page, farm, new_reading, seed):
+    def search(page, chance):
+        page.get_by_label("Find a device").fill(text := chance.choice(["1 freezer", "zer-", "-1"]))
+        page.wait_for_function("(text) => new URLSearchParams(location.search).get('q') === text", arg=text)
+
+    def choose_a_status(page, chance):
+        page.locator(".counts a").last.click()
+
+    def choose_the_group(page, chance):
+        page.locator(".fleet .group a").first.click()
+
+    def sort(page, chance):
+        page.get_by_label("Sort by").select_option(index=chance.randint(1, 3))
+        page.wait_for_function("location.search.includes('sort=')")
+
+    steps = [search, choose_a_status, choose_the_group, sort, new_reading]
+    walk(page, f"{farm.url}/#token={farm.token}", steps, seed=seed, now=NOW)
