@@ -17,8 +17,8 @@ def _day_of_hours(hours, time_us, zone):
     return local.date() - timedelta(days=1) if local.time() < hours.end else None
 
 
-def plain_limit(limit, readings, zone=UTC):
-    """[since, until, peak] of each alert, for (time, Decimal) pairs in order."""
+def plain_limit(limit, readings, zone=UTC, *, is_overdue=False):
+    """[since, until, peak] of each alert, for (time, Decimal) pairs in order. `is_overdue`: none came for long."""
     above, below, margin = (number and number.as_decimal() for number in (limit.above, limit.below, limit.hysteresis))
 
     def excess(value):
@@ -37,6 +37,8 @@ def plain_limit(limit, readings, zone=UTC):
                 alerts.append([run[0][0], None, max((one for _, one in run), key=lambda one: (excess(one), one))])
         else:
             run = []
+    if is_overdue and run and not firing:
+        alerts.append([run[0][0], None, max((one for _, one in run), key=lambda one: (excess(one), one))])
     return alerts
 
 

@@ -45,7 +45,7 @@ class Simulation:
         self._new_readings = backend.new_readings if self._is_alone else DynamoReadings
         self.leader, self._lease_until = None, 0
         for module in (
-            "app.alerts.alerting",
+            "app.last_seen",
             "app.alerts.delivery",
             "app.troubles",
             "app.clock",
@@ -95,7 +95,7 @@ class Simulation:
                 with suppress(Unavailable):
                     await replica.app.changes.catch_up()
                     await replica.app.background.finish()
-                    await replica.app.alerting.recorder.tick()
+                    await replica.app.alerting.tick()
             with suppress(Unavailable):
                 await self._lead()
 

@@ -13,12 +13,12 @@ from tests.storage.replicas import draft
 
 
 @pytest.mark.anyio
-async def test_the_logs_write_units_are_within_a_tenth_of_dynalites(simulate):
+async def test_the_maps_write_units_are_within_a_tenth_of_dynalites(simulate):
     service, chance, devices = await simulate(kind="dynalite"), random.Random(1), 300
     for condition in (Limit("t", above=number("5")), Silence(15 * MINUTE)):
         await service.rule(condition)
     stats, units = service.app.table.stats, 0
-    # The second snapshot's period deletes as many entries as it writes.
+    # The first five minutes fill the map, and the next five write over it.
     for second in range(0, 605, 5):
         for place in range(second % 60 * 5, second % 60 * 5 + 25, 5):
             service.clock.now_us += (jitter_us := chance.randrange(100_000))
@@ -27,10 +27,10 @@ async def test_the_logs_write_units_are_within_a_tenth_of_dynalites(simulate):
             service.clock.now_us -= jitter_us
         await service.app.finish_background_work()
         before = stats.write_units
-        await service.run(5, every=5)
+        await service.run(5)
         units += (stats.write_units - before) * (second > 300)
     assert await service.alerts() == []
-    assert alerting_usage(devices, 60, 1).log_writes / 288 == pytest.approx(units, rel=0.1)
+    assert alerting_usage(devices, 60, 1).map_writes / 288 == pytest.approx(units, rel=0.1)
 
 
 @pytest.mark.parametrize("replicas", [1, 3])

@@ -65,8 +65,9 @@ def test_states_agree_with_a_plain_evaluation(steps, length, wait):
 def test_a_door_left_open_since_the_evening_fires_within_the_hours():
     state, opened = State("door", True, 5 * MINUTE, NIGHT), parse_time("2026-07-01T21:00+02:00")
     readings, due_us = (integers([opened]), np.array([True])), opened + HOUR + 5 * MINUTE
-    assert state_excursions(state, *readings, due_us - 1, BERLIN) == ([], due_us)
-    assert state_excursions(state, *readings, due_us, BERLIN) == ([Excursion(opened + HOUR, due_us, None, True)], None)
+    excursion = Excursion(opened + HOUR, due_us, None, True)
+    assert state_excursions(state, *readings, due_us - 1, BERLIN) == ([], excursion)
+    assert state_excursions(state, *readings, due_us, BERLIN) == ([excursion], None)
 
 
 @pytest.mark.parametrize("pair", [("22", "06:00"), ("25:00", "06:00"), ("00:00", "24:00")])

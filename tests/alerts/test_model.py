@@ -76,7 +76,9 @@ async def test_alerts_equal_a_plain_evaluation_and_every_change_is_told_once(sim
         for device, readings in history.items():
             series = [(time_us, values[condition.metric]) for time_us, values in readings]
             found = (
-                plain_state(condition, series, service.now_us) if condition is DOOR else plain_limit(condition, series)
+                plain_state(condition, series, service.now_us)
+                if condition is DOOR
+                else plain_limit(condition, series, is_overdue=True)
             )
             expected += [(rule_id, device, since, until, peak) for since, until, peak in found]
     standing = [alert for alert in alerts if alert.closed is None]

@@ -1,8 +1,10 @@
 """Silence rules and the status of devices."""
 
+import random
+
 import pytest
 
-from sensorday.domain.activity import Activity, Event
+from sensorday.domain.activity import Activity
 from sensorday.domain.alerts.hours import parse_hours
 from sensorday.domain.alerts.rules import Silence
 from sensorday.domain.devices import DevicePatch
@@ -10,6 +12,8 @@ from sensorday.domain.errors import Unavailable
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.settings import ValidRange
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.storage.layout import read_all
+from sensorday.storage.records.last_seen import HEADERS, MAPS
 from tests.storage.replicas import WRITES, draft
 
 pytestmark = pytest.mark.anyio
@@ -21,7 +25,7 @@ FIRING, RESOLVED = [("f", "firing")], [("f", "resolved")]
 async def report(service, times, *devices, every=30, **options):
     for _ in range(times):
         for device in devices or ("f",):
-            await service.post(device, **{"t": 1} | options)
+            await service.post(device, **{name: one for name, one in ({"t": 1} | options).items() if one is not None})
         await service.run(every, every=3)
 
 
@@ -155,21 +159,87 @@ async def test_a_problem_shows_until_it_is_cleared(simulate):
     assert await service.status("f") == "ok"
 
 
-async def test_logs_are_folded_so_the_table_does_not_grow(simulate):
+async def test_the_maps_of_dead_replicas_are_taken_over_so_the_table_does_not_grow(simulate):
     service = await simulate(2)
     for _ in range(3):
         await report(service, 4)
         await service.restart()
-    await service.run(360, every=3)
-    rows = (await service.app.table.query("#arrivals", limit=1000)).rows
-    assert len({key.split("#")[1] for key, _ in rows if key.startswith("log#")}) == 2 and len(rows) < 30
+    await report(service, 40, every=12)
+    headers, maps = [dict(await read_all(service.app.table, pk)) for pk in (HEADERS, MAPS)]
+    assert len(headers) == 2 and {key.split("#")[0] for key in maps} == set(headers) and len(maps) <= 31
+
+
+async def test_an_idle_service_writes_its_arrivals_once_an_hour(simulate):
+    service = await simulate()
+    await service.rule(QUIET, device_id="dead")
+    await report(service, 5)
+    await service.run(30, every=3)
+    calls = service.replicas[0].wire.calls
+    calls.clear()
+    await service.run(3600, every=4)
+    assert sum(calls[name] for name in WRITES) == 1
+
+
+@pytest.mark.parametrize("clean", [False, True])
+@pytest.mark.parametrize("mishap", ["missing", "garbled"])
+async def test_a_damaged_map_is_rebuilt_from_the_readings(simulate, mishap, clean):
+    service = await simulate()
+    await service.rule(QUIET)
+    await report(service, 5)
+    last_us, table = service.now_us - 30 * SECOND, service.app.table
+    await service.run(70, every=2)
+    if clean:
+        await service.app.last_seen.close()
+    keys = [(MAPS, key) for key, _ in await read_all(table, MAPS)]
+    await (table.delete(keys) if mishap == "missing" else table.put([(*key, {"packed": "AAAA"}) for key in keys]))
+    await service.restart()
+    await service.run(126, every=3)
+    assert [one.since_us for one in await service.alerts(firing=True)] == [last_us]
+
+
+async def test_a_large_map_is_split_over_items_and_read_back_whole(simulate):
+    service, chance = await simulate(), random.Random(0)
+    arrivals = {chance.randbytes(64).hex(): service.now_us - place for place in range(5000)}
+    for device_id, arrival_us in arrivals.items():
+        service.app.last_seen.change(device_id).note_arrival(arrival_us)
+    await service.restart(clean=True)
+    assert {key: one.arrival_us for key, one in service.app.last_seen.devices.items()} == arrivals
+    assert max(len(item["packed"]) for _, item in await read_all(service.app.table, MAPS)) < 390_000
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("replicas", [1, 2])
+async def test_rules_and_arrivals_from_a_fast_clock_hide_no_silence(simulate, replicas, restart):
+    service = await simulate(replicas)
+    await service.rule(Silence(2 * MINUTE, "t"), device_id="probe")
+    await service.rule(QUIET, device_id="never")
+    await report(service, 3, "probe")
+    service.clock.now_us -= 1000 * DAY
+    if restart:
+        await service.restart(clean=True)
+    await report(service, 2, "probe", t=None, battery=1)
+    assert await service.alerts() == []
+    await report(service, 4, "probe", t=None, battery=1)
+    assert {one.device_id for one in await service.alerts(firing=True)} == {"probe", "never"}
+
+
+async def test_a_silence_outlasts_a_step_back_of_the_clock_and_ends_at_the_next_arrival(simulate):
+    service = await simulate()
+    await service.rule(QUIET)
+    await report(service, 4)
+    await service.run(120, every=3)
+    service.clock.now_us -= 2 * HOUR
+    await service.run(30, every=3)
+    assert service.events() == [FIRING]
+    await report(service, 1)
+    assert service.events() == [FIRING, RESOLVED]
 
 
 def test_bursts_and_one_breakdown_leave_the_rhythm_as_it_is():
     activity = Activity()
     for report_us in (1, 2, 3, 30, 31, 32):
         for request in range(3):
-            activity.apply(Event("f", report_us * HOUR + request * SECOND), DAY * 9)
+            activity.note_arrival(report_us * HOUR + request * SECOND)
     assert activity.rhythm_us == HOUR
 
 
@@ -199,9 +269,9 @@ async def test_a_store_that_was_down_silences_nobody(simulate):
     assert (await service.alerts(), await service.status("f")) == ([], "ok")
 
 
-async def test_a_store_from_before_arrivals_were_logged_gets_them_from_its_readings(simulate):
+async def test_a_store_from_before_arrivals_were_kept_gets_them_from_its_readings(simulate):
     service = await simulate()
-    service.app.ingest.listeners.clear()
+    service.app.ingest.before_acknowledging.clear()
     await service.post("f", t=1)
     await service.post("wrong-zone", ago=9 * HOUR, t=1)
     await service.post("imported", ago=9 * DAY, t=1)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sensorday.api.app import create_app
 from sensorday.api.service import Service
+from sensorday.app.imports.settings import FileSettings
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.alerts.rules import Escalation, Limit, State
@@ -94,7 +95,8 @@ async def test_late_data_is_recorded_at_its_times_and_told_only_if_recent(simula
     assert service.events() == [[("f", "late")]]
 
 
-async def test_imports_and_readings_from_before_the_rule_page_nobody(simulate):
+@pytest.mark.parametrize("seconds", [0, 15])
+async def test_imports_and_readings_from_before_the_rule_page_nobody_also_after_a_crash(simulate, seconds):
     service = await simulate()
     await service.post("f", ago=2 * HOUR, t=-5)
     await service.post("f", ago=HOUR, t=-20)
@@ -102,8 +104,9 @@ async def test_imports_and_readings_from_before_the_rule_page_nobody(simulate):
     await service.rule(WARM)
     await service.post("f", t=-20)
     imported = [draft("i", service.now_us - age * HOUR, t=value) for age, value in ((3, -5), (2, -20), (1, -5))]
-    await service.app.ingest.write(imported, Sender(WHOLE_FLEET, import_id="i1"))
-    await service.run(15)
+    started, _ = await service.app.imports.start(ADMIN, "log.csv", FileSettings({"i": {}}, {}, None, False))
+    await service.app.imports.write(started.id, imported, Sender(WHOLE_FLEET))
+    await service.run(seconds)
     await service.restart()
     await service.run(15)
     assert (await service.alerts(), await service.status("i")) == ([], "waiting")
@@ -313,11 +316,13 @@ async def test_the_heartbeat_stops_while_the_store_fails_or_evaluation_stalls(si
 
     async def without_evaluation():
         service.skip(2)
-        await service.app.alerting.recorder.tick()
+        await service.app.alerting.tick()
 
     assert await beats(120, lambda: service.run(2, every=2)) == 2
     service.replicas[0].wire.before = refuse
-    await service.run(20)
+    with pytest.raises(Unavailable):
+        await service.post("f", t=1)
+    await service.run(2)
     assert await beats(120, lambda: service.run(2, every=2)) == 0
     service.replicas[0].wire.before = None
     assert await beats(10, lambda: service.run(2, every=2)) == 1

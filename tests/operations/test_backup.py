@@ -12,7 +12,7 @@ import pytest
 
 from sensorday.cli.output import open_output
 from sensorday.storage.layout import STORE
-from sensorday.storage.records.arrivals import ARRIVALS, RESTORED_ARRIVALS
+from sensorday.storage.records.last_seen import ARRIVAL_LOG, HEADERS, MAPS, RESTORED_ARRIVALS
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, bodies, fill, keys
 from tests.support.embedded import count_rows
 from tests.support.processes import clean_environment, wait_until
@@ -27,13 +27,13 @@ def succeed(backend, *arguments):
 
 _OF_READINGS = re.compile(r"#(days|\d{4}-\d\d-\d\d)$")
 """Partitions that DynamoDB alone has."""
-_OF_THE_JOBS = {(STORE, name) for name in ("clock", "disk", "job-lease")}
+_OF_THE_JOBS = {(STORE, name) for name in ("rules-applied", "clock", "disk", "job-lease")}
 
 
 def lasting_keys(backend):
     """Without what a running service writes of its own accord. Arrivals are compared by what the service says."""
-    found = keys(backend) - _OF_THE_JOBS
-    return {key for key in found if not _OF_READINGS.search(key[0]) and key[0] not in (ARRIVALS, RESTORED_ARRIVALS)}
+    found, arrivals = keys(backend) - _OF_THE_JOBS, (ARRIVAL_LOG, HEADERS, MAPS, RESTORED_ARRIVALS)
+    return {key for key in found if not _OF_READINGS.search(key[0]) and key[0] not in arrivals}
 
 
 @pytest.fixture(scope="module")

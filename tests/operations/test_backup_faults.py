@@ -16,7 +16,7 @@ from sensorday.app.backup.records import DeviceRecord, ReadingRecord
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.images import Image
 from sensorday.storage.layout import reading_item
-from sensorday.storage.records.arrivals import RESTORED_ARRIVALS
+from sensorday.storage.records.last_seen import RESTORED_ARRIVALS
 from tests.operations.stores import in_process, picture
 from tests.reliability.fault_proxy import FaultProxy
 

@@ -20,6 +20,7 @@ from sensorday.app.imports.settings import ImportSettings
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
 from sensorday.app.invalid_values import InvalidValues
+from sensorday.app.last_seen import LastSeen
 from sensorday.app.picture_admission import PictureAdmission
 from sensorday.app.pictures import Pictures
 from sensorday.app.queries import Queries
@@ -44,6 +45,7 @@ from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.identity import Identity, open_identity
 from sensorday.storage.records.imports import ImportRecords
+from sensorday.storage.records.last_seen import LastSeenRecords
 from sensorday.storage.records.outbox import Outbox
 from sensorday.storage.records.picture_months import PictureMonths
 from sensorday.storage.records.problems import Problems
@@ -82,6 +84,7 @@ class Application:
         self.audit = Audit(table, self.clock)
         self.broker_status = BrokerStatusRecord(table, self.clock)
         self.problems = Problems(table, self.clock)
+        self.last_seen = LastSeen(LastSeenRecords(table), self.changes, self.clock)
         self.picture_months = PictureMonths(table)
 
         self.access = Access(self.tokens, self.audit, self.clock)
@@ -125,7 +128,17 @@ class Application:
         self.delivery = Delivery(Outbox(table), channels, self.changes, self.pictures, using_reserve, self.clock)
         self.channels = Channels(channels, self.delivery, self.audit, self.clock)
         self.alerting = Alerting(
-            table, self.changes, self.catalog, self.fleet_index, self.queries, self.delivery, self.audit, self.clock
+            table,
+            self.changes,
+            self.catalog,
+            self.fleet_index,
+            self.queries,
+            self.delivery,
+            self.audit,
+            self.clock,
+            self.last_seen,
+            self.problems,
+            import_records.gave_arrival,
         )
         self.channels.before_delete.append(self.alerting.require_unused)
         self.troubles = Troubles(
@@ -136,11 +149,12 @@ class Application:
             self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions
         )
         self.reports = Reports(self.queries, self.alerting, self.audit, self.clock)
-        self.ingest.listeners.append(self.alerting.recorder.note_stored)
+        self.ingest.before_acknowledging.append(self.alerting.filter.examine)
+        self.ingest.on_refused = self.last_seen.save_within
         self.ingest.listeners.append(InvalidValues(self.problems).note_stored)
-        self.alerting.recorder.refusals.append(self.disk.is_full)
-        self.problems.on_noted = self.alerting.recorder.note_problem
-        self.problems.on_cleared = self.alerting.recorder.note_problems_cleared
+        self.last_seen.refusals += [self.disk.is_full, lambda: self.clock.is_unset]
+        self.problems.on_noted = self.last_seen.note_problem
+        self.problems.on_cleared = self.last_seen.note_problems_cleared
         self.deletion.after_device.append(self.alerting.forget_device)
         self.configuration.guards.append(ChangeGuard(self.readings, self.alerting.rules, self.access, self.clock).check)
         self.configuration.before_move.append(self.alerting.mutes.end)
@@ -167,7 +181,7 @@ class Application:
                 await asyncio.wait_for(step(), STORE_SECONDS)
 
         await each(
-            [self.readings.close, self.background.finish, self.problems.write_all, self.alerting.recorder.close],
+            [self.readings.close, self.background.finish, self.problems.write_all, self.last_seen.close],
             attempt,
         )
         await self.background.cancel()

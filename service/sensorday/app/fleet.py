@@ -111,7 +111,7 @@ def health_of(statuses: StatusView, scope: Scope, device: Device) -> Health:
     device_id, every_us = device.device_id, device.settings.reports_every_us
     status, muted = statuses.status(device_id, every_us), statuses.muted_until_us(device_id) is not None
     if scope.groups and (since_us := device.shared_from_us) is not None:
-        activity = statuses.activity.of(device_id)
+        activity = statuses.last_seen.of(device_id)
         has_problem = activity.problem_us >= since_us and activity.has_problem(statuses.now_us)
         if activity.arrival_us < since_us or status == "problem":
             status = "problem" if has_problem else "waiting" if activity.arrival_us < since_us else "ok"
@@ -221,7 +221,7 @@ class Fleet:
             known = await self._list()
         rejected = [
             _entry(Device(device_id, exists=False))
-            for device_id, activity in statuses.activity.devices.items()
+            for device_id, activity in statuses.last_seen.devices.items()
             if device_id not in known and activity.has_problem(statuses.now_us)
         ]
         return [entry for entry in (*known.values(), *rejected) if scope.reaches(entry.device)]

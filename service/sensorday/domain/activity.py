@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from sensorday.domain.times import CLOCK_TOLERANCE, DAY, HOUR, MINUTE, SECOND
+from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 
 Status = Literal["alarm", "silent", "problem", "waiting", "ok"]
 STATUSES: tuple[Status, ...] = ("alarm", "silent", "problem", "waiting", "ok")
@@ -20,31 +20,12 @@ _MIN_GAP = 5 * SECOND
 _GAPS_KEPT = 8
 _GAPS_TO_LEARN = 3
 _MISSED_REPORTS = 3
+_UNKNOWN_RHYTHM_WAIT = 2 * HOUR
 _MAX_OUTAGES = 100
 
 
-class Event(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """What one replica saw of one device in a few seconds. A time of 0 means that no such thing happened."""
-
-    device_id: str
-    arrival_us: int = 0
-    first_us: int = 0
-    last_us: int = 0
-    """The earliest and the latest time that the readings carried."""
-    rules_us: int = 0
-    """The version of the rules that the readings were screened with."""
-    suspect: bool = False
-    """A value may break one of those rules."""
-    metrics: tuple[str, ...] = ()
-    """Of the metrics that silence rules name, those that had a valid value."""
-    problem_us: int = 0
-    cleared_us: int = 0
-    imported_us: int = 0
-    deleted_us: int = 0
-
-
-class Activity(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """The sum of a device's events. Applying one twice changes nothing."""
+class Activity(msgspec.Struct, array_like=True, gc=False):
+    """What is known of one device. A time of 0 means never. Stores and backups hold the fields in this order."""
 
     arrival_us: int = 0
     gaps: tuple[int, ...] = ()
@@ -55,61 +36,59 @@ class Activity(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """The last arrival of a valid value, for the metrics that silence rules name."""
     problem_us: int = 0
     cleared_us: int = 0
-    imported_us: int = 0
+    unused: int = 0
     deleted_us: int = 0
-    restart_us: int = 0
-    """If set, silence counts from here, since the last arrival came from a backup or lies ahead of the clock."""
-    ahead_us: int = 0
-    """How far its clock was ahead at its last arrival."""
+    restored_us: int = 0
+    """When its last arrival was taken from a backup. Silence counts from no earlier."""
 
-    def apply(self, event: Event, future_us: int) -> None:
-        """A time after `future_us` is from before the clock was set back, and gives way to any other."""
-        if event.deleted_us > self.deleted_us:
-            self.deleted_us = event.deleted_us
-            if self.arrival_us <= event.deleted_us:
-                self.arrival_us = self.report_us = self.restart_us = 0
-                self.gaps, self.metrics = (), {}
-        arrival_us = event.arrival_us
-        if arrival_us > self.deleted_us or (arrival_us and self.deleted_us > future_us):
-            if _is_later(arrival_us, self.arrival_us, future_us):
-                self.arrival_us, self.restart_us = arrival_us, 0
-                if not 0 < self.report_us <= arrival_us:
-                    self.report_us = arrival_us
-                elif arrival_us - self.report_us >= _MIN_GAP:
-                    self.gaps = (*self.gaps[1 - _GAPS_KEPT :], round((arrival_us - self.report_us) / SECOND))
-                    self.report_us = arrival_us
-            # Old readings may come from a buffer, and say nothing of the device's clock.
-            if arrival_us == self.arrival_us and event.last_us > arrival_us - CLOCK_TOLERANCE:
-                self.ahead_us = max(event.last_us - arrival_us, 0)
-            for name in event.metrics:
-                if _is_later(arrival_us, self.metrics.get(name, 0), future_us):
-                    self.metrics[name] = arrival_us
-        if event.problem_us or event.cleared_us or event.imported_us:
-            self.problem_us = max(self.problem_us, event.problem_us)
-            self.cleared_us = max(self.cleared_us, event.cleared_us)
-            self.imported_us = max(self.imported_us, event.imported_us)
+    def note_arrival(self, arrival_us: int) -> None:
+        if arrival_us > self.arrival_us:
+            self.arrival_us = arrival_us
+            if not self.report_us:
+                self.report_us = arrival_us
+            elif arrival_us - self.report_us >= _MIN_GAP:
+                self.gaps = (*self.gaps[1 - _GAPS_KEPT :], round((arrival_us - self.report_us) / SECOND))
+                self.report_us = arrival_us
 
-    def merge(self, other: "Activity", future_us: int) -> None:
-        """Takes in what another replica knew of the device."""
-        if other.arrival_us > self.deleted_us and (
-            other.arrival_us == self.arrival_us or _is_later(other.arrival_us, self.arrival_us, future_us)
-        ):
-            self.restart_us = other.restart_us or (self.restart_us if other.arrival_us == self.arrival_us else 0)
-            self.arrival_us, self.gaps, self.report_us = other.arrival_us, other.gaps, other.report_us
-            self.ahead_us = other.ahead_us
-        elif len(other.gaps) > len(self.gaps) and other.arrival_us > self.deleted_us:
-            self.gaps = other.gaps
-        for name, arrival_us in other.metrics.items():
-            if arrival_us > self.deleted_us and _is_later(arrival_us, self.metrics.get(name, 0), future_us):
-                self.metrics[name] = arrival_us
-        marks = Event("", problem_us=other.problem_us, cleared_us=other.cleared_us, imported_us=other.imported_us)
-        marks.deleted_us = other.deleted_us
-        self.apply(marks, future_us)
+    def note_value(self, metric: str, arrival_us: int) -> None:
+        self.metrics[metric] = max(arrival_us, self.metrics.get(metric, 0))
+
+    def note_deleted(self, deleted_us: int) -> None:
+        if deleted_us > self.deleted_us:
+            self.deleted_us = deleted_us
+            if self.arrival_us <= deleted_us:
+                self.arrival_us, self.report_us, self.gaps, self.metrics = 0, 0, (), {}
+
+    def merge(self, other: "Activity") -> None:
+        """Takes in what another replica knew of the device. Doing so twice changes nothing."""
+        self.note_deleted(other.deleted_us)
+        other.note_deleted(self.deleted_us)
+        if other.arrival_us > self.arrival_us:
+            self.arrival_us, self.report_us = other.arrival_us, other.report_us
+            self.gaps = max(other.gaps, self.gaps, key=len)
+        else:
+            self.gaps = max(self.gaps, other.gaps, key=len)
+        for metric, arrival_us in other.metrics.items():
+            self.note_value(metric, arrival_us)
+        self.problem_us = max(self.problem_us, other.problem_us)
+        self.cleared_us = max(self.cleared_us, other.cleared_us)
+        self.restored_us = max(self.restored_us, other.restored_us)
+
+    def move_back(self, step_us: int) -> None:
+        """Follows a clock that was set back. The deletion stays, since it is compared with the times of alerts."""
+        for name in ("arrival_us", "report_us", "problem_us", "cleared_us", "restored_us"):
+            if time_us := getattr(self, name):
+                setattr(self, name, time_us - step_us)
+        self.metrics = {metric: time_us - step_us for metric, time_us in self.metrics.items()}
 
     @property
     def rhythm_us(self) -> int | None:
         """The second longest of its last gaps: bursts do not shorten it, and one breakdown does not lengthen it."""
         return sorted(self.gaps)[-2] * SECOND if len(self.gaps) >= _GAPS_TO_LEARN else None
+
+    @property
+    def has_all_gaps(self) -> bool:
+        return len(self.gaps) == _GAPS_KEPT
 
     def has_problem(self, now_us: int) -> bool:
         return self.problem_us > max(self.cleared_us, self.deleted_us, now_us - PROBLEM_SHOWN_FOR)
@@ -120,13 +99,42 @@ class Activity(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
             return _MISSED_REPORTS * reports_every_us
         if rhythm_us := self.rhythm_us:
             return max(_MISSED_REPORTS * rhythm_us, MINUTE)
-        return max(_MISSED_REPORTS * max(self.gaps, default=0) * SECOND, 2 * HOUR)
+        return max(_MISSED_REPORTS * max(self.gaps, default=0) * SECOND, _UNKNOWN_RHYTHM_WAIT)
+
+    def overdue_after_us(self, reports_every_us: int | None) -> int:
+        """How long after one report the next is overdue."""
+        period_us = max(reports_every_us or 0, self.rhythm_us or 0)
+        return period_us * 3 // 2 or self.silent_after_us(None)
 
 
-def _is_later(new_us: int, old_us: int, future_us: int) -> bool:
-    if (new_us > future_us) != (old_us > future_us):
-        return old_us > future_us or not old_us
-    return new_us > old_us
+class LastSeenMap(msgspec.Struct, array_like=True):
+    """The activity of some or all devices, and the service's outages."""
+
+    taken_us: int = 0
+    devices: dict[str, Activity] = {}
+    outages: list[Outage] = []
+
+    def merge(self, other: "LastSeenMap") -> None:
+        for device_id, activity in other.devices.items():
+            if (own := self.devices.setdefault(device_id, activity)) is not activity:
+                own.merge(activity)
+        self.add_outages(other.outages)
+
+    def add_outages(self, outages: Iterable[Outage]) -> None:
+        """Keeps the most recent, in order and without overlaps."""
+        joined: list[Outage] = []
+        for start_us, end_us in sorted([*self.outages, *outages]):
+            if joined and start_us <= joined[-1][1]:
+                joined[-1] = (joined[-1][0], max(joined[-1][1], end_us))
+            else:
+                joined.append((start_us, end_us))
+        self.outages = joined[-_MAX_OUTAGES:]
+
+    def move_back(self, step_us: int) -> None:
+        """Follows a clock that was set back, so that every device stays as long unheard as it was."""
+        for activity in self.devices.values():
+            activity.move_back(step_us)
+        self.outages = [(start_us - step_us, end_us - step_us) for start_us, end_us in self.outages]
 
 
 def is_silent(since_us: int, now_us: int, limit_us: int, rhythm_us: int | None, outages: Sequence[Outage]) -> bool:
@@ -143,14 +151,3 @@ def is_silent(since_us: int, now_us: int, limit_us: int, rhythm_us: int | None, 
     # A report that fell into an outage is lost, so the next is awaited, though not for ever if outages keep coming.
     has_had_its_chance = back_us is None or now_us - back_us >= min(limit_us, (rhythm_us or limit_us) * 3 // 2)
     return listened_us >= (limit_us if has_had_its_chance else 2 * limit_us)
-
-
-def join_outages(outages: Iterable[Outage], future_us: int) -> list[Outage]:
-    """The most recent, in order and without overlaps. One that ends after `future_us` was a step since taken back."""
-    joined: list[Outage] = []
-    for start_us, end_us in sorted(outage for outage in outages if outage[1] <= future_us):
-        if joined and start_us <= joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(joined[-1][1], end_us))
-        else:
-            joined.append((start_us, end_us))
-    return joined[-_MAX_OUTAGES:]

@@ -13,7 +13,7 @@ def alert_metrics(app: Application) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "sensorday_alerts_evaluating", "1 while this replica evaluates alerts.", alerting.is_working()
     )
-    yield GaugeMetricFamily("sensorday_devices_in_alarm", "Devices with a firing alert.", len(alerting.screen.watched))
+    yield GaugeMetricFamily("sensorday_devices_in_alarm", "Devices with a firing alert.", alerting.devices_in_alarm)
     yield CounterMetricFamily("sensorday_alerts_raised", "Alerts raised.", alerting.open_alerts.raised)
     yield GaugeMetricFamily(
         "sensorday_alert_checks_waiting", "Rules waiting for a device's readings.", evaluation.waiting

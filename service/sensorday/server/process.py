@@ -107,7 +107,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
             from sensorday.server.demo.run import run_demo
 
             print("Simulating a week of readings...", flush=True)
-            demo = app.background.start(run_demo(url, token, greet, app.alerting.activity))
+            demo = app.background.start(run_demo(url, token, greet, app.last_seen))
             try:
                 await server.serve(listeners)
             finally:

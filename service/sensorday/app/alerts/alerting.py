@@ -1,10 +1,8 @@
 """The parts of alerting, wired together."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from time import monotonic
 
-from sensorday.app.activity import FleetActivity
 from sensorday.app.alerts.alerts import Alerts
 from sensorday.app.alerts.compose import Composer
 from sensorday.app.alerts.delivery import Delivery
@@ -12,17 +10,18 @@ from sensorday.app.alerts.dispatch import Dispatch
 from sensorday.app.alerts.evaluation import Evaluation
 from sensorday.app.alerts.heartbeat import Heartbeat
 from sensorday.app.alerts.open_alerts import OpenAlerts
+from sensorday.app.alerts.recovery import Recovery
+from sensorday.app.alerts.rule_filter import RuleFilter
 from sensorday.app.alerts.rules import Rules
-from sensorday.app.alerts.screen import Screen
 from sensorday.app.alerts.silence import SilenceWatch
-from sensorday.app.arrival_recorder import ArrivalRecorder
 from sensorday.app.clock import ServiceClock
+from sensorday.app.last_seen import LastSeen
 from sensorday.app.queries import Queries
 from sensorday.app.status import FleetStatus
 from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.storage.ports import Table
+from sensorday.storage.records.alert_checks import CheckRecords
 from sensorday.storage.records.alerts import AlertRecords
-from sensorday.storage.records.arrivals import ArrivalLog
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.changes import Changes
@@ -30,6 +29,7 @@ from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.mutes import Mutes
 from sensorday.storage.records.notification_batch import BatchRecord
+from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.rules import RuleRecords
 
 _STALLED_SECONDS = 30
@@ -46,48 +46,55 @@ class Alerting:
         delivery: Delivery,
         audit: Audit,
         clock: ServiceClock,
+        last_seen: LastSeen,
+        problems: Problems,
+        is_imported: Callable[[int], Awaitable[bool]],
     ) -> None:
-        seconds: Callable[[], float] = monotonic
+        self._last_seen = last_seen
         rules, channels = RuleRecords(table, changes, clock), ChannelRecords(table)
         alerts, mutes = AlertRecords(table, changes), Mutes(table, changes, clock)
         self.mutes = mutes
 
-        self.activity = activity = FleetActivity(ArrivalLog(table), changes, clock, seconds)
-        self.screen = Screen(rules, alerts)
-        self.recorder = ArrivalRecorder(activity, self.screen, clock)
-        self.status = FleetStatus(activity, alerts, mutes, clock)
+        checks = CheckRecords(table)
+        self.filter = RuleFilter(rules, alerts, checks, last_seen, problems)
+        self.status = FleetStatus(last_seen, alerts.firing_devices, mutes.all)
+        self.devices_in_alarm = 0
 
         self.open_alerts = OpenAlerts(alerts)
-        silence = SilenceWatch(activity, self.open_alerts, catalog, clock)
-        self.evaluation = Evaluation(
-            activity, self.recorder, rules, self.open_alerts, silence, queries, catalog, index, clock
-        )
+        silence = SilenceWatch(last_seen, self.open_alerts, catalog)
+        recovery = Recovery(last_seen, rules, queries, index, is_imported)
+        self.evaluation = Evaluation(last_seen, checks, rules, self.open_alerts, silence, recovery, queries, catalog)
         self._composer = Composer(queries, catalog, self.open_alerts, mutes, clock)
         delivery.revise = self._composer.revised
         self.dispatch = Dispatch(
-            self.open_alerts, rules, mutes, silence, BatchRecord(table), self._composer, delivery, activity, clock
+            self.open_alerts, rules, mutes, silence, BatchRecord(table), self._composer, delivery, last_seen, clock
         )
-        self.heartbeat = Heartbeat(self.is_working, seconds)
+        self.heartbeat = Heartbeat(self.is_working, last_seen.seconds)
 
         self._rule_records = rules
-        self.rules = Rules(rules, channels, queries, index, self.screen, audit, clock)
-        self.alerts = Alerts(alerts, mutes, activity, catalog, index, audit, clock)
+        self.rules = Rules(rules, channels, queries, index, audit, clock)
+        self.alerts = Alerts(alerts, mutes, last_seen, catalog, index, audit, clock)
 
     async def prepare(self, base_url: str, heartbeat_url: str | None, *, is_alone: bool) -> None:
         """Call before taking readings: a replica must be listed before it can be missed."""
-        self._composer.base_url, self.heartbeat.url, self.activity.is_alone = base_url, heartbeat_url, is_alone
+        self._composer.base_url, self.heartbeat.url, self._last_seen.is_alone = base_url, heartbeat_url, is_alone
         with suppress(Unavailable):  # A full disk must not keep the service from starting. The job tries again.
-            await self.recorder.tick()
+            await self._last_seen.tick()
+
+    async def tick(self) -> None:
+        """Runs every second on each replica."""
+        await self._last_seen.tick()
+        self.devices_in_alarm = len(await self.open_alerts.records.firing_devices())
 
     def is_working(self) -> bool:
         """Whether this replica is evaluating alerts and storing their messages, with nothing failing."""
-        recent = self.activity.seconds() - _STALLED_SECONDS
+        recent = self._last_seen.seconds() - _STALLED_SECONDS
         steps = (self.evaluation.succeeded, self.dispatch.succeeded)
         has_stepped = all(succeeded is not None and succeeded > recent for succeeded in steps)
         return (
             has_stepped
             and self.evaluation.last_failed < recent - 3 * _STALLED_SECONDS
-            and self.recorder.is_up_to_date()
+            and self._last_seen.is_up_to_date()
         )
 
     async def fleet_channels(self) -> set[str]:
@@ -103,4 +110,4 @@ class Alerting:
     async def forget_device(self, device_id: str) -> None:
         """After its deletion. Its alerts stay in the history, and the evaluation closes those that are firing."""
         await self.mutes.end([device_id])
-        await self.recorder.note_deleted(device_id)
+        await self._last_seen.note_deleted(device_id)

@@ -6,8 +6,7 @@ from datetime import UTC, tzinfo
 
 from msgspec.structs import replace
 
-from sensorday.app.activity import FleetActivity
-from sensorday.app.alerts.devices import device_ids_in
+from sensorday.app.last_seen import LastSeen
 from sensorday.domain.access import Grant, Scope
 from sensorday.domain.alerts.alert import Alert, Note, id_prefix
 from sensorday.domain.errors import Invalid, NotFound, shown
@@ -54,7 +53,7 @@ class Alerts:
         self,
         records: AlertRecords,
         mutes: Mutes,
-        activity: FleetActivity,
+        last_seen: LastSeen,
         catalog: Catalog,
         index: FleetIndex,
         audit: Audit,
@@ -62,7 +61,7 @@ class Alerts:
     ) -> None:
         self._records = records
         self._mutes = mutes
-        self._activity = activity
+        self._last_seen = last_seen
         self._catalog = catalog
         self._index = index
         self._audit = audit
@@ -72,7 +71,7 @@ class Alerts:
         self, scope: Scope, wanted: AlertFilter, limit: int, after: str | None = None
     ) -> tuple[list[Alert], str | None]:
         """Newest first. A page is full unless it is the last, and its position is the id of its last alert."""
-        await self._activity.refresh()
+        await self._last_seen.refresh()
         found: list[Alert] = []
         async for alerts in self._candidates(scope, wanted, after):
             profiles = await self.profiles(alerts)
@@ -87,7 +86,7 @@ class Alerts:
         return found, None
 
     async def get(self, scope: Scope, alert_id: str) -> Alert:
-        await self._activity.refresh()
+        await self._last_seen.refresh()
         alert = await self._records.get(alert_id)
         if alert and self._is_visible(scope, alert, await self._catalog.profiles.get(alert.device_id)):
             return alert
@@ -129,7 +128,7 @@ class Alerts:
         if scope.whole_fleet:
             return True
         is_shared = scope.reaches(profile.device) and alert.since_us >= scope.visible_from(profile.device)
-        return is_shared and alert.raised_us > self._activity.of(alert.device_id).deleted_us
+        return is_shared and alert.raised_us > self._last_seen.of(alert.device_id).deleted_us
 
     async def _candidates(self, scope: Scope, wanted: AlertFilter, after: str | None) -> AsyncIterator[list[Alert]]:
         """In descending order of id, all that the filter may take."""
@@ -137,7 +136,7 @@ class Alerts:
         if one := wanted.device_id or scope.device_id:
             device_ids = [one]
         elif (groups := scope.groups if wanted.group is None else [wanted.group]) and not wanted.firing:
-            device_ids = [device_id for group in groups for device_id in await device_ids_in(self._index, group)]
+            device_ids = [device_id for group in groups for device_id in await self._index.device_ids(group)]
         if not wanted.firing and (device_ids is None or len(device_ids) > _FEW_DEVICES):
             # An id holds the alert's start as first found, which late readings may have moved back a little.
             end = id_prefix(min(wanted.span.end_us + DAY, LATEST)) if wanted.span else None

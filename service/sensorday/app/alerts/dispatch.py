@@ -10,11 +10,11 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sensorday.app.activity import FleetActivity
 from sensorday.app.alerts.compose import Composer
 from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.alerts.silence import SilenceWatch
+from sensorday.app.last_seen import LastSeen
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.notifications import Mute, Notification, due_notification
 from sensorday.domain.alerts.rules import RuleSet
@@ -41,7 +41,7 @@ class Dispatch:
         batches: BatchRecord,
         composer: Composer,
         delivery: Delivery,
-        activity: FleetActivity,
+        last_seen: LastSeen,
         clock: Callable[[], int],
     ) -> None:
         self._alerts = alerts
@@ -51,7 +51,7 @@ class Dispatch:
         self._batches = batches
         self._composer = composer
         self._delivery = delivery
-        self._activity = activity
+        self._last_seen = last_seen
         self._clock = clock
         self._may_be_unfinished = True
         self._due_since: dict[str, float] = {}
@@ -63,7 +63,7 @@ class Dispatch:
 
     async def step(self) -> None:
         await self._dispatch()
-        self.succeeded = self._activity.seconds()
+        self.succeeded = self._last_seen.seconds()
 
     async def _dispatch(self) -> None:
         if self._may_be_unfinished:
@@ -97,12 +97,12 @@ class Dispatch:
 
     def _ready(self, due: dict[str, Notification]) -> list[str]:
         """The alerts to tell of now, once those that belong in the same message have had time to join them."""
-        by_id, now = self._alerts.by_id, self._activity.seconds()
+        by_id, now = self._alerts.by_id, self._last_seen.seconds()
         held = self._silence.held_back(by_id[key] for key in due) if due else set()
         self._due_since = {key: self._due_since.get(key, now) for key in due if key not in held}
         if not self._due_since:
             return []
-        quiet = _SHARED_QUIET_SECONDS if self._activity.others() else _QUIET_SECONDS
+        quiet = _SHARED_QUIET_SECONDS if self._last_seen.others() else _QUIET_SECONDS
         waits = [now - since for since in self._due_since.values()]
         if min(waits) < quiet and max(waits) < _MAX_WAIT_SECONDS:
             return []

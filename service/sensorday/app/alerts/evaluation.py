@@ -1,229 +1,212 @@
-"""The job that evaluates alerts. The replicas' logs say which devices to look at, and the store says what is true."""
+"""The job that evaluates alerts. Marks and timers say which devices to look at, and the store says what is true."""
 
 import logging
 from collections import deque
+from collections.abc import Iterable
 from functools import partial
 from itertools import islice
+from math import inf
 
 from msgspec.structs import replace
 
-from sensorday.app.activity import FleetActivity
-from sensorday.app.alerts.devices import device_ids_in
 from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.alerts.recovery import Recovery
 from sensorday.app.alerts.silence import SilenceWatch
 from sensorday.app.alerts.value_check import ValueCheck
-from sensorday.app.arrival_recorder import ArrivalRecorder
-from sensorday.app.clock import ServiceClock
+from sensorday.app.last_seen import LastSeen
 from sensorday.app.queries import Queries
-from sensorday.domain.activity import Event
 from sensorday.domain.alerts.alert import Alert, Closing
-from sensorday.domain.alerts.rules import Rule, RuleSet, Silence, rule_scope
+from sensorday.domain.alerts.rules import RuleSet, Silence, rule_scope
 from sensorday.domain.errors import Damaged, Forbidden, Misconfigured, NotFound, Unavailable
+from sensorday.domain.times import SECOND
 from sensorday.runtime.tasks import each
-from sensorday.storage.records.arrivals import SNAPSHOT_SECONDS, Check, Progress
+from sensorday.storage.records.alert_checks import Check, CheckRecords
 from sensorday.storage.records.catalog import Catalog
-from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.rules import RuleRecords
 
 log = logging.getLogger(__name__)
 
-OTHERS_READ_SECONDS = 2
-_CHECKS_A_STEP = 200
+POLL_SECONDS = 2
+"""How often the job looks for other replicas' marks and arrivals."""
+# Within this time every replica knows of a changed rule or alert, and so which readings need a mark.
+_NEWS_SECONDS = 3
+_CHECKS_A_STEP = 400
 _SWEEP_CHECKS_A_STEP = 40
 
-Key = tuple[str, str]
+_Pair = tuple[str, str]
 """A rule's id and a device's."""
 
 
 class Evaluation:
     def __init__(
         self,
-        activity: FleetActivity,
-        recorder: ArrivalRecorder,
+        last_seen: LastSeen,
+        checks: CheckRecords,
         rules: RuleRecords,
         alerts: OpenAlerts,
         silence: SilenceWatch,
+        recovery: Recovery,
         queries: Queries,
         catalog: Catalog,
-        index: FleetIndex,
-        clock: ServiceClock,
     ) -> None:
         self.succeeded: float | None = None
         """When a step last ended with nothing amiss, in monotonic seconds."""
         self.failed_checks = 0
-        self.last_failed = float("-inf")
-        self._activity = activity
-        self._recorder = recorder
+        self.last_failed = -inf
+        self._last_seen = last_seen
+        self._checks = checks
         self._rules = rules
         self._alerts = alerts
         self._silence = silence
+        self._recovery = recovery
         self._queries = queries
         self._catalog = catalog
-        self._index = index
-        self._clock = clock
-        self._values = ValueCheck(alerts, clock)
-        self._reset(Progress())
+        self._values = ValueCheck(alerts, last_seen)
+        self._polled = -inf
+        self._marks: dict[str, Check] = {}
+        self._timers: dict[_Pair, tuple[float, Check]] = {}
+        self._repeats: list[tuple[float, Check]] = []
+        """Timers and repeats have the monotonic time at which they are due."""
+        self._sweep: deque[Check] = deque()
+        self._swept_us = self._sweeping_us = 0
+        """The versions of the rules that have been checked for all their devices, and that are about to be."""
+        self._sweep_due = inf
 
     @property
     def waiting(self) -> int:
-        return len(self._checks) + len(self._sweep)
+        return len(self._marks) + len(self._sweep)
 
     async def start(self) -> None:
-        """Takes up the work from what the store holds. Log entries that were evaluated before are evaluated again."""
-        self._alerts.is_loaded = False
-        await self._activity.refresh(0)
-        self._reset(await self._activity.log.progress())
+        """Takes up the work from what the store holds. A check that was done before changes nothing."""
+        self._alerts.is_loaded, self._polled, self._sweep_due = False, -inf, inf
+        self._timers, self._sweep = {}, deque()
+        await self._last_seen.refresh(0)
+        self._swept_us = self._sweeping_us = await self._checks.swept_us()
+        for timer in await self._checks.timers():
+            self._start_timer(timer, self._last_seen.now_us())
 
     async def step(self) -> bool:
         """True if more is waiting."""
-        activity = self._activity
-        if activity.others():
-            await activity.refresh(OTHERS_READ_SECONDS)
-        await self._alerts.sync()
-        rules = await self._read_logs()
+        last_seen, was_loaded = self._last_seen, self._alerts.is_loaded
+        if last_seen.others():
+            await last_seen.refresh(POLL_SECONDS)
+        for alert in await self._alerts.sync():
+            self._repeat(Check(alert.rule_id, alert.device_id, alert.since_us, alert.since_us))
+        rules = await self._read_marks()
         await self._close_orphans(rules)
-        self._sweep_changed(rules)
-        for key, (due_us, check) in list(self._timers.items()):
-            if due_us <= self._clock():
-                self._queue(check)
-                del self._timers[key]
-        await self._run_checks(rules)
-        await self._recover(rules)
+        is_recovering = await self._recovery.step()
+        if not is_recovering:
+            await self._plan_sweep(rules)
+        # The last owner of the job may have changed an alert, and died before it could repeat the check.
+        has_more = await self._run_checks(rules, must_repeat=not was_loaded)
         await self._silence.resolve()
-        if self._recorder.is_up_to_date() and not self._is_missing_arrivals():
+        if last_seen.is_up_to_date() and not is_recovering:
             await self._silence.raise_due(rules)
         await self._alerts.announce()
-        self.succeeded = activity.seconds()
-        if self._checks or self._sweep or (self._recovery and not self._recovery.is_done):
-            return True
-        if self._recovery or activity.seconds() - self._folded >= SNAPSHOT_SECONDS:
-            await self._fold()
-        return False
+        self.succeeded = last_seen.seconds()
+        return has_more or is_recovering
 
-    def _reset(self, progress: Progress) -> None:
-        self._positions: dict[str, int] = {}
-        self._checks: dict[Key, Check] = {}
-        self._sweep: deque[Check] = deque()
-        """Checks that may wait for those of readings that have just come."""
-        self._timers = {(check.rule_id, check.device_id): (due_us, check) for due_us, check in progress.timers}
-        self._swept_us = progress.rules_us
-        self._saved = progress
-        self._recovery: Recovery | None = None
-        self._folded = float("-inf")
+    async def _read_marks(self) -> RuleSet:
+        """Gives rules that have every rule which a mark names, unless it was deleted."""
+        rules, now = await self._rules.cached(), self._last_seen.seconds()
+        if self._checks.has_new_marks or (rules.versions and now - self._polled >= POLL_SECONDS):
+            self._marks, self._polled = await self._checks.marks(_CHECKS_A_STEP), now
+        is_stale = any(mark.rule_id not in rules.current for mark in self._marks.values())
+        return await self._rules.fresh() if is_stale else rules
 
-    async def _read_logs(self) -> RuleSet:
-        """Turns new log entries into checks, and gives rules that are no older than any that screened them."""
-        rules = await self._rules.cached()
-        for key, replica in list(self._activity.replicas.items()):
-            if (number := replica.number) > self._positions.get(key, 0):
-                entries = await self._activity.log.read(key, self._positions.get(key, 0)) if rules.versions else []
-                events = [
-                    event for entry in entries if entry.number <= number for event in entry.events if event.last_us
-                ]
-                if any(event.rules_us > rules.changed_us for event in events):
-                    rules = await self._rules.fresh()
-                profiles = await self._catalog.profiles.get_many({event.device_id for event in events})
-                for event in events:
-                    for rule in rules.covering(event.device_id, profiles[event.device_id].device.group):
-                        await self._consider(rule, event)
-                self._positions[key] = number
-        return rules
+    async def _plan_sweep(self, rules: RuleSet) -> None:
+        """A new or changed rule looks at how its devices are now, once no replica filters by its last version."""
+        last_seen = self._last_seen
+        if not self._sweep and self._sweep_due == inf:
+            if self._swept_us < self._sweeping_us:
+                await self._checks.save_swept(self._sweeping_us)
+                self._swept_us = self._sweeping_us
+            if rules.changed_us > self._swept_us:
+                self._sweeping_us = rules.changed_us
+                self._sweep_due = last_seen.seconds() + (0 if last_seen.is_alone else _NEWS_SECONDS)
+        if last_seen.seconds() >= self._sweep_due:
+            await last_seen.refresh(0)
+            self._sweep_due, now_us = inf, last_seen.now_us()
+            self._sweep += (
+                Check(rule.id, device_id, now_us, now_us)
+                for rule in rules.current.values()
+                if rule.changed_us > self._swept_us and not isinstance(rule.condition, Silence)
+                for device_id in ([rule.device_id] if rule.device_id else last_seen.devices)
+                if last_seen.of(device_id).arrival_us
+            )
 
-    async def _consider(self, rule: Rule, event: Event) -> None:
-        if isinstance(rule.condition, Silence):
-            return
-        device_id, key = event.device_id, (rule.id, event.device_id)
-        if max(event.rules_us, event.arrival_us) < rule.created_us:
-            # A device at its first report may not have been known yet when the new rule looked at its devices.
-            if rule.changed_us <= self._swept_us and not self._activity.of(device_id).gaps:
-                self._sweep_device(rule, device_id)
-            return
-        # A good reading matters if it may end an alert, stop a timer, or fall within an alert that has ended.
-        if (
-            event.suspect
-            or event.rules_us < rule.changed_us
-            or key in self._checks
-            or key in self._timers
-            or self._alerts.firing(*key)
-            or event.first_us <= await self._alerts.last_end_us(device_id)
-        ):
-            self._queue(Check(*key, event.first_us, event.last_us))
+    async def _run_checks(self, rules: RuleSet, *, must_repeat: bool) -> bool:
+        """True if more are waiting. Each check stays where it waits until all of them have been done."""
+        now, now_us = self._last_seen.seconds(), self._last_seen.now_us()
+        timers = [timer for due, timer in self._timers.values() if due <= now][:_CHECKS_A_STEP]
+        repeats = [check for due, check in self._repeats if due <= now][:_CHECKS_A_STEP]
+        sweep = list(islice(self._sweep, _SWEEP_CHECKS_A_STEP))
+        # Good readings leave no mark while a timer runs, so it looks at all that have come since.
+        timers = [replace(timer, last_us=max(timer.last_us, now_us - timer.lag_us)) for timer in timers]
+        by_pair: dict[_Pair, list[Check]] = {}
+        for check in [*timers, *_joined(self._marks.values()), *repeats, *sweep]:
+            by_pair.setdefault((check.rule_id, check.device_id), []).append(check)
 
-    def _queue(self, check: Check) -> None:
-        key = check.rule_id, check.device_id
-        if old := self._checks.get(key):
-            check = _joined(check, old)
-        self._checks[key] = check
+        async def run_in_turn(checks: list[Check]) -> None:
+            for check in checks:
+                await self._run(rules, check, must_repeat)
 
-    def _sweep_changed(self, rules: RuleSet) -> None:
-        """A new or changed rule looks at how its devices are now."""
-        if rules.changed_us > self._swept_us:
-            for rule in rules.current.values():
-                if rule.changed_us > self._swept_us and not isinstance(rule.condition, Silence):
-                    for device_id in [rule.device_id] if rule.device_id else self._activity.devices:
-                        self._sweep_device(rule, device_id)
-            self._swept_us = rules.changed_us
-
-    def _sweep_device(self, rule: Rule, device_id: str) -> None:
-        if (known := self._activity.of(device_id)).arrival_us:
-            its_now_us = self._clock() + known.ahead_us
-            self._sweep.append(Check(rule.id, device_id, its_now_us, its_now_us))
-
-    async def _run_checks(self, rules: RuleSet) -> None:
-        async def run_queued(key: Key) -> None:
-            await self._run(rules, self._checks[key])
-            del self._checks[key]
-
-        await each(list(islice(self._checks, _CHECKS_A_STEP)), run_queued, 8)
-        # Two checks of one rule and device must not run at once.
-        taken: dict[Key, Check] = {}
-        for check in islice(self._sweep, _SWEEP_CHECKS_A_STEP):
-            if taken.setdefault((check.rule_id, check.device_id), check) is not check:
-                break
-        await each(taken.values(), partial(self._run, rules), 8)
-        for _ in taken:
+        await each(by_pair.values(), run_in_turn, 8)
+        del self._repeats[: len(repeats)]
+        for _ in sweep:
             self._sweep.popleft()
+        if self._marks:
+            await self._checks.delete_marks(list(self._marks))
+        is_full, self._marks = _CHECKS_A_STEP in (len(self._marks), len(timers), len(repeats)), {}
+        return is_full or bool(self._sweep)
 
-    async def _run(self, rules: RuleSet, check: Check) -> None:
-        key, rule = (check.rule_id, check.device_id), rules.current.get(check.rule_id)
-        profile = await self._catalog.profiles.get(check.device_id)
-        if (
-            rule is None
-            or isinstance(rule.condition, Silence)
-            or not rule.covers(check.device_id, profile.device.group)
-        ):
-            self._timers.pop(key, None)
-            return
-        if timer := self._timers.get(key):  # Its stretch of readings is looked at with these.
-            check = _joined(check, timer[1])
-        scope, ahead_us = rule_scope(rule.group), self._activity.of(check.device_id).ahead_us
+    async def _run(self, rules: RuleSet, check: Check, must_repeat: bool) -> None:
+        pair, rule, timer = (check.rule_id, check.device_id), rules.current.get(check.rule_id), None
+        group = (await self._catalog.profiles.get(check.device_id)).device.group
+        # A timer that has run out shows that its time has come, even if the clock was set back meanwhile.
+        now_us = max(self._last_seen.now_us(), check.due_us)
         try:
-            due_us = await self._values.run(rule, await self._queries.device(scope, check.device_id), check, ahead_us)
+            if rule and not isinstance(rule.condition, Silence) and rule.covers(check.device_id, group):
+                view = await self._queries.device(rule_scope(rule.group), check.device_id)
+                has_changed, timer = await self._values.run(rule, view, check, now_us)
+                if has_changed or must_repeat:
+                    self._repeat(check)
         except (NotFound, Forbidden):
-            due_us = None
+            pass
         except Exception as error:
             if isinstance(error, Unavailable | Misconfigured) and not isinstance(error, Damaged):
                 raise
             # One device's damaged day must not stop the alarms of all others.
-            log.exception("the rule %s could not be evaluated for the device %s", rule.id, check.device_id)
-            self.failed_checks, self.last_failed = self.failed_checks + 1, self._activity.seconds()
-            return
-        if due_us is None:
-            self._timers.pop(key, None)
-        else:
-            held_us = due_us - rule.condition.for_us
-            self._timers[key] = due_us - ahead_us, Check(*key, held_us, held_us)
+            log.exception("the rule %s could not be evaluated for the device %s", *pair)
+            self.failed_checks, self.last_failed = self.failed_checks + 1, self._last_seen.seconds()
+        running = None if check.due_us or pair not in self._timers else self._timers[pair][1]
+        if timer and running:
+            first_us = min(running.first_us, timer.first_us)
+            timer = replace(running if running.due_us <= timer.due_us else timer, first_us=first_us)
+        if timer and timer != running:
+            await self._checks.save_timer(timer)
+            self._start_timer(timer, now_us)
+        elif not timer and check.due_us:
+            await self._checks.delete_timer(check)
+            del self._timers[pair]
+
+    def _start_timer(self, timer: Check, now_us: int) -> None:
+        due = self._last_seen.seconds() + (timer.due_us - now_us) / SECOND
+        self._timers[timer.rule_id, timer.device_id] = due, timer
+
+    def _repeat(self, check: Check) -> None:
+        """A good reading may have come without a mark before its replica knew of the alert."""
+        self._repeats.append((self._last_seen.seconds() + _NEWS_SECONDS, replace(check, due_us=0)))
 
     async def _close_orphans(self, rules: RuleSet) -> None:
-        firing, now_us = self._alerts.all_firing(), self._clock()
+        firing, now_us = self._alerts.all_firing(), self._last_seen.now_us()
         profiles = await self._catalog.profiles.get_many({alert.device_id for alert in firing})
 
         def closing(alert: Alert) -> Closing | None:
             rule, device = rules.current.get(alert.rule_id), profiles[alert.device_id].device
             if rule is None:
                 return "rule deleted"
-            if self._activity.of(alert.device_id).deleted_us >= alert.raised_us:
+            if alert.raised_us <= self._last_seen.of(alert.device_id).deleted_us <= now_us + self._last_seen.skew_us:
                 return "device deleted"
             if (type(rule.condition), rule.condition.metric) != (type(alert.condition), alert.condition.metric):
                 return "rule changed"
@@ -241,40 +224,11 @@ class Evaluation:
         closings = [(alert.id, partial(close, reason)) for alert in firing if (reason := closing(alert))]
         await each(closings, lambda pair: self._alerts.change(*pair))
 
-    def _is_missing_arrivals(self) -> bool:
-        if self._recovery:
-            return not self._recovery.is_done
-        return bool(self._activity.dead()) or not self._activity.snapshots
 
-    async def _recover(self, rules: RuleSet) -> None:
-        activity = self._activity
-        if self._recovery is None and self._is_missing_arrivals():
-            dead = activity.dead()
-            # A replica that logged nothing at all died within moments of the last that was heard of any.
-            logged = [one.complete_us or activity.others_seen_us for one in dead.values()]
-            device_ids = await device_ids_in(self._index, None)
-            self._recovery = Recovery(
-                list(dead), min(logged, default=None), device_ids, activity, self._recorder, self._queries, self._clock
-            )
-        if self._recovery and not self._recovery.is_done:
-            self._sweep += await self._recovery.step(rules)
-
-    async def _fold(self) -> None:
-        """Nothing is waiting, so the log entries that were read have done their work."""
-        activity, progress = self._activity, Progress(self._swept_us, list(self._timers.values()))
-        if progress != self._saved:
-            await activity.log.save_progress(progress)
-            self._saved = progress
-        recovered = set(self._recovery.replicas if self._recovery else ()) & activity.dead().keys()
-        finished = [
-            key
-            for key, one in activity.replicas.items()
-            if (one.has_stopped or key in recovered) and one.number == self._positions.get(key, 0)
-        ]
-        await activity.fold(self._positions, finished)
-        self._positions = {key: number for key, number in self._positions.items() if key in activity.replicas}
-        self._recovery, self._folded = None, activity.seconds()
-
-
-def _joined(check: Check, other: Check) -> Check:
-    return replace(check, first_us=min(check.first_us, other.first_us), last_us=max(check.last_us, other.last_us))
+def _joined(marks: Iterable[Check]) -> Iterable[Check]:
+    """One check for each rule and device. Readings by a slow clock are kept apart from the others."""
+    joined: dict[tuple[str, str, bool], Check] = {}
+    for mark in marks:
+        old = joined.get(key := (mark.rule_id, mark.device_id, mark.lag_us > 0), mark)
+        joined[key] = replace(mark, first_us=min(old.first_us, mark.first_us), last_us=max(old.last_us, mark.last_us))
+    return joined.values()

@@ -1,6 +1,9 @@
 """The open alerts, as the replica that evaluates them holds them in memory. Every change goes through the store."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
+
+from msgspec.structs import replace
 
 from sensorday.domain.alerts.alert import Alert
 from sensorday.runtime.tasks import each
@@ -16,8 +19,7 @@ class OpenAlerts:
         self.is_loaded = False
         """False after a write whose outcome is unknown."""
         self._firing: dict[tuple[str, str], Alert] = {}
-        self._last_ends: dict[str, int] = {}
-        self._has_news = False
+        self._changed_devices: set[str] = set()
         self._generation = -1
 
     def firing(self, rule_id: str, device_id: str) -> Alert | None:
@@ -26,38 +28,40 @@ class OpenAlerts:
     def all_firing(self) -> list[Alert]:
         return [alert for alert in self.by_id.values() if alert.is_firing]
 
-    async def last_end_us(self, device_id: str) -> int:
-        if device_id not in self._last_ends:
-            stored_us = await self.records.last_end_us(device_id)
-            self._last_ends[device_id] = max(stored_us, self._last_ends.get(device_id, 0))
-        return self._last_ends[device_id]
-
-    async def sync(self) -> None:
-        """Loads the alerts if memory may be wrong, and takes in those that a restore has added."""
-        generation = self.records.open_generation()
+    async def sync(self) -> list[Alert]:
+        """Loads the alerts if memory may be wrong. Takes in those that a restore has added, and gives the firing."""
+        generation, added = self.records.open_generation(), []
         if not self.is_loaded:
             ids = await self.records.open_ids()
             alerts = await self.records.get_many(ids)
             await self.records.drop_pointers(ids.keys() - {alert.id for alert in alerts})
-            await each([alert for alert in alerts if not alert.is_firing], self.records.mend_pointer)
-            self.by_id, self._firing, self._last_ends = {}, {}, {}
-            self.remember(alerts)
-            self.is_loaded, self._has_news = True, bool(ids)
+            self.by_id, self._firing = {}, {}
+            await self._take_in(alerts)
+            self.is_loaded = True
         elif generation != self._generation:
             added = await self.records.get_many((await self.records.open_ids()).keys() - self.by_id.keys())
-            if ended := [alert for alert in added if not alert.is_firing]:  # Since the backup was made.
-                self._has_news = True
-                await each(ended, self.records.mend_pointer)
-            self.remember(added)
+            await self._take_in(added)
         self._generation = generation
+        return [alert for alert in added if alert.is_firing]
 
     async def announce(self) -> None:
-        if self._has_news:
-            await self.records.announce()
-            self._has_news = False
+        if device_ids := list(self._changed_devices):
+            await self.records.announce(device_ids)
+            self._changed_devices.difference_update(device_ids)
+
+    async def _take_in(self, alerts: list[Alert]) -> None:
+        await each([alert for alert in alerts if not alert.is_firing], self.records.mend_pointer)
+        self._changed_devices.update(alert.device_id for alert in alerts)
+        for alert in alerts:
+            twin = self.firing(alert.rule_id, alert.device_id)
+            self.remember([alert])
+            if twin and alert.is_firing:  # A restore has added one to that which the store had raised itself.
+                kept, spare = sorted((alert, twin), key=lambda one: (one.since_us, one.id))
+                await self.change(kept.id, partial(_with_twin, spare))
+                await self.change(spare.id, _withdrawn_quietly)
 
     async def create(self, alert: Alert) -> None:
-        self._has_news = True
+        self._changed_devices.add(alert.device_id)
         try:
             self.remember([await self.records.create(alert)])
         except BaseException:
@@ -66,14 +70,15 @@ class OpenAlerts:
         self.raised += 1
 
     async def change(self, alert_id: str, changed: Callable[[Alert], Alert]) -> None:
-        was_firing = alert_id in self.by_id and self.by_id[alert_id].is_firing
+        before = self.by_id.get(alert_id)
         try:
             alert = await self.records.change(alert_id, changed)
         except BaseException:
             self.is_loaded = False
             raise
         if alert:
-            self._has_news |= alert.is_firing != was_firing
+            if before is None or before.until_us != alert.until_us:
+                self._changed_devices.add(alert.device_id)
             self.remember([alert])
 
     def remember(self, alerts: Iterable[Alert]) -> None:
@@ -85,8 +90,22 @@ class OpenAlerts:
                 self.by_id.pop(alert.id, None)
             if alert.until_us is None:
                 self._firing[key] = alert
-                continue
-            if key in self._firing and self._firing[key].id == alert.id:
+            elif key in self._firing and self._firing[key].id == alert.id:
                 del self._firing[key]
-            if alert.device_id in self._last_ends:
-                self._last_ends[alert.device_id] = max(self._last_ends[alert.device_id], alert.until_us)
+
+
+def _with_twin(twin: Alert, alert: Alert) -> Alert:
+    """Keeps what people and messages have added to either."""
+    notified = max(alert.notified, twin.notified, key=lambda one: one.last_us)
+    acknowledged = alert if alert.acknowledged_us else twin
+    return replace(
+        alert,
+        notes=tuple(sorted({*alert.notes, *twin.notes}, key=lambda note: note.at_us)),
+        notified=replace(notified, channels=tuple(dict.fromkeys(alert.notified.channels + twin.notified.channels))),
+        acknowledged_us=acknowledged.acknowledged_us,
+        acknowledged_by=acknowledged.acknowledged_by,
+    )
+
+
+def _withdrawn_quietly(alert: Alert) -> Alert:
+    return replace(alert.close("withdrawn", alert.since_us), notified=replace(alert.notified, finished=True))

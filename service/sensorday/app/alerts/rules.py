@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from sensorday.app.alerts.devices import device_ids_in
 from sensorday.app.alerts.history import read_history
-from sensorday.app.alerts.screen import Screen
 from sensorday.app.queries import Queries
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.alerts.alert import Alert, alert_id
@@ -49,7 +47,6 @@ class Rules:
         channels: ChannelRecords,
         queries: Queries,
         index: FleetIndex,
-        screen: Screen,
         audit: Audit,
         clock: Callable[[], int],
     ) -> None:
@@ -57,7 +54,6 @@ class Rules:
         self._channels = channels
         self._queries = queries
         self._index = index
-        self._screen = screen
         self._audit = audit
         self._clock = clock
 
@@ -80,7 +76,6 @@ class Rules:
             raise Invalid(f"there is no channel {shown(min(unknown))}; use an id from GET /v1/channels")
         rule = replace(rule, id=rule.id or "rule_" + secrets.token_hex(6), created_us=(old or rule).created_us)
         saved = await self._records.add_version(rule, rules)
-        await self._screen.refresh()
         detail = {"id": saved.id} | ({"before": json_rule(old)} if old else {}) | {"after": json_rule(saved)}
         await self._audit.record(by, "rule.update" if old else "rule.create", saved.device_id, detail)
         return saved
@@ -106,7 +101,7 @@ class Rules:
         if rule.device_id:
             listed = [view.device.device_id for view in await self._queries.views(Scope(device_id=rule.device_id))]
         else:
-            listed = await device_ids_in(self._index, rule.group)
+            listed = await self._index.device_ids(rule.group)
         device_ids = sorted(set(listed) - set(rule.excepted))
         first_id, given = after or ("", 0)
         alerts: list[Alert] = []
@@ -133,6 +128,6 @@ class Rules:
             times = frame.times[frame.rows_with(*names)] if names else frame.times
             found = gap_excursions(condition, times, end_us, view.zone)
         else:
-            found = list((await read_history(view, condition, span.start_us, span.end_us)).evaluate(end_us).excursions)
+            found = (await read_history(view, condition, span.start_us, span.end_us)).evaluate(end_us).excursions
         alerts = (new_alert(alert_id(rule.id, device_id, one.since_us), rule, device_id, one, end_us) for one in found)
         return [replace(alert, late=False) for alert in alerts][::-1]

@@ -1,5 +1,6 @@
 """Brings the alerts of one limit or state rule and one device in line with the readings in the store."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -7,82 +8,143 @@ from msgspec.structs import replace
 
 from sensorday.app.alerts.history import History, read_history
 from sensorday.app.alerts.open_alerts import OpenAlerts
-from sensorday.app.clock import ServiceClock
 from sensorday.app.device_view import DeviceView
+from sensorday.app.last_seen import LastSeen
+from sensorday.domain.activity import Activity
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.excursions import limit_excursions
 from sensorday.domain.alerts.reconcile import reconcile
 from sensorday.domain.alerts.rules import Limit, Rule, State
 from sensorday.domain.numbers import Scaled
-from sensorday.domain.ranges import TimeRange
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import CLOCK_TOLERANCE, DAY, HOUR, MINUTE
-from sensorday.storage.records.arrivals import Check
+from sensorday.domain.times import CLOCK_TOLERANCE, DAY, HOUR, MINUTE, SECOND
+from sensorday.storage.records.alert_checks import Check
 
 LOOK_BACK = 31 * DAY
-"""Readings that arrive more than this late raise no alert, and the start of an excursion is sought no further back."""
+"""The start of an excursion is sought no further back. Readings that are later than this, and older than the rule,
+raise no alert."""
 
 _MARGINS = (10 * MINUTE, 3 * HOUR, 2 * DAY, LOOK_BACK)
 
 
-class ValueCheck:
-    def __init__(self, alerts: OpenAlerts, clock: ServiceClock) -> None:
-        self._alerts = alerts
-        self._clock = clock
+@dataclass(frozen=True, slots=True)
+class _Values:
+    """The values that a check goes by."""
 
-    async def run(self, rule: Rule, view: DeviceView, check: Check, ahead_us: int) -> int | None:
-        """Gives the device's time at which a state that is being held will fire. Running it twice changes nothing.
+    view: DeviceView
+    condition: Limit | State
+    lag_us: int
+    future_us: int
+    """An arrival after this is from before the service's clock was set back."""
+    horizon_us: int
+    """No reading is dated later."""
 
-        `ahead_us` is how far the device's clock is ahead.
+    async def read(self, start_us: int, end_us: int | None = None, *, with_arrivals: bool = False) -> History:
+        end_us = self.horizon_us if end_us is None else end_us
+        exact = with_arrivals or self.lag_us > 0
+        history = await read_history(self.view, self.condition, start_us, end_us, with_arrivals=exact)
+        if self.lag_us:  # What the device sent before its clock was put back says nothing of these times.
+            return history.part(history.received - history.times >= self.lag_us // 2)
+        return history.part(np.minimum(history.times, history.received) <= self.future_us)
+
+    async def around(self, from_us: int, to_us: int) -> tuple[History, int | None]:
+        """From the last good one before `from_us` to the first resolving one after `to_us`.
+
+        Also the time of that one, or None if they go on to the newest.
         """
-        condition, now_us = rule.condition, self._clock()
+        before = after = 0
+        while True:
+            end_us = to_us + _MARGINS[after]
+            reaches_newest = end_us + 2 * DAY >= self.horizon_us or after == len(_MARGINS) - 1
+            start_us = from_us - self.condition.for_us - _MARGINS[before]
+            history = await self.read(start_us, None if reaches_newest else end_us)
+            starts = np.flatnonzero(~history.bad & (history.times < from_us))
+            ends = np.flatnonzero(history.resolving & (history.times > to_us))
+            has_start, has_end = len(starts) > 0 or before == len(_MARGINS) - 1, reaches_newest or len(ends) > 0
+            if has_start and has_end:
+                start = int(starts[-1]) if len(starts) else 0
+                if reaches_newest:
+                    return history.part(slice(start, None)), None
+                return history.part(slice(start, int(ends[0]) + 1)), int(history.times[ends[0]])
+            before, after = before + (not has_start), after + (not has_end)
+
+    async def arrivals(self, last_us: int) -> Activity:
+        """When the newest values arrived. A device may send them more rarely than it reports."""
+        for margin_us in _MARGINS:
+            history, activity = await self.read(last_us - margin_us, with_arrivals=True), Activity()
+            for second in np.unique(history.received // SECOND).tolist():
+                activity.note_arrival(second * SECOND)
+            if activity.has_all_gaps:
+                break
+        return activity
+
+
+class ValueCheck:
+    def __init__(self, alerts: OpenAlerts, last_seen: LastSeen) -> None:
+        self._alerts = alerts
+        self._last_seen = last_seen
+
+    async def run(self, rule: Rule, view: DeviceView, check: Check, now_us: int) -> tuple[bool, Check | None]:
+        """Whether an alert began, ended or moved, and the timer that a pending excursion needs.
+
+        Running it twice changes nothing.
+        """
+        condition, device_id = rule.condition, check.device_id
         assert isinstance(condition, Limit | State)
-        # By the time that is certain, or a clock that wrongly jumped ahead would make every reading too late.
-        first_us, last_us = max(check.first_us, self._clock.certain() - LOOK_BACK), check.last_us
+        oldest_us = min(now_us - check.lag_us - LOOK_BACK, rule.created_us)
+        first_us, last_us = max(check.first_us, check.last_us - 2 * LOOK_BACK, oldest_us), check.last_us
         if first_us > last_us or not await view.metrics([condition.metric]):
-            return None
-        # Once a device's clock is right, what it sent earlier with times far ahead must not count as its latest word.
-        horizon_us = max(last_us, now_us + ahead_us) + CLOCK_TOLERANCE
-        firing = self._alerts.firing(rule.id, check.device_id)
+            return False, None
+        horizon_us = max(last_us, now_us - check.lag_us + DAY) + CLOCK_TOLERANCE
+        values = _Values(view, condition, check.lag_us, now_us + self._last_seen.skew_us, horizon_us)
+        firing = self._alerts.firing(rule.id, device_id)
         if firing and firing.condition == condition and firing.fired_us < first_us:
-            history = await read_history(view, condition, first_us, horizon_us)
+            history = await values.read(first_us)
             if not history.resolving.any():
                 await self._update_peak(firing, history)
-                return None
+                return False, None
 
-        known = await self._stored(rule, check.device_id, first_us)
+        known = await self._stored(rule, device_id, first_us)
         touched = [alert for alert in known if not alert.closed and alert.touches(first_us, last_us)]
         from_us = min([first_us, *(alert.since_us for alert in touched)])
         to_us = max([last_us, *(alert.until_us or horizon_us for alert in touched)])
-        history, end_us = await _surroundings(view, condition, from_us, to_us, horizon_us)
+        history, end_us = await values.around(from_us, to_us)
         start_us = min([from_us, *history.times[:1].tolist()])
         if start_us < first_us:
-            known = await self._stored(rule, check.device_id, start_us)
+            known = await self._stored(rule, device_id, start_us)
         stored = [alert for alert in known if alert.touches(start_us, end_us)]
 
-        found = history.evaluate(now_us + ahead_us)
-        raised, changed = reconcile(rule, check.device_id, found, stored, (first_us, last_us), now_us)
+        lead_us = max([0, *(history.times[-1:] - history.received[-1:]).tolist()]) - check.lag_us
+        found, timer = history.evaluate(now_us + lead_us), None
+        if pending := found.pending:
+            due_us = pending.fired_us - lead_us
+            if due_us <= now_us and pending.last_value_us is not None:
+                due_us = await self._overdue_us(values, pending.last_value_us, now_us)
+            if due_us <= now_us:
+                found.excursions.append(pending)
+            else:
+                timer = Check(rule.id, device_id, pending.since_us, pending.since_us, check.lag_us, due_us)
+        arrived = first_us, last_us
+        raised, changed = reconcile(rule, device_id, found, stored, arrived, self._last_seen.now_us())
         for alert in raised:
-            is_split_off = any(one.touches(alert.since_us, alert.until_us) and not one.closed for one in stored)
-            if (
-                check.arrived_after_us is None
-                or is_split_off
-                or await _arrived_after(
-                    view, alert.since_us, alert.until_us or alert.raised_us + 2 * DAY, check.arrived_after_us
-                )
-            ):
-                await self._alerts.create(alert)
-        if firing and firing.condition == condition and not await _has_good_news(view, firing, history, check):
-            changed = [alert for alert in changed if alert.id != firing.id or alert.is_firing]
+            await self._alerts.create(alert)
         for alert in changed:
             await self._alerts.change(alert.id, partial(_with_findings, alert))
-        return found.due_us
+        return bool(raised or changed), timer
+
+    async def _overdue_us(self, values: _Values, last_value_us: int, now_us: int) -> int:
+        """When the next value is overdue or, while an outage excuses it, when to look again."""
+        device, arrivals = values.view.device, await values.arrivals(last_value_us)
+        wait_us = arrivals.overdue_after_us(device.settings.reports_every_us)
+        activity, complete_us = self._last_seen.of(device.device_id), self._last_seen.complete_us()
+        arrival_us = min(arrivals.arrival_us, activity.arrival_us or now_us)
+        if self._last_seen.is_up_to_date() and self._last_seen.is_silent(activity, arrival_us, complete_us, wait_us):
+            return now_us
+        late_us = now_us - arrival_us - wait_us
+        return now_us + (-late_us if late_us < 0 else min(late_us + SECOND, wait_us // 4))
 
     async def _stored(self, rule: Rule, device_id: str, start_us: int) -> list[Alert]:
         """The rule's alerts for the device that are firing, or may have ended at `start_us` or later."""
-        firing = self._alerts.firing(rule.id, device_id)
-        has_ended = await self._alerts.last_end_us(device_id) >= start_us
-        ids = await self._alerts.records.ended_ids(device_id, start_us) if has_ended else []
+        firing, ids = self._alerts.firing(rule.id, device_id), await self._alerts.records.ended_ids(device_id, start_us)
         alerts = await self._alerts.records.get_many([*ids, firing.id] if firing else ids)
         self._alerts.remember(alerts)
         return [alert for alert in alerts if alert.rule_id == rule.id]
@@ -97,30 +159,6 @@ class ValueCheck:
                     await self._alerts.change(alert.id, partial(replace, peak=peak))
 
 
-async def _surroundings(
-    view: DeviceView, condition: Limit | State, from_us: int, to_us: int, horizon_us: int
-) -> tuple[History, int | None]:
-    """The readings from the last good one before `from_us` to the first resolving one after `to_us`.
-
-    Also the time of that one, or None if the readings go on to the newest.
-    """
-    before = after = 0
-    while True:
-        end_us = to_us + _MARGINS[after]
-        reaches_newest = end_us + DAY + HOUR >= horizon_us or after == len(_MARGINS) - 1
-        start_us = from_us - condition.for_us - _MARGINS[before]
-        history = await read_history(view, condition, start_us, horizon_us if reaches_newest else end_us)
-        starts = np.flatnonzero(~history.bad & (history.times < from_us))
-        ends = np.flatnonzero(history.resolving & (history.times > to_us))
-        has_start, has_end = len(starts) > 0 or before == len(_MARGINS) - 1, reaches_newest or len(ends) > 0
-        if has_start and has_end:
-            start = int(starts[-1]) if len(starts) else 0
-            if reaches_newest:
-                return history.part(start, None), None
-            return history.part(start, int(ends[0]) + 1), int(history.times[ends[0]])
-        before, after = before + (not has_start), after + (not has_end)
-
-
 def _with_findings(found: Alert, current: Alert) -> Alert:
     """Takes what the readings decide from `found`, and what people and messages have added meanwhile from `current`."""
     if found.is_firing and not current.is_firing:
@@ -132,26 +170,3 @@ def _with_findings(found: Alert, current: Alert) -> Alert:
         notes=current.notes,
         notified=current.notified if current.notified.rounds else found.notified,
     )
-
-
-async def _has_good_news(view: DeviceView, firing: Alert, history: History, check: Check) -> bool:
-    """Whether a good reading follows the alert's start or, from a clock that was put back, has just arrived.
-
-    Otherwise its bad readings are merely out of sight: deleted, or dated ahead of the clock.
-    """
-    good = history.times[history.resolving]
-    if (good >= firing.since_us).any():
-        return True
-    good = good[(good >= check.first_us) & (good <= check.last_us)]
-    if not len(good) or check.arrived_after_us is None:
-        return len(good) > 0
-    return await _arrived_after(view, int(good[-1]), int(good[-1]), max(check.arrived_after_us, firing.raised_us))
-
-
-async def _arrived_after(view: DeviceView, first_us: int, last_us: int, after_us: int) -> bool:
-    """Whether any reading from `first_us` to `last_us` arrived since then."""
-    span = TimeRange(first_us, last_us + 1, view.zone)
-    async for readings in view.stream(Selection(view.device.device_id, span, descending=True)):
-        if any(reading.received_us >= after_us for reading in readings):
-            return True
-    return False

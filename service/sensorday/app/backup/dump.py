@@ -37,8 +37,8 @@ from sensorday.storage.layout import (
 )
 from sensorday.storage.ports import Attributes, Table
 from sensorday.storage.records.alerts import ALERTS, OPEN_ALERTS
-from sensorday.storage.records.arrivals import backup_items
 from sensorday.storage.records.groups import GROUPS, stored_group
+from sensorday.storage.records.last_seen import backup_items
 from sensorday.storage.records.outbox import Outbox
 from sensorday.storage.records.partitions import DEVICE_PARTITIONS, SHARED_PARTITIONS
 
@@ -66,8 +66,8 @@ async def dump(app: Application, missing: list[str]) -> AsyncIterator[Record]:
             for item_record in await _as_delivered(table, records, missing) if pk == ALERTS else records:
                 yield item_record
     with _noting("last arrivals", missing):
-        await with_retries(app.alerting.activity.refresh)
-    for arrivals in backup_items(app.alerting.activity.devices):
+        await with_retries(app.last_seen.refresh)
+    for arrivals in backup_items(app.last_seen.devices):
         yield ItemRecord(*arrivals)
     async for device_id, device in rows_of(DEVICES):
         # Another replica may have stored readings since a device was deleted, so those are looked for all the same.

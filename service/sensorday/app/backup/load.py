@@ -34,8 +34,8 @@ from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, item_reading, key_time, problems_pk
 from sensorday.storage.ports import Attributes, Item
-from sensorday.storage.records.arrivals import RESTORED_ARRIVALS, backup_items
 from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
+from sensorday.storage.records.last_seen import RESTORED_ARRIVALS, backup_items
 from sensorday.storage.records.settings import metric_fields
 
 RESTORE_PATH = "/internal/restore"

@@ -50,6 +50,8 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True):
     peak: Value | None = None
     late: bool = False
     """It was over before anyone could be told."""
+    last_value_us: int | None = None
+    """Set if it fired because the reading after the one at this time was overdue."""
     closed: Closing | None = None
     acknowledged_us: int | None = None
     acknowledged_by: str | None = None

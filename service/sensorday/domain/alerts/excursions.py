@@ -4,19 +4,20 @@ Nothing that precedes a reading which resolves an excursion has any bearing on w
 begin at any such reading, and the evaluator needs no state beside them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from math import ceil, floor
 
 import numpy as np
 import numpy.typing as npt
+from msgspec import structs
 
 from sensorday.domain.alerts.hours import Hours
 from sensorday.domain.alerts.rules import Limit, Silence, State
 from sensorday.domain.frames import Integers
-from sensorday.domain.numbers import fraction, smallest
+from sensorday.domain.numbers import Scaled, fraction, smallest
 from sensorday.domain.readings import Value
-from sensorday.domain.times import DAY
+from sensorday.domain.times import DAY, EARLIEST, LATEST
 
 Flags = npt.NDArray[np.bool_]
 
@@ -31,6 +32,8 @@ class Excursion:
     """The reading that resolved it. None: it goes on."""
     peak: Value | None
     """The value farthest outside the limit, or the state. None for a silence."""
+    last_value_us: int | None = None
+    """Set if no reading shows that it lasted: the time of the last."""
 
 
 def outside(limit: Limit, units: Integers, scale: int, *, to_resolve: bool = False) -> Flags:
@@ -75,25 +78,39 @@ def limit_excursions(limit: Limit, times: Integers, units: Integers, scale: int,
     return found
 
 
+def pending_excursion(limit: Limit, times: Integers, units: Integers, scale: int, zone: tzinfo) -> Excursion | None:
+    """The excursion that the newest readings make if the value stays bad, for readings that end in none."""
+    window = (EARLIEST, LATEST)
+    if limit.hours and len(times):
+        window = next(limit.hours.windows(int(times[-1]), int(times[-1]), zone), (LATEST, LATEST))
+    start = times.searchsorted(window[0])
+    at_once = structs.replace(limit, for_us=0, hysteresis=Scaled(0, 0), hours=None)
+    for last in limit_excursions(at_once, times[start:], units[start:], scale)[-1:]:
+        if last.until_us is None and last.since_us + limit.for_us < window[1]:
+            return replace(last, fired_us=last.since_us + limit.for_us, last_value_us=int(times[-1]))
+    return None
+
+
 def state_excursions(
     state: State, times: Integers, matches: Flags, now_us: int, zone: tzinfo = UTC
-) -> tuple[list[Excursion], int | None]:
-    """The excursions of a state, oldest first, and when one will fire if no other value comes.
+) -> tuple[list[Excursion], Excursion | None]:
+    """The excursions of a state, oldest first, and the one that will fire if no other value comes.
 
     `matches` says which of the readings at ascending `times` have the rule's value.
     """
     edges = np.flatnonzero(np.diff(matches, prepend=False, append=False)).tolist()
-    found, due_us = [], None
+    found, pending = [], None
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         until_us = int(times[end]) if end < len(times) else None
         since_us = _first_lasting(state, int(times[start]), until_us, zone)
         if since_us is None:
             continue
-        if until_us is None and since_us + state.for_us > max(now_us, int(times[-1])):
-            due_us = since_us + state.for_us
+        excursion = Excursion(since_us, since_us + state.for_us, until_us, state.equals)
+        if until_us is None and excursion.fired_us > max(now_us, int(times[-1])):
+            pending = excursion
         else:
-            found.append(Excursion(since_us, since_us + state.for_us, until_us, state.equals))
-    return found, due_us
+            found.append(excursion)
+    return found, pending
 
 
 def gap_excursions(silence: Silence, times: Integers, now_us: int, zone: tzinfo = UTC) -> list[Excursion]:

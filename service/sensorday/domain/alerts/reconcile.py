@@ -7,9 +7,10 @@ from itertools import count
 from msgspec.structs import replace
 
 from sensorday.domain.alerts.alert import Alert, Notified, alert_id
-from sensorday.domain.alerts.excursions import Excursion
-from sensorday.domain.alerts.rules import Rule
+from sensorday.domain.alerts.excursions import Excursion, Flags
+from sensorday.domain.alerts.rules import Limit, Rule
 from sensorday.domain.frames import Integers
+from sensorday.domain.numbers import Scaled
 from sensorday.domain.times import DAY, MINUTE
 
 LATE_TOLD_FOR = DAY
@@ -17,35 +18,39 @@ LATE_TOLD_FOR = DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Evaluation:
+class Findings:
     """What a stretch of one device's readings holds for one rule."""
 
-    excursions: Sequence[Excursion]
+    excursions: list[Excursion]
+    pending: Excursion | None
+    """The one that the newest readings begin, and that has not yet lasted for the rule's `for`."""
     times: Integers
-    resolving_times: Integers
-    """The times of those readings that would resolve an alert."""
-    due_us: int | None = None
-    """When a state that is being held will fire."""
+    bad: Flags
+    resolving: Flags
 
 
 def reconcile(
-    rule: Rule, device_id: str, found: Evaluation, stored: Sequence[Alert], arrived: tuple[int, int], now_us: int
+    rule: Rule, device_id: str, found: Findings, stored: Sequence[Alert], arrived: tuple[int, int], now_us: int
 ) -> tuple[list[Alert], list[Alert]]:
     """The alerts to raise, and the stored ones as they should be. Stored in that order, a repeat mends a crash.
 
-    `arrived` is the first and last time of the readings that have come. Excursions elsewhere are left alone: they are
-    from imports, or from before the rule.
+    `arrived` is the first and last time of the readings that have come. Excursions that ended elsewhere are left
+    alone: they are from imports, or from before the rule.
     """
     start_us, end_us = arrived
-    affected = [alert for alert in stored if not alert.closed and (alert.is_firing or alert.touches(start_us, end_us))]
-    unmatched, matches = _match(found.excursions, [alert for alert in stored if not alert.closed])
+    standing = [alert for alert in stored if not alert.closed]
+    unmatched, matches = _match(found.excursions, standing)
+
+    def is_touched(one: Alert | Excursion | None) -> bool:
+        return one is not None and (one.until_us is None or (one.since_us <= end_us and one.until_us >= start_us))
+
+    affected = [alert for alert in standing if is_touched(alert) or is_touched(matches.get(alert.id))]
 
     raised: list[Alert] = []
     taken = {alert.id for alert in stored}
     for excursion in unmatched:
         since_us, until_us = excursion.since_us, excursion.until_us
-        is_new = since_us <= end_us and (until_us is None or until_us >= start_us)
-        if is_new or any(alert.touches(since_us, until_us) for alert in affected):
+        if is_touched(excursion) or any(alert.touches(since_us, until_us) for alert in affected):
             ids = (alert_id(rule.id, device_id, since_us, number) for number in count())
             raised.append(new_alert(next(one for one in ids if one not in taken), rule, device_id, excursion, now_us))
             taken.add(raised[-1].id)
@@ -54,8 +59,10 @@ def reconcile(
     for alert in affected:
         if not alert.is_firing and alert.condition != rule.condition:
             continue  # History stays as the rule of its day judged it.
-        match = matches.get(alert.id)
-        wanted = _follow(alert, rule, match, now_us) if match else _without_excursion(alert, rule, found, now_us)
+        if match := matches.get(alert.id):
+            wanted = _follow(alert, rule, match, found, now_us)
+        else:
+            wanted = _without_excursion(alert, rule, found, arrived, now_us)
         if wanted != alert:
             changed.append(wanted)
     return raised, changed
@@ -75,6 +82,7 @@ def new_alert(new_id: str, rule: Rule, device_id: str, excursion: Excursion, now
         until_us=until_us,
         peak=excursion.peak,
         late=until_us is not None,
+        last_value_us=excursion.last_value_us,
         notified=Notified(finished=until_us is not None and now_us - until_us > LATE_TOLD_FOR),
     )
 
@@ -92,15 +100,22 @@ def _match(excursions: Sequence[Excursion], alerts: Sequence[Alert]) -> tuple[li
             matches[alert.id] = left.pop(alert.since_us)
     for alert in alerts:
         if alert.id not in matches:
+            # What was dated ahead of the clock counts at its arrival once the device's clock is put back.
+            span = replace(alert, since_us=min(alert.since_us, alert.raised_us)) if alert.is_firing else alert
             for one in left.values():
-                if one.until_us is not None and alert.touches(one.since_us, one.until_us):
+                if one.until_us is not None and span.touches(one.since_us, one.until_us):
                     matches[alert.id] = left.pop(one.since_us)
                     break
     return list(left.values()), matches
 
 
-def _follow(alert: Alert, rule: Rule, excursion: Excursion, now_us: int) -> Alert:
-    until_us = excursion.until_us
+def _follow(alert: Alert, rule: Rule, excursion: Excursion, found: Findings, now_us: int) -> Alert:
+    until_us, since_us, fired_us, peak = excursion.until_us, excursion.since_us, excursion.fired_us, excursion.peak
+    if alert.since_us < since_us == found.times[0] and alert.condition == rule.condition:
+        # Its first readings are out of sight: deleted, too old, or not restored yet.
+        since_us, fired_us = alert.since_us, alert.fired_us
+        if isinstance(alert.condition, Limit) and isinstance(peak, Scaled) and isinstance(alert.peak, Scaled):
+            peak = max(alert.peak, peak, key=alert.condition.excess)
     # A logger that uploads its buffer in several requests raises an alert with one and ends it with the next.
     was_over = (
         alert.is_firing and not alert.notified.rounds and until_us is not None and until_us < alert.raised_us - MINUTE
@@ -110,26 +125,33 @@ def _follow(alert: Alert, rule: Rule, excursion: Excursion, now_us: int) -> Aler
         alert,
         rule_name=rule.name,
         condition=rule.condition,
-        since_us=excursion.since_us,
-        fired_us=excursion.fired_us,
+        since_us=since_us,
+        fired_us=fired_us,
         until_us=until_us,
-        peak=excursion.peak,
+        peak=peak,
+        last_value_us=excursion.last_value_us,
         late=alert.late or was_over,
         notified=Notified(finished=True) if is_stale else alert.notified,
     )
 
 
-def _without_excursion(alert: Alert, rule: Rule, found: Evaluation, now_us: int) -> Alert:
-    """Only a good reading ends an alert. One whose bad readings were deleted, or have just stopped, stays as it is."""
-    has_its_readings = alert.since_us in found.times and alert.condition == rule.condition
-    if not alert.is_firing:
-        return alert.close("withdrawn", now_us) if has_its_readings else alert
-    good = found.resolving_times
-    if not len(good) or good[-1] != found.times[-1]:
-        return alert
+def _without_excursion(alert: Alert, rule: Rule, found: Findings, arrived: tuple[int, int], now_us: int) -> Alert:
+    """An alert whose bad readings were deleted, or have just stopped, stays as it is until a good reading comes."""
+    times = found.times
+    is_disproved = alert.since_us in times
     if alert.condition != rule.condition:
-        return alert.close("rule changed", now_us)
-    # A device whose clock was put back sends its good readings with times before the alert's.
-    later = good[good > alert.since_us]
-    ended = replace(alert, until_us=int(later[0]) if len(later) else alert.since_us)
-    return ended.close("withdrawn", now_us) if has_its_readings else ended
+        if is_disproved:
+            return alert.close("rule changed", now_us)
+    elif alert.last_value_us is not None:  # It stands unless readings turn up for the time in which none came.
+        meanwhile = (times >= alert.since_us) & (times < alert.raised_us)
+        is_disproved &= bool((meanwhile & (~found.bad | (times > alert.last_value_us))).any())
+    if alert.is_firing:
+        if not len(times) or not found.resolving[-1]:
+            return alert
+        good = times[found.resolving]
+        later = good[good >= alert.since_us]
+        # A device whose clock was put back sends its good readings with times before the alert's.
+        if not len(later) and not arrived[0] <= good[-1] <= arrived[1]:
+            return alert
+        alert = replace(alert, until_us=int(later[0]) if len(later) else alert.since_us)
+    return alert.close("withdrawn", now_us) if is_disproved else alert

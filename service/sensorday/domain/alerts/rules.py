@@ -1,13 +1,18 @@
 """An alert rule: which devices, what condition, and whom to tell."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 
 import msgspec
 
 from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.alerts.hours import Hours
-from sensorday.domain.numbers import Scaled, fraction
+from sensorday.domain.errors import Invalid
+from sensorday.domain.numbers import Scaled, fraction, parse_number
+from sensorday.domain.readings import Value
+
+_STATE_WORDS = {"true": 1, "on": 1, "yes": 1, "false": 0, "off": 0, "no": 0}
 
 
 class Limit(msgspec.Struct, frozen=True, tag="limit"):
@@ -28,12 +33,29 @@ class Limit(msgspec.Struct, frozen=True, tag="limit"):
 
 
 class State(msgspec.Struct, frozen=True, tag="state"):
-    """A boolean or a text must not be `equals`. A value holds until the next."""
+    """A value must not be `equals`. A value holds until the next."""
 
     metric: str
     equals: bool | str
     for_us: int = 0
     hours: Hours | None = None
+
+    def can_judge(self, value: Value) -> bool:
+        """Whether a device that sends this value seems to tell its states in the same terms as the rule."""
+        wanted, sent = as_state(self.equals), as_state(value)
+        if isinstance(self.equals, bool):
+            return sent in (0, 1)
+        return isinstance(value, str) or not isinstance(wanted, str)
+
+
+def as_state(value: Value) -> Fraction | int | str:
+    """Equal for values that tell the same state: text in any case, a number in any spelling, and true, 1 and "ON"."""
+    if not isinstance(value, str):
+        return fraction(value) if isinstance(value, Scaled) else int(value)
+    text = value.strip().casefold()
+    with suppress(Invalid):
+        return fraction(parse_number(text))
+    return _STATE_WORDS.get(text, text)
 
 
 class Silence(msgspec.Struct, frozen=True, tag="silence"):
@@ -95,6 +117,11 @@ class RuleSet:
         self.current = {rule.id: rule for rule in {rule.id: rule for rule in versions}.values() if not rule.deleted}
         self.silence_since_us: dict[str | None, int] = {}
         """For each metric that a silence rule names, or None, since when one has without a break."""
+        silences = (rule for rule in self.current.values() if isinstance(rule.condition, Silence))
+        self.metric_silences = list(
+            {rule.condition.metric: rule for rule in silences if rule.condition.metric}.values()
+        )
+        """One rule for each of those metrics."""
         self._by_scope: dict[tuple[str | None, str | None], list[Rule]] = {}
         for rule in self.current.values():
             self._by_scope.setdefault((rule.device_id, rule.group), []).append(rule)

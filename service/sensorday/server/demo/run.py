@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import httpx
 
-from sensorday.app.activity import FleetActivity
+from sensorday.app.last_seen import LastSeen
 from sensorday.domain.times import parse_zone, to_us
 from sensorday.server.demo.camera import draw_greenhouse
 from sensorday.server.demo.fleet import FLEET, RULE, SimulatedDevice
@@ -22,7 +22,7 @@ _LIVE_STEPS_A_PICTURE = 24
 _log = logging.getLogger(__name__)
 
 
-async def run_demo(url: str, token: str, seeded: Callable[[], None], activity: FleetActivity) -> None:
+async def run_demo(url: str, token: str, seeded: Callable[[], None], last_seen: LastSeen) -> None:
     """Posts a week of history, calls `seeded`, then posts live readings and pictures until cancelled."""
     headers = {"Authorization": f"Bearer {token}"}
     # The service is this very process, so a proxy from the environment could only be in the way.
@@ -37,7 +37,7 @@ async def run_demo(url: str, token: str, seeded: Callable[[], None], activity: F
             for device in FLEET:
                 await _seed(client, device, zone_name, now)
                 if device.silent_for:  # Its history has only just arrived, so its last arrival is simulated too.
-                    activity.of(device.device_id).arrival_us = to_us(now - device.silent_for)
+                    last_seen.change(device.device_id).arrival_us = to_us(now - device.silent_for)
         finally:
             logging.disable(logging.NOTSET)
         seeded()

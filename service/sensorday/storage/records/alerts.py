@@ -11,6 +11,8 @@ import msgspec
 
 from sensorday.domain.alerts.alert import Alert, id_prefix
 from sensorday.domain.errors import Unavailable
+from sensorday.domain.times import EARLIEST, LATEST, SECOND
+from sensorday.runtime.tasks import each
 from sensorday.storage.conditions import Not, Test, exists
 from sensorday.storage.layout import read_all, walk
 from sensorday.storage.ports import Attributes, Change, Table
@@ -31,6 +33,7 @@ class AlertRecords:
         self._table = table
         self._changes = changes
         self._firing = RecordCache(changes, self._load_firing)
+        self._ends = RecordCache(changes, self._load_ends)
 
     async def get(self, alert_id: str) -> Alert | None:
         """`alert_id` may be any text."""
@@ -56,10 +59,10 @@ class AlertRecords:
         low, high = (None, None) if start_us is None else (id_prefix(start_us), ":")
         return [key.partition("#")[2] for key, _ in await read_all(self._table, device_id + ENDED_ALERTS, low, high)]
 
-    async def last_end_us(self, device_id: str) -> int:
-        """No alert of the device has ended later than this."""
-        page = await self._table.query(device_id + ENDED_ALERTS, limit=1, descending=True)
-        return int(page.rows[0][1]["until"]) + 10**6 if page.rows else 0  # The keys are only good to the second.
+    async def ends_us(self, device_ids: Collection[str]) -> dict[str, int]:
+        """For each device, a time after which none of its alerts ends. From caches, so a moment behind."""
+        firing, ends = await self.firing_devices(), await self._ends.get_many(one + ENDED_ALERTS for one in device_ids)
+        return {one: LATEST if one in firing else ends[one + ENDED_ALERTS] for one in device_ids}
 
     async def firing_devices(self) -> frozenset[str]:
         return await self._firing.get(OPEN_ALERTS)
@@ -68,9 +71,9 @@ class AlertRecords:
         """Rises when the set of open alerts may have changed."""
         return self._changes.generation(OPEN_ALERTS)
 
-    async def announce(self) -> None:
-        """Call after alerts have begun or ended, for every replica's `firing_devices`."""
-        await self._changes.announce([OPEN_ALERTS])
+    async def announce(self, device_ids: Iterable[str]) -> None:
+        """Call after these devices' alerts have begun or ended, for every replica's caches."""
+        await self._changes.announce([OPEN_ALERTS, *(one + ENDED_ALERTS for one in device_ids)])
 
     async def create(self, alert: Alert) -> Alert:
         """Gives the alert that is stored under its id, which another replica may have raised first."""
@@ -119,6 +122,13 @@ class AlertRecords:
         if old and (old.is_open, old.is_firing) != (new.is_open, new.is_firing):
             await self.mend_pointer(new)
         return True
+
+    async def _load_ends(self, partitions: Collection[str]) -> dict[str, int]:
+        async def last_end_us(partition: str) -> int:
+            page = await self._table.query(partition, limit=1, descending=True)
+            return int(page.rows[0][1]["until"]) + SECOND if page.rows else EARLIEST  # Keys are good to the second.
+
+        return dict(zip(partitions, await each(partitions, last_end_us), strict=True))
 
     async def _load_firing(self, _: Collection[str]) -> dict[str, frozenset[str]]:
         rows = await read_all(self._table, OPEN_ALERTS)

@@ -43,6 +43,15 @@ class FleetIndex:
         devices = [item_device(key, items[DEVICES, key]) for _, key in taken if (DEVICES, key) in items]
         return devices, taken[-1] if taken and (more or len(positions) > count) else None
 
+    async def device_ids(self, group: str | None) -> list[str]:
+        """Those of a group, or of the whole fleet, in order."""
+        found, after = list[str](), None
+        while True:
+            devices, after = await self.page(group, by_seen=False, descending=False, count=1000, after=after)
+            found += (device.device_id for device in devices if device.exists)
+            if after is None:
+                return found
+
     async def seen_keys(self, group: str | None) -> dict[str, str]:
         """Each device's sort key in the order of newest readings, by its id."""
         index, keys, after = FLEET_BY_SEEN if group is None else GROUP_BY_SEEN, dict[str, str](), None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import groupby
 
-from sensorday.domain.imports import Import, ImportState
+from sensorday.domain.imports import ARRIVALS, Import, ImportState
 from sensorday.storage.conditions import Test, exists
 from sensorday.storage.ports import Attributes, Change, Row, Table
 
@@ -47,6 +47,11 @@ class ImportRecords:
     async def get(self, import_id: str) -> Import | None:
         item = await self._table.get(IMPORTS, import_id)
         return None if item is None else _import(import_id, item)
+
+    async def gave_arrival(self, arrival_us: int) -> bool:
+        """Whether this is an arrival time that some import kept for its readings. An id begins with the start."""
+        page = await self._table.query(IMPORTS, f"{arrival_us - ARRIVALS + 1:013x}", f"{arrival_us:013x}g", limit=1)
+        return bool(page.rows)
 
     async def page(self, limit: int, after: str | None, *, newest_first: bool) -> tuple[list[Import], str | None]:
         page = await self._table.query(IMPORTS, limit=limit, after=after, descending=newest_first)

@@ -4,11 +4,12 @@ A new kind of record is in backups once its partition is listed here. A restore 
 and sort key as changed.
 """
 
+from sensorday.storage.records.alert_checks import ALERT_CHECKS
 from sensorday.storage.records.alerts import ALERTS, ENDED_ALERTS, OPEN_ALERTS
-from sensorday.storage.records.arrivals import RESTORED_ARRIVALS
 from sensorday.storage.records.audit import AUDIT
 from sensorday.storage.records.channels import CHANNELS
 from sensorday.storage.records.imports import IMPORT_DEVICES, IMPORTS
+from sensorday.storage.records.last_seen import RESTORED_ARRIVALS
 from sensorday.storage.records.mutes import MUTES
 from sensorday.storage.records.picture_months import PICTURE_MONTHS
 from sensorday.storage.records.rules import RULES
@@ -22,6 +23,7 @@ SHARED_PARTITIONS: tuple[str, ...] = (
     MUTES,
     ALERTS,
     OPEN_ALERTS,
+    ALERT_CHECKS,
     RESTORED_ARRIVALS,
 )
 """Whole partition keys, such as `#rules`."""

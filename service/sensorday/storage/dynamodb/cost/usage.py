@@ -119,7 +119,7 @@ def daily_usage(load: Workload) -> Usage:
         image_bytes=each * images * load.image_bytes,
         expiry_writes=each * (expiry.writes + pictures.writes),
         expiry_reads=each * (expiry.reads + pictures.reads),
-        alert_writes=alerting.log_writes + alerting.lease_writes,
+        alert_writes=alerting.map_writes + alerting.lease_writes,
         # The jobs look for changes in the seconds in which no request does.
         alert_reads=alerting.reads + load.replicas * DAY_SECONDS - polls,
     )
