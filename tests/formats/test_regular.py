@@ -9,14 +9,13 @@ import pytest
 
 from sensorday.app import ingest
 from sensorday.app.sender import Sender
-from sensorday.app.single_ingest import single_write
+from sensorday.app.shortcuts import single_write
 from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Invalid
 from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.ranges import all_time
-from sensorday.domain.readings import Draft
-from sensorday.domain.regular import RegularBatch
+from sensorday.domain.readings import Draft, RegularBatch
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time
 from sensorday.formats.json_readings import read_readings
 from sensorday.formats.line_protocol import DEVICE_TAGS, read_body, read_lines

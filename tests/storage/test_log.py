@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 
-from sensorday.domain.regular import RegularBatch
+from sensorday.domain.readings import RegularBatch
 from sensorday.storage.columns.batches import ColumnRequest
 from sensorday.storage.sqlite.log import Entry, decode_entries, metric_names_in, new_entries
 

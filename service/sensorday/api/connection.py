@@ -182,7 +182,7 @@ class Connection(HttpToolsProtocol):
 
     def _encode(self, response: Response) -> bytes:
         headers = b"\r\n".join(map(b": ".join, self.server_state.default_headers + response.raw_headers))
-        return b"%b%b\r\n\r\n%b" % (_STATUS_LINES[response.status_code], headers, response.body)
+        return b"".join((_STATUS_LINES[response.status_code], headers, b"\r\n\r\n", response.body))
 
     def _check_unfinished_head(self) -> None:
         if self._framing_bytes > _MAX_HEAD_BYTES or (self.headers and len(self.headers) > _MAX_HEADERS):

@@ -11,10 +11,10 @@ from sensorday.api.service import service_of
 from sensorday.api.signing import signature
 from sensorday.app.application import Application
 from sensorday.domain.images import StoredImage
+from sensorday.domain.names import device_path
 from sensorday.domain.readings import Reading
 from sensorday.domain.times import SECOND, format_time
 from sensorday.formats.export import json_reading
-from sensorday.formats.paths import device_path
 
 THUMBNAIL = "/thumbnail"
 """Follows a picture's key in the path of its thumbnail."""

@@ -9,8 +9,7 @@ from starlette.responses import Response
 
 from sensorday.api.bodies import read_body
 from sensorday.api.service import bearer_token, service_of
-from sensorday.app.admission import admit
-from sensorday.app.sender import Sender
+from sensorday.app.sender import Sender, admit
 from sensorday.domain.access import Scope
 from sensorday.domain.errors import Forbidden, Invalid, shown
 from sensorday.domain.names import check_device_id

@@ -10,15 +10,13 @@ from time import monotonic
 import msgspec
 from msgspec.structs import replace
 
-from sensorday.app.admission import admit
 from sensorday.app.clock import ServiceClock
 from sensorday.app.disk import PICTURES_REFUSED, DiskWatch
 from sensorday.app.picture_admission import PictureAdmission
 from sensorday.app.queries import Queries
-from sensorday.app.regular_ingest import RegularSubmission
 from sensorday.app.replays import mark_replays
-from sensorday.app.sender import Sender
-from sensorday.app.single_ingest import single_write
+from sensorday.app.sender import Sender, admit
+from sensorday.app.shortcuts import regular_writes, single_write
 from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
 from sensorday.domain.access import WHOLE_FLEET
@@ -26,8 +24,7 @@ from sensorday.domain.arrival import Arrivals, Timing
 from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.problems import Kind
-from sensorday.domain.readings import Draft, Note, Reading, Rejection, Verdict
-from sensorday.domain.regular import RegularBatch
+from sensorday.domain.readings import Draft, Note, Reading, RegularBatch, Rejection, Verdict
 from sensorday.domain.slow_clocks import MIN_LAG, SlowClocks
 from sensorday.formats.images import check_whole
 from sensorday.runtime.tasks import each
@@ -120,9 +117,7 @@ class Ingest:
         for part, is_full in _slices(entries, submission.verdict):
             if part:
                 await self._find_devices(submission, {draft.device_id for _, draft in part})
-                if buckets := submission.unclaimed_buckets(part):
-                    claims = [(submission.profiles[device_id].device, bucket) for device_id, bucket in buckets.items()]
-                    await each(claims, lambda claim: self._catalog.claim_bucket(*claim))
+                await self._claim_buckets(submission, [(draft.device_id, draft.bucket) for _, draft in part])
                 part = await self._without_broken_pictures(part, submission)
                 part = await self._without_repeated_states(part, submission)
                 timing.reserve(len(submission.verdict.data_ids), self._clock())
@@ -181,22 +176,26 @@ class Ingest:
 
     async def _store_regular(self, regular: RegularBatch, submission: Submission) -> bool:
         """False, with no reading stored, if the batch has to take the general path."""
-        sender = submission.sender
         await self._find_devices(submission, regular.devices)
         if len(submission.device_ids) < len(regular.devices):
             return False
-        if bucket := regular.bucket:
-            unclaimed = [profile.device for profile in submission.profiles.values() if profile.device.bucket is None]
-            await each(unclaimed, lambda device: self._catalog.claim_bucket(device, bucket))
+        await self._claim_buckets(submission, [(named, regular.bucket) for named in regular.devices])
         submission.timing.reserve(len(regular), self._clock())
-        columns = RegularSubmission(regular, submission)
-        writes = columns.build_writes()
-        if writes is None or await self._writer.record(writes):
+        if not (built := regular_writes(regular, submission)) or await self._writer.record(built[0]):
             return False
-        new = await sender.select(writes) if sender.select else writes
-        await self._commit(Stored(new, submission.timing.arrival_us, sender), {})
-        columns.acknowledge()
+        await self._store_new(built[0], {}, submission)
+        submission.verdict.data_ids += built[1].data_ids() if regular.needs_ids else [""] * len(regular)
         return True
+
+    async def _claim_buckets(self, submission: Submission, named: list[tuple[str | None, str | None]]) -> None:
+        """Takes devices as drafts name them, with their buckets. A device that has none yet gets its first."""
+        claims = {
+            device_id: bucket
+            for name, bucket in reversed(named)
+            if bucket and (device_id := submission.device_ids.get(name))
+            if submission.profiles[device_id].device.bucket is None
+        }
+        await each(claims, lambda key: self._catalog.claim_bucket(submission.profiles[key].device, claims[key]))
 
     async def _find_devices(self, submission: Submission, named: Collection[str | None]) -> None:
         sender = submission.sender
@@ -242,13 +241,21 @@ class Ingest:
         if refused := await self._writer.record(writes):
             submission.drop_values(refused)
             writes, pictures = submission.build_writes()
-        new = await submission.sender.select(writes) if submission.sender.select else writes
-        if pictures and submission.sender.select:  # A reading that is there already may have had its picture deleted.
-            batches = (batch for write in new for batch in write.batches.values())
-            pictures = {key: pictures[key] for batch in batches for key in batch.values_of(IMAGE)}
-        sender = None if submission.sender is _BACKUP else submission.sender
-        await self._commit(Stored(new, submission.timing.arrival_us, sender), pictures)
+        await self._store_new(writes, pictures, submission)
         submission.acknowledge(writes)
+
+    async def _store_new(
+        self, writes: Collection[DeviceWrite], pictures: dict[str, bytes], submission: Submission
+    ) -> None:
+        sender = submission.sender
+        if sender.select:
+            writes = await sender.select(writes)
+            if pictures:  # A reading that is there already may have had its picture deleted.
+                batches = (batch for write in writes for batch in write.batches.values())
+                pictures = {key: pictures[key] for batch in batches for key in batch.values_of(IMAGE)}
+        await self._commit(
+            Stored(writes, submission.timing.arrival_us, None if sender is _BACKUP else sender), pictures
+        )
 
     async def _commit(self, stored: Stored, pictures: dict[str, bytes]) -> None:
         await self._writer.store(stored.writes, pictures)

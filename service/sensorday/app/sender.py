@@ -1,12 +1,15 @@
 """Who sends a request's readings, and for which devices."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.access import Scope
 from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.names import check_device_id
+from sensorday.storage.records.catalog import Catalog
 
 
 @dataclass(slots=True)
@@ -47,3 +50,16 @@ class Sender:
     def require(self, device_id: str) -> None:
         if device_id not in self.admitted:
             self.scope.require(device_id)
+
+
+async def admit(catalog: Catalog, sender: Sender, named: Iterable[str | None], *, create: bool = True) -> None:
+    """Adds the named devices that are in the sender's groups to `sender.admitted`. A new one joins the first group."""
+    device_ids = set()
+    for name in set(named) - sender.admitted:
+        with suppress(Invalid):
+            device_ids.add(check_device_id(name))
+    profiles = await catalog.profiles.get_many(device_ids)
+    if create and (new := [device_id for device_id, profile in profiles.items() if not profile.device.exists]):
+        await catalog.create_in_group(new, sender.scope.groups[0])
+        profiles |= await catalog.profiles.get_many(new)
+    sender.admitted |= {device_id for device_id, profile in profiles.items() if sender.scope.reaches(profile.device)}

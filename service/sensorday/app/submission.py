@@ -78,15 +78,6 @@ class Submission:
                 self._refusals[named] = error.with_traceback(None)
         return found
 
-    def unclaimed_buckets(self, part: list[tuple[int, Draft]]) -> dict[str, str]:
-        """By device id, the first bucket that these drafts name for each device that has none yet."""
-        return {
-            device_id: draft.bucket
-            for _, draft in reversed(part)
-            if draft.bucket and (device_id := self.device_ids.get(draft.device_id))
-            if self.profiles[device_id].device.bucket is None
-        }
-
     def place(self, part: list[tuple[int, Draft]]) -> None:
         """Gives each draft its device and instant, and rejects those that have none."""
         timing, self._placed = self.timing, []

@@ -9,8 +9,8 @@ from sensorday.cli.client import connect
 from sensorday.cli.progress import progress_bar
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, SensordayError
+from sensorday.domain.names import device_path
 from sensorday.domain.times import format_time, now_us
-from sensorday.formats.paths import device_path
 
 # A filter may have years of readings to go through before its first answer.
 _TIMEOUT_SECONDS = 3600

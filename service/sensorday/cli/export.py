@@ -17,9 +17,9 @@ from sensorday.cli.output import open_output
 from sensorday.cli.progress import progress_bar
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid, NotFound, Unavailable, shown
+from sensorday.domain.names import device_path
 from sensorday.formats.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS, unguard
 from sensorday.formats.export import INCOMPLETE, csv_header, csv_lines
-from sensorday.formats.paths import device_path
 
 _ROWS_AT_ONCE = 1000
 _BROKE_OFF = "the store failed during the export, so it is incomplete; run the command again"

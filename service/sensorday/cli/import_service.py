@@ -10,8 +10,8 @@ import msgspec
 from sensorday.cli.client import Client
 from sensorday.domain.errors import Forbidden, NotFound, shown
 from sensorday.domain.limits import MAX_LABEL_CHARS
+from sensorday.domain.names import device_path
 from sensorday.domain.times import parse_zone
-from sensorday.formats.paths import device_path
 from sensorday.importer.destination import BatchVerdict, DeviceFacts, KnownDevices
 from sensorday.importer.run.plan import Plan
 

@@ -1,6 +1,7 @@
 """What device ids, metric names, labels and senders' own ids may look like."""
 
 import re
+from urllib.parse import quote
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_DEVICE_ID_CHARS, MAX_METRIC_NAME_BYTES
@@ -47,3 +48,8 @@ def check_source_id(value: object) -> str:
     if not isinstance(text, str) or not _SOURCE_ID.fullmatch(text):
         raise Invalid(f"{shown(value)} is not a dataId; use a number, or up to 64 of A-Z a-z 0-9 . _ -")
     return text
+
+
+def device_path(device_id: str) -> str:
+    """Clients would take the ids "." and ".." for steps in the path, so those are escaped too."""
+    return "/v1/devices/" + (device_id.replace(".", "%2E") if device_id in (".", "..") else quote(device_id, safe=""))

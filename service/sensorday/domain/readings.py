@@ -1,12 +1,14 @@
 """A reading, on its way in and as it comes back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
 
 from sensorday.domain.errors import Invalid
+from sensorday.domain.frames import Integers
 from sensorday.domain.images import Image, StoredImage
 from sensorday.domain.limits import MAX_METRIC_NAME_BYTES
 from sensorday.domain.memo import Memo
@@ -147,3 +149,34 @@ def quoted_value(name: str, text: str) -> Value | None:
     """As `text_value`, except that a version or an id stays text: firmware 1.10 is not firmware 1.1."""
     value = text_value(text)
     return text if value is text or names_identifier(name) else value
+
+
+@dataclass(frozen=True, slots=True)
+class RegularBatch:
+    """A request whose readings all have the same metrics, as arrays, so that none needs an object of its own.
+
+    It says exactly what iterating over it says, which reads the request again a reading at a time.
+    """
+
+    devices: Sequence[str | None]
+    """As drafts name them, each once."""
+    device_places: Integers
+    """For each reading, the place of its device in `devices`."""
+    times: Integers | None
+    """None: no reading has a time."""
+    scales: dict[str, int | None]
+    """The metrics, each with the scale of its units. None is for booleans, which are 0 and 1."""
+    units: Integers
+    """int64, with a row for each metric and a column for each reading."""
+    one_by_one: Callable[[], Iterator[Draft | Rejection]]
+    origins: Sequence[Mapping[str, Origin]] | None = None
+    """For each of `devices`."""
+    bucket: str | None = None
+    needs_ids: bool = True
+    """False where the answer lists no dataIds. The verdict then has empty text for each."""
+
+    def __len__(self) -> int:
+        return len(self.device_places)
+
+    def __iter__(self) -> Iterator[Draft | Rejection]:
+        return self.one_by_one()

@@ -10,12 +10,12 @@ from sensorday.domain.alerts.notifications import Event, Mute
 from sensorday.domain.alerts.rules import Limit, Silence, State
 from sensorday.domain.devices import Device, Metric
 from sensorday.domain.messages import MessagePart
+from sensorday.domain.names import device_path
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
 from sensorday.formats.alert_json import json_alert
 from sensorday.formats.export import encode_json
-from sensorday.formats.paths import device_path
 
 _LABELS: dict[Event, str] = {
     "firing": "ALARM",

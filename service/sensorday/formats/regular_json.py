@@ -11,8 +11,7 @@ import numpy as np
 from sensorday.domain.errors import Invalid
 from sensorday.domain.frames import Integers
 from sensorday.domain.numbers import Scaled
-from sensorday.domain.readings import Draft, Rejection
-from sensorday.domain.regular import RegularBatch
+from sensorday.domain.readings import Draft, RegularBatch, Rejection
 from sensorday.domain.times import LATEST, epoch_us, parse_time
 from sensorday.formats import regular_text
 from sensorday.formats.json_readings import read_reading, read_readings, time_and_device_keys

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 
 from sensorday.domain.errors import Invalid
 from sensorday.domain.frames import Integers
-from sensorday.domain.readings import Draft, Rejection
-from sensorday.domain.regular import RegularBatch
+from sensorday.domain.readings import Draft, RegularBatch, Rejection
 from sensorday.domain.times import SECOND
 from sensorday.formats import regular_text
 from sensorday.formats.line_series import Series

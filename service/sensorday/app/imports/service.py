@@ -13,18 +13,16 @@ from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
 
-from sensorday.app.admission import admit
 from sensorday.app.imports.new_readings import new_readings
 from sensorday.app.imports.settings import FileSettings, ImportSettings
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
-from sensorday.app.sender import Sender
+from sensorday.app.sender import Sender, admit
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.imports import ARRIVALS, Import
-from sensorday.domain.readings import Draft, Rejection, Verdict
-from sensorday.domain.regular import RegularBatch
+from sensorday.domain.readings import Draft, RegularBatch, Rejection, Verdict
 from sensorday.runtime.tasks import each
 from sensorday.storage.engine import ReadingStore
 from sensorday.storage.ports import Batch

@@ -10,7 +10,7 @@ import numpy as np
 
 from sensorday.domain.devices import BOOLEAN
 from sensorday.domain.frames import NUMBER, Column, Frame, Integers, strip_zeros
-from sensorday.domain.regular import RegularBatch
+from sensorday.domain.readings import RegularBatch
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.ids import data_ids, number_ids
 from sensorday.storage.columns.items import to_rows
