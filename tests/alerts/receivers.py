@@ -30,6 +30,8 @@ class Receiver:
     A function in its place gives the status for a body.
     """
 
+    answer = b""
+
     def __enter__(self):
         receiver, self.requests, self.statuses, self._closing = self, [], {}, threading.Event()
 
@@ -45,8 +47,9 @@ class Receiver:
                     return
                 self.send_response(status)
                 self.send_header("Location", "/elsewhere")
-                self.send_header("Content-Length", "0")
+                self.send_header("Content-Length", str(len(receiver.answer)))
                 self.end_headers()
+                self.wfile.write(receiver.answer)
 
             do_GET = do_POST
 

@@ -7,10 +7,13 @@ from urllib.parse import parse_qs
 
 import pytest
 from markdown import markdown
+from msgspec.structs import replace
 from requests.adapters import HTTPAdapter
 
+from sensorday.app.alerts import webhook
 from sensorday.app.alerts.apprise_sender import AppriseSender
 from sensorday.app.alerts.webhook import NotDelivered
+from sensorday.domain.alerts.channels import Channel
 from sensorday.domain.messages import Attachment, Message, MessagePart
 
 pytestmark = pytest.mark.anyio
@@ -26,7 +29,7 @@ def loopback_only(receiver, monkeypatch):
     send = HTTPAdapter.send
 
     def to_receiver(adapter, request, **options):
-        request.url = f"{receiver.url}/service"
+        request.headers["meant-for"], request.url = request.url, f"{receiver.url}/service"
         return send(adapter, request, **options | {"proxies": {}})
 
     monkeypatch.setattr(HTTPAdapter, "send", to_receiver)
@@ -114,6 +117,34 @@ async def test_other_services_that_track_incidents_do_likewise(receiver, url, en
         await AppriseSender().send(url, message(part(1, tone=tone)), None)
     opened, closed = (one.json.values() for one in receiver.requests)
     assert ("alert-1" in opened, end in opened, "alert-1" in closed, end in closed) == (True, False, True, True)
+
+
+@pytest.mark.parametrize("scheme", ["opsgenie", "jira"])
+async def test_opsgenie_and_jira_close_an_alert_by_its_alias(receiver, scheme):
+    receiver.statuses["/service"], receiver.answer = 202, b'{"requestId": "1"}'
+    for tone in ("alarm", "news", "over"):
+        await AppriseSender().send(f"{scheme}://apikey", message(part(1, tone=tone)), None)
+    assert receiver.requests[0].json["alias"] == "alert-1"
+    assert [one.headers["meant-for"].partition("/alerts")[2] for one in receiver.requests] == [
+        "",
+        "/alert-1/notes?identifierType=alias",
+        "/alert-1/close?identifierType=alias",
+    ]
+
+
+async def test_a_service_with_an_unknown_limit_gets_a_short_text(receiver):
+    receiver.statuses["/service"] = lambda body: 413 if len(body) > 1000 else 200
+    await AppriseSender().send("json://127.0.0.1/", message(*map(part, range(35))), None)
+    assert receiver.at("/service")[0].json["message"].startswith(f"ALARM: Freezer warm, 35 alerts\n{ALL}\n")
+
+
+async def test_a_webhook_with_a_limit_gets_every_alert_in_smaller_messages(receiver):
+    receiver.statuses["/hook"] = lambda body: 413 if len(body) > 2000 else 200
+    channel = Channel("ch_1", "Hook", f"{receiver.url}/hook", webhook.new_signing_secret(), 0)
+    await webhook.send(channel, message(*(replace(part(n), alerts=(b"%d" % n,)) for n in range(35))), 0)
+    taken = [one.json for one in receiver.at("/hook")]
+    assert [number for one in taken for number in one["alerts"]] == [*range(35)]
+    assert len({one["id"] for one in taken}) == len(taken) > 1
 
 
 async def test_incidents_that_were_taken_are_not_sent_again(receiver):

@@ -1,10 +1,14 @@
 """Troubles of the whole service are told once each way."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from sensorday.app.troubles import Trouble
+from sensorday.domain.broker import BrokerStatus
 from sensorday.domain.errors import Unavailable
 from sensorday.domain.times import HOUR
+from sensorday.server.mqtt import _absence
 from tests.alerts.test_values import WARM
 from tests.storage.replicas import WRITES
 
@@ -96,6 +100,26 @@ async def test_a_trouble_that_only_other_replicas_see_is_told_once(simulate, end
         others.clear()
     await run(100)
     assert titles(service) == [BEGAN, OVER]
+
+
+async def test_a_broker_is_missed_after_a_minute_and_not_at_a_restart(simulate):
+    service, status = await watching(simulate), BrokerStatus()
+
+    async def current():
+        return status
+
+    for state, seconds, count in (
+        ("connecting", 50, 0),
+        ("connected", 2, 0),
+        ("disconnected", 56, 0),
+        ("disconnected", 10, 1),
+        ("connected", 20, 2),
+    ):
+        service.app.troubles.watched[:] = [_absence(SimpleNamespace(status=current))]
+        status = BrokerStatus(state)
+        await service.run(seconds, every=2)
+        assert len(service.sent) == count
+    assert titles(service) == ["SERVICE TROUBLE: the MQTT broker is out of reach", "Recovered: the MQTT broker is back"]
 
 
 async def test_damage_and_a_step_of_the_clock_are_watched(simulate):

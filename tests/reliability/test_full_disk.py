@@ -42,6 +42,9 @@ class FileSizeLimit:
     def fill(self, server):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (MIB, resource.RLIM_INFINITY))
 
+    def fill_to_the_brim(self, server):
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (32 * 2**10, resource.RLIM_INFINITY))
+
     def make_room(self, server):
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 
@@ -62,6 +65,11 @@ class SmallDisk:
     def fill(self, server):
         folder = self.seen_from_outside(server)
         (folder / "ballast").write_bytes(bytes(shutil.disk_usage(folder).free - MIB))
+
+    def fill_to_the_brim(self, server):
+        with suppress(OSError), (self.seen_from_outside(server) / "ballast").open("ab", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(4096))
 
     def make_room(self, server):
         (self.seen_from_outside(server) / "ballast").unlink()

@@ -3,6 +3,7 @@
 The replica that owns the jobs does the telling. Any other that sees a trouble of its own renews a mark in the store.
 """
 
+import logging
 import secrets
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
@@ -13,16 +14,19 @@ from time import monotonic
 import msgspec
 from msgspec.structs import replace
 
+from sensorday.app.alerts import webhook
 from sensorday.app.alerts.delivery import Delivery
 from sensorday.app.clock import ServiceClock
 from sensorday.app.disk import DiskWatch
 from sensorday.domain.disk import margin_bytes
-from sensorday.domain.errors import Unavailable
+from sensorday.domain.errors import Damaged, Unavailable
 from sensorday.domain.messages import Message, MessagePart
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import read_all
 from sensorday.storage.ports import Attributes, Table
 from sensorday.storage.records.changes import Changes, RecordCache
+
+log = logging.getLogger(__name__)
 
 TROUBLES = "#troubles"
 MARK_SECONDS = 10
@@ -30,6 +34,8 @@ MARK_SECONDS = 10
 _MARK_LASTS_SECONDS = 60
 # A trouble that comes straight back is the same trouble.
 _OVER_AFTER_SECONDS = 15
+_HEARTBEAT_SECONDS = 60
+_HEARTBEAT_RETRY_SECONDS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +45,8 @@ class Trouble:
     over_heading: str
     check: Callable[[], Awaitable[str | bool | None]]
     """Gives what is wrong and what to do about it, False if all is well, and None while that is not known."""
+    after_seconds: float = 0
+    """How long it must last to be told."""
     is_per_replica: bool = False
 
 
@@ -78,7 +86,8 @@ class Troubles:
         self._marks: dict[str, tuple[str, float]] = {}
         """The token of each mark, and when it was first seen."""
         self._marked: set[str] = set()
-        self._well_since: dict[str, float] = {}
+        self._since: dict[str, tuple[bool, float]] = {}
+        """Whether all is well, and since when."""
         self._stepped = float("-inf")
 
     async def start(self) -> None:
@@ -88,7 +97,7 @@ class Troubles:
             for name, item in items.items()
             if "episode" in item
         }
-        self._unsaved, self._well_since = {}, {}
+        self._unsaved, self._since = {}, {}
 
     async def step(self) -> None:
         """For the replica that owns the jobs."""
@@ -98,16 +107,17 @@ class Troubles:
             if trouble.is_per_replica and not found:
                 found = await self._marked_elsewhere(name) or found
             episode = self._episodes.get(name, _Episode())
-            if found is not False:
-                self._well_since.pop(name, None)
-            is_over = found is False and now - self._well_since.setdefault(name, now) >= _OVER_AFTER_SECONDS
-            if isinstance(found, str) and (channels := frozenset(await self._recipients()) - episode.channels):
+            is_well = found is False
+            if name not in self._since or self._since[name][0] != is_well:
+                self._since[name] = is_well, now
+            has_lasted = now - self._since[name][1] >= (_OVER_AFTER_SECONDS if is_well else trouble.after_seconds)
+            if has_lasted and isinstance(found, str) and (channels := {*await self._recipients()} - episode.channels):
                 if not episode.channels:
                     episode = _Episode(max(episode.number + 2, self._clock()), secrets.token_hex(8))
                 part = MessagePart(f"SERVICE TROUBLE: {trouble.heading}", f"{found[0].upper()}{found[1:]}.")
                 told = replace(episode, channels=episode.channels | channels)
                 await self._tell(name, told, channels, replace(part, tone="alarm"))
-            elif is_over and episode.channels:
+            elif has_lasted and is_well and episode.channels:
                 part = MessagePart(f"Recovered: {trouble.over_heading}", "The trouble is over.", tone="over")
                 await self._tell(name, replace(episode, channels=frozenset()), episode.channels, part)
             if self._unsaved.get(name, now + 1) <= now:
@@ -166,13 +176,41 @@ class Troubles:
         return {TROUBLES: dict(await read_all(self._table, TROUBLES))}
 
 
+class Heartbeat:
+    """Calls an outside watcher while the service works. It raises the alarm for troubles that we cannot tell."""
+
+    def __init__(self, is_working: Callable[[], bool], seconds: Callable[[], float]) -> None:
+        self.url: str | None = None
+        """Often a secret, so it is never logged."""
+        self.failures = 0
+        self._is_working = is_working
+        self._seconds = seconds
+        self._due = float("-inf")
+
+    async def step(self) -> None:
+        if self.url and self._seconds() >= self._due and self._is_working():
+            self._due = self._seconds() + _HEARTBEAT_SECONDS - 1
+            try:
+                await webhook.request("GET", self.url)
+            except webhook.NotDelivered as error:
+                self.failures, self._due = self.failures + 1, self._seconds() + _HEARTBEAT_RETRY_SECONDS
+                log.warning("the heartbeat was not taken: %s", error)
+
+
 def server_troubles(disk: DiskWatch, table: Table, clock: ServiceClock) -> list[Trouble]:
     async def check_disk() -> str | bool | None:
+        if disk.use is None:
+            return None
         if disk.is_full():
             return "readings are refused; delete readings or pictures, set keep, or make room on the disk"
+        try:
+            await table.check()
+        except Damaged:
+            pass
+        except Unavailable:
+            return "readings are refused, since the database cannot be written; check the disk, and any quota on it"
         # Tidying up gives a little room, which readings soon take again.
-        is_tight = disk.use and disk.use.free_bytes < 2 * margin_bytes(disk.use.total_bytes)
-        return None if is_tight else False
+        return None if disk.use.free_bytes < 2 * margin_bytes(disk.use.total_bytes) else False
 
     async def check_damage() -> str | bool | None:
         return table.stats.damaged and "some stored data cannot be read; run sensorday check, and do as it says"
@@ -181,7 +219,7 @@ def server_troubles(disk: DiskWatch, table: Table, clock: ServiceClock) -> list[
         return str(clock.error()) if clock.is_unset else str(clock.step) if clock.step else False
 
     return [
-        Trouble("disk", "the disk is full", "the disk has room again", check_disk),
+        Trouble("disk", "the disk is full or failing", "the disk takes readings again", check_disk, 10),
         Trouble("damage", "the database is damaged", "no damage is left in the database", check_damage),
         Trouble("clock", "the clock may be wrong", "the clock is steady again", check_clock, is_per_replica=True),
     ]

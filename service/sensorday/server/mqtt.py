@@ -3,7 +3,6 @@
 import ssl
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
-from time import monotonic
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -19,8 +18,6 @@ from sensorday.mqtt.subscriber import STEP_SECONDS, Subscriber
 from sensorday.server.metrics import FunctionCollector
 from sensorday.settings import Settings
 
-_AWAY_SECONDS = 60
-
 
 def add_subscriber(service: Service, broker: Broker, jobs: list[Job]) -> AbstractAsyncContextManager[None]:
     """Adds its job, metrics and status. The subscriber works while the result is entered and the job runs."""
@@ -33,21 +30,12 @@ def add_subscriber(service: Service, broker: Broker, jobs: list[Job]) -> Abstrac
 
 
 def _absence(subscriber: Subscriber) -> Trouble:
-    """A broker that is merely restarted is back before anyone is told."""
-    away_since: float | None = None
-
-    async def check() -> str | bool | None:
-        nonlocal away_since
+    async def check() -> str | bool:
         status = await subscriber.status()
-        if status.state == "connected":
-            away_since = None
-            return False
-        away_since = away_since or monotonic()
-        if monotonic() - away_since < _AWAY_SECONDS:
-            return None
-        return f"no readings come from it: {status.error or 'it does not answer'}"
+        return status.state != "connected" and f"no readings come from it: {status.error or 'it does not answer'}"
 
-    return Trouble("broker", "the MQTT broker is out of reach", "the MQTT broker is back", check)
+    # A broker that is merely restarted is back before anyone is told.
+    return Trouble("broker", "the MQTT broker is out of reach", "the MQTT broker is back", check, after_seconds=60)
 
 
 def _new_subscriber(app: Application, settings: Settings, broker: Broker) -> Subscriber:

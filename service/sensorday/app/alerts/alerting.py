@@ -6,9 +6,8 @@ from contextlib import suppress
 from sensorday.app.alerts.alerts import Alerts
 from sensorday.app.alerts.compose import Composer
 from sensorday.app.alerts.delivery import Delivery
-from sensorday.app.alerts.dispatch import Dispatch
+from sensorday.app.alerts.dispatch import BatchRecord, Dispatch
 from sensorday.app.alerts.evaluation import Evaluation
-from sensorday.app.alerts.heartbeat import Heartbeat
 from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.alerts.recovery import Recovery
 from sensorday.app.alerts.rule_filter import RuleFilter
@@ -18,6 +17,7 @@ from sensorday.app.clock import ServiceClock
 from sensorday.app.last_seen import LastSeen
 from sensorday.app.queries import Queries
 from sensorday.app.status import FleetStatus
+from sensorday.app.troubles import Heartbeat
 from sensorday.domain.errors import Invalid, Unavailable, shown
 from sensorday.storage.ports import Table
 from sensorday.storage.records.alert_checks import CheckRecords
@@ -28,7 +28,6 @@ from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.channels import ChannelRecords
 from sensorday.storage.records.fleet_index import FleetIndex
 from sensorday.storage.records.mutes import Mutes
-from sensorday.storage.records.notification_batch import BatchRecord
 from sensorday.storage.records.problems import Problems
 from sensorday.storage.records.rules import RuleRecords
 

@@ -5,7 +5,7 @@ import logging
 import re
 import socket
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from cachetools import LRUCache
 from msgspec.structs import replace
 
-from sensorday.app.alerts.webhook import TIMEOUT_SECONDS, NotDelivered, is_refusal
+from sensorday.app.alerts.webhook import TIMEOUT_SECONDS, NotDelivered
 from sensorday.domain.alerts.channels import check_host, hosts, url_options
 from sensorday.domain.errors import Invalid
 from sensorday.domain.messages import LINKED_PARTS, Attachment, Message
@@ -25,8 +25,11 @@ T = TypeVar("T")
 _TOTAL_SECONDS = 4 * TIMEOUT_SECONDS
 # Where Apprise's limit is not the service's. It takes one SMS for Twilio, and ntfy turns longer texts into files.
 _LIMITS = {"twilio": 1600, "ntfy": 4096, "ntfys": 4096}
+# A service that calls a text wrong or too large is offered one this short, in case its limit is not what we know.
+_SHORT_BYTES = 400
 # The services that track incidents, with the attribute in which Apprise holds the key of one.
 _INCIDENT_KEYS = {"pagertree": "thirdparty", "signl4": "external_id", "splunk": "entity_id", "victorops": "entity_id"}
+_INCIDENT_KEYS |= {"jira": "alias", "opsgenie": "alias"}
 _INCIDENT_KEYS |= dict.fromkeys(
     ("firehydrant", "goalert", "goalerts", "ilert", "incidentio", "pagerduty", "squadcast"), "dedup"
 )
@@ -134,34 +137,47 @@ def _send(url: str, message: Message, key: str, picture: Attachment | None, take
     # Apprise remembers who has taken a message only within one call.
     service.is_delivered = lambda target, **_: repr(target) in taken
     service.mark_delivered = lambda target, **_: taken.add(repr(target))
-    if attribute := _INCIDENT_KEYS.get(_scheme(url)):
-        setattr(service, attribute, key)
-        if "action" not in dict(url_options(url)):
-            service.action = "map"
-    title, body, body_format = _fitted(service, _scheme(url), message)
-    tones = {part.tone for part in message.parts}
+    scheme, tones = _scheme(url), {part.tone for part in message.parts}
     kind = "failure" if "alarm" in tones else "info" if "news" in tones else "success"
-    sender = Apprise(service, asset=service.asset)
+    if scheme in _INCIDENT_KEYS:
+        _aim_at_incident(service, url, key)
+        if not message.parts[0].incident:  # Some would only add it as a note to an incident, and there is none.
+            kind = "warning" if kind == "info" else kind
+    sender, full = Apprise(service, asset=service.asset), _fitted(service, scheme, message)
 
-    def notify(files: Sequence[Attachment]) -> bool:
+    def notify(title: str, body: str, body_format: str, *files: Attachment) -> bool:
         _thread.status, _thread.is_mail_refused = 0, False
         memory: Any = AttachMemory
         attach = [memory(one.data, one.name, one.content_type) for one in files if service.attachment_support]
         return bool(sender.notify(body, title, kind, body_format=body_format, attach=attach or None))
 
-    if picture and service.attachment_support and notify([*message.attachments, picture]):
+    if picture and service.attachment_support and notify(*full, *message.attachments, picture):
         return
-    if notify(message.attachments):  # A service that refuses the picture must still get the alarm.
+    if notify(*full, *message.attachments):  # A service that refuses the picture must still get the alarm.
+        return
+    short = _fitted(service, scheme, message, _SHORT_BYTES) if _thread.status in (400, 413, 422) else full
+    if len(short[1]) < len(full[1]) and notify(*short, *message.attachments):
         return
     status = _thread.status
     if status >= 300:
-        raise NotDelivered(f"the service answered {status}; check the URL", is_refusal=is_refusal(status))
+        raise NotDelivered(f"the service answered {status}; check the URL", status)
     if status or _thread.is_mail_refused:
         raise NotDelivered("the service refused the message; check the URL's recipients", is_refusal=True)
     raise NotDelivered("the service could not be reached or refused the login; check the URL's host and credentials")
 
 
-def _fitted(service: Any, scheme: str, message: Message) -> tuple[str, str, str]:
+def _aim_at_incident(service: Any, url: str, key: str) -> None:
+    """An alarm opens the incident with this key and its end resolves it, unless the URL asks for another action."""
+    attribute = _INCIDENT_KEYS[_scheme(url)]
+    setattr(service, attribute, key)
+    if "action" not in dict(url_options(url)):
+        service.action = "map"
+    if attribute == "alias":  # Apprise would look for an id that it has noted in this process, and else do nothing.
+        fetch, service.store.get = service._fetch, lambda *_: [key]
+        service._fetch = lambda method, to, body, by=None: fetch(method, to, body, by and {"identifierType": "alias"})
+
+
+def _fitted(service: Any, scheme: str, message: Message, most: int | None = None) -> tuple[str, str, str]:
     """A title, a body within the service's limit in which names stay text, and that body's format."""
     from apprise.conversion import convert_between
 
@@ -189,7 +205,7 @@ def _fitted(service: Any, scheme: str, message: Message) -> tuple[str, str, str]
         return message.title, body(message.text()), source
     # Apprise escapes no title. That of an incident is sure to stay text, like the subject of an e-mail.
     title = (message.title if scheme in _INCIDENT_KEYS else "Sensorday")[: service.title_maxlen]
-    room = _LIMITS.get(scheme, service.body_maxlen) - service.overflow_amalgamate_title * (len(title) + 20)
+    room = most or _LIMITS.get(scheme, service.body_maxlen) - service.overflow_amalgamate_title * (len(title) + 20)
 
     def fits(text: str) -> bool:
         """In bytes, which is how some services count, and never less than the others do."""

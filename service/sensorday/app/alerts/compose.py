@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.queries import Queries
 from sensorday.domain.alerts.alert import Alert
-from sensorday.domain.alerts.notifications import Mute
+from sensorday.domain.alerts.notifications import Mute, NotificationBatch
 from sensorday.domain.alerts.rules import RuleSet, rule_scope
 from sensorday.domain.devices import IMAGE_METRIC, Device
 from sensorday.domain.errors import SensordayError
@@ -24,7 +24,6 @@ from sensorday.formats.alert_text import Subject, acknowledgement, message_part,
 from sensorday.formats.export import encode_json
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.mutes import Mutes
-from sensorday.storage.records.notification_batch import NotificationBatch
 
 
 class Composer:

@@ -16,11 +16,14 @@ from sensorday.app.alerts.open_alerts import OpenAlerts
 from sensorday.app.alerts.silence import SilenceWatch
 from sensorday.app.last_seen import LastSeen
 from sensorday.domain.alerts.alert import Alert
-from sensorday.domain.alerts.notifications import Mute, Notification, due_notification
+from sensorday.domain.alerts.notifications import Mute, Notification, NotificationBatch, due_notification
 from sensorday.domain.alerts.rules import RuleSet
 from sensorday.runtime.tasks import each
+from sensorday.storage.conditions import Not, Test, exists
+from sensorday.storage.ports import Change, Table
 from sensorday.storage.records.mutes import Mutes
-from sensorday.storage.records.notification_batch import BatchRecord, NotificationBatch
+from sensorday.storage.records.outbox import OUTBOX
+from sensorday.storage.records.packing import pack, unpack
 from sensorday.storage.records.rules import RuleRecords
 
 # A message waits until nothing more has become due for a moment, which is longer where other replicas may have news.
@@ -29,6 +32,22 @@ _SHARED_QUIET_SECONDS = 4
 _MAX_WAIT_SECONDS = 8
 _MAX_NOTIFICATIONS = 5000
 _NO_MUTE = Mute()
+_BATCH_KEY = (OUTBOX, "batch")
+
+
+class BatchRecord:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    async def get(self) -> NotificationBatch:
+        item = await self._table.get(*_BATCH_KEY)
+        return unpack(item, NotificationBatch) if item else NotificationBatch()
+
+    async def replace(self, old: NotificationBatch, new: NotificationBatch) -> bool:
+        """False if another replica has replaced `old` first."""
+        # The new token passes too, in case the client retries a write that landed.
+        unchanged = Test("token", "IN", (old.token, new.token)) if old.number else Not(exists("token"))
+        return await self._table.update(*_BATCH_KEY, Change(pack(new) | {"token": new.token}), unchanged) is not None
 
 
 class Dispatch:

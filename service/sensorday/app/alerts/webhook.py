@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import cache
 
 import msgspec
+from msgspec.structs import replace
 
 from sensorday import __version__
 from sensorday.domain.alerts.channels import Channel, check_host
@@ -22,19 +23,24 @@ _SECRET_PREFIX = "whsec_"
 class NotDelivered(SensordayError):
     """A receiver did not take a message. The text is ours alone, since a library's may hold the URL."""
 
-    def __init__(self, reason: str, *, is_refusal: bool = False) -> None:
+    def __init__(self, reason: str, status: int = 0, *, is_refusal: bool = False) -> None:
         super().__init__(reason)
-        self.is_refusal = is_refusal
+        self.status = status
+        self.is_refusal = is_refusal or (400 <= status < 500 and status not in (408, 429))
         """The receiver is there and would not have this message. It may take the next."""
 
 
-def is_refusal(status: int) -> bool:
-    return 400 <= status < 500 and status not in (408, 429)
-
-
 async def send(channel: Channel, message: Message, now_seconds: int) -> None:
+    """A message that the receiver finds too large goes in halves."""
     body = json_body(message)
-    await request("POST", channel.url, signed_headers(channel.secret, message.id, now_seconds, body), body)
+    try:
+        await request("POST", channel.url, signed_headers(channel.secret, message.id, now_seconds, body), body)
+    except NotDelivered as failure:
+        if failure.status != 413 or not (half := len(message.parts) // 2):
+            raise
+        await send(channel, replace(message, id=f"{message.id}a", parts=message.parts[:half]), now_seconds)
+        rest = replace(message, id=f"{message.id}b", parts=message.parts[half:], attachments=())
+        await send(channel, rest, now_seconds)
 
 
 def json_body(message: Message) -> bytes:
@@ -98,4 +104,4 @@ async def request(method: str, url: str, headers: Mapping[str, str] | None = Non
     if 300 <= status < 400:
         raise NotDelivered(f"the receiver answered {status}; redirects are not followed, so use the final URL")
     if status >= 300:
-        raise NotDelivered(f"the receiver answered {status}", is_refusal=is_refusal(status))
+        raise NotDelivered(f"the receiver answered {status}", status)

@@ -71,6 +71,16 @@ class Notification(msgspec.Struct, frozen=True, array_like=True):
     """What the alert records once the messages are stored."""
 
 
+class NotificationBatch(msgspec.Struct, frozen=True):
+    """What is told together. There is one at a time, and it is stored before any of its messages."""
+
+    number: int = 0
+    token: str = ""
+    """Random, and part of its messages' ids."""
+    notifications: tuple[Notification, ...] = msgspec.field(default=(), name="notices")
+    """Empty once its messages are stored and its alerts have recorded that."""
+
+
 def due_notification(alert: Alert, rule: Rule | None, mute: Mute, now_us: int) -> Notification | None:
     """What there is to tell now. A notification without channels only records that nothing will be."""
     past = alert.notified
