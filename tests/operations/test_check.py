@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from sensorday.storage.sqlite.verification import verify_file
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, typed_items
 from tests.operations.test_frozen import known_part, thaw
 from tests.support.embedded import run_sql
@@ -105,8 +106,12 @@ def test_an_index_and_a_record_are_mended_from_their_copies(new_backend, tmp_pat
         assert faults(backend) == [] and readiness(server) == 200
 
         run_sql(backend, "DELETE FROM items_copy WHERE pk = '#tokens'")
-        assert len(server.http.get("/v1/tokens").json()["tokens"]) == 2
-        wait_until(lambda: server.log.count("it was mended") == 3, "what a read has met to be mended")
+
+        def is_mended_after_a_read():
+            assert len(server.http.get("/v1/tokens").json()["tokens"]) == 2
+            return server.log.count("it was mended") == 3
+
+        wait_until(is_mended_after_a_read, "what a read has met to be mended")
 
 
 def test_a_record_that_is_damaged_twice_is_an_error_and_the_rest_is_backed_up(new_backend, tmp_path):
@@ -117,6 +122,15 @@ def test_a_record_that_is_damaged_twice_is_an_error_and_the_rest_is_backed_up(ne
     assert "both copies" in faults(backend)[0]
     assert 'records under "#rules"' in run_command("backup", tmp_path / "backup", **backend.environment).stderr
     assert backed_up(tmp_path / "backup.incomplete") == backed_up(tmp_path / "backup")
+
+
+@pytest.mark.anyio
+async def test_sqlite_and_python_agree_on_the_checksum_whatever_a_key_holds(new_backend):
+    backend, key = new_backend("embedded"), "".join(map(chr, [*range(1, 256), 0x2028, 0xFFFF, 0x1F321]))
+    async with backend.open() as (table, _):
+        await table.put([(key, key, {key: key})])
+        assert await table.get(key, key) == {key: key}
+    assert verify_file(backend.folder / "sensorday.db", in_full=True).damage == []
 
 
 def test_lost_and_altered_pictures_are_found_and_replace_no_backup(new_backend, tmp_path):

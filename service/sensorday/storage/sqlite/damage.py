@@ -62,7 +62,7 @@ def _with_copy(sql: str) -> str:
 class KnownDamage:
     def __init__(self, stats: TableStats) -> None:
         self.do_copies_differ = False
-        """A read has seen that since the last verification began."""
+        """A read has seen that since the last verification."""
         self.of_log: Damaged | None = None
         """Entries of the log may be out of reach, and nothing tells whose. No read of readings can be trusted then."""
         self._stats = stats

@@ -21,7 +21,8 @@ CHUNKS = "chunks INDEXED BY chunks_by_time"
 LOG_DAYS = "log_days INDEXED BY log_days_by_time"
 
 RECORD_TABLES = ("items", "items_copy")
-RECORD_CHECKSUM = "crc32(CAST(coalesce(pk || char(10) || sk || char(10) || body, '') AS BLOB))"
+RECORD_LINE = "printf('[%s,%s,%s]', json_quote(pk), json_quote(sk), body)"
+RECORD_CHECKSUM = f"crc32(CAST({RECORD_LINE} AS BLOB))"
 
 
 def index_column(attribute: str) -> str:

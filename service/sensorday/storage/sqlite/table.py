@@ -4,8 +4,9 @@ import base64
 import sqlite3
 import zlib
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -15,19 +16,19 @@ from sensorday.storage.ports import BINARY, Attributes, Change, Index, Item, Key
 from sensorday.storage.sqlite.connections import is_damage
 from sensorday.storage.sqlite.damage import DamagedFile
 from sensorday.storage.sqlite.database import Database
-from sensorday.storage.sqlite.schema import RECORD_TABLES, index_column
+from sensorday.storage.sqlite.schema import RECORD_LINE, RECORD_TABLES, index_column
 
 _PAGE_BYTES = 4 * 2**20
 
 # Statements take or give all their rows as one value, since Python's sqlite3 would wait for the interpreter lock again
 # after every row.
-_LINES = "SELECT CAST(group_concat(checksum || ' ' || hex(sk) || ' ' || body, char(10)) AS BLOB) FROM ({})"
+_LINES = f"SELECT CAST(group_concat({RECORD_LINE}, char(10)) AS BLOB), sum(checksum) FROM ({{}})"
 _FIELDS = [f"json_extract(value, '$[{place}]')" for place in range(4)]
 _PUT = f"INSERT OR REPLACE INTO {{}} SELECT {', '.join(_FIELDS)} FROM json_each(?)"
 _DELETE = f"DELETE FROM {{}} WHERE (pk, sk) IN (SELECT {', '.join(_FIELDS[:2])} FROM json_each(?))"
 
 _encode = msgspec.json.Encoder().encode
-_decode_item = msgspec.json.Decoder(Attributes).decode
+_decode_lines = msgspec.json.Decoder(Item).decode_lines
 
 
 class SqliteTable:
@@ -142,52 +143,54 @@ class SqliteTable:
         self, db: sqlite3.Connection, pk: str, search: str, values: tuple[object, ...]
     ) -> tuple[dict[str, Attributes], int]:
         """The records of one partition by sort key, and their size. `search` is the SQL that follows FROM."""
-        first, second = (_LINES.format("SELECT * FROM " + search.format(table=table)) for table in RECORD_TABLES)
-        both = _fetch(db, f"SELECT ({first}), ({second})", values * 2)
-        if both and both[0] == both[1] and (items := _whole_items(pk, both[0])) is not None:
-            return items, len(both[0] or b"")
+        of_both, *of_each = _statements(search)
+        found = _fetch(db, of_both, values * 2)
+        if found and found[1] == found[2] and (items := _whole_items(pk, *found[:2])) is not None:
+            return items, len(found[0] or b"")
         self.database.damage.do_copies_differ = True
-        copies = [found[0] for sql in (first, second) if (found := _fetch(db, sql, values))]
-        if not (whole := [items for lines in copies if (items := _whole_items(pk, lines)) is not None]):
+        copies = [found for sql in of_each if (found := _fetch(db, sql, values))]
+        if not (whole := [items for found in copies if (items := _whole_items(pk, *found)) is not None]):
             raise DamagedFile("both copies of a record are unreadable")
         # A copy may also lack a record without a sign of it.
-        return whole[0] | whole[-1], len(copies[0] or b"")
+        return whole[0] | whole[-1], len(copies[0][0] or b"")
 
 
-def _fetch(db: sqlite3.Connection, sql: str, values: tuple[object, ...]) -> tuple[bytes | None, ...]:
-    """A statement's one row, or an empty one if it meets damage."""
+@cache
+def _statements(search: str) -> tuple[str, str, str]:
+    """For the first copy with the sum of the second's checksums, and for each copy alone."""
+    first, second = ("SELECT * FROM " + search.format(table=table) for table in RECORD_TABLES)
+    of_both = f"SELECT *, (SELECT sum(checksum) FROM ({second})) FROM ({_LINES.format(first)})"
+    return of_both, _LINES.format(first), _LINES.format(second)
+
+
+def _fetch(db: sqlite3.Connection, sql: str, values: tuple[object, ...]) -> Any:
+    """A statement's one row, or None if it meets damage."""
     try:
-        return tuple(db.execute(sql, values).fetchone())
+        return db.execute(sql, values).fetchone()
     except sqlite3.DatabaseError as error:
-        if is_damage(error):
-            return ()
-        raise
-
-
-def _checksum(pk: str, sk: str, body: bytes) -> int:
-    """The same as `schema.RECORD_CHECKSUM`."""
-    return zlib.crc32(body, zlib.crc32(f"{pk}\n{sk}\n".encode()))
-
-
-def _whole_items(pk: str, lines: bytes | None) -> dict[str, Attributes] | None:
-    """None if any is damaged."""
-    items = {}
-    with suppress(ValueError):
-        for line in lines.split(b"\n") if lines else ():
-            checksum, key, body = line.split(b" ", 2)
-            sk = bytes.fromhex(key.decode()).decode()
-            if int(checksum) != _checksum(pk, sk, body):
-                return None
-            items[sk] = item = _decode_item(body)
-            if BINARY in item:
-                item[BINARY] = base64.b64decode(item[BINARY])
-        return items
+        if not is_damage(error):
+            raise
     return None
 
 
+def _whole_items(pk: str, lines: bytes | None, checksums: int | None) -> dict[str, Attributes] | None:
+    """None if any record is damaged."""
+    if lines is None:
+        return {}
+    if checksums != sum(map(zlib.crc32, lines.split(b"\n"))):
+        return None
+    try:
+        items = {sk: item for stored_pk, sk, item in _decode_lines(lines) if stored_pk == pk}
+    except ValueError:  # It was damaged before the upgrade that gave it a checksum.
+        return None
+    for item in items.values():
+        if BINARY in item:
+            item[BINARY] = base64.b64decode(item[BINARY])
+    return items
+
+
 def _stored_rows(items: Sequence[Item]) -> list[tuple[str, str, str, int]]:
-    bodies = [(pk, sk, _encode(item)) for pk, sk, item in items]
-    return [(pk, sk, body.decode(), _checksum(pk, sk, body)) for pk, sk, body in bodies]
+    return [(*item[:2], _encode(item[2]).decode(), zlib.crc32(_encode(item))) for item in items]
 
 
 def _write(db: sqlite3.Connection, sql: str, rows: Sequence[tuple[object, ...]]) -> None:

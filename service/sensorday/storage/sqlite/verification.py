@@ -98,26 +98,23 @@ async def verifying(database: Database) -> AsyncIterator[None]:
     """Verifies the file at once and then daily, so that damage shows while backups still have the data."""
     stop, damage = threading.Event(), database.damage
 
-    async def verify_and_mend() -> None:
-        damage.do_copies_differ = False
+    async def verify_and_mend() -> bool:
+        """True if it mended something."""
         found = (await asyncio.to_thread(verify_file, database.path, in_full=False, stop=stop)).damage
-        for copy in [one for one in found if isinstance(one, DamagedCopy)]:
-            with suppress(Unavailable), use_budget(_MENDING_SECONDS):
-                await database.writer.run_alone(f"BEGIN IMMEDIATE; {copy.sql}; COMMIT")
-                found.remove(copy)
-                log.warning("%s; it was mended, but the disk may be failing", copy.fault)
-        damage.of_log = await asyncio.to_thread(find_lost_entries, database.path) if found else None
-        damage.note_verified(found)
+        left = [one for one in found if not (isinstance(one, DamagedCopy) and await _mend(database, one))]
+        damage.of_log = await asyncio.to_thread(find_lost_entries, database.path) if left else None
+        damage.note_verified(left)
+        return len(left) < len(found)
 
     async def run() -> None:
         while True:
-            due = monotonic() + _EVERY_SECONDS
+            due, was_asked = monotonic() + _EVERY_SECONDS, damage.do_copies_differ
             try:
-                await verify_and_mend()
+                is_in_vain = not await verify_and_mend() and was_asked
             except Unavailable:
-                due = 0
-            if database.stats.damaged is not False or not due:
-                await asyncio.sleep(_RETRY_SECONDS)  # What stays damaged would have it run without a pause.
+                due, is_in_vain = 0, True
+            damage.do_copies_differ = False
+            await asyncio.sleep(_RETRY_SECONDS if is_in_vain else 0)
             while monotonic() < due and not damage.do_copies_differ:  # noqa: ASYNC110
                 await asyncio.sleep(1)
 
@@ -129,6 +126,14 @@ async def verifying(database: Database) -> AsyncIterator[None]:
     finally:
         stop.set()
         task.cancel()
+
+
+async def _mend(database: Database, copy: DamagedCopy) -> bool:
+    with suppress(Unavailable), use_budget(_MENDING_SECONDS):
+        await database.writer.run_alone(f"BEGIN IMMEDIATE; {copy.sql}; COMMIT")
+        log.warning("%s; it was mended, but the disk may be failing", copy.fault)
+        return True
+    return False
 
 
 @contextmanager
