@@ -8,7 +8,6 @@ import { fleetAlerts } from "../alerts/firing.js";
 import { addressWith, go, restorePlace } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, fill, h, icon, refill } from "../core/dom.js";
-import { getGroups } from "../core/groups.js";
 import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { MINUTE } from "../core/zones.js";
@@ -40,7 +39,6 @@ export function fleetPage(service, pageSignal) {
   const addDevice = () => openAddDevice(service, () => undoUnshown().then(reload));
   const alerts = fleetAlerts(service, () => part.refresh(load), pageSignal);
   let view;
-  let groupNames = [];
   let isEmpty = false;
   let shown = Promise.resolve();
   let listed = null;
@@ -51,11 +49,10 @@ export function fleetPage(service, pageSignal) {
     const query = { ...ORDERS[sort].query, ...filters, cursor, include: "latest", limit: PAGE_SIZE };
     const [{ devices, total, counts, nextCursor }, totals] = await Promise.all([
       get("devices", query, signal),
-      getGroups(signal),
+      get("groups", { limit: 1 }, signal),
     ]);
     if (nextCursor) cursorBefore.set(nextCursor, cursor);
     listed = { text: filters.q, devices };
-    groupNames = totals.groups.map(({ group }) => group);
     const wasEmpty = isEmpty;
     isEmpty = !totals.fleet.devices && !devices.length && !Object.values(filters).some(Boolean);
     controls.hidden = isEmpty;
