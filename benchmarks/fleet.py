@@ -15,7 +15,7 @@ _SEARCHES = {
     "a search with 11 matches": "/v1/devices?q=DEV-499",
     "a search that all match: the dashboard's page of 50": "/v1/devices?q=dev&sort=name&limit=50&include=latest",
     "a search that all match: the default page of 300": "/v1/devices?q=dev",
-    "50 by status, longest silent first": "/v1/devices?status=ok&sort=lastSeen&limit=50",
+    "50 by status, longest silent first": "/v1/devices?status=ok&sort=silence&limit=50",
     "every group's totals": "/v1/groups",
 }
 

@@ -69,7 +69,13 @@ def _chirpstack(target):
 
 _READINGS = asking(*(f"{ALL_TIME}&{more}" for more in ("limit=1", "limit=1&order=desc", "format=csv", "format=ndjson")))
 _FLEET = asking(
-    "include=latest", "limit=1", "limit=1&sort=name", "limit=1&sort=lastSeen", "group={group}", "q={device}"
+    "include=latest",
+    "limit=1",
+    "limit=1&sort=name",
+    "limit=1&sort=lastSeen",
+    "limit=1&sort=silence",
+    "group={group}",
+    "q={device}",
 )
 _ALERTS = asking("", "limit=1", "state=firing", "deviceId={device}", "group={group}")
 _REPORTS = asking(

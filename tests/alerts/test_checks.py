@@ -277,3 +277,18 @@ async def test_a_restore_leaves_one_alarm_for_a_rule_and_device(simulate):
     (alert,) = await service.alerts(firing=True)
     assert (alert.id, alert.peak, alert.notes[0].text) == (first.id, number("-8"), "Door was open")
     assert service.events() == [FIRING]
+
+
+async def test_a_timer_goes_on_after_a_restore_into_a_running_service(simulate):
+    old = await simulate()
+    await old.rule(State("door", True, MINUTE))
+    await old.post("f", door=True)
+    await old.run(4)
+    backup = [record async for record in dump(old.app, [])]
+    service = await simulate()
+    service.skip(10)
+    await service.rule(WARM)
+    await service.run(4)
+    await Loader(service.app).load(backup)
+    await service.run(56, every=2)
+    assert service.events() == [FIRING]

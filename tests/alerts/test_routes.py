@@ -191,3 +191,26 @@ def test_a_day_is_that_of_each_alert_s_device_and_a_preview_counts_only_devices_
         assert (
             bulk_server.http.post("/v1/rules/preview", json=WARM | {"deviceId": device_id}).json()["devices"] == count
         )
+
+
+def test_a_replay_is_judged_and_is_no_sign_of_life(embedded, device):
+    created(embedded, "/v1/rules", WARM | {"deviceId": device})
+    now = int(time.time())
+    embedded.post(device, {"t": -9, "linkquality": 80, "last_seen": (now - 1800) * 1000})
+    assert [one["state"] for one in wait_for_alerts(embedded, deviceId=device)] == ["firing"]
+    assert embedded.get(device)["lastArrival"] is None
+
+
+def test_an_alarm_for_an_overdue_value_is_an_excursion_in_the_report(bulk_server, device):
+    bulk_server.http.patch(f"/v1/devices/{device}", json={"reportsEvery": "1s"})
+    created(bulk_server, "/v1/rules", WARM | {"deviceId": device, "for": "2s"})
+    bulk_server.post(device, {"t": -5})
+    (alert,) = wait_for_alerts(bulk_server, deviceId=device)
+    span = {"from": alert["since"], "to": (datetime.now(UTC) + timedelta(hours=1)).isoformat()}
+    metric = bulk_server.http.get("/v1/reports", params={"deviceId": device, **span}).json()["devices"][0]["metrics"][
+        "t"
+    ]
+    assert ([(one["since"], one["peak"]) for one in metric["excursions"]], metric["earlierAlerts"]) == (
+        [(alert["since"], -5)],
+        [],
+    )

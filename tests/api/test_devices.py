@@ -127,6 +127,17 @@ def test_fleet_pages_by_id_or_last_seen_whole_or_by_group(server, device):
     assert [one for one in fleet(server, sort="lastSeen") if one in ids] == [quiet, c, outsider, a, b]
 
 
+def test_fleet_pages_by_last_arrival_whatever_the_readings_times(server, device):
+    first, second, stopped, quiet = (f"{device}-{letter}" for letter in "cbda")
+    patch(server, stopped, {"reportsEvery": "1s"})
+    for one, time in {first: "18:00:00", second: "12:00:00", stopped: "06:00:00"}.items():
+        server.post(one, at(time, t=1))
+    patch(server, quiet, {"name": "Quiet"})
+    wait_until(lambda: server.get(stopped)["silent"], "the silence")
+    assert fleet(server, q=device, limit=1, sort="lastArrival", order="desc") == [stopped, second, first, quiet]
+    assert fleet(server, q=device, limit=1, sort="silence") == [stopped, quiet, first, second]
+
+
 def test_fleet_follows_a_change_of_group_and_can_carry_latest_values(server, device):
     server.post(device, at("10:00:00", t=7))
     patch(server, device, {"group": device + "-old"})

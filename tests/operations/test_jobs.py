@@ -55,7 +55,7 @@ async def test_one_replica_runs_a_job_and_another_takes_over(new_backend, kind):
     assert (overlaps, working, set(starts)) == ([], set(), set("abc"))
 
 
-async def test_a_job_outlives_failures_is_woken_and_goes_on_while_it_has_more():
+async def test_a_job_outlives_failures_and_goes_on_while_it_has_more():
     outcomes = [RuntimeError("a fault"), Unavailable("down"), True, True, False]
 
     async def step():
@@ -66,12 +66,10 @@ async def test_a_job_outlives_failures_is_woken_and_goes_on_while_it_has_more():
     async def idle():
         pass
 
-    scheduler = Scheduler([Job("flaky", 0.01, step), rare := Job("rare", 3600, idle)], None)
+    scheduler = Scheduler([Job("flaky", 0.01, step), Job("rare", 3600, idle)], None)
     async with scheduler.running():
         await until(lambda: scheduler.stats["flaky"].steps == 3)
         assert scheduler.stats["rare"].steps == 1
-        rare.wake.set()
-        await until(lambda: scheduler.stats["rare"].steps == 2)
     assert scheduler.stats["flaky"].failures >= 2 and not scheduler.stats["rare"].is_running
 
 

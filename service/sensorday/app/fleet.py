@@ -22,7 +22,7 @@ from sensorday.storage.records.catalog import Catalog, seen_key
 from sensorday.storage.records.changes import Changes
 from sensorday.storage.records.fleet_index import FleetIndex, Position
 
-Sort = Literal["id", "naturalId", "name", "lastSeen"]
+Sort = Literal["id", "naturalId", "name", "lastArrival", "silence", "lastSeen"]
 
 # Covers a replica that died between a change and its announcement.
 _LIST_SECONDS = 300
@@ -147,7 +147,7 @@ class Fleet:
             and all(word in entry.searched for word in words)
         ]
         found = [entry for entry, health in candidates if search.admits(health)]
-        positions = sorted(await self._positions(scope, found, search), reverse=search.descending)
+        positions = sorted(await self._positions(scope, statuses, found, search), reverse=search.descending)
         if after is not None:
             positions = [one for one in positions if (one < after if search.descending else one > after)]
         rejected = {entry.device.device_id for entry in found if not entry.device.exists}
@@ -197,9 +197,19 @@ class Fleet:
                 raise Invalid(f"{shown(name)} differs only in case from the group {shown(other)}; use that spelling")
         self._group_names[folded] = name
 
-    async def _positions(self, scope: Scope, found: list[_Entry], search: Search) -> list[Position]:
+    async def _positions(
+        self, scope: Scope, statuses: StatusView, found: list[_Entry], search: Search
+    ) -> list[Position]:
         if search.sort == "id":
             return [("", one.device.device_id) for one in found]
+
+        def heard_key(device: Device) -> str:
+            arrival_us = statuses.last_seen.of(device.device_id).arrival_us
+            is_second = search.sort == "silence" and not health_of(statuses, scope, device).silent
+            return f"{is_second:d}{arrival_us if arrival_us >= scope.visible_from(device) else 0:018}"
+
+        if search.sort in ("lastArrival", "silence"):
+            return [(heard_key(device), device.device_id) for device, *_ in found]
         if search.sort != "lastSeen":
             return [(one.name_order if search.sort == "name" else one.id_order, one.device.device_id) for one in found]
         seen = await self._index.seen_keys(search.group) if len(found) > 1 else {}

@@ -1,8 +1,8 @@
 """The service's jobs."""
 
 from sensorday.app.application import Application
+from sensorday.app.last_seen import TICK_SECONDS
 from sensorday.app.troubles import MARK_SECONDS
-from sensorday.jobs.alerts import alert_jobs
 from sensorday.jobs.scheduler import Job
 
 MAINTENANCE_SECONDS = 10
@@ -10,8 +10,12 @@ RETENTION_SECONDS = 2
 
 
 def service_jobs(app: Application) -> list[Job]:
+    alerting = app.alerting
     return [
-        *alert_jobs(app.alerting),
+        Job("arrivals", TICK_SECONDS, alerting.tick, on_every_replica=True),
+        Job("alerts", 1, alerting.evaluation.step, start=alerting.evaluation.start),
+        Job("messages", 0.5, alerting.dispatch.step, start=alerting.dispatch.start),
+        Job("heartbeat", 1, alerting.heartbeat.step),
         Job("delivery", 1, app.delivery.run),
         Job("channels", 30, app.delivery.read_health, on_every_replica=True),
         Job("troubles", 1, app.troubles.step, start=app.troubles.start),

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 from sensorday.domain.errors import SensordayError
@@ -27,8 +27,6 @@ class Job:
     """For work on what a replica holds in its own memory."""
     start: Callable[[], Awaitable[None]] | None = None
     """Runs before the first step, each time this replica becomes the job's owner."""
-    wake: asyncio.Event = field(default_factory=asyncio.Event)
-    """Setting it starts the next step without waiting."""
 
 
 @dataclass(slots=True)
@@ -41,7 +39,7 @@ class JobStats:
     """In seconds since 1970."""
 
 
-class Lease(Protocol):
+class SchedulerLease(Protocol):
     seconds: float
 
     async def acquire(self) -> bool:
@@ -51,7 +49,7 @@ class Lease(Protocol):
 
 
 class Scheduler:
-    def __init__(self, jobs: Sequence[Job], lease: Lease | None) -> None:
+    def __init__(self, jobs: Sequence[Job], lease: SchedulerLease | None) -> None:
         """Without a lease this process is the store's only one, and runs every job."""
         self._jobs = jobs
         self._lease = lease
@@ -74,13 +72,13 @@ class Scheduler:
                 with suppress(SensordayError, TimeoutError):  # Then it lapses.
                     await asyncio.wait_for(self._lease.release(), _RELEASE_SECONDS)
 
-    async def _compete(self, lease: Lease, jobs: list[Job]) -> None:
+    async def _compete(self, lease: SchedulerLease, jobs: list[Job]) -> None:
         while True:
             if held_until := await self._acquire(lease):
                 await self._own(lease, jobs, held_until)
             await asyncio.sleep(lease.seconds / 12)
 
-    async def _own(self, lease: Lease, jobs: list[Job], held_until: float) -> None:
+    async def _own(self, lease: SchedulerLease, jobs: list[Job], held_until: float) -> None:
         """Runs the jobs for as long as renewals of the lease come through in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(held_until) as limit, asyncio.TaskGroup() as group:
@@ -94,7 +92,7 @@ class Scheduler:
         log.warning("the lease on the jobs could not be renewed; they wait for the replica that takes it")
 
     @staticmethod
-    async def _acquire(lease: Lease) -> float | None:
+    async def _acquire(lease: SchedulerLease) -> float | None:
         """The loop's time until which jobs may run. The rest of the lease is for their last writes to land."""
         held_until = asyncio.get_running_loop().time() + lease.seconds * 5 / 6
         with suppress(SensordayError):
@@ -112,7 +110,6 @@ class Scheduler:
         stats.is_running, is_failing = True, False
         try:
             while True:
-                job.wake.clear()
                 began = time.perf_counter()
                 try:
                     if start:
@@ -130,8 +127,6 @@ class Scheduler:
                 took, is_failing = time.perf_counter() - began, False
                 stats.steps, stats.seconds, stats.last_success = stats.steps + 1, stats.seconds + took, time.time()
                 # A job with a backlog rests for as long as it worked, which leaves requests half of the time.
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(min(took, job.every_seconds) if has_more else job.every_seconds):
-                        await job.wake.wait()
+                await asyncio.sleep(min(took, job.every_seconds) if has_more else job.every_seconds)
         finally:
             stats.is_running = False

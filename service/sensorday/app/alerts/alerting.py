@@ -54,7 +54,7 @@ class Alerting:
         alerts, mutes = AlertRecords(table, changes), Mutes(table, changes, clock)
         self.mutes = mutes
 
-        checks = CheckRecords(table)
+        checks = CheckRecords(table, changes)
         self.filter = RuleFilter(rules, alerts, checks, last_seen, problems)
         self.status = FleetStatus(last_seen, alerts.firing_devices, mutes.all)
         self.devices_in_alarm = 0

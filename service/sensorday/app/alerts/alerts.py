@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sensorday.app.last_seen import LastSeen
 from sensorday.domain.access import Grant, Scope
-from sensorday.domain.alerts.alert import Alert, Note, id_prefix
+from sensorday.domain.alerts.alert import Alert, AlertNote, id_prefix
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY, LATEST
@@ -106,7 +106,7 @@ class Alerts:
                 return alert  # The same note again is a request that was sent twice.
             if len(alert.notes) >= MAX_NOTES:
                 raise Invalid(f"the alert has {MAX_NOTES} notes, which is the most; leave the note out")
-            return replace(alert, notes=(*alert.notes, Note(now_us, name, text)))
+            return replace(alert, notes=(*alert.notes, AlertNote(now_us, name, text)))
 
         annotated = await self._records.change(alert_id, changed) or seen
         detail = {"id": alert_id, "ruleName": seen.rule_name} | ({"note": text} if text else {})

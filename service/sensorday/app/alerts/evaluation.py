@@ -65,6 +65,7 @@ class Evaluation:
         self._polled = -inf
         self._marks: dict[str, Check] = {}
         self._timers: dict[_Pair, tuple[float, Check]] = {}
+        self._timers_generation = -1
         self._repeats: list[tuple[float, Check]] = []
         """Timers and repeats have the monotonic time at which they are due."""
         self._sweep: deque[Check] = deque()
@@ -79,11 +80,9 @@ class Evaluation:
     async def start(self) -> None:
         """Takes up the work from what the store holds. A check that was done before changes nothing."""
         self._alerts.is_loaded, self._polled, self._sweep_due = False, -inf, inf
-        self._timers, self._sweep = {}, deque()
+        self._timers, self._timers_generation, self._sweep = {}, -1, deque()
         await self._last_seen.refresh(0)
         self._swept_us = self._sweeping_us = await self._checks.swept_us()
-        for timer in await self._checks.timers():
-            self._start_timer(timer, self._last_seen.now_us())
 
     async def step(self) -> bool:
         """True if more is waiting."""
@@ -92,6 +91,7 @@ class Evaluation:
             await last_seen.refresh(POLL_SECONDS)
         for alert in await self._alerts.sync():
             self._repeat(Check(alert.rule_id, alert.device_id, alert.since_us, alert.since_us))
+        await self._read_timers()
         rules = await self._read_marks()
         await self._close_orphans(rules)
         is_recovering = await self._recovery.step()
@@ -105,6 +105,13 @@ class Evaluation:
         await self._alerts.announce()
         self.succeeded = last_seen.seconds()
         return has_more or is_recovering
+
+    async def _read_timers(self) -> None:
+        if (generation := self._checks.generation()) != self._timers_generation:
+            for timer in await self._checks.timers():
+                if (timer.rule_id, timer.device_id) not in self._timers:
+                    self._start_timer(timer, self._last_seen.now_us())
+            self._timers_generation = generation
 
     async def _read_marks(self) -> RuleSet:
         """Gives rules that have every rule which a mark names, unless it was deleted."""

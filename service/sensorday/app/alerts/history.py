@@ -7,7 +7,7 @@ import numpy as np
 
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.alerts.excursions import Flags, limit_excursions, outside, pending_excursion, state_excursions
-from sensorday.domain.alerts.reconcile import Findings
+from sensorday.domain.alerts.reconcile import RuleFindings
 from sensorday.domain.alerts.rules import Limit, State, as_state
 from sensorday.domain.devices import TEXT
 from sensorday.domain.frames import Column, Frame, Integers, integers, join_frames
@@ -36,14 +36,14 @@ class History:
         columns = {name: getattr(self, name)[rows] for name in ("times", "received", "bad", "resolving", "units")}
         return replace(self, **columns)
 
-    def evaluate(self, now_us: int) -> Findings:
+    def evaluate(self, now_us: int) -> RuleFindings:
         if isinstance(self.condition, Limit):
             found, pending = limit_excursions(self.condition, self.times, self.units, self.scale, self.zone), None
             if self.bad[-1:].any() and (not found or found[-1].until_us is not None):
                 pending = pending_excursion(self.condition, self.times, self.units, self.scale, self.zone)
         else:
             found, pending = state_excursions(self.condition, self.times, self.bad, now_us, self.zone)
-        return Findings(found, pending, self.times, self.bad, self.resolving)
+        return RuleFindings(found, pending, self.times, self.bad, self.resolving)
 
 
 async def read_history(

@@ -50,7 +50,10 @@ async def read_excursions(
                 )
             )
     others = [one for one in alerts if one.id not in matched and _overlaps(one, span.start_us, span.end_us)]
-    earlier = [_as_excursion(alert, now_us) for alert in others if alert.closed != "withdrawn"]
+    earlier: list[Excursion] = []
+    for alert in others:
+        if alert.closed != "withdrawn":  # The readings alone do not show that the next was overdue.
+            (earlier if alert.last_value_us is None else excursions).append(_as_excursion(alert, now_us))
     return sorted(excursions, key=lambda one: one.since), earlier
 
 

@@ -13,7 +13,7 @@ Closing = Literal["rule deleted", "rule changed", "device deleted", "device left
 """Why an alert ended without a good reading. It is withdrawn when readings that came later show there was none."""
 
 
-class Note(msgspec.Struct, frozen=True):
+class AlertNote(msgspec.Struct, frozen=True):
     at_us: int
     by: str | None
     """The name of the token."""
@@ -55,7 +55,7 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True):
     closed: Closing | None = None
     acknowledged_us: int | None = None
     acknowledged_by: str | None = None
-    notes: tuple[Note, ...] = ()
+    notes: tuple[AlertNote, ...] = ()
     notified: Notified = msgspec.field(default=Notified(), name="told")
 
     @property

@@ -18,7 +18,7 @@ LATE_TOLD_FOR = DAY
 
 
 @dataclass(frozen=True, slots=True)
-class Findings:
+class RuleFindings:
     """What a stretch of one device's readings holds for one rule."""
 
     excursions: list[Excursion]
@@ -30,7 +30,7 @@ class Findings:
 
 
 def reconcile(
-    rule: Rule, device_id: str, found: Findings, stored: Sequence[Alert], arrived: tuple[int, int], now_us: int
+    rule: Rule, device_id: str, found: RuleFindings, stored: Sequence[Alert], arrived: tuple[int, int], now_us: int
 ) -> tuple[list[Alert], list[Alert]]:
     """The alerts to raise, and the stored ones as they should be. Stored in that order, a repeat mends a crash.
 
@@ -109,7 +109,7 @@ def _match(excursions: Sequence[Excursion], alerts: Sequence[Alert]) -> tuple[li
     return list(left.values()), matches
 
 
-def _follow(alert: Alert, rule: Rule, excursion: Excursion, found: Findings, now_us: int) -> Alert:
+def _follow(alert: Alert, rule: Rule, excursion: Excursion, found: RuleFindings, now_us: int) -> Alert:
     until_us, since_us, fired_us, peak = excursion.until_us, excursion.since_us, excursion.fired_us, excursion.peak
     if alert.since_us < since_us == found.times[0] and alert.condition == rule.condition:
         # Its first readings are out of sight: deleted, too old, or not restored yet.
@@ -135,7 +135,7 @@ def _follow(alert: Alert, rule: Rule, excursion: Excursion, found: Findings, now
     )
 
 
-def _without_excursion(alert: Alert, rule: Rule, found: Findings, arrived: tuple[int, int], now_us: int) -> Alert:
+def _without_excursion(alert: Alert, rule: Rule, found: RuleFindings, arrived: tuple[int, int], now_us: int) -> Alert:
     """An alert whose bad readings were deleted, or have just stopped, stays as it is until a good reading comes."""
     times = found.times
     is_disproved = alert.since_us in times

@@ -7,6 +7,7 @@ import msgspec
 
 from sensorday.storage.layout import STORE, read_all
 from sensorday.storage.ports import Attributes, Table
+from sensorday.storage.records.changes import Changes
 
 ALERT_CHECKS = "#alert-checks"
 
@@ -28,10 +29,11 @@ class Check(msgspec.Struct, frozen=True, array_like=True):
 
 
 class CheckRecords:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, changes: Changes) -> None:
         self.has_new_marks = False
         """This replica has stored marks since it last read them."""
         self._table = table
+        self._changes = changes
 
     async def add_marks(self, checks: Sequence[Check], now_us: int) -> None:
         prefix = f"mark#{now_us:018}#{secrets.token_hex(6)}"
@@ -47,6 +49,10 @@ class CheckRecords:
 
     async def delete_marks(self, keys: Sequence[str]) -> None:
         await self._table.delete([(ALERT_CHECKS, key) for key in keys])
+
+    def generation(self) -> int:
+        """Rises when a restore may have added timers."""
+        return self._changes.generation(ALERT_CHECKS)
 
     async def timers(self) -> list[Check]:
         return [_check(item) for _, item in await read_all(self._table, ALERT_CHECKS, "timer#", "timer$")]

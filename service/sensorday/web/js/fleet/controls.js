@@ -14,8 +14,8 @@ const FLAGS = ["silent", "muted"];
 export const ORDERS = {
   name: { label: "Alphabetical", query: { sort: "name", order: "asc" } },
   id: { label: "Device id", query: { sort: "naturalId", order: "asc" } },
-  recent: { label: "Recently seen first", query: { sort: "lastSeen", order: "desc" } },
-  silent: { label: "Longest silent first", query: { sort: "lastSeen", order: "asc" } },
+  recent: { label: "Recently seen first", query: { sort: "lastArrival", order: "desc" } },
+  silent: { label: "Longest silent first", query: { sort: "silence", order: "asc" } },
 };
 
 /** The text goes into the address as it is typed, without a step for Back. Enter calls `onEnter(text)`. */
