@@ -7,22 +7,21 @@ from unittest import mock
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.times import format_time
 from sensorday.importer.destination import DeviceFacts, KnownDevices
-from sensorday.importer.entries import Row
+from sensorday.importer.entries import FileRow
 from sensorday.importer.options import Options
-from sensorday.importer.run.plan import Plan, check_file
+from sensorday.importer.run.plan import ImportPlan, check_file, open_source
 from sensorday.importer.run.readings import Readings
 from sensorday.importer.run.survey import Survey
-from sensorday.importer.sources.detect import open_source
 from sensorday.importer.tables.table import TableFile
 from sensorday.importer.text.file import TextFile
 
 
 @dataclass
 class Result:
-    rows: list[Row]
+    rows: list[FileRow]
     survey: Survey
     questions: dict[str, str]
-    plan: Plan
+    plan: ImportPlan
 
     @property
     def times(self):
@@ -49,11 +48,11 @@ class Result:
 
     @property
     def refused(self):
-        return self.survey.refused.sentences()
+        return self.survey.left_out.refused.sentences()
 
     @property
     def skipped(self):
-        return self.survey.skipped.sentences()
+        return self.survey.left_out.skipped.sentences()
 
 
 def read_path(path, metrics=None, **given):
@@ -66,5 +65,5 @@ def read_path(path, metrics=None, **given):
     with mock.patch.object(TableFile, "_block", return_value=None):
         for entry in Readings(source, options, KnownDevices()):
             survey.add(entry)
-            rows += [entry] if isinstance(entry, Row) else []
+            rows += [entry] if isinstance(entry, FileRow) else []
     return Result(rows, survey, {topic: str(question) for topic, question in plan.questions.items()}, plan)

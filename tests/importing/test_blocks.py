@@ -43,7 +43,14 @@ def test_blocks_give_what_rows_give(tmp_path, monkeypatch, seed):
         sent = sorted(
             pair for batch in read_batches(plan.batches) for pair in zip(batch.lines, batch.readings, strict=True)
         )
-        return sent, plan.facts, plan.notes, list(map(str, plan.questions.values())), plan.left_out(), plan.readings
+        return (
+            sent,
+            plan.facts,
+            plan.notes,
+            list(map(str, plan.questions.values())),
+            plan.left_out.sentences(),
+            plan.readings,
+        )
 
     blocks, add_block = [], BatchWriter.add_block
     monkeypatch.setattr(rows, "_ROWS_AT_ONCE", 25)
@@ -57,4 +64,7 @@ def test_blocks_give_what_rows_give(tmp_path, monkeypatch, seed):
 def test_a_reading_that_comes_twice_is_counted_once(read):
     rows = [f"{1710423000 + second},{second % 7}\n" for second in range(3000)]
     plan = read("ts,t\n" + "".join(rows + rows[1500:1510])).plan
-    assert (plan.readings, plan.left_out()) == (3000, ["Skipped lines 3002-3011: the same reading as an earlier row"])
+    assert (plan.readings, plan.left_out.sentences()) == (
+        3000,
+        ["Skipped lines 3002-3011: the same reading as an earlier row"],
+    )

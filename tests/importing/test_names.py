@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from sensorday import importer
+from sensorday.domain.errors import Invalid
 from sensorday.importer.options import parse_options
 
 TIME = "2024-03-14 13:30"
@@ -108,7 +109,9 @@ def test_a_row_of_titles_is_not_dropped_without_a_question(read, heading, joined
 def test_titles_that_stand_over_no_column_are_shown(read):
     heading = "                 Outside-air  Highest\n      Date  Time  Temp Damp       Temp2\n"
     text = f"{heading}{TIME}   5.5  1.0         2.0\n"
-    assert read(text).questions["titles"].startswith('line 1, with "Outside-air Highest", may be a part of the titles')
+    with pytest.raises(Invalid, match=r'line 1, with "Outside-air", "Highest", may be a part of .*--header-line 2'):
+        read(text)
+    assert list(read(text, header_line=2).values[0]) == ["Temp", "Damp", "Temp2"]
 
 
 def test_a_name_is_not_numbered_without_a_question(read):
@@ -130,7 +133,7 @@ def test_a_unit_and_a_mark_are_given_for_one_metric(read):
     text = f"time,a (C),b (V),c\n{TIME},0,0,0\n2024-03-14 13:40,5,ERR,ERR\n"
     result = read(text, renames={"a": "t"}, units={"t": "°F", "b": ""}, missing=("t=0.0", "b=ERR"))
     assert result.values == [{"b": 0, "c": 0}, {"t": 5, "c": "ERR"}]
-    assert result.plan.units == {"d": {"t": "°F"}}
+    assert result.plan.settings.units == {"d": {"t": "°F"}}
     assert '"x" matches nothing' in read(text, units={"x": "V"}).questions["names"]
 
 

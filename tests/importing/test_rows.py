@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from sensorday.domain.errors import Invalid
-from sensorday.importer.run.line_notes import LineNotes
+from sensorday.importer.entries import LineNotes
 from tests.support.contract import picture
 
 HEADER = "time,a,b\n"

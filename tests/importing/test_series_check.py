@@ -13,7 +13,7 @@ def table(rows):
 @pytest.mark.parametrize("rows", [BY_TIME, BY_TIME[::-1], BY_ROOM, BY_ROOM[::-1]])
 def test_the_column_is_named_and_each_remedy_settles_it(read, rows):
     text = table(rows)
-    assert 'each value of "Raum"' in read(text).questions["series"]
+    assert '"Raum" changes' in read(text).questions["series"]
     for options in (
         {"metric_column": "Raum"},
         {"device_column": "Raum", "device": None},
@@ -25,7 +25,7 @@ def test_the_column_is_named_and_each_remedy_settles_it(read, rows):
 
 def test_the_long_form_with_places(read):
     rows = "".join(f"2024-03-14 13:{at:02},{room},{what},1\n" for at, room in BY_TIME for what in ("pm25", "no2"))
-    assert 'each value of "site"' in read(f"time,site,parameter,value\n{rows}").questions["series"]
+    assert '"site" changes' in read(f"time,site,parameter,value\n{rows}").questions["series"]
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,87 @@
-"""`sensorday import FILE` at the terminal: what it prints while the importer checks a file and stores it."""
+"""`sensorday import FILE` at the terminal: what it prints, and its requests to the running service."""
 
 import gc
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import quote
 
 import typer
 
-from sensorday.cli.client import connect
-from sensorday.cli.import_service import RemoteService
+from sensorday.cli.client import Client, connect
 from sensorday.cli.progress import progress_bar
 from sensorday.domain.amounts import amount
-from sensorday.domain.errors import Invalid, SensordayError
-from sensorday.importer.destination import KnownDevices
+from sensorday.domain.errors import Forbidden, Invalid, NotFound, SensordayError
+from sensorday.domain.limits import MAX_LABEL_CHARS
+from sensorday.domain.names import device_path
+from sensorday.domain.readings import Note, Verdict
+from sensorday.domain.times import parse_zone
+from sensorday.importer.destination import DeviceFacts, FileSettings, KnownDevices
 from sensorday.importer.options import Options
-from sensorday.importer.run.plan import Plan, check_file
-from sensorday.importer.run.report import conclude
+from sensorday.importer.run.plan import ImportPlan, check_file
 from sensorday.importer.run.upload import Upload
 from sensorday.importer.text.file import TextFile
 from sensorday.settings import read_settings
+
+
+class RemoteService:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        about = client.get("/v1/service")
+        self.devices = KnownDevices(tuple(about["deviceTags"]), about["deviceId"], cache(self._facts_of))
+        self._role: str = about["role"]
+        self._default_zone: str | None = about["timezone"]
+        self._import_id = ""
+
+    def start(self, name: str, wanted: FileSettings) -> tuple[str, list[str]]:
+        """Starts the import. Gives its id, and notes on the devices' settings."""
+        file = "".join(char if char.isprintable() else "?" for char in name[:MAX_LABEL_CHARS])
+        origins = {
+            device_id: {
+                name: {"measurement": one.measurement, "field": one.field, "tags": dict(one.tags)}
+                for name, one in by_name.items()
+            }
+            for device_id, by_name in wanted.origins.items()
+        }
+        body: dict[str, Any] = {"file": file, "devices": wanted.units, "origins": origins}
+        body |= {"timezone": wanted.timezone, "statesZone": wanted.states_zone}
+        started = self._client.request("POST", "/v1/imports", json=body).json()
+        self._import_id = started["id"]
+        return started["id"], started["notes"]
+
+    def post(self, body: bytes) -> Verdict:
+        params, headers = {"historic": "true", "importId": self._import_id}, {"Content-Type": "application/json"}
+        answer = self._client.request("POST", "/v1/readings", params=params, content=body, headers=headers).json()
+        rejected, warnings = (
+            [Note(one["index"], one["reason"], None) for one in answer[key]] for key in ("rejected", "warnings")
+        )
+        counts = {"already_stored": answer.get("alreadyStored"), "conflicting": answer.get("conflicting", 0)}
+        return Verdict([None] * (answer["accepted"] + len(rejected)), rejected, warnings, **counts)
+
+    def has_reading(self, device_id: str, data_id: str) -> bool | None:
+        if self._role != "admin":
+            return None
+        return self._get(f"{device_path(device_id)}/readings/{quote(data_id, safe='')}") is not None
+
+    def finish(self, added: int) -> None:
+        self._client.request("POST", f"/v1/imports/{self._import_id}/finish", json={"added": added})
+
+    def _facts_of(self, device_id: str) -> DeviceFacts:
+        """Nothing where the token may not see the device, whose own zone could differ from the default."""
+        zone, metrics = None, {}
+        with suppress(Forbidden):
+            device = self._get(device_path(device_id))
+            zone, metrics = (device["effectiveTimezone"], device["metrics"]) if device else (self._default_zone, {})
+        return DeviceFacts(parse_zone(zone) if zone else None, {name: one["unit"] for name, one in metrics.items()})
+
+    def _get(self, path: str) -> Any:
+        try:
+            return self._client.get(path)
+        except NotFound:
+            return None
 
 
 def run_import(path: Path, options: Options, *, dry_run: bool) -> bool:
@@ -41,15 +103,15 @@ def run_import(path: Path, options: Options, *, dry_run: bool) -> bool:
         if questions:
             raise Invalid("\n".join([*map(str, questions.values()), "Nothing was stored."]))
         if dry_run or service is None:
-            _print(conclude(f"Dry run: {amount(plan.readings, 'reading')} to store", plan.skipped, plan.refused))
-            return not plan.refused.count
+            _print(plan.left_out.concluding(f"Dry run: {amount(plan.readings, 'reading')} to store"))
+            return not plan.left_out.refused.count
         return _store(service, file.name, plan)
 
 
-def _store(service: RemoteService, name: str, plan: Plan) -> bool:
-    import_id, notes = service.start(name, plan)
+def _store(service: RemoteService, name: str, plan: ImportPlan) -> bool:
+    import_id, notes = service.start(name, plan.settings)
     _print([f"Import id: {import_id}", *(f"Note: {note}" for note in notes)])
-    upload = Upload(plan, service)
+    upload = Upload(plan, service.post, service.has_reading)
     try:
         with progress_bar("Storing") as show:
             for share_done in upload.steps():
@@ -62,7 +124,7 @@ def _store(service: RemoteService, name: str, plan: Plan) -> bool:
         )
         raise
     _print(upload.outcome())
-    return not upload.refused.count
+    return not upload.left_out.refused.count
 
 
 @contextmanager

@@ -10,8 +10,7 @@ from sensorday.cli.check import check
 from sensorday.cli.cost import cost
 from sensorday.cli.delete import delete
 from sensorday.cli.export import export
-from sensorday.cli.import_file import import_file
-from sensorday.cli.imports import list_imports
+from sensorday.cli.imports import import_file, list_imports
 from sensorday.cli.init import init
 from sensorday.cli.options import StrictCommand
 from sensorday.cli.report import report

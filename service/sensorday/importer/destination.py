@@ -1,15 +1,13 @@
-"""What an import asks of the service. The command reaches it over HTTP, and the dashboard's import from within."""
+"""What the service knows of a file's devices, and what the file says of them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import Protocol
-
-import msgspec
 
 from sensorday.domain.errors import shown
+from sensorday.domain.origins import Origin
 from sensorday.importer.questions import Question
-from sensorday.importer.text.units import is_same_unit
+from sensorday.importer.text.cells import is_same_unit
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,26 +40,15 @@ class KnownDevices:
     facts_of: Callable[[str], DeviceFacts] = lambda device_id: DeviceFacts()
 
 
-class BatchRemark(msgspec.Struct):
-    index: int
-    reason: str
+@dataclass(frozen=True, slots=True)
+class FileSettings:
+    """What a file says of its devices."""
 
-
-class BatchVerdict(msgspec.Struct, rename="camel"):
-    accepted: int
-    rejected: list[BatchRemark]
-    warnings: list[BatchRemark]
-    already_stored: int = 0
-    """How many of the accepted were there before this import."""
-    conflicting: int = 0
-    """How many give a metric a second value at a time for which it had one before this import."""
-
-
-class ImportTarget(Protocol):
-    """An import that has been started."""
-
-    def post(self, body: bytes) -> BatchVerdict:
-        """Stores a JSON array of readings."""
-
-    def has_reading(self, device_id: str, data_id: str) -> bool | None:
-        """None if the token may not know."""
+    units: dict[str, dict[str, str]]
+    """By device, for every device in the file, and metric."""
+    origins: dict[str, dict[str, Origin]]
+    """Likewise, for InfluxDB's files."""
+    timezone: str | None
+    """Where the devices are, if the options name a place. An offset describes just a clock."""
+    states_zone: bool
+    """Whether the file or the options gave the zone or the offset of the logger's clock."""

@@ -1,4 +1,4 @@
-"""What a person can say about a file, where the file itself does not."""
+"""What a person can say about a file where the file itself does not, and the names that follow from it."""
 
 import csv
 import io
@@ -11,7 +11,9 @@ from typing import Any, Literal
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_UNIT_CHARS
+from sensorday.domain.memo import Memo
 from sensorday.domain.names import check_device_id, check_metric_name, is_label
+from sensorday.domain.readings import Draft, Value
 from sensorday.domain.times import parse_time, parse_zone
 
 FileFormat = Literal["csv", "json", "lp"]
@@ -56,6 +58,8 @@ class Options:
     keep: tuple[str, ...] = ()
     device_tags: tuple[str, ...] = ()
     """The service's rule for InfluxDB data, which `device_column` replaces."""
+    own_device: str | None = None
+    """The one device that the token reaches."""
 
     def missing_in(self, name: str) -> set[str]:
         """The marks for "no value" of one metric: those for all, and those given as `NAME=MARK`."""
@@ -131,3 +135,51 @@ def _delimiter(text: str) -> str:
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise Invalid(f"{shown(text)} cannot separate cells; give one character, tab or space (--delimiter)")
     return delimiter
+
+
+class Renaming:
+    """Remembers which options found their name, since one that found none is a typing mistake."""
+
+    def __init__(self, options: Options) -> None:
+        self._new: dict[str, str | None] = {**options.renames, **dict.fromkeys(options.skip)}
+        self._typed = {folded(old): old for old in self._new}
+        self._unused = dict.fromkeys(self._new)
+        self._metrics = Memo(self.name_for, size=4096, keep=lambda name: len(name) <= 200)
+
+    def mentions(self, *spellings: str) -> bool:
+        return self._find(spellings) is not None
+
+    def name_for(self, name: str, *other_spellings: str) -> str | None:
+        """What to store `name` as; None to leave it out."""
+        old = self._find((name, *other_spellings))
+        if old is None:
+            return name
+        self._unused.pop(old, None)
+        return self._new[old]
+
+    def apply(self, draft: Draft, line: int) -> None:
+        if not self._new:
+            return
+        values: dict[str, Value] = {}
+        for old, value in draft.values.items():
+            if (new := self._metrics[old]) is None:
+                continue
+            if new in values:
+                raise Invalid(f"line {line}: two values would be stored as {shown(new)}; rename one (--rename)")
+            values[new] = value
+        draft.values = values
+        if draft.quoted:
+            draft.quoted = {new: text for old, text in draft.quoted.items() if (new := self._metrics[old])}
+        if draft.origins:
+            draft.origins = {new: origin for old, origin in draft.origins.items() if (new := self._metrics[old])}
+        if draft.units:
+            draft.units = {new: unit for old, unit in draft.units.items() if (new := self._metrics[old])}
+
+    def unused(self) -> list[str]:
+        """The names that have matched nothing so far."""
+        return list(self._unused)
+
+    def _find(self, spellings: tuple[str, ...]) -> str | None:
+        exact = (spelling for spelling in spellings if spelling in self._new)
+        loose = (self._typed[key] for key in map(folded, spellings) if key in self._typed)
+        return next(exact, None) or next(loose, None)

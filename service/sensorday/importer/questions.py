@@ -5,6 +5,7 @@ brackets behind them: `name the file's encoding (--encoding cp1252)`. The dashbo
 """
 
 import shlex
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
@@ -46,10 +47,11 @@ class Question(Invalid):
         return f"{self.cause}. {answers[0].upper()}{answers[1:]}" if answers else self.cause
 
 
-def listed(titles: list[str]) -> str:
+def listed(titles: Iterable[str], spell: Callable[[str], str] = shown) -> str:
     """Titles from a file, quoted for a message."""
-    more = f" and {len(titles) - _MAX_LISTED:,} more" if len(titles) > _MAX_LISTED else ""
-    return ", ".join(map(shown, titles[:_MAX_LISTED])) + more
+    texts = list(titles)
+    more = f" and {len(texts) - _MAX_LISTED:,} more" if len(texts) > _MAX_LISTED else ""
+    return ", ".join(map(spell, texts[:_MAX_LISTED])) + more
 
 
 def _as_typed(option: str, value: str) -> str:

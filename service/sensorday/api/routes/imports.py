@@ -24,19 +24,19 @@ from sensorday.api.import_models import FileParameters
 from sensorday.api.openapi import BEARER, problems, ref, request_body
 from sensorday.api.service import service_of
 from sensorday.api.signing import read_cursor, write_cursor
-from sensorday.app.imports.settings import FileSettings
 from sensorday.domain.errors import Invalid, SensordayError
 from sensorday.domain.imports import Import
 from sensorday.domain.limits import MAX_BODY_BYTES
 from sensorday.domain.origins import Origin
 from sensorday.domain.times import format_time, parse_zone
 from sensorday.formats.export import encode_json
+from sensorday.importer.destination import FileSettings
 from sensorday.importer.options import parse_options
 from sensorday.importer.questions import Question
 
 if TYPE_CHECKING:
-    from sensorday.app.imports.uploads import ImportProgress, Uploads
-    from sensorday.importer.run.plan import Plan
+    from sensorday.app.imports.uploads import Uploads
+    from sensorday.importer.run.plan import ImportPlan
 
 router = token_router("imports")
 
@@ -125,11 +125,11 @@ async def preview_file(caller: Admin, device_id: DevicePath, params: Annotated[F
                 "facts": plan.facts,
                 "metrics": [{"name": name, "unit": unit, "summary": text} for name, unit, text in plan.metrics],
                 "spareColumns": plan.spare_columns,
-                "notes": [*plan.notes, *plan.left_out()],
+                "notes": [*plan.notes, *plan.left_out.sentences()],
                 "questions": list(map(_json_question, plan.questions.values())),
                 "readings": plan.readings,
                 "lastTime": None if plan.last_time_us is None else format_time(plan.last_time_us),
-                "refused": plan.refused.count,
+                "refused": plan.left_out.refused.count,
             }
         )
 
@@ -154,12 +154,12 @@ async def import_file(caller: Admin, device_id: DevicePath, params: Annotated[Fi
 
     async def lines() -> AsyncIterator[bytes]:
         async with cleanup:
-            yield _line(last := first)
+            yield encode_json(last := first) + b"\n"
             try:
                 async for last in steps:
-                    yield _line(last)
+                    yield encode_json(last) + b"\n"
             except SensordayError as error:
-                yield _line(last, error=str(error))
+                yield encode_json(last | {"error": str(error)}) + b"\n"
 
     # nginx would hold the lines back until the end.
     return StreamingResponse(lines(), media_type=_NDJSON, headers={"X-Accel-Buffering": "no"})
@@ -167,7 +167,7 @@ async def import_file(caller: Admin, device_id: DevicePath, params: Annotated[Fi
 
 async def _checked(
     caller: Caller, device_id: str, params: FileParameters
-) -> "AbstractAsyncContextManager[Plan | Invalid]":
+) -> "AbstractAsyncContextManager[ImportPlan | Invalid]":
     options = parse_options(device=device_id, **params.model_dump(exclude={"name"}))
     service = service_of(caller.request)
     content = await read_body(caller.request, dict(caller.request.scope["headers"]), service.budget)
@@ -179,12 +179,6 @@ def _uploads(caller: Caller) -> "Uploads":
     from sensorday.app.imports.uploads import Uploads
 
     return Uploads(caller.app.imports, caller.app.readings)
-
-
-def _line(progress: "ImportProgress", **more: str) -> bytes:
-    line = {"id": progress.import_id, "done": round(progress.share_done, 3), "stored": progress.stored}
-    ending = {"outcome": progress.outcome, "refused": progress.refused} if progress.outcome else {}
-    return encode_json(line | ending | more) + b"\n"
 
 
 def _origin(place: models.MetricOrigin) -> Origin:

@@ -13,19 +13,20 @@ from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
 
-from sensorday.app.imports.new_readings import new_readings
-from sensorday.app.imports.settings import FileSettings, ImportSettings
+from sensorday.app.imports.settings import ImportSettings
 from sensorday.app.imports.undo import Undo
 from sensorday.app.ingest import Ingest
+from sensorday.app.lookup import stored_at
 from sensorday.app.sender import Sender, admit
 from sensorday.app.writer import DeviceWrite
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.imports import ARRIVALS, Import
 from sensorday.domain.readings import Draft, RegularBatch, Rejection, Verdict
+from sensorday.importer.destination import FileSettings
 from sensorday.runtime.tasks import each
 from sensorday.storage.engine import ReadingStore
-from sensorday.storage.ports import Batch
+from sensorday.storage.layout import RECEIVED, metric_names
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.imports import ImportRecords
 
@@ -34,13 +35,14 @@ _DEVICES_LISTED = 8
 
 
 @dataclass(slots=True)
-class _ImportRequest:
-    """One batch of an import."""
-
-    of: Import
-    already_stored: int = 0
+class NewReadings:
+    write: DeviceWrite
+    delays: set[int] = field(default_factory=set)
+    """By how many microseconds some of them arrive after the import's start."""
+    already_stored: dict[str, int] = field(default_factory=dict)
+    """The arrival times of the others that were there before the import, by dataId."""
     conflicting: int = 0
-    added: list[Batch] = field(default_factory=list)
+    """How many of them have a metric that a reading from before the import has at the same time."""
 
 
 class Imports:
@@ -85,19 +87,21 @@ class Imports:
         """As `Ingest.write`, but the verdict may lack the dataIds, which are slow to make."""
         if isinstance(entries, RegularBatch):
             entries = replace(entries, needs_ids=False)
-        request = _ImportRequest(await self.get(import_id, sender.scope))
-        if request.of.state != "unfinished":
-            raise _has_ended(request.of)
+        of, parts = await self.get(import_id, sender.scope), list[NewReadings]()
+        if of.state != "unfinished":
+            raise _has_ended(of)
 
         async def select_new(writes: Collection[DeviceWrite]) -> list[DeviceWrite]:
-            return [new for new in await each(writes, lambda write: self._new_part(request, write)) if new.batches]
+            parts.extend(selected := await each(writes, lambda write: self._new_part(of, write)))
+            return [new.write for new in selected if new.write.batches]
 
         verdict = await self._ingest.write(entries, replace(sender, import_id=import_id, select=select_new))
         if (now := await self.get(import_id)).is_taken_back:
             # An undo began meanwhile, perhaps on another replica, and may have passed these readings' days.
-            await self._undo.take_back(now, request.added)
+            await self._undo.take_back(now, [batch for new in parts for batch in new.write.batches.values()])
             raise _has_ended(now)
-        verdict.already_stored, verdict.conflicting = request.already_stored, request.conflicting
+        verdict.already_stored = sum(len(new.already_stored) for new in parts)
+        verdict.conflicting = sum(new.conflicting for new in parts)
         return verdict
 
     async def finish(self, import_id: str, added: int, scope: Scope = WHOLE_FLEET) -> Import:
@@ -123,19 +127,16 @@ class Imports:
         imports, after = await self._records.page(limit, after, newest_first=True)
         return imports if device_id is None else await self._records.of_device(imports, device_id), after
 
-    async def _new_part(self, request: _ImportRequest, write: DeviceWrite) -> DeviceWrite:
+    async def _new_part(self, of: Import, write: DeviceWrite) -> NewReadings:
         """The readings that the store lacks, with their days on record."""
-        device_id, new = write.profile.device.device_id, await new_readings(self._readings, request.of, write)
-        if new.already_stored and await self._share(request.of, write, new.already_stored):
-            new = await new_readings(self._readings, request.of, write)
-        noted = self._noted_days.setdefault((request.of.id, device_id), set())
+        device_id, new = write.profile.device.device_id, await new_readings(self._readings, of, write)
+        if new.already_stored and await self._share(of, write, new.already_stored):
+            new = await new_readings(self._readings, of, write)
+        noted = self._noted_days.setdefault((of.id, device_id), set())
         if (days := new.write.batches.keys() - noted) or new.delays:
-            await self._records.note_readings(request.of.id, device_id, days, new.delays)
+            await self._records.note_readings(of.id, device_id, days, new.delays)
             noted |= days
-        request.already_stored += len(new.already_stored)
-        request.conflicting += new.conflicting
-        request.added += new.write.batches.values()
-        return new.write
+        return new
 
     async def _share(self, of: Import, write: DeviceWrite, arrivals: dict[str, int]) -> bool:
         """Lists the stored readings that other imports brought. True if an undo may have taken them meanwhile."""
@@ -163,3 +164,44 @@ def _check_none_is_undoing(owners: list[Import]) -> None:
 
 def _has_ended(one: Import) -> Invalid:
     return Invalid(f"the import {one.id} is {'undone' if one.is_taken_back else 'finished'}; start another")
+
+
+async def new_readings(readings: ReadingStore, of: Import, write: DeviceWrite) -> NewReadings:
+    """Each arrives at the import's start, or a microsecond after the last row with its time and one of its metrics.
+
+    So the later of two such rows wins `latest`, as it does in a request.
+    """
+    batches = write.batches.values()
+    times = {time_us for batch in batches for time_us in batch.times}
+    stored = await stored_at(readings, write.profile.device.device_id, times)
+    if not stored and len(times) == sum(len(batch.times) for batch in batches):
+        for batch in batches:
+            batch.set_arrival(of.started_us)
+        return NewReadings(write)
+
+    new = NewReadings(replace(write, batches={}))
+    sent = {data_id for batch in batches for data_id in batch.data_ids()}
+    last_delays: dict[tuple[int, str], int] = {}
+    from_before: set[tuple[int, str]] = set()
+    for data_id, reading in stored.items():
+        delay = reading.received_us - of.started_us
+        if data_id in sent:
+            if not of.has_arrival(reading.received_us):
+                new.already_stored[data_id] = reading.received_us
+        elif of.has_arrival(reading.received_us):
+            for name in reading.values:
+                last_delays[reading.time_us, name] = max(delay, last_delays.get((reading.time_us, name), 0))
+        else:
+            from_before.update((reading.time_us, name) for name in reading.values)
+    for batch in batches:
+        for (pk, data_id, attributes), time_us in zip(batch.items, batch.times, strict=True):
+            # Stored rows count too, so that a batch that is sent again after a failure gets the same delays.
+            places = [(time_us, name) for name in metric_names(attributes)]
+            delay = min(max((last_delays.get(place, -1) for place in places), default=-1) + 1, ARRIVALS - 1)
+            last_delays.update(dict.fromkeys(places, delay))
+            if data_id not in stored:
+                new.write.add((pk, data_id, attributes | {RECEIVED: of.started_us + delay}), time_us)
+                new.delays.add(delay)
+                new.conflicting += not from_before.isdisjoint(places)
+    new.delays.discard(0)
+    return new

@@ -10,25 +10,14 @@ from sensorday.domain.amounts import amount
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.imports import Import
-from sensorday.domain.origins import Origin, encode_origin
+from sensorday.domain.origins import encode_origin
 from sensorday.domain.ranges import all_time
 from sensorday.domain.settings import UNSET
-from sensorday.importer.destination import DeviceFacts
+from sensorday.importer.destination import DeviceFacts, FileSettings
 from sensorday.runtime.tasks import each
 from sensorday.storage.engine import ReadingStore
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.imports import DeviceImport, ImportRecords
-
-
-@dataclass(frozen=True, slots=True)
-class FileSettings:
-    """What a file says of its devices."""
-
-    units: dict[str, dict[str, str]]
-    """By device, for every device in the file, and metric."""
-    origins: dict[str, dict[str, Origin]]
-    timezone: str | None
-    states_zone: bool
 
 
 @dataclass(frozen=True, slots=True)

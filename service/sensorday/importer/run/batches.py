@@ -17,7 +17,7 @@ from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft
 from sensorday.domain.times import format_time
 from sensorday.formats.export import encode_json, json_value
-from sensorday.importer.entries import Block, Row
+from sensorday.importer.entries import FileRow, RowBlock
 
 # Small enough to be answered within seconds by a throttled table, and cheap to send again.
 _BATCH_READINGS = 2_000
@@ -28,7 +28,7 @@ _number_texts = Memo[Scaled, bytes](lambda number: str(number).encode(), size=32
 
 
 @dataclass(slots=True)
-class Batch:
+class CheckedBatch:
     lines: list[int] = field(default_factory=list)
     readings: list[bytes] = field(default_factory=list)
     """As JSON objects."""
@@ -40,12 +40,12 @@ class BatchWriter:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = gzip.GzipFile(path, "wb", compresslevel=1)
-        self._batch = Batch()
+        self._batch = CheckedBatch()
         self._size = 0
         self._latest: dict[tuple[str | None, str | None], int] = {}
         self._directions: set[int] = set()
 
-    def add_row(self, row: Row) -> bool:
+    def add_row(self, row: FileRow) -> bool:
         """False for a reading that is too large to send."""
         draft, reading = row.draft, _encode(row.draft)
         assert isinstance(draft.time, int) and draft.device_id is not None
@@ -57,7 +57,7 @@ class BatchWriter:
             self._batch.pictured[len(self._batch.lines) - 1] = draft.device_id, row.pictured_id
         return True
 
-    def add_block(self, block: Block) -> None:
+    def add_block(self, block: RowBlock) -> None:
         self._follow((block.device_id, None), block.times)
         columns = []
         for name, cells, numbers in sorted(block.columns):
@@ -116,10 +116,10 @@ class BatchWriter:
     def _flush(self) -> None:
         if self._batch.lines:
             self._file.write(pickle.dumps(self._batch))
-        self._batch, self._size = Batch(), 0
+        self._batch, self._size = CheckedBatch(), 0
 
 
-def read_batches(path: Path) -> Iterator[Batch]:
+def read_batches(path: Path) -> Iterator[CheckedBatch]:
     with gzip.open(path) as file:
         while file.peek(1):
             yield pickle.load(file)

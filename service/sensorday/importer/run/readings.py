@@ -9,10 +9,10 @@ from sensorday.domain.names import check_device_id, check_metric_name
 from sensorday.domain.readings import Draft, Value
 from sensorday.domain.times import DAY
 from sensorday.importer.destination import KnownDevices
-from sensorday.importer.entries import Block, Entry, FileReader, Refused, Row, Skipped, left_out
+from sensorday.importer.entries import FileEntry, FileReader, FileRow, RefusedLine, RowBlock, SkippedLine, left_out
 from sensorday.importer.options import Options
 from sensorday.importer.questions import Question
-from sensorday.importer.run.marks import parse_marks
+from sensorday.importer.run.survey import parse_marks
 from sensorday.importer.times.wall_clock import WallClock, steady_offset
 
 UNNAMED = "(unnamed)"
@@ -35,7 +35,6 @@ class Readings:
         """The zone that was applied to each device's wall-clock times."""
         self._source = source
         self._options = options
-        self._own_device = devices.own_device
         self._facts_of = devices.facts_of
         self._missing = Memo[str, set[Value]](lambda name: parse_marks(options.missing_in(name)), size=4096)
         self._clock = WallClock(options)
@@ -44,9 +43,9 @@ class Readings:
         self._device_ids = Memo(check_device_id, size=4096)
         self._metric_names = Memo(check_metric_name, size=4096)
 
-    def __iter__(self) -> Iterator[Entry | Block]:
+    def __iter__(self) -> Iterator[FileEntry | RowBlock]:
         for entry in self._source.entries():
-            if not isinstance(entry, Block):
+            if not isinstance(entry, RowBlock):
                 yield from self._timed(entry)
             elif self._complete_block(entry):
                 yield entry
@@ -55,15 +54,15 @@ class Readings:
                     yield from self._timed(row)
         yield from self._clock.finish()
 
-    def _timed(self, entry: Entry) -> Iterable[Entry]:
-        done = self._complete(entry) if isinstance(entry, Row) else entry
-        if isinstance(done, Row) and isinstance(local := done.draft.time, datetime):
+    def _timed(self, entry: FileEntry) -> Iterable[FileEntry]:
+        done = self._complete(entry) if isinstance(entry, FileRow) else entry
+        if isinstance(done, FileRow) and isinstance(local := done.draft.time, datetime):
             return self._clock.add(done, local, done.zone or self._zone(done, local))
         return (done,)
 
-    def _complete_block(self, block: Block) -> bool:
+    def _complete_block(self, block: RowBlock) -> bool:
         """False, with the block unchanged, if any of its rows needs attention of its own."""
-        device_id = self._options.device or self._own_device or UNNAMED
+        device_id = self._options.device or self._options.own_device or UNNAMED
         if self._clock.is_holding or (device_id == UNNAMED and "device" not in self.questions):
             return False
         for name, _, numbers in block.columns:
@@ -80,31 +79,31 @@ class Readings:
         block.device_id, block.is_wall_clock = device_id, False
         return True
 
-    def _complete(self, row: Row) -> Entry:
+    def _complete(self, row: FileRow) -> FileEntry:
         draft = row.draft
         if isinstance(draft.time, Invalid):
-            return Refused(row.line, str(draft.time))
+            return RefusedLine(row.line, str(draft.time))
         if self._options.missing:
             self._drop_missing(draft)
         if not draft.values and draft.image is None:
             if row.pictured_id is not None:
-                return Skipped(row.line, "only a picture, which an export does not hold")
-            return Skipped(row.line, ", as ".join(("a row without values", *draft.warnings[:1])))
+                return SkippedLine(row.line, "only a picture, which an export does not hold")
+            return SkippedLine(row.line, ", as ".join(("a row without values", *draft.warnings[:1])))
         if draft.time is None:
             if (at := self._options.at) is None:
-                return Refused(row.line, _NO_TIME)
+                return RefusedLine(row.line, _NO_TIME)
             # A microsecond for each place keeps equal readings apart and in order, the same on every run.
             draft.time = at + self._untimed if isinstance(at, int) else at + timedelta(microseconds=self._untimed)
             self._untimed += 1
         device_id = self._device(row)
         if device_id is None:
-            return Refused(row.line, "it names no device, though other rows do; fill it in")
+            return RefusedLine(row.line, "it names no device, though other rows do; fill it in")
         try:
             draft.device_id = self._device_ids[device_id]
             for name in draft.values:
                 self._metric_names[name]
         except Invalid as error:
-            return Refused(row.line, str(error))
+            return RefusedLine(row.line, str(error))
         return row
 
     def _drop_missing(self, draft: Draft) -> None:
@@ -113,7 +112,7 @@ class Readings:
             if draft.quoted:
                 draft.quoted.pop(name, None)
 
-    def _device(self, row: Row) -> str | None:
+    def _device(self, row: FileRow) -> str | None:
         named, given = row.draft.device_id, self._options.device
         if named is not None:
             self._first_device = self._first_device or named
@@ -127,15 +126,15 @@ class Readings:
             return device_id
         if self._first_device:
             return None
-        if self._own_device:
-            return self._own_device
+        if self._options.own_device:
+            return self._options.own_device
         self.questions.setdefault(
             "device",
             Question(f"line {row.line} names no device; give one (--device ID), or its column (--device-column)"),
         )
         return UNNAMED
 
-    def _zone(self, row: Row, local: datetime) -> tzinfo:
+    def _zone(self, row: FileRow, local: datetime) -> tzinfo:
         device_id = row.draft.device_id or UNNAMED
         if device_id not in self.zones:
             self.zones[device_id] = zone = self._source.zone or self._facts_of(device_id).zone

@@ -1,25 +1,31 @@
-"""What a file holds, and what in it deserves a second look."""
+"""What a file holds, and what in it deserves a second look, such as a number that stands for "no value"."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import shown
 from sensorday.domain.limits import MAX_UNIT_CHARS
 from sensorday.domain.names import is_label
-from sensorday.domain.numbers import Scaled
+from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.origins import Origin
 from sensorday.domain.readings import Value
 from sensorday.domain.times import DAY, now_us
-from sensorday.importer.entries import Block, Entry, Row, Skipped
+from sensorday.importer.entries import FileEntry, FileRow, LeftOutLines, LineNotes, Lines, RowBlock, SkippedLine
 from sensorday.importer.questions import Question, choice
-from sensorday.importer.run.line_notes import LineNotes, Lines
-from sensorday.importer.run.marks import MARKS, ask_about, is_probable, size
-from sensorday.importer.text.units import is_same_unit
-from sensorday.importer.text.vocabulary import DEVICE, SERIES, key
+from sensorday.importer.text.cells import is_same_unit, read_number
+from sensorday.importer.text.vocabulary import key
 
 _EXAMPLES = 3
+# What loggers write for "no value", and what a DS18B20, a register or a meter reads with nothing attached.
+_NINES = [f"{'9' * digits}{fraction}" for digits in range(2, 9) for fraction in ("", ".9", ".99", ".999")]
+_OTHERS = (
+    "-127 -200 -888 -888.88 -8888 -9998 6999 -6999 7999 -7999 32767 -32767 -32768 65535 327.67 -327.68 3276.7 -3276.8 "
+    "6553.5 2147483647 -2147483648 4294967295 1e20 1e30 -1e30 9.96921e36 9.9e37 -9.9e37 9.91e37"
+)
+MARKS = frozenset(map(parse_number, [*_NINES[1:], *(f"-{nines}" for nines in _NINES), *_OTHERS.split()]))
+_MAX_SENSORS = 1000
 
 
 @dataclass(slots=True)
@@ -77,24 +83,24 @@ class Survey:
     readings: int = 0
     pictured: int = 0
     span: tuple[int, int] | None = None
-    examples: list[Row] = field(default_factory=list)
+    examples: list[FileRow] = field(default_factory=list)
     metrics: dict[str, MetricSurvey] = field(default_factory=lambda: defaultdict(MetricSurvey))
     units: dict[str, dict[str, str]] = field(default_factory=dict)
     """By device, for every device in the file, and metric."""
     origins: dict[str, dict[str, Origin]] = field(default_factory=dict)
-    refused: LineNotes = field(default_factory=LineNotes)
-    skipped: LineNotes = field(default_factory=LineNotes)
+    left_out: LeftOutLines = field(default_factory=LeftOutLines)
     _unit_changes: dict[str, Question] = field(default_factory=dict)
     _notes: LineNotes = field(default_factory=LineNotes)
-    _previous: Row | None = None
+    _previous: FileRow | None = None
 
-    def add(self, entry: Entry | Block) -> None:
-        if isinstance(entry, Row):
+    def add(self, entry: FileEntry | RowBlock) -> None:
+        if isinstance(entry, FileRow):
             self._add_row(entry)
-        elif isinstance(entry, Block):
+        elif isinstance(entry, RowBlock):
             self._add_block(entry)
         else:
-            (self.skipped if isinstance(entry, Skipped) else self.refused).add(entry.line, entry.reason)
+            lines = self.left_out.skipped if isinstance(entry, SkippedLine) else self.left_out.refused
+            lines.add(entry.line, entry.reason)
 
     def questions(self, kept: Collection[Value]) -> dict[str, Question]:
         """About units that change, and about each probable mark for "no value" that is not among `kept`."""
@@ -124,16 +130,17 @@ class Survey:
             for name, metric in self.metrics.items()
             if metric.first_text and metric.numbers
         ]
-        labels = [
-            f"{shown(name)} changes, and is stored as a value; if it tells sensors apart, name it (--device-column)"
-            for name in self.changing(DEVICE + SERIES)
-        ]
-        notes = self._notes.sentences() + mixed + labels
+        notes = self._notes.sentences() + mixed
         if self.span and self.span[1] > now_us() + DAY:
             notes.append("some times are over 24 hours ahead, and the service will refuse those; check the dates")
+        if self.pictured:
+            notes.append(
+                f"an export holds no pictures, so {amount(self.pictured, 'reading')} will be without theirs "
+                "unless already stored; backup and restore carry pictures"
+            )
         return notes
 
-    def _add_row(self, row: Row) -> None:
+    def _add_row(self, row: FileRow) -> None:
         line, draft = row.line, row.draft
         assert isinstance(draft.time, int) and draft.device_id is not None
         self._count(1, draft.time, draft.time)
@@ -153,7 +160,7 @@ class Survey:
             self._notes.add(line, warning)
         self._compare(row)
 
-    def _add_block(self, block: Block) -> None:
+    def _add_block(self, block: RowBlock) -> None:
         self._count(len(block.lines), min(block.times), max(block.times))
         self._previous = None
         units = self.units.setdefault(block.device_id, {})
@@ -186,7 +193,7 @@ class Survey:
                 choice("Leave it out", "skip", name),
             )
 
-    def _compare(self, row: Row) -> None:
+    def _compare(self, row: FileRow) -> None:
         previous, self._previous = self._previous, row
         if previous is None or (previous.draft.time, previous.draft.device_id) != (row.draft.time, row.draft.device_id):
             return
@@ -196,3 +203,63 @@ class Survey:
                 "the time of the row before with other values, and both are kept; "
                 "if a column tells sensors apart, name it (--device-column)",
             )
+
+
+def size(number: Scaled) -> float:
+    """For putting numbers in order, never for storing them."""
+    return number.units / 10**number.scale  # type: ignore[no-any-return]
+
+
+def is_probable(mark: Scaled, ordinary: tuple[float, float] | None) -> bool:
+    """`ordinary` is the range of the metric's other values. Among air pressures, 999.9 is just another."""
+    if ordinary is None or size(mark) <= -9999:
+        return True
+    # A mark lies well beyond them, on the side away from zero.
+    return 0.95 * size(mark) > ordinary[1] if mark.units > 0 else 0.95 * size(mark) < ordinary[0]
+
+
+def ask_about(mark: Scaled, places: list[tuple[str, str]]) -> Question:
+    """`places` are the metrics that hold the mark, each with its lines."""
+    lines, names = places[0][1], ", ".join(shown(name) for name, _ in places[:8])
+    return Question(
+        f'{lines}: {mark} in {names} may mean "no value"',
+        choice(f"Leave {mark} out", "missing", str(mark)),
+        choice(f"{mark} is a real value", "keep", str(mark)),
+    )
+
+
+def parse_marks(typed: Iterable[str]) -> set[Value]:
+    """The values of `--missing` or `--keep`. A number counts in any spelling: -9999 is also -9999.0."""
+    values: set[Value] = set(typed)
+    for text in typed:
+        if (number := read_number(text)) and (not number.is_ambiguous or number.point == text):
+            values.add(parse_number(number.under("point")))
+    return values
+
+
+class SeriesCheck:
+    """Finds a column that tells sensors apart: time goes one way for each of its labels, but not without them."""
+
+    def __init__(self, names: list[str]) -> None:
+        # The key None stands for the rows taken without any column.
+        self._latest: dict[str | None, dict[Hashable, int]] = {name: {} for name in (None, *names)}
+        self._steps = {name: Counter[int]() for name in self._latest}
+        """How often the time fell (-1), stood (0) and rose (1)."""
+
+    def add(self, row: FileRow) -> None:
+        assert isinstance(row.draft.time, int)
+        for name, latest in list(self._latest.items()):
+            label = row.draft.values.get(f"{row.series}.{name}" if row.series else name) if name else None
+            if (before := latest.get(series := (row.draft.device_id, row.series, label))) is not None:
+                self._steps[name][(row.draft.time > before) - (row.draft.time < before)] += 1
+            latest[series] = row.draft.time
+            if len(latest) > _MAX_SENSORS * len(self._latest[None]):
+                del self._latest[name]
+
+    def sensor_columns(self) -> list[str]:
+        disorder = {name: steps.total() - max(steps[1], steps[-1]) for name, steps in self._steps.items()}
+        # One time that comes twice is chance, and so is a label that comes once.
+        if disorder[None] == self._steps[None][0] < 2:
+            return []
+        repeating = [name for name, latest in self._latest.items() if len(latest) <= self._steps[name].total()]
+        return [name for name in repeating if name and 10 * disorder[name] <= disorder[None]]

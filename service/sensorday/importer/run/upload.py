@@ -1,14 +1,13 @@
 """Storing a plan's batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 
 from sensorday.domain.amounts import amount
-from sensorday.importer.destination import ImportTarget
-from sensorday.importer.run.batches import Batch, read_batches
-from sensorday.importer.run.line_notes import LineNotes
-from sensorday.importer.run.plan import Plan
-from sensorday.importer.run.report import conclude
+from sensorday.domain.readings import Verdict
+from sensorday.importer.entries import LineNotes
+from sensorday.importer.run.batches import CheckedBatch, read_batches
+from sensorday.importer.run.plan import ImportPlan
 
 _CANNOT_CHECK = (
     "it had a picture, and a write token cannot check that the reading is not stored already; "
@@ -19,14 +18,18 @@ _CANNOT_CHECK = (
 class Upload:
     """The counts are true at every moment, so they can be reported after an interruption."""
 
-    def __init__(self, plan: Plan, destination: ImportTarget) -> None:
+    def __init__(
+        self, plan: ImportPlan, post: Callable[[bytes], Verdict], has_reading: Callable[[str, str], bool | None]
+    ) -> None:
+        """`post` stores a JSON array. `has_reading` takes a device and a dataId, and is None if it may not know."""
         self.stored = 0
         """How many different readings of the file are now in the store."""
-        self.skipped, self.refused = deepcopy(plan.skipped), deepcopy(plan.refused)
+        self.left_out = deepcopy(plan.left_out)
         self._already_stored = self._conflicting = 0
         self._warnings = LineNotes()
         self._plan = plan
-        self._destination = destination
+        self._post = post
+        self._has_reading = has_reading
 
     @property
     def added(self) -> int:
@@ -38,10 +41,10 @@ class Upload:
         for batch in read_batches(self._plan.batches):
             places = [place for place in range(len(batch.lines)) if self._is_to_send(batch, place)]
             if places:
-                answer = self._destination.post(b"[%s]" % b",".join([batch.readings[place] for place in places]))
-                self._already_stored += answer.already_stored
+                answer = self._post(b"[%s]" % b",".join([batch.readings[place] for place in places]))
+                self._already_stored += answer.already_stored or 0
                 self._conflicting += answer.conflicting
-                for lines, notes in ((self.refused, answer.rejected), (self._warnings, answer.warnings)):
+                for lines, notes in ((self.left_out.refused, answer.rejected), (self._warnings, answer.warnings)):
                     for note in notes:
                         lines.add(batch.lines[places[note.index]], note.reason)
                 refused = {places[note.index] for note in answer.rejected}
@@ -61,15 +64,15 @@ class Upload:
                 "their import, and import again"
             )
         total = f"{amount(self.stored, 'reading')} stored"
-        return [*(f"Note: {note}" for note in notes), *conclude(total, self.skipped, self.refused)]
+        return [*(f"Note: {note}" for note in notes), *self.left_out.concluding(total)]
 
-    def _is_to_send(self, batch: Batch, place: int) -> bool:
+    def _is_to_send(self, batch: CheckedBatch, place: int) -> bool:
         """A picture is part of a reading's identity, so its values alone would be stored beside the original."""
         if place not in batch.pictured:
             return True
-        is_stored = self._destination.has_reading(*batch.pictured[place])
+        is_stored = self._has_reading(*batch.pictured[place])
         if is_stored is None:
-            self.refused.add(batch.lines[place], _CANNOT_CHECK)
+            self.left_out.refused.add(batch.lines[place], _CANNOT_CHECK)
         elif is_stored:
-            self.skipped.add(batch.lines[place], "stored already, with its picture")
+            self.left_out.skipped.add(batch.lines[place], "stored already, with its picture")
         return is_stored is False

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sensorday.domain.errors import SensordayError
 from sensorday.importer.destination import KnownDevices
-from sensorday.importer.run.plan import Plan, check_file
+from sensorday.importer.run.plan import ImportPlan, check_file
 from sensorday.importer.text.file import TextFile
 
 _MAX_MEMORY_BYTES = 2**30
@@ -30,7 +30,7 @@ def main(folder: Path) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     tempfile.tempdir = str(folder)
     name, options, device_tags, facts = pickle.load(sys.stdin.buffer)
-    result: Plan | SensordayError
+    result: ImportPlan | SensordayError
     try:
         file = TextFile(folder / "upload", options.encoding, options.sheet, name)
         result = check_file(file, options, KnownDevices(device_tags, None, lambda _: facts), folder / "batches")

@@ -1,1 +1,1 @@
-"""The readers of files that need no search for a table, and the choice of a reader."""
+"""The readers of files that need no search for a table."""

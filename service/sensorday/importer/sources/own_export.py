@@ -12,10 +12,9 @@ from sensorday.domain.readings import Draft, Value
 from sensorday.formats.csv_cells import AS_SENT, FIXED_COLUMNS, read_cell, unguard
 from sensorday.formats.export import INCOMPLETE
 from sensorday.formats.json_readings import read_time
-from sensorday.importer.entries import Entry, FileReader, Refused, Row, Skipped, left_out
+from sensorday.importer.entries import FileEntry, FileReader, FileRow, RefusedLine, SkippedLine, left_out
 from sensorday.importer.options import Options
-from sensorday.importer.sources.known_table import KnownTable
-from sensorday.importer.tables.records import Record
+from sensorday.importer.tables.delimited import KnownTable, TableRow
 from sensorday.importer.text.vocabulary import key
 
 _FIXED_KEYS = tuple(map(key, FIXED_COLUMNS))
@@ -31,7 +30,7 @@ def _keys(titles: list[str]) -> list[str]:
     return ["" if title.startswith("'") else key(title) for title in titles]
 
 
-class _Header:
+class _ExportHeader:
     def __init__(self, titles: list[str]) -> None:
         keys = _keys(titles)
         self.fixed = [keys.index(wanted) for wanted in _FIXED_KEYS]
@@ -60,24 +59,24 @@ class OwnExport(FileReader):
         # As written, no number has a comma or a space in it, and 1,5 is a device's text.
         self._is_as_written = (table.delimiter, table.header_line, table.is_padded) == (",", 1, False)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
         records = (record for record in self._table.records() if record.line >= self._table.header_line)
-        header = _Header(next(records).cells)
+        header = _ExportHeader(next(records).cells)
         for record in records:
             # Exports joined into one file each bring their own metrics.
             if not record.cell(header.fixed[1])[:1].isdigit() and is_export_header(record.cells):
-                header = _Header(record.cells)
-                yield Skipped(record.line, "the header again")
+                header = _ExportHeader(record.cells)
+                yield SkippedLine(record.line, "the header again")
                 continue
             try:
                 row = self._read(record, header)
             except Invalid as error:
-                yield Refused(record.line, str(error))
+                yield RefusedLine(record.line, str(error))
             else:
                 self.renaming.apply(row.draft, row.line)
                 yield row
 
-    def _read(self, record: Record, header: _Header) -> Row:
+    def _read(self, record: TableRow, header: _ExportHeader) -> FileRow:
         if record.cells == [INCOMPLETE]:
             raise Invalid("the export broke off here, so readings are missing; export them again")
         if len(record.cells) > header.width or (record.width < header.width and not record.is_ended):
@@ -92,7 +91,7 @@ class OwnExport(FileReader):
                     draft.warnings += (left_out(cell, name),)
                 else:
                     draft.values[name] = value
-        return Row(record.line, draft, pictured_id=data_id if image and self.renaming.name_for("image") else None)
+        return FileRow(record.line, draft, pictured_id=data_id if image and self.renaming.name_for("image") else None)
 
     def _value(self, cell: str) -> Value | None:
         return (not self._is_as_written and self._table.number(cell)) or read_cell(cell)

@@ -11,7 +11,7 @@ from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Value
 from sensorday.importer.options import DecimalMark, Options
 from sensorday.importer.questions import Question, choice
-from sensorday.importer.tables.columns import Column
+from sensorday.importer.tables.columns import TableColumn
 from sensorday.importer.text.cells import BOOLEANS, is_code, is_missing, read_number
 from sensorday.importer.text.vocabulary import is_code_title
 
@@ -22,7 +22,7 @@ _CACHED_CELLS = 65_536
 class ColumnValues:
     """Call `learn` with all the cells, then `choose_decimal_marks` with all the columns, and then `read`."""
 
-    def __init__(self, column: Column, options: Options, *, width: int, mixes_series: bool) -> None:
+    def __init__(self, column: TableColumn, options: Options, *, width: int, mixes_series: bool) -> None:
         self.column = column
         self.marks: set[DecimalMark] = set()
         self.ambiguous: tuple[int, str] | None = None

@@ -10,16 +10,14 @@ from itertools import pairwise
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_UNIT_CHARS
 from sensorday.domain.names import is_label
-from sensorday.importer.options import Options, csv_row
+from sensorday.importer.options import Options, Renaming, csv_row
 from sensorday.importer.questions import Question, choice, listed
-from sensorday.importer.renaming import Renaming
+from sensorday.importer.tables.delimited import TableRow
+from sensorday.importer.tables.header import ask_about_titles, joined
 from sensorday.importer.tables.layout import Layout
-from sensorday.importer.tables.records import Record
 from sensorday.importer.tables.time_columns import find_column
-from sensorday.importer.tables.title_rows import joined
 from sensorday.importer.text import vocabulary
-from sensorday.importer.text.cells import is_bare_number, is_missing, read_number
-from sensorday.importer.text.units import is_unit, split_title
+from sensorday.importer.text.cells import is_bare_number, is_missing, is_unit, read_number, split_title
 from sensorday.importer.times.timestamps import is_dated
 
 _DAY_NUMBER = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+)?")
@@ -27,7 +25,7 @@ _WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0+)?")
 
 
 @dataclass(frozen=True, slots=True)
-class Column:
+class TableColumn:
     place: int
     title: str
     name: str
@@ -40,17 +38,15 @@ class Column:
 class Roles:
     """In the long form `labels` name what a row measures, and `value` is stored under that name."""
 
-    values: list[Column]
+    values: list[TableColumn]
     device: int | None
     labels: list[int]
     value: int | None
     units: dict[int, int]
     """For a column of values, the column that gives each row's unit."""
-    counters: list[int]
-    filler: list[int]
+    spare: list[TableColumn]
+    """Row counters and the like."""
     skipped: list[int]
-    spare: list[str]
-    """The names of the counters and the filler."""
 
 
 def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
@@ -92,17 +88,15 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
         value = take(None, "", vocabulary.VALUE)
     unit = take(None, "", vocabulary.UNIT) if value is not None else None
     unnamed = [place for place in free if not renaming.mentions(columns[place].name, columns[place].title)]
-    counters = [place for place in unnamed if _is_counter(layout, place)]
-    filler = [place for place in unnamed if _is_filler(layout, place)]
-    stored = free.keys() - {*counters, *filler}
+    spare = [place for place in unnamed if _is_counter(layout, place) or _is_filler(layout, place)]
+    stored = free.keys() - set(spare)
     units = _unit_columns(layout, sorted(stored), unnamed) if value is None else {} if unit is None else {value: unit}
     stored -= set(units.values())
     kept = [column for column in columns if column.place == value or column.place in stored]
-    spare = [columns[place].name for place in (*counters, *filler)]
-    return Roles(_renamed(kept, renaming), device, labels, value, units, counters, filler, skipped, spare)
+    return Roles(_renamed(kept, renaming), device, labels, value, units, [columns[n] for n in spare], skipped)
 
 
-def lost_titles(layout: Layout, roles: Roles) -> Iterator[tuple[Record, set[str]]]:
+def lost_titles(layout: Layout, roles: Roles) -> Iterator[tuple[TableRow, set[str]]]:
     """Each row next to the header whose words over the values are in no column's title, with those words."""
     names = {column.place: f"{column.title} {column.name}" for column in _name_columns(layout)}
     for row in layout.title_rows:
@@ -115,17 +109,9 @@ def title_questions(layout: Layout, roles: Roles, options: Options, renaming: Re
     for row, lost in lost_titles(layout, roles):
         # One word behind a label is a remark such as `Site, North farm`.
         if layout.header and not options.header_line and len(lost) > bool(row.cells[0]):
-            choices = [choice("It is no part of them", "header-line", str(layout.header.line))]
-            if layout.delimiter != " ":
-                titles = joined(layout.titles, row, layout.time.all, is_above=row.line < layout.header.line)
-                choices.insert(
-                    0, choice(f"Join them, as in {titles[roles.values[-1].place]}", "columns", csv_row(titles))
-                )
-            questions["titles"] = Question(
-                f"line {row.line}, with {listed(row.texts)}, may be a part of the titles on line "
-                f"{layout.header.line}; if so, give them whole (--columns A,B,C)",
-                *choices,
-            )
+            titles = joined(layout.titles, row, layout.time.all, is_above=row.line < layout.header.line)
+            join = choice(f"Join them, as in {titles[roles.values[-1].place]}", "columns", csv_row(titles))
+            questions["titles"] = ask_about_titles(row, layout.header, join)
     if twins := [one for one in roles.values if one.repeats and not renaming.mentions(one.title)]:
         names = [one.name for one in twins]
         questions["same titles"] = Question(
@@ -137,7 +123,7 @@ def title_questions(layout: Layout, roles: Roles, options: Options, renaming: Re
     return questions
 
 
-def _name_columns(layout: Layout) -> list[Column]:
+def _name_columns(layout: Layout) -> list[TableColumn]:
     """Titles lose their units, unless that would make two of them the same."""
     titles = [unicodedata.normalize("NFC", title) for title in layout.titles]
     parts = [split_title(title) for title in titles]
@@ -156,7 +142,9 @@ def _name_columns(layout: Layout) -> list[Column]:
         seen[name] += 1
         numbered = f"{name}_{seen[name]}"
         columns.append(
-            Column(place, title, name, unit) if seen[name] == 1 else Column(place, numbered, numbered, unit, name)
+            TableColumn(place, title, name, unit)
+            if seen[name] == 1
+            else TableColumn(place, numbered, numbered, unit, name)
         )
     return columns
 
@@ -168,8 +156,8 @@ def _made_distinct(names: list[str], pieces: Iterable[tuple[str, str]]) -> list[
     return [new if longer_counts[new] < counts[old] else old for old, new in zip(names, longer, strict=True)]
 
 
-def _renamed(columns: list[Column], renaming: Renaming) -> list[Column]:
-    taken: dict[str, Column] = {}
+def _renamed(columns: list[TableColumn], renaming: Renaming) -> list[TableColumn]:
+    taken: dict[str, TableColumn] = {}
     for column in columns:
         name = renaming.name_for(column.name, column.title) or column.name
         if name in taken:

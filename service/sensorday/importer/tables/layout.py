@@ -8,15 +8,19 @@ from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Invalid
 from sensorday.importer.options import Options
 from sensorday.importer.questions import listed
-from sensorday.importer.tables.aligned import AlignedColumns
-from sensorday.importer.tables.header import find_data, find_header, is_unit_row
-from sensorday.importer.tables.records import Record, check_quotes, find_delimiter, read_records
-from sensorday.importer.tables.time_columns import find_time_columns
-from sensorday.importer.tables.time_parts import TimeColumns
-from sensorday.importer.tables.title_rows import complete_titles, spread
-from sensorday.importer.text.cells import read_number
+from sensorday.importer.tables.delimited import TableRow, check_quotes, find_delimiter, read_records
+from sensorday.importer.tables.header import (
+    AlignedColumns,
+    complete_titles,
+    find_data,
+    find_header,
+    is_unit_row,
+    is_words,
+    spread,
+)
+from sensorday.importer.tables.time_columns import TimeColumns, find_time_columns
+from sensorday.importer.text.cells import read_number, unit_in_cell
 from sensorday.importer.text.file import TextFile
-from sensorday.importer.text.units import unit_in_cell
 from sensorday.importer.text.vocabulary import time_rank
 from sensorday.importer.times.timestamps import is_clock, is_time
 
@@ -27,22 +31,22 @@ _HEAD_CHARS = 2**20
 @dataclass(frozen=True, slots=True)
 class Layout:
     delimiter: str
-    above: list[Record]
+    above: list[TableRow]
     """Titles and logger details."""
-    header: Record | None
-    below: list[Record]
+    header: TableRow | None
+    below: list[TableRow]
     """The rows between the header and the data, such as units."""
-    heading: list[Record]
+    heading: list[TableRow]
     """All the rows before the data, as they are written."""
     titles: list[str]
     units: list[str]
     """What the row of units says for each column, if there is one."""
     groups: list[list[str]]
     """What the rows above the header say for each column, the nearest first, to tell equal titles apart."""
-    title_rows: list[Record]
+    title_rows: list[TableRow]
     """The rows of words next to the header, which may be a part of the titles."""
     time: TimeColumns
-    sample: list[Record]
+    sample: list[TableRow]
     """The first rows of data."""
 
 
@@ -65,36 +69,24 @@ def find_layout(file: TextFile, options: Options) -> Layout:
     heading = [*above, *([header] if header else [])]
     rows = [record for record in rest if any(map(is_time, record.cells)) and not record.is_comment]
     rows = rows or [record for record in rest if record.cells[0][:1].isdigit()]
-    aligned = AlignedColumns(lines, rows) if delimiter == " " and header and rows and not options.columns else None
-    if aligned and header:
+    aligned = None
+    if delimiter == " " and header and rows and not options.columns:
+        aligned = AlignedColumns(lines, rows, asks=not options.header_line)
         header = aligned.header(header)
     titles = _given_titles(options.columns, rows or rest) if options.columns else _titles(header, rows or rest)
     time = find_time_columns(titles, [record for record in rest if not record.is_comment], options)
     below = list(takewhile(lambda record: _is_heading_text(record, time.places, (rows or rest)[-1]), rest))
     sample = [record for record in rest[len(below) :] if _has_digit(time.text(record)) and not record.is_comment]
-    upper, lower, unplaced = above[-1] if above else None, below, []
+    upper, lower = above[-1] if above else None, below
     if aligned and header:
-        nearby = [one for one in (*above[-1:], *below) if one.line >= header.line - 1 and _is_indented(one, lines)]
-        # A row whose words do not stand over the columns may be about any of them.
-        loose = [
-            (record.line, " ".join(record.cells)) for record in nearby if _is_words(record) and not aligned.row(record)
-        ]
-        unplaced = [
-            Record(line, ["", *[text] * len(titles[1:])], len(titles), True)
-            for line, text in loose
-            if text.strip("-=:+ ")
-        ]
-        upper = aligned.row(upper) if upper and upper in nearby else None
-        lower = [placed for record in below if (placed := aligned.row(record))]
+        upper = aligned.row(upper, header) if upper and upper.line == header.line - 1 else None
+        lower = [placed for record in below if (placed := aligned.row(record, header))]
     units = next((record for record in lower if is_unit_row(record)), None)
-    title_rows = []
+    beside = []
     if header and not options.columns:
         subtitles = [one for one in takewhile(lambda one: one is not units, lower) if "".join(one.cells).strip("-=:+")]
-        titles = complete_titles(
-            titles, time.places, header, upper, [] if units else subtitles, is_aligned=bool(aligned)
-        )
         beside = [upper, *subtitles] if upper and upper.line == header.line - 1 else subtitles
-        title_rows = list(filter(_is_words, [*(one for one in beside if len(one.cells) <= len(titles)), *unplaced]))
+        titles = complete_titles(titles, time.places, header, upper, [] if units else subtitles, bool(aligned))
     groups = [one for one in above[-3:-1] if len(one.cells) == len(titles) and not aligned] + ([upper] if upper else [])
     return Layout(
         delimiter,
@@ -105,22 +97,13 @@ def find_layout(file: TextFile, options: Options) -> Layout:
         titles,
         [unit_in_cell(units.cell(column)) if units else "" for column in range(len(titles))],
         [spread(record, len(titles)) for record in reversed(groups) if len(record.cells) > 1],
-        title_rows,
+        [record for record in beside if len(record.cells) <= len(titles) and is_words(record)],
         time,
         sample,
     )
 
 
-def _is_indented(record: Record, lines: list[str]) -> bool:
-    """The upper halves of titles leave the time's column empty or stand apart. A sentence does neither."""
-    return "  " in lines[record.line - 1].rstrip()
-
-
-def _is_words(record: Record) -> bool:
-    return not record.is_comment and not any(is_time(cell) or read_number(cell) for cell in record.cells)
-
-
-def _given_titles(titles: tuple[str, ...], rows: list[Record]) -> list[str]:
+def _given_titles(titles: tuple[str, ...], rows: list[TableRow]) -> list[str]:
     widest = max(rows, key=lambda record: len(record.cells))
     if not mode(len(record.cells) for record in rows) <= len(titles) <= max(record.width for record in rows):
         raise Invalid(
@@ -139,7 +122,7 @@ def _head(file: TextFile, count: int) -> list[str]:
     return lines
 
 
-def _titles(header: Record | None, data: list[Record]) -> list[str]:
+def _titles(header: TableRow | None, data: list[TableRow]) -> list[str]:
     """A title for each column: `column3` for the third if it has none."""
     if header is None:
         return [f"column{number}" for number in range(1, max(len(record.cells) for record in data) + 1)]
@@ -152,7 +135,7 @@ def _titles(header: Record | None, data: list[Record]) -> list[str]:
     return [title or f"column{number}" for number, title in enumerate(titles, 1)]
 
 
-def _lacks_first_title(header: Record, rows: list[Record]) -> bool:
+def _lacks_first_title(header: TableRow, rows: list[TableRow]) -> bool:
     """R writes each row's name first, and no title for it."""
     place = next(place for place, cell in enumerate(rows[0].cells) if is_time(cell))
     if not place or 2 * sum(record.width == header.width + 1 for record in rows) <= len(rows):
@@ -161,14 +144,14 @@ def _lacks_first_title(header: Record, rows: list[Record]) -> bool:
     return time_rank(header.cell(place - 1)) > 0 or (is_last_used and not time_rank(header.cell(place)))
 
 
-def _untitled_clock(header: Record, rows: list[Record]) -> int | None:
+def _untitled_clock(header: TableRow, rows: list[TableRow]) -> int | None:
     """A script that prints the delimiter between date and clock often gives the two one title."""
     place = next(place for place, cell in enumerate(rows[0].cells) if is_time(cell)) + 1
     is_wider = 2 * sum(len(record.cells) == len(header.cells) + 1 for record in rows) > len(rows)
     return place if is_wider and is_clock(rows[0].cell(place)) and not time_rank(header.cell(place)) else None
 
 
-def _is_heading_text(record: Record, time_places: list[int], data: Record) -> bool:
+def _is_heading_text(record: TableRow, time_places: list[int], data: TableRow) -> bool:
     """Whether a row below the header is not data yet. It may hold numbers, behind a label such as `S/N`."""
     is_labelled = record.cells[0][:1].isalpha() and data.cells[0].isdigit() and 0 not in time_places
     has_values = any(_is_value(cell, data.cell(place)) for place, cell in enumerate(record.cells))

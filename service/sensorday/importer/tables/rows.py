@@ -6,10 +6,10 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.importer.entries import Refused, Skipped
+from sensorday.importer.entries import RefusedLine, SkippedLine
+from sensorday.importer.tables.delimited import RawRows, TableRow, check_quotes, read_raw_rows
 from sensorday.importer.tables.layout import Layout
-from sensorday.importer.tables.records import RawRows, Record, check_quotes, read_raw_rows
-from sensorday.importer.tables.time_parts import join_parts
+from sensorday.importer.tables.time_columns import join_parts
 from sensorday.importer.text.cells import read_number
 from sensorday.importer.text.file import TextFile
 from sensorday.importer.text.vocabulary import time_rank
@@ -23,7 +23,7 @@ _SUMMARY = re.compile(
 )
 
 
-class Chunk(NamedTuple):
+class DataColumns(NamedTuple):
     """Rows of data as columns."""
 
     lines: Sequence[int]
@@ -44,9 +44,9 @@ class TableRows:
         self._heading_end = layout.heading[-1].line if layout.heading else 0
         self._data_end = 0
         self._narrowest = len(layout.titles)
-        self._other_header: Record | None = None
+        self._other_header: TableRow | None = None
 
-    def data(self) -> Iterator[Chunk]:
+    def data(self) -> Iterator[DataColumns]:
         """The rows that have a time. Raises `Invalid` where other columns begin."""
         self._other_header = None
         for raw in self.batches():
@@ -62,7 +62,7 @@ class TableRows:
         count = min(_CELLS_AT_ONCE // len(self._layout.titles) + 1, _ROWS_AT_ONCE)
         return read_raw_rows(self._file.lines(), self._layout.delimiter, count)
 
-    def regular(self, raw: RawRows) -> Chunk | None:
+    def regular(self, raw: RawRows) -> DataColumns | None:
         """The rows as columns, if all are whole rows of data."""
         if raw.first_line <= self._heading_end or not (columns := raw.columns()):
             return None
@@ -72,12 +72,14 @@ class TableRows:
         is_timed = min(chunk.times) >= "0" and max(chunk.times)[:1] <= "9"
         return chunk if is_timed and self._heading_starts.isdisjoint(columns[0]) else None
 
-    def classify(self, record: Record) -> str | Refused | Skipped | None:
+    def classify(self, record: TableRow) -> str | RefusedLine | SkippedLine | None:
         """The text of the time for a row to read. None for a row of the heading."""
         if record.line <= self._heading_end:
             is_stray = self._is_stray_data(record)
             return (
-                Refused(record.line, "it is above the header; move it, or point to the right header (--header-line)")
+                RefusedLine(
+                    record.line, "it is above the header; move it, or point to the right header (--header-line)"
+                )
                 if is_stray
                 else None
             )
@@ -86,17 +88,19 @@ class TableRows:
             return self._skipped(record) or text
         if len(record.cells) > width:
             reason = f"it has more cells than the header's {width}; quote any cell that holds the delimiter"
-            return Refused(record.line, reason)
+            return RefusedLine(record.line, reason)
         if not record.is_ended and record.width < self._narrowest and record not in self._layout.sample[:1]:
-            return Refused(record.line, "the file ends in the middle of this row; copy the file again")
+            return RefusedLine(record.line, "the file ends in the middle of this row; copy the file again")
         return text
 
-    def _chunk(self, lines: Sequence[int], columns: list[Sequence[str]]) -> Chunk:
+    def _chunk(self, lines: Sequence[int], columns: list[Sequence[str]]) -> DataColumns:
         columns += [("",) * len(lines)] * (len(self._layout.titles) - len(columns))
         parts = [columns[place] for place in self._layout.time.places]
-        return Chunk(lines, columns, parts[0] if len(parts) == 1 else list(map(join_parts, zip(*parts, strict=True))))
+        return DataColumns(
+            lines, columns, parts[0] if len(parts) == 1 else list(map(join_parts, zip(*parts, strict=True)))
+        )
 
-    def _take(self, record: Record) -> bool:
+    def _take(self, record: TableRow) -> bool:
         """Whether the row is data that fits the header."""
         check_quotes(record, self._layout.delimiter)
         if record.line <= self._heading_end:
@@ -112,17 +116,17 @@ class TableRows:
             self._other_header = self._other_header or record
         return False
 
-    def _is_data(self, record: Record, text: str) -> bool:
+    def _is_data(self, record: TableRow, text: str) -> bool:
         if text.startswith("#") or record.cells[0].startswith("# "):
             return False
         return (bool(_DIGIT_FIRST.match(text)) or is_time(text)) and tuple(record.cells) not in self._heading
 
-    def _check_above(self, record: Record) -> None:
+    def _check_above(self, record: TableRow) -> None:
         earlier = (above for above in self._layout.above if above.line < record.line)
         if self._layout.header and self._is_stray_data(record) and any(map(self._is_header, earlier)):
             raise _second_table(self._layout.header)
 
-    def _is_header(self, record: Record) -> bool:
+    def _is_header(self, record: TableRow) -> bool:
         """Whether a row without a time gives titles, so that the rows below it may mean something else."""
         if record.filled < 2 or record.cells[0].startswith("# ") or any(map(is_time, record.cells)):
             return False
@@ -131,7 +135,7 @@ class TableRows:
         rank = 0 if any(map(read_number, record.cells)) else max(map(time_rank, record.cells))
         return rank == 2 or (rank == 1 and record.filled >= len(self._layout.titles))
 
-    def _is_stray_data(self, record: Record) -> bool:
+    def _is_stray_data(self, record: TableRow) -> bool:
         first = record.cells[0]
         return (
             record in self._layout.above
@@ -141,27 +145,27 @@ class TableRows:
             and any(map(read_number, record.cells[1:]))
         )
 
-    def _skipped(self, record: Record) -> Skipped | None:
+    def _skipped(self, record: TableRow) -> SkippedLine | None:
         """None for a row that holds values, and so has to be refused for its time."""
         first = next(filter(None, record.cells))
         if tuple(record.cells) in self._heading:
-            return Skipped(record.line, "the header again")
+            return SkippedLine(record.line, "the header again")
         is_text = record.filled == 1 and not read_number(first) and not is_time(first)
         if record.is_comment or (is_text and not _DIGIT_FIRST.match(record.cell(self._layout.time.places[0]))):
-            return Skipped(record.line, "a line of text")
+            return SkippedLine(record.line, "a line of text")
         is_named = any(record.cell(place) for place in self._label_places)
         if _SUMMARY.match(first) or _SUMMARY.match(record.cell(self._layout.time.places[0])):
-            return Skipped(record.line, "a summary row")
+            return SkippedLine(record.line, "a summary row")
         is_numeric = len(record.cells) >= self._narrowest and all(map(read_number, record.cells[1:]))
         has_values = is_numeric or (is_named and record.width >= self._narrowest)
         if self._layout.delimiter == " " and not any(map(read_number, record.cells[len(self._layout.time.places) :])):
-            return Skipped(record.line, "a line of text")
+            return SkippedLine(record.line, "a line of text")
         if record.line > self._data_end and first[0].isalpha() and (first.endswith(":") or not has_values):
-            return Skipped(record.line, "a footer")
+            return SkippedLine(record.line, "a footer")
         return None
 
 
-def _second_table(record: Record) -> Invalid:
+def _second_table(record: TableRow) -> Invalid:
     return Invalid(
         f"line {record.line} starts a table with other columns ({shown(', '.join(record.cells))}); "
         "split the file there and import each part"

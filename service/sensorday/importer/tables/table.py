@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from functools import partial
 from itertools import repeat
 from operator import eq
@@ -13,22 +12,19 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft, Value
-from sensorday.importer.entries import Block, BlockColumn, Entry, FileReader, Refused, Row, left_out
+from sensorday.importer.entries import BlockColumn, FileEntry, FileReader, FileRow, RefusedLine, RowBlock, left_out
 from sensorday.importer.options import DateOrder, Options
 from sensorday.importer.questions import Question, choice, keep_name, listed
 from sensorday.importer.tables.column_values import ColumnValues, choose_decimal_marks
-from sensorday.importer.tables.columns import Roles, find_roles, title_questions
-from sensorday.importer.tables.facts import describe_columns, describe_layout
+from sensorday.importer.tables.columns import Roles, find_roles, lost_titles, title_questions
+from sensorday.importer.tables.delimited import DELIMITERS, RawRows, TableRow
 from sensorday.importer.tables.layout import Layout, find_layout
-from sensorday.importer.tables.records import RawRows, Record
 from sensorday.importer.tables.rows import TableRows
 from sensorday.importer.text.file import TextFile
-from sensorday.importer.times.columns import TimeColumnReader
-from sensorday.importer.times.date_order import DateEvidence
+from sensorday.importer.times.date_order import NAMES, DateEvidence
 from sensorday.importer.times.dates import order_in_title
-from sensorday.importer.times.timestamps import TimeReader
-from sensorday.importer.times.zone_choice import choose_zone
-from sensorday.importer.times.zones import ClockTime, clock_us, read_zone, zone_in_heading
+from sensorday.importer.times.timestamps import TimeColumnReader, TimeReader
+from sensorday.importer.times.zones import ClockTime, choose_zone, read_zone, zone_in_heading
 
 # The first batch and the rows at each end of the others are never part of a block. Later steps take their examples
 # from those, and see in them how one batch joins the next.
@@ -73,14 +69,14 @@ class TableFile(FileReader):
         texts = [one for one in self._columns if one.holds_text and one.column.place != roles.value]
         self.label_names = [one.column.name for one in texts if len(texts) < len(roles.values) and one in unnamed]
         self.questions = {f"units of {one.column.name}": _mixed_units(one) for one in unnamed if one.mixed_units}
-        self.spare_columns = roles.spare
+        self.spare_columns = [column.name for column in roles.spare]
         self.questions |= title_questions(layout, roles, options, self.renaming)
         self.facts = [
             *describe_layout(layout, order if dates.matters else None, stated, options.zone, self.zone),
             *describe_columns(layout, roles, self._columns),
         ]
 
-    def entries(self) -> Iterator[Entry | Block]:
+    def entries(self) -> Iterator[FileEntry | RowBlock]:
         layout, roles = self._layout, self._roles
         has_blocks = (
             not (self._series_places or roles.units or self.label_names) and layout.time.all == layout.time.places
@@ -109,22 +105,15 @@ class TableFile(FileReader):
 
     def _clock_times(self, order: DateOrder, *, with_instants: bool = True) -> Iterator[ClockTime]:
         """A pass over the times alone."""
-        reader = self._time_reader(order)
-        column_reader = TimeColumnReader(reader)
+        reader = TimeColumnReader(self._time_reader(order))
         for chunk in self._rows.data():
             keys = (chunk.columns[place] for place in self._series_places)
             series = zip(*keys, strict=True) if self._series_places else repeat(())
-            if column := column_reader.read(chunk.times):
-                if column[1] or with_instants:
-                    yield from map(ClockTime, chunk.lines, series, column[0])
-                continue
-            for line, key, text in zip(chunk.lines, series, chunk.times, strict=False):
-                with suppress(Invalid):
-                    time = reader.read(text)
-                    if isinstance(time, datetime) or with_instants:
-                        yield ClockTime(line, key, time if isinstance(time, int) else clock_us(time))
+            for line, key, time in zip(chunk.lines, series, reader.read_each(chunk.times), strict=False):
+                if time and (time[1] or with_instants):
+                    yield ClockTime(line, key, time[0])
 
-    def _block(self, raw: RawRows) -> Block | None:
+    def _block(self, raw: RawRows) -> RowBlock | None:
         chunk = self._rows.regular(raw)
         if chunk is None or len(raw.rows[0]) < self._usual_width:
             return None
@@ -143,20 +132,20 @@ class TableFile(FileReader):
         found = self._time_column.read(chunk.times)
         if found is None or any(map(eq, found[0], found[0][1:])):
             return None
-        return Block(chunk.lines, *found, columns, partial(self._entries, raw), self._units)
+        return RowBlock(chunk.lines, *found, columns, partial(self._entries, raw), self._units)
 
-    def _entries(self, raw: RawRows) -> Iterator[Entry]:
+    def _entries(self, raw: RawRows) -> Iterator[FileEntry]:
         for record in raw.records():
             found = self._rows.classify(record)
             if isinstance(found, str):
                 try:
                     yield self._read(record, self._time(record, found))
                 except Invalid as error:
-                    yield Refused(record.line, str(error))
+                    yield RefusedLine(record.line, str(error))
             elif found:
                 yield found
 
-    def _time(self, record: Record, text: str) -> int | datetime:
+    def _time(self, record: TableRow, text: str) -> int | datetime:
         time = self._times.read(text)
         if self._layout.time.fraction is None:
             return time
@@ -166,7 +155,7 @@ class TableFile(FileReader):
             raise Invalid(f"{shown(cell)} in {shown(self._layout.titles[place])} is not a part of a second; mend it")
         return time + part_us if isinstance(time, int) else time + timedelta(microseconds=part_us)
 
-    def _read(self, record: Record, time: int | datetime) -> Row:
+    def _read(self, record: TableRow, time: int | datetime) -> FileRow:
         values: dict[str, Value] = {}
         notes: tuple[str, ...] = ()
         if record.width < self._usual_width:
@@ -187,7 +176,7 @@ class TableFile(FileReader):
         device = None
         if self._roles.device is not None:
             device = unicodedata.normalize("NFC", record.cell(self._roles.device)) or None
-        row = Row(record.line, Draft(device, time, values, warnings=notes, units=units or None))
+        row = FileRow(record.line, Draft(device, time, values, warnings=notes, units=units or None))
         if self._layout.time.zone is not None:
             row.zone = _zones[name := record.cell(self._layout.time.zone)]
             if row.zone is None:
@@ -196,7 +185,7 @@ class TableFile(FileReader):
             self._label(row, record)
         return row
 
-    def _label(self, row: Row, record: Record) -> None:
+    def _label(self, row: FileRow, record: TableRow) -> None:
         """Names the values of a long-form row after what the row says it measures."""
         roles = self._roles
         series = unicodedata.normalize("NFC", ".".join(filter(None, map(record.cell, roles.labels))))
@@ -219,7 +208,7 @@ def _check_is_one_array(layout: Layout, roles: Roles) -> None:
     if layout.header or layout.time.places[0] != 1 or "%j" not in (layout.time.pattern or ""):
         return
     arrays = sorted({record.cell(0) for record in layout.sample})
-    if len(arrays) > 1 and 0 not in (roles.device, *roles.labels, *roles.counters):
+    if len(arrays) > 1 and 0 not in (roles.device, *roles.labels, *(column.place for column in roles.spare)):
         raise Question(
             f"the rows belong to the arrays {listed(arrays)}, whose columns mean different things",
             choice("Keep them apart", "metric-column", first),
@@ -233,3 +222,42 @@ def _mixed_units(values: ColumnValues) -> Question:
         choice("Leave it out", "skip", name),
         keep_name("Store it as text", name),
     )
+
+
+def describe_layout(
+    layout: Layout, order: DateOrder | None, stated: tzinfo | None, given: tzinfo | None, zone: tzinfo | None
+) -> Iterator[tuple[str, str]]:
+    """`stated` is the file's zone, `given` that of `--timezone`, and `zone` the one that is used."""
+    delimiter = DELIMITERS.get(layout.delimiter) or shown(layout.delimiter)
+    header = f"header on line {layout.header.line}" if layout.header else "no header to give the titles (--columns)"
+    yield "Format", f"table with {delimiter} between cells, {header}"
+    if layout.below:
+        yield "Below the header", f"units or notes on line {', '.join(str(record.line) for record in layout.below)}"
+    how = f", as {shown(layout.time.pattern)}" if layout.time.pattern else f", {NAMES[order]}" if order else ""
+    yield "Time", _titles(layout, layout.time.all) + how
+    if given and str(given) != str(zone):
+        yield "Not used", f"{given}, as the rows show that the clock keeps the file's own {zone}"
+    elif stated and str(stated) != str(zone):
+        yield "Not used", f"the file's own {stated}"
+
+
+def describe_columns(layout: Layout, roles: Roles, columns: list[ColumnValues]) -> Iterator[tuple[str, str]]:
+    for values in columns:
+        if values.ambiguous and not values.marks and (values.mark == "comma" or "," in values.ambiguous[1]):
+            example = f"{shown(values.ambiguous[1])} in {shown(values.column.name)}"
+            yield "Numbers", f"{example} is read with a decimal {values.mark} (--decimal)"
+    for row, _ in lost_titles(layout, roles):
+        yield "Not in the titles", f"line {row.line}: {listed(row.texts)}"
+    for label, sentence, places in (
+        ("Device ids", "from {}", [] if roles.device is None else [roles.device]),
+        ("Metric names", "from {}", roles.labels),
+        ("Units", "from {}", list(roles.units.values())),
+        ("Not stored", "{}, as no measurement (--rename keeps it)", [column.place for column in roles.spare]),
+        ("Not stored", "{}", roles.skipped),
+    ):
+        if places:
+            yield label, sentence.format(_titles(layout, places))
+
+
+def _titles(layout: Layout, places: list[int]) -> str:
+    return listed([layout.titles[place] for place in places])

@@ -1,30 +1,143 @@
 """Which columns of a table make up its time."""
 
 import re
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.importer.options import Options, folded
-from sensorday.importer.questions import Question, choice, listed
-from sensorday.importer.tables.records import Record
-from sensorday.importer.tables.time_parts import (
-    TimeColumns,
-    find_day_of_year,
-    find_fraction,
-    find_zone_names,
-    fraction_us,
-    without_midnight,
+from sensorday.importer.questions import Question, choice, keep_name, listed
+from sensorday.importer.tables.delimited import TableRow
+from sensorday.importer.text.cells import read_number, split_title
+from sensorday.importer.text.vocabulary import (
+    CLOCK_PARTS,
+    DATE_PARTS,
+    DAY_OF_YEAR,
+    FRACTIONS,
+    ZONE,
+    is_time_of_extreme,
+    key,
+    time_rank,
 )
-from sensorday.importer.text.cells import read_number
-from sensorday.importer.text.units import split_title
-from sensorday.importer.text.vocabulary import CLOCK_PARTS, DATE_PARTS, ZONE, is_time_of_extreme, key, time_rank
 from sensorday.importer.times.timestamps import is_clock, is_dated, is_epoch, is_time, split_timestamp
 from sensorday.importer.times.zones import read_zone, zone_in_title
 
+_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$")
+_YEAR_DAY_CLOCK = re.compile(r"(?:19[7-9]|20[0-9])[0-9] ([0-3]?[0-9]{1,2}) ([0-9]{1,4})")
 _HAS_FRACTION = re.compile(r":\d\d[.,]\d*[1-9]")
 _HOUR = re.compile(r"[01]?[0-9]|2[0-4]")
-_OFFSET = re.compile(r"(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{1,3}[TZ]|UTC|Z")
+_OFFSET_CELL = re.compile(r"(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{1,3}[TZ]|UTC|Z")
+
+
+@dataclass(frozen=True, slots=True)
+class TimeColumns:
+    places: list[int]
+    """The columns whose cells, joined with spaces, are the time."""
+    pattern: str | None = None
+    fraction: tuple[int, int] | None = None
+    """The column that counts parts of the second, and the microseconds in one part."""
+    zone: int | None = None
+    """The column of zone names."""
+
+    @property
+    def all(self) -> list[int]:
+        extra = (self.fraction[0] if self.fraction else None, self.zone)
+        return [*self.places, *(place for place in extra if place is not None)]
+
+    def text(self, record: TableRow) -> str:
+        """The time of a row as one text; empty if a part of it is."""
+        if len(self.places) == 1:
+            return record.cell(self.places[0])
+        return join_parts([record.cell(place) for place in self.places])
+
+
+def join_parts(parts: Sequence[str]) -> str:
+    if not all(parts):
+        return ""
+    return " ".join((without_midnight(parts[0]), *parts[1:]) if ":" in parts[0] else parts)
+
+
+def without_midnight(cell: str) -> str:
+    """A spreadsheet writes a date as its midnight."""
+    return _MIDNIGHT.sub("", cell)
+
+
+def _find_day_of_year(titles: list[str], sample: list[TableRow]) -> TimeColumns | None:
+    """Neighbouring columns of the year, its day and the clock as HHMM or hours, as Campbell's loggers write them."""
+    rows = [record for record in sample if record.cells[0][:1].isdigit()]
+    keys = list(map(key, titles))
+    for first in range(len(titles) - 1):
+        time = TimeColumns([first, first + 1, first + 2])
+        is_titled = keys[first] in DATE_PARTS[0] and keys[first + 1] in (*DAY_OF_YEAR, *DATE_PARTS[2])
+        if not is_titled and keys[first] != f"column{first + 1}":
+            continue
+        third, fourth = [*keys[first + 2 : first + 4], "", ""][:2]
+        if is_titled and not {*DATE_PARTS[1]}.isdisjoint(keys):
+            return None
+        if is_titled and third in CLOCK_PARTS[0] and fourth in CLOCK_PARTS[1]:
+            return TimeColumns([*time.places, first + 3], "%Y %j %H %M")
+        if is_titled and not re.search("h(?:ou)?r|time|hhmm", third):
+            is_daily = len({record.cell(first + 1) for record in rows}) == len(rows)
+            return TimeColumns(time.places[:2], "%Y %j") if is_daily else None
+        if is_titled and rows and ":" in rows[0].cell(first + 2):
+            return TimeColumns(time.places, "%Y %j %H:%M" + ":%S" * (rows[0].cell(first + 2).count(":") - 1))
+        found = [_YEAR_DAY_CLOCK.fullmatch(time.text(record)) for record in rows]
+        times = [(int(match[1]), int(match[2])) for match in found if match]
+        if 2 * len(times) <= len(rows) or not all(0 < day <= 366 and clock % 100 < 60 for day, clock in times):
+            continue
+        latest = max(clock for _, clock in times)
+        # Without titles, the third number is a clock only if it rises through each day and cannot be a day of a month.
+        steps = [after[1] - before[1] for before, after in pairwise(times) if before[0] == after[0]]
+        if 31 < latest <= 2400 and (is_titled or (steps and min(steps) >= 0 and latest >= 100)):
+            return TimeColumns(time.places, "%Y %j %H%M")
+        if is_titled and latest <= 31:
+            return TimeColumns(time.places, "%Y %j %H" if third in CLOCK_PARTS[0] else "%Y %j %H%M")
+    return None
+
+
+def _find_fraction(
+    titles: list[str], sample: list[TableRow], time: TimeColumns, options: Options
+) -> tuple[int, int] | None:
+    """`ms` may as well be a measured delay, unless it tells the rows of one second apart."""
+    rows = [record for record in sample if time.text(record)[:1].isdigit()]
+    mentioned = set(map(folded, (*options.renames, *options.skip)))
+    for place, title in enumerate(titles):
+        unit_us = FRACTIONS.get(key(title))
+        cells = [record.cell(place) for record in rows]
+        if not unit_us or not cells or folded(title) in mentioned or len(titles) == len(time.places) + 1:
+            continue
+        if not all(
+            cell.isascii() and cell.isdigit() and len(cell) < 7 and int(cell) * unit_us < 10**6 for cell in cells
+        ):
+            continue
+        steps = [
+            int(after.cell(place)) - int(before.cell(place))
+            for before, after in pairwise(rows)
+            if time.text(before) == time.text(after)
+        ]
+        is_beside = place == time.places[-1] + 1
+        if (steps and (min(steps) >= 0 or max(steps) <= 0) and any(steps)) or (
+            is_beside and (len(key(title)) > 2 or key(titles[place - 1]) in CLOCK_PARTS[2])
+        ):
+            return place, unit_us
+        if is_beside:
+            named = [titles[part] for part in (*time.places, place)]
+            raise Question(
+                f"{shown(title)} may be a part of the time or a measurement",
+                choice("A part of the time", "time-column", *named),
+                keep_name("A measurement", title),
+            )
+    return None
+
+
+def _find_zone_names(titles: list[str], columns: list[list[str]]) -> int | None:
+    """The column whose cells name zones, as in `Europe/Berlin`."""
+    for place, (title, cells) in enumerate(zip(titles, columns, strict=True)):
+        is_titled = key(title) == f"column{place + 1}" or any(word in key(title) for word in ZONE)
+        if is_titled and any("/" in cell and read_zone(cell) for cell in set(cells)):
+            return place
+    return None
 
 
 def find_column(titles: list[str], name: str, option: str) -> int:
@@ -35,34 +148,39 @@ def find_column(titles: list[str], name: str, option: str) -> int:
     raise Invalid(f"{shown(name)} (--{option}) is not a column of the file; it has {listed(titles)}")
 
 
-def find_time_columns(titles: list[str], sample: list[Record], options: Options) -> TimeColumns:
+def find_time_columns(titles: list[str], sample: list[TableRow], options: Options) -> TimeColumns:
     named = [find_column(titles, name, "time-column") for name in options.time_columns]
     fraction = None
-    if len(named) > 1 and "%f" not in (options.time_format or "") and (unit_us := fraction_us(titles[named[-1]])):
+    if (
+        len(named) > 1
+        and "%f" not in (options.time_format or "")
+        and (unit_us := FRACTIONS.get(key(titles[named[-1]])))
+    ):
         fraction = named.pop(), unit_us
     columns = [[cell for record in sample if (cell := record.cell(place))] for place in range(len(titles))]
     is_dated_table = any(_mostly(cells, is_dated) for cells in columns)
     if len(named) > 1 or (named and options.time_format):
         time = TimeColumns(named, options.time_format)
-    elif not named and not is_dated_table and (by_day := find_day_of_year(titles, sample)):
+    elif not named and not is_dated_table and (by_day := _find_day_of_year(titles, sample)):
         time = TimeColumns(by_day.places, options.time_format or by_day.pattern)
     elif options.time_format:
-        count = 2 if "%" in options.time_format and _is_split(titles, columns) else 1
+        is_split = any(_mostly(columns[place], is_clock) for place in _titled(titles)[1:2])
+        count = 2 if "%" in options.time_format and is_split else 1
         time = TimeColumns(_titled(titles)[:count], options.time_format)
     else:
         time = TimeColumns(_recognised(titles, columns, sample, named))
     is_zoned = any(_has_zone(columns[place]) or _mostly(columns[place], is_epoch) for place in time.places)
     is_zoned = is_zoned or any(zone_in_title(titles[place]) for place in time.places)
-    zone = None if is_zoned else find_zone_names(titles, columns)
+    zone = None if is_zoned else _find_zone_names(titles, columns)
     if not is_zoned and zone is None and not time.pattern and len(named) < 2:
         offsets = [place for place, title in enumerate(titles) if _is_offset_column(title, columns[place])]
         time = TimeColumns([*time.places, *offsets[:1]])
     if not fraction and not any(_HAS_FRACTION.search(time.text(record)) for record in sample):
-        fraction = find_fraction(titles, sample, time, options)
+        fraction = _find_fraction(titles, sample, time, options)
     return replace(time, fraction=fraction, zone=zone)
 
 
-def _recognised(titles: list[str], columns: list[list[str]], sample: list[Record], named: list[int]) -> list[int]:
+def _recognised(titles: list[str], columns: list[list[str]], sample: list[TableRow], named: list[int]) -> list[int]:
     """The date's column, then those of the clock and of AM or PM where they stand apart."""
     start = named[0] if named else _choose(titles, columns)
     places = _parts(titles, columns, DATE_PARTS) if start is None else [start]
@@ -136,10 +254,6 @@ def _titled(titles: list[str]) -> list[int]:
     return places
 
 
-def _is_split(titles: list[str], columns: list[list[str]]) -> bool:
-    return any(_mostly(columns[place], is_clock) for place in _titled(titles)[1:2])
-
-
 def _clock_columns(titles: list[str], columns: list[list[str]], date: list[int]) -> list[int]:
     """The nearest column of clock times that is titled as one or stands next to the date, else those of its parts."""
     start = max(date)
@@ -155,7 +269,7 @@ def _clock_columns(titles: list[str], columns: list[list[str]], date: list[int])
             return [place]
     parts = _parts(titles, columns, CLOCK_PARTS)
     # In French, HR is the relative humidity.
-    return parts if parts and _mostly(columns[parts[0]], _is_hour) else []
+    return parts if parts and _mostly(columns[parts[0]], _HOUR.fullmatch) else []
 
 
 def _is_clock_column(cells: list[str]) -> bool:
@@ -169,11 +283,7 @@ def _is_offset_column(title: str, cells: list[str]) -> bool:
         key(title) == "zone" and any(cell == "WEST" or not read_zone(cell) for cell in cells)
     ):
         return False
-    return 2 * sum(_OFFSET.fullmatch(cell) is not None for cell in cells) > len(cells)
-
-
-def _is_hour(cell: str) -> bool:
-    return _HOUR.fullmatch(cell) is not None
+    return 2 * sum(_OFFSET_CELL.fullmatch(cell) is not None for cell in cells) > len(cells)
 
 
 def _check_no_clock_is_missed(titles: list[str], columns: list[list[str]], places: list[int]) -> None:
@@ -197,7 +307,7 @@ def _check_no_clock_is_missed(titles: list[str], columns: list[list[str]], place
             )
 
 
-def _no_time(titles: list[str], sample: list[Record], place: int) -> Invalid:
+def _no_time(titles: list[str], sample: list[TableRow], place: int) -> Invalid:
     record = next((record for record in sample if any(map(str.isdigit, record.cell(place)))), None)
     if record is None:
         return Invalid(f"the column {shown(titles[place])} holds no times; name the right one (--time-column)")
@@ -211,10 +321,10 @@ def _no_time(titles: list[str], sample: list[Record], place: int) -> Invalid:
     return Invalid(f'{cause}; give its format (--time-format "%d.%m.%Y %H:%M"), or another column (--time-column)')
 
 
-def _mostly(cells: list[str], test: Callable[[str], bool]) -> bool:
+def _mostly(cells: list[str], test: Callable[[str], object]) -> bool:
     """Cells without a digit, such as those of a unit row or a footer, are not counted."""
     numbered = [cell for cell in cells if any(map(str.isdigit, cell))]
-    return bool(numbered) and 2 * sum(map(test, numbered)) >= len(numbered)
+    return bool(numbered) and 2 * sum(bool(test(cell)) for cell in numbered) >= len(numbered)
 
 
 def _is_date_alone(cells: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from xml.etree.ElementTree import ParseError, iterparse
@@ -44,30 +45,23 @@ def save_sheet(path: Path, name: str, wanted: str | None, target: Path) -> str:
 
 
 def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+    read = partial(book.get_sheet_by_name, load_merged_cells=False)
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is not None:
-        for sheet in sheets:
-            if folded(sheet.name) == folded(wanted):
-                return book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         names = [sheet.name for sheet in sheets]
-        raise _which_sheet(f"the sheet {shown(wanted)} is not in the workbook, which has {listed(names)}", names)
-    visible = (
-        book.get_sheet_by_name(sheet.name, load_merged_cells=False)
-        for sheet in sheets
-        if sheet.visible == SheetVisibleEnum.Visible
-    )
-    filled = [sheet for sheet in visible if sheet.height]
-    candidates = [sheet for sheet in filled if _has_readings(sheet)] or filled
-    if not candidates:
-        raise Invalid("the workbook is empty; export it again")
-    if len(candidates) > 1:
-        names = [sheet.name for sheet in candidates]
-        raise _which_sheet(f"the sheets {listed(names)} all hold data", names)
-    return candidates[0]
-
-
-def _which_sheet(cause: str, names: list[str]) -> Question:
-    return Question(f"{cause}; import one at a time", *(choice(name, "sheet", name) for name in names))
+        if name := next((name for name in names if folded(name) == folded(wanted)), None):
+            return read(name)
+        cause = f"the sheet {shown(wanted)} is not in the workbook, which has {listed(names)}"
+    else:
+        filled = [
+            sheet for one in sheets if one.visible == SheetVisibleEnum.Visible and (sheet := read(one.name)).height
+        ]
+        if not (candidates := list(filter(_has_readings, filled)) or filled):
+            raise Invalid("the workbook is empty; export it again")
+        if len(names := [sheet.name for sheet in candidates]) == 1:
+            return candidates[0]
+        cause = f"the sheets {listed(names)} all hold data, and one is imported at a time"
+    raise Question(cause, *(choice(name, "sheet", name) for name in names))
 
 
 def _merged_ranges(book: CalamineWorkbook, name: str, path: Path) -> Iterator[tuple[int, int, int]]:

@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta, timezone
+from datetime import UTC, datetime, time, timedelta, timezone
+from fractions import Fraction
 
 from sensorday.domain.errors import Invalid, shown
+from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import parse_number
-from sensorday.domain.times import SECOND, epoch_us, now_us, parse_time, to_us
+from sensorday.domain.times import MINUTE, SECOND, epoch_us, now_us, parse_time, to_us
 from sensorday.importer.options import DateOrder
+from sensorday.importer.text.cells import read_number
 from sensorday.importer.times.dates import read_dates
-from sensorday.importer.times.patterns import read_by_pattern
-from sensorday.importer.times.zones import read_zone
+from sensorday.importer.times.zones import clock_us, read_zone
 
 _MAX_CHARS = 80
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?", re.ASCII)
@@ -45,6 +48,12 @@ _JOINT = re.compile(r"(?<=[0-9])[tT_-]$|,? (?:at|um|à|-) $|[ ,]+$")
 _EPOCH = re.compile(r"\d{9,19}(?:[.,]\d+)?", re.ASCII)
 # From 2001 to 2100. Smaller numbers are more likely uptimes or serial numbers.
 _PLAUSIBLE_EPOCHS = range(978_307_200 * SECOND, 4_102_444_800 * SECOND)
+_UP_TO_HOUR = re.compile(r"[^:]{6,}[ T](?:[01]?[0-9]|2[0-3])")
+_AFTER_HOUR = re.compile(r"([0-5][0-9])(?::([0-5][0-9])(?:\.([0-9]{1,6}))?)?((?:[ Z+-].*)?)")
+_SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
+_SEPARATOR = re.compile(r"([ ,;/_-]+)")
+_RUN_OF_FIELDS = re.compile(r"(?:%[ymdHMS]){2,}")
+_END_OF_DAY = re.compile(r"24(?::?00){0,2}")
 
 
 def split_timestamp(cell: str) -> tuple[str, re.Match[str] | None]:
@@ -169,3 +178,97 @@ def _checked(moment: datetime) -> int | datetime:
     if not 1 < moment.year < 9999:
         raise ValueError(moment)
     return moment if moment.tzinfo is None else to_us(moment)
+
+
+class TimeColumnReader:
+    """Reads a whole column several times faster than cell by cell.
+
+    It cuts each cell at its first colon. Both halves repeat from row to row, so each is read once.
+    """
+
+    def __init__(self, reader: TimeReader) -> None:
+        self._reader = reader
+        self._hours = Memo(self._read_hour, size=256)
+        self._rests = Memo(_read_rest, size=8192)
+
+    def read(self, cells: Sequence[str]) -> tuple[list[int], bool] | None:
+        """The times, and whether they are wall-clock times as `clock_us` counts them, not instants.
+
+        None if a cell is unreadable, or if the column mixes the two kinds.
+        """
+        times = self.read_each(cells)
+        if not all(times):
+            return None
+        values, kinds = zip(*times, strict=True)
+        return (list(values), kinds[0]) if len(set(kinds)) == 1 else None
+
+    def read_each(self, cells: Sequence[str]) -> Sequence[tuple[int, bool] | None]:
+        return self._by_halves(cells) or self._as_epochs(cells) or list(map(self._read, cells))
+
+    def _by_halves(self, cells: Sequence[str]) -> list[tuple[int, bool]] | None:
+        if self._reader.pattern:
+            return None
+        hours, rests, times = self._hours, self._rests, []
+        for cell in cells:
+            head, _, rest = cell.partition(":")
+            if not (within := rests[rest]) or not (hour := hours[head, within[1]]):
+                return None
+            times.append((hour[0] + within[0], hour[1]))
+        return times
+
+    def _as_epochs(self, cells: Sequence[str]) -> list[tuple[int, bool]] | None:
+        digits = "".join(cells)
+        if self._reader.pattern or not (digits.isascii() and digits.isdigit()) or len(set(map(len, cells))) > 1:
+            return None
+        for unit_us in (SECOND, 1000, 1):
+            if all(self._read(cell) == (int(cell) * unit_us, False) for cell in (min(cells), max(cells))):
+                return [(int(cell) * unit_us, False) for cell in cells]
+        return None
+
+    def _read(self, cell: str) -> tuple[int, bool] | None:
+        try:
+            time = self._reader.read(cell)
+        except Invalid:
+            return None
+        return (clock_us(time), True) if isinstance(time, datetime) else (time, False)
+
+    def _read_hour(self, halves: tuple[str, str]) -> tuple[int, bool] | None:
+        head, tail = halves
+        return self._read(f"{head}:00:00{tail}") if _UP_TO_HOUR.fullmatch(head) else None
+
+
+def _read_rest(rest: str) -> tuple[int, str] | None:
+    """The microseconds since the full hour, and what follows them, such as PM or an offset."""
+    if found := _AFTER_HOUR.fullmatch(rest):
+        minute, second, fraction, tail = found.groups("0")
+        return int(minute) * MINUTE + int(second) * SECOND + int(fraction.ljust(6, "0")), tail
+    return None
+
+
+def read_by_pattern(cell: str, pattern: str) -> int | datetime:
+    """Raises `ValueError` for a cell that does not fit."""
+    if pattern not in ("excel", "epoch"):
+        moment = _strptime(cell, pattern)
+        return moment.replace(tzinfo=UTC) if "%Z" in pattern and re.search("UTC|GMT", cell) else moment
+    number = read_number(cell)
+    if number is None:
+        raise ValueError(cell)
+    exact = parse_number(number.under("comma" if "," in cell else "point"))
+    if pattern == "epoch":
+        return parse_time(exact)
+    # A spreadsheet's day number is rounded, so 09:30 comes as 09:29:59.99997. Nine decimals hold milliseconds.
+    steps_a_second = 1000 if exact.scale >= 9 else 1
+    steps = round(Fraction(exact.units, 10**exact.scale) * 86_400 * steps_a_second)
+    return _SPREADSHEET_DAY_ZERO + timedelta(milliseconds=steps * 1000 // steps_a_second)
+
+
+def _strptime(cell: str, pattern: str) -> datetime:
+    """Adds what `strptime` lacks: 24:00, and the zeros that a number has lost, so that 30 as `%H%M` is 00:30."""
+    parts, fields = _SEPARATOR.split(cell), _SEPARATOR.split(pattern)
+    days = 0
+    for place, field in enumerate(fields if len(fields) == len(parts) else ()):
+        if _RUN_OF_FIELDS.fullmatch(field):
+            parts[place] = parts[place].zfill(len(field))
+        if field.startswith("%H") and _END_OF_DAY.fullmatch(parts[place]):
+            parts[place], days = "00" + parts[place][2:], 1
+    return datetime.strptime("".join(parts), pattern) + timedelta(days=days)

@@ -10,7 +10,7 @@ from operator import eq
 from sensorday.domain.errors import Invalid
 from sensorday.domain.local_times import Candidates, candidates, resolve_repeated
 from sensorday.domain.times import DAY, MINUTE, day_start, to_us, utc_date
-from sensorday.importer.entries import Row
+from sensorday.importer.entries import FileRow
 from sensorday.importer.options import Options
 from sensorday.importer.questions import Choice, Question, choice
 from sensorday.importer.times.zones import clock_us, offset_text
@@ -23,8 +23,8 @@ _FEW_ROWS = 8
 class _HeldRows:
     before: tuple[int, ...] = ()
     """The last two instants before the rows that are held."""
-    held: list[tuple[Row, Candidates, tzinfo]] = field(default_factory=list)
-    after: list[tuple[Row, int]] = field(default_factory=list)
+    held: list[tuple[FileRow, Candidates, tzinfo]] = field(default_factory=list)
+    after: list[tuple[FileRow, int]] = field(default_factory=list)
 
 
 class WallClock:
@@ -36,7 +36,7 @@ class WallClock:
     def is_holding(self) -> bool:
         return any(series.held for series in self._series.values())
 
-    def add(self, row: Row, local: datetime, zone: tzinfo) -> Iterator[Row]:
+    def add(self, row: FileRow, local: datetime, zone: tzinfo) -> Iterator[FileRow]:
         """The rows whose instant is known now, which may be none or many."""
         try:
             pair, is_skipped = _candidates(local, zone), False
@@ -56,12 +56,12 @@ class WallClock:
             row.draft.time, series.before = pair[0], (*series.before[-1:], pair[0])
             yield row
 
-    def finish(self) -> Iterator[Row]:
+    def finish(self) -> Iterator[FileRow]:
         for series in self._series.values():
             if series.held:
                 yield from self._release(series)
 
-    def _release(self, series: _HeldRows) -> Iterator[Row]:
+    def _release(self, series: _HeldRows) -> Iterator[FileRow]:
         pairs, after = [pair for _, pair, _ in series.held], [instant for _, instant in series.after]
         rows, zone = [row for row, _, _ in series.held], series.held[0][2]
         settle = self._in_skipped_hour if pairs[0][0] == pairs[0][1] else self._in_repeated_hour
@@ -74,7 +74,7 @@ class WallClock:
         series.before, series.held, series.after = tuple(after), [], []
 
     def _in_skipped_hour(
-        self, first: Row, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
+        self, first: FileRow, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
     ) -> list[int]:
         """Some loggers change their clock a row late. The rows around it then keep their rhythm."""
         instants = [instant for instant, _ in pairs]
@@ -87,7 +87,7 @@ class WallClock:
         )
 
     def _in_repeated_hour(
-        self, first: Row, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
+        self, first: FileRow, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
     ) -> list[int]:
         instants = [instant for instant in _instants(before, pairs, after) if instant is not None]
         # A file that is sorted by its clock lists each time of this hour twice running, and no other time.
@@ -144,7 +144,7 @@ def steady_offset(day: int, zone: tzinfo) -> int | None:
     return day * DAY - day_start(date, zone) if len({edge.utcoffset() for edge in edges}) == 1 else None
 
 
-def _ignores_summer_time(row: Row, zone: tzinfo) -> Choice:
+def _ignores_summer_time(row: FileRow, zone: tzinfo) -> Choice:
     local = row.draft.time
     assert isinstance(local, datetime)
     offset = offset_text(min(zone.utcoffset(local.replace(fold=fold)) or timedelta() for fold in (0, 1)))

@@ -2,13 +2,17 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 import msgspec
 
 from sensorday.domain.errors import Invalid
+from sensorday.domain.numbers import Scaled, parse_number
+from sensorday.importer.text.cells import is_code, read_number
+from sensorday.importer.text.file import TextFile
 from sensorday.importer.times.timestamps import is_time
 
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -21,7 +25,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)', re.IGNORECASE)
 
 
-class Record(msgspec.Struct, gc=False):
+class TableRow(msgspec.Struct, gc=False):
     line: int
     cells: list[str]
     """Without the empty cells at the end."""
@@ -56,7 +60,7 @@ class RawRows(NamedTuple):
     is_ended: bool
     """Whether a line end follows the last."""
 
-    def records(self, *, verbatim: bool = False) -> list[Record]:
+    def records(self, *, verbatim: bool = False) -> list[TableRow]:
         """The rows that are not empty. `verbatim` keeps the spaces around cells."""
         records, line = [], self.first_line
         for written in self.rows:
@@ -64,7 +68,7 @@ class RawRows(NamedTuple):
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                records.append(Record(line, cells, len(written), self.is_ended or written is not self.rows[-1]))
+                records.append(TableRow(line, cells, len(written), self.is_ended or written is not self.rows[-1]))
             line += 1 if self.is_one_a_line else _lines_in(written)
         return records
 
@@ -105,7 +109,7 @@ def read_raw_rows(lines: Iterable[str], delimiter: str, count: int, *, verbatim:
         yield RawRows(before + 1, rows, reader.line_num - before == len(rows), last.endswith(("\n", "\r")))
 
 
-def read_records(lines: Iterable[str], delimiter: str, *, verbatim: bool = False) -> Iterator[Record]:
+def read_records(lines: Iterable[str], delimiter: str, *, verbatim: bool = False) -> Iterator[TableRow]:
     """The rows that are not empty. `verbatim` keeps the spaces around cells."""
     for raw in read_raw_rows(lines, delimiter, 50, verbatim=verbatim):
         yield from raw.records(verbatim=verbatim)
@@ -115,7 +119,7 @@ def _lines_in(cells: list[str]) -> int:
     return 1 + len(_LINE_END.findall(",".join(cells)))
 
 
-def check_quotes(record: Record, delimiter: str) -> None:
+def check_quotes(record: TableRow, delimiter: str) -> None:
     """Raises `Invalid` if a stray quote has made the rows below it into one cell."""
     for cell in record.cells:
         if "\n" in cell or "\r" in cell:
@@ -145,3 +149,36 @@ def find_delimiter(head: list[str]) -> str:
 
 def _open_quote(line: int) -> Invalid:
     return Invalid(f'line {line} opens a quote (") that it does not close; close or remove it')
+
+
+@dataclass(frozen=True, slots=True)
+class KnownTable:
+    """One that a known program wrote, found by its titles even after a spreadsheet has saved it again."""
+
+    file: TextFile
+    delimiter: str
+    header_line: int
+    is_padded: bool
+    """Whether spaces stand around the titles. Otherwise a space at the edge of a cell is part of its text."""
+
+    def records(self) -> Iterator[TableRow]:
+        """The rows from the first header on, and the annotations above that."""
+        records = read_records(self.file.lines(), self.delimiter, verbatim=not self.is_padded)
+        rows = (record for record in records if any(map(str.strip, record.cells)))
+        return dropwhile(lambda row: row.line < self.header_line and not row.cells[0].startswith("#"), rows)
+
+    def number(self, cell: str) -> Scaled | None:
+        """A number in any way that a spreadsheet shows one. Raises `Invalid` past the limits."""
+        number = read_number(cell)
+        if number is None or number.unit or is_code(cell):
+            return None
+        return parse_number(number.under("comma" if "," in cell and self.delimiter != "," else "point"))
+
+
+def find_known_table(file: TextFile, head: list[str], is_header: Callable[[list[str]], bool]) -> KnownTable | None:
+    for delimiter in ",;\t":
+        if header := next((record for record in read_records(head, delimiter) if is_header(record.cells)), None):
+            # Later titles may be a user's own, with spaces that count.
+            is_padded = any(title != title.strip(" ") for title in head[header.line - 1].split(delimiter)[:2])
+            return KnownTable(file, delimiter, header.line, is_padded)
+    return None

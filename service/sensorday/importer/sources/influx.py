@@ -1,35 +1,57 @@
-"""The annotated CSV of InfluxDB 2, read into the devices and metric names that its line protocol would get."""
+"""InfluxDB's line protocol and annotated CSV, read into the devices and metric names that `/write` would give."""
 
 from collections.abc import Iterator
 
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.numbers import is_decimal, parse_number
 from sensorday.domain.origins import Origin
-from sensorday.domain.readings import Draft, Value, text_value
+from sensorday.domain.readings import Draft, Rejection, Value, text_value
 from sensorday.domain.times import parse_time
-from sensorday.formats.line_protocol import name_series
+from sensorday.formats.line_protocol import DEVICE_TAGS, name_series, read_lines
 from sensorday.formats.series_names import metric_name
-from sensorday.importer.entries import Entry, FileReader, Refused, Row, left_out
+from sensorday.importer.entries import FileEntry, FileReader, FileRow, RefusedLine, left_out
 from sensorday.importer.options import Options
 from sensorday.importer.questions import Question, keep_name
-from sensorday.importer.sources.known_table import KnownTable
-from sensorday.importer.sources.line_file import device_tags
-from sensorday.importer.tables.records import Record
+from sensorday.importer.tables.delimited import KnownTable, TableRow
 from sensorday.importer.text.cells import BOOLEANS, is_missing
+from sensorday.importer.text.file import TextFile
 
 # They describe the query, and differ between two exports of the same points.
 _OF_THE_QUERY = ("", "result", "table", "_start", "_stop")
 _NUMBER_TYPES = ("double", "long", "unsignedLong")
 
 
+class _InfluxFile(FileReader):
+    def __init__(self, options: Options, kind: str) -> None:
+        super().__init__(options, kind)
+        self._device_tags = (options.device_column,) if options.device_column else options.device_tags or DEVICE_TAGS
+        self._untagged_device = options.device or options.own_device
+
+
+class LineFile(_InfluxFile):
+    def __init__(self, file: TextFile, options: Options) -> None:
+        super().__init__(options, "InfluxDB line protocol")
+        self._file = file
+
+    def entries(self) -> Iterator[FileEntry]:
+        # An export begins with the statement that would create its database.
+        lines = ("" if line.startswith("CREATE DATABASE ") else line for line in self._file.lines())
+        for line, draft in read_lines(lines, self._options.precision, self._device_tags, self._untagged_device):
+            if isinstance(draft, Rejection):
+                yield RefusedLine(line, draft.reason)
+            else:
+                self.renaming.apply(draft, line)
+                yield FileRow(line, draft)
+
+
 def is_flux_header(titles: list[str]) -> bool:
     return "_time" in titles and not {"_measurement", "_field", "table"}.isdisjoint(titles)
 
 
-class _Header:
+class _FluxHeader:
     """Each kind of series comes as a table of its own, with annotations and titles."""
 
-    def __init__(self, titles: list[str], annotations: dict[str, Record], device_tags: tuple[str, ...]) -> None:
+    def __init__(self, titles: list[str], annotations: dict[str, TableRow], device_tags: tuple[str, ...]) -> None:
         def noted(annotation: str) -> dict[str, str]:
             # The first column holds the annotation's own name.
             cells = annotations[annotation].cells[1:] if annotation in annotations else []
@@ -45,27 +67,25 @@ class _Header:
         self.tags = [title for title in own if title not in self.fields]
 
 
-class FluxFile(FileReader):
-    def __init__(self, table: KnownTable, options: Options, own_device: str | None) -> None:
+class FluxFile(_InfluxFile):
+    def __init__(self, table: KnownTable, options: Options) -> None:
         super().__init__(options, "InfluxDB's annotated CSV")
         self._table = table
-        self._device_tags = device_tags(options)
-        self._untagged_device = options.device or own_device
 
-    def entries(self) -> Iterator[Entry]:
-        annotations: dict[str, Record] = {}
+    def entries(self) -> Iterator[FileEntry]:
+        annotations: dict[str, TableRow] = {}
         header = None
         results: dict[tuple[str | None, str], str] = {}
         for record in self._table.records():
             if record.cells[0].startswith("#"):
                 annotations[record.cells[0]] = record
             elif annotations or is_flux_header(record.cells):
-                header, annotations = _Header(record.cells, annotations, self._device_tags), {}
+                header, annotations = _FluxHeader(record.cells, annotations, self._device_tags), {}
             else:
                 try:
                     result, draft = self._read(record, header)
                 except Invalid as error:
-                    yield Refused(record.line, str(error))
+                    yield RefusedLine(record.line, str(error))
                     continue
                 for name, value in draft.values.items():
                     if header and header.may_hide_tags and isinstance(value, str) and not self.renaming.mentions(name):
@@ -80,9 +100,9 @@ class FluxFile(FileReader):
                             f"be stored as {shown(name)}; export each to a file of its own, and rename one (--rename)"
                         )
                 self.renaming.apply(draft, record.line)
-                yield Row(record.line, draft)
+                yield FileRow(record.line, draft)
 
-    def _read(self, record: Record, header: _Header | None) -> tuple[str, Draft]:
+    def _read(self, record: TableRow, header: _FluxHeader | None) -> tuple[str, Draft]:
         """The name of the query's result that the row is part of, and its reading."""
         if (
             header is None
