@@ -22,8 +22,7 @@ export function fleetTable(devices, checkbox) {
 function deviceRow(device, tick) {
   const { deviceId, name, group, latest, metrics } = device;
   const values = latestEntries(latest, metrics);
-  const shown = device.status === "alarm" ? unrounded(device) : device;
-  const items = values.slice(0, VALUES_SHOWN).map((newest) => latestItem(shown, newest));
+  const items = values.slice(0, VALUES_SHOWN).map((newest) => latestItem(device, newest));
   const more = values.length - VALUES_SHOWN;
   return h(
     device.silent ? "tr.is-silent" : "tr",
@@ -43,12 +42,6 @@ function deviceRow(device, tick) {
       backlogNote(device),
     ),
   );
-}
-
-/** The list does not know each device's limits, and 8.04 must not read 8.0 beside its alarm for "above 8". */
-function unrounded(device) {
-  const metrics = Object.entries(device.metrics).map(([name, metric]) => [name, { ...metric, decimals: null }]);
-  return { ...device, metrics: Object.fromEntries(metrics) };
 }
 
 /** The badge beside them tells the other statuses. */
