@@ -63,7 +63,7 @@ def known_part(now, then):
 
 
 @pytest.mark.parametrize("kind", ["embedded", "dynamodb", "backup"])
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, version, kind):
     backend, expected = thaw(new_backend, version, kind)
     then = expected["answers"]
@@ -84,7 +84,7 @@ def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, version, kin
 
 
 def test_frozen_blocks_are_read_rather_than_packed_anew(new_backend):
-    backend, expected = thaw(new_backend, 2, "dynamodb")
+    backend, expected = thaw(new_backend, FORMAT_VERSION, "dynamodb")
     readings = [key for key in keys(backend) if key[0].startswith(f"{GREENHOUSE}#2024")]
     tamper(backend, lambda table: table.delete(readings))
     with Server(backend) as server:
@@ -95,9 +95,9 @@ def test_frozen_blocks_are_read_rather_than_packed_anew(new_backend):
 
 @pytest.mark.parametrize("kind", ["embedded", "dynamodb"])
 def test_a_store_of_a_newer_format_is_refused(new_backend, tmp_path, kind):
-    backend, _ = thaw(new_backend, 2, kind)
+    backend, _ = thaw(new_backend, FORMAT_VERSION, kind)
     tamper(backend, lambda table: table.update(STORE, "format", Change({"version": FORMAT_VERSION + 1})))
-    file = FROZEN / "format-2" / "embedded" / "backup.ndjson.gz"
+    file = FROZEN / f"format-{FORMAT_VERSION}" / "embedded" / "backup.ndjson.gz"
     environment = {**backend.environment, "SENSORDAY_ADMIN_TOKEN": "x" * 16}
     for command in (["serve", "--port", "0"], ["backup", tmp_path / "file"]):
         assert_refused(run_command(*command, **environment), f"format {FORMAT_VERSION + 1}", "upgrade")

@@ -34,6 +34,8 @@ from sensorday.domain.selection import Selection
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, item_reading, key_time, problems_pk
 from sensorday.storage.ports import Attributes, Item
+from sensorday.storage.records.alert_checks import ALERT_CHECKS
+from sensorday.storage.records.alerts import OPEN_ALERTS
 from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
 from sensorday.storage.records.last_seen import RESTORED_ARRIVALS, backup_items
 from sensorday.storage.records.settings import metric_fields
@@ -200,11 +202,22 @@ class Loader:
                 return found
 
 
+def _alert_work_last(records: Iterable[Record]) -> Iterator[Record]:
+    """A running service acts at once on an open alert or a due check, so their devices and readings go first."""
+    held = []
+    for record in records:
+        if isinstance(record, ItemRecord) and record.pk in (OPEN_ALERTS, ALERT_CHECKS):
+            held.append(record)
+        else:
+            yield record
+    yield from held
+
+
 def batches(records: Iterable[Record]) -> Iterator[list[Record]]:
     """Each fits in a request's body, also as JSON, which may take six bytes for a character."""
     batch: list[Record] = []
     cells = size_bytes = 0
-    for record in records:
+    for record in _alert_work_last(records):
         if isinstance(record, ReadingRecord):
             size = len(record.image or b"") + 6 * sum(len(one) for one in record.item.values() if type(one) is str)
             weight = len(record.item)
