@@ -19,6 +19,10 @@ TIME = "2024-03-14 13:30"
     [
         ("Bought kWh (B)", "Bought (B)", "kWh"),
         ("Sold Wh (C)", "Sold (C)", "Wh"),
+        ("SOLD WH （C）", "SOLD （C）", "WH"),
+        ("Power W (C)", "Power (C)", "W"),
+        ("Probe A (C)", "Probe A", "C"),
+        ("Current W (A)", "Current W", "A"),
         ("Voltage (A)", "Voltage (A)", None),
         ("Current (C)", "Current (C)", None),
         ("Current (A)", "Current", "A"),

@@ -52,8 +52,9 @@ _STATION = re.compile(r"(.*\)), ([^,]+), [^,]+")
 # Govee adds a remark on the calibration, and writes `Humidity (RH(%))`.
 _CALIBRATION = re.compile(r" ?\((?i:[ck]alib)[^()]*\)$|(?<=\()RH ?(?=\(%\)\))")
 # A meter's `Energy Wh (C)` and `Voltage (A)` name a phase.
-_PHASE = re.compile(r"(.*\S)[ _][(\[]?([mkM]?(?:Wh?|VAh?|varh?|V|A|Hz))[)\]]? ?(\([ABCN]\))")
-_ELECTRICAL = re.compile(r"(?:voltage|power|energy|factor|phase) ?\([ABCN]\)$|current ?\([BCN]\)$", re.IGNORECASE)
+_POWER_UNIT = r"[mk]?(?:wh|vah?|varh?|hz)|[mk][wv]|(?<=power.)w|(?<=voltage.)v"
+_PHASE = re.compile(rf"(.*\S)[ _][(\[]?({_POWER_UNIT})[)\]]? ?([(（][ABCN][)）])", re.IGNORECASE)
+_ELECTRICAL = re.compile(r"(?:voltage|power|energy|factor|phase|current(?! ?.A)) ?[(（][ABCN][)）]$", re.IGNORECASE)
 # Only a sign or a prefix tells a unit before a name from its first word: `°C Soil`, `kPa Pressure`, but `min Temp`.
 _LEADING = re.compile(r"(\S*[°%²³µμ]\S*|[mkh][A-Z]\w*|m/s|mm) (\w{2}.*)")
 _GARBLED_DEGREE = re.compile(r"Â?[^\w\s*]{1,3}(?=[CF]$)")
