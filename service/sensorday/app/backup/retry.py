@@ -27,7 +27,7 @@ _MAX_DAMAGED_DAYS = 400
 stamina.instrumentation.set_on_retry_hooks([])
 
 
-def _may_pass(error: Exception) -> bool:
+def _may_pass(error: BaseException) -> bool:
     return isinstance(error, Unavailable) and not isinstance(error, Damaged)
 
 
