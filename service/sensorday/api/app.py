@@ -61,6 +61,7 @@ _OTHER_ROUTERS = (
     imports.router,
     restore.router,
     operations.router,
+    operations.service_router,
 )
 
 

@@ -3,22 +3,21 @@
 import hmac
 import secrets
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import tzinfo
-from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from fastapi import APIRouter, Depends, Path, Query, Request, Response
-from pydantic import BaseModel, Field, ValidationError
+from fastapi import Depends, Path, Request, Response
+from pydantic import Field, ValidationError
 
 from sensorday.api.bodies import read_body
 from sensorday.api.errors import validation_error
 from sensorday.api.models import Shape
-from sensorday.api.openapi import problems
 from sensorday.api.service import bearer_token, service_of
+from sensorday.api.signing import Cursors
 from sensorday.app.application import Application
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.access import Grant, Role
@@ -26,16 +25,14 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import DEFAULT_PAGE, MAX_PAGE
 from sensorday.domain.names import check_device_id, check_metric_name
 from sensorday.domain.ranges import RangeRequest, TimeRange
-from sensorday.domain.times import format_time, parse_zone
-from sensorday.formats.export import encode_json
+from sensorday.domain.times import parse_zone
+from sensorday.formats.export import decode_exactly, encode_json
 from sensorday.runtime.turns import wait_for_turn
 
-M = TypeVar("M", bound=BaseModel)
+M = TypeVar("M", bound=Shape)
+T = TypeVar("T")
 
 _REPEATABLE = ("metric", "where", "having", "rename", "skip", "missing", "keep", "time-column")
-_MAX_SETTINGS_BYTES = 2**20
-# pydantic's own reader would pass fractions through a float.
-_decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +54,16 @@ class Caller:
         request = encode_json([self.request.url.path, bearer_token(headers.get("authorization")), key])
         return hmac.digest(self.app.identity.secret, request, "sha256").hex()[:digits]
 
-    async def json(self, model: type[M], max_bytes: int = _MAX_SETTINGS_BYTES, *, optional: bool = False) -> M:
+    def cursors(self, *question: object) -> Cursors:
+        return Cursors(self.app.identity.secret, question)
+
+    async def json(self, model: type[M]) -> M:
         headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget
-        body = await read_body(self.request, headers, budget, max_bytes)
-        if optional and not body.strip():
+        body = await read_body(self.request, headers, budget, model.max_bytes)
+        if model.may_be_empty and not body.strip():
             return model()
         try:
-            return model.model_validate(_decode_exactly(body.removeprefix(b"\xef\xbb\xbf")))
+            return model.model_validate(decode_exactly(body.removeprefix(b"\xef\xbb\xbf")))
         except (msgspec.DecodeError, UnicodeError, ArithmeticError, RecursionError) as error:
             raise Invalid(f"the body is wrong: {error}; send a JSON object in UTF-8, as /docs shows") from None
         except ValidationError as error:
@@ -107,9 +107,7 @@ Writer = Annotated[Caller, Depends(_caller("write"))]
 Operator = Annotated[Caller, Depends(_using_reserve("operator"), scope="function")]
 Admin = Annotated[Caller, Depends(_using_reserve("admin"), scope="function")]
 DevicePath = Annotated[str, Path(alias="deviceId", examples=["gh-1"])]
-
-NoParameters = Annotated[Shape, Query()]
-"""Makes any parameter a 400."""
+IdPath = Annotated[str, Path(alias="id")]
 
 
 class RangeParameters(Shape):
@@ -140,17 +138,22 @@ class MetricParameters(RangeParameters):
         return [check_metric_name(name) for name in dict.fromkeys(self.metric)]
 
 
-Limit = Annotated[int, Field(DEFAULT_PAGE, ge=1, le=MAX_PAGE, description="The most that a page holds.")]
 Cursor = Annotated[str | None, Field(None, description="The `nextCursor` of the page before.")]
 
 
-def token_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], responses=problems(400, 401, 403, 404, 503))
+class PageParameters(Shape):
+    limit: int = Field(DEFAULT_PAGE, ge=1, le=MAX_PAGE, description="The most that a page holds.")
+    cursor: Cursor
+
+    def page_of(
+        self, cursors: Cursors, records: Iterable[T], position: Callable[[T], list[Any]]
+    ) -> tuple[list[T], str | None]:
+        """A page of a list that is held whole, in the order of `position`, and its `nextCursor`."""
+        after = cursors.read(self.cursor) or []
+        rest = sorted((one for one in records if position(one) > after), key=position)
+        page = rest[: self.limit]
+        return page, cursors.write(position(page[-1])) if len(rest) > len(page) else None
 
 
 def json_response(body: object, status: int = 200) -> Response:
     return Response(encode_json(body), status, media_type="application/json")
-
-
-def json_range(span: TimeRange) -> dict[str, str]:
-    return {"from": format_time(span.start_us), "to": format_time(span.end_us), "timezone": str(span.zone)}

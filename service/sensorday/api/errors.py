@@ -2,15 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from starlette.responses import Response
 
 from sensorday.domain import errors
+from sensorday.domain.answers import Answer, about
 from sensorday.domain.errors import Invalid, SensordayError, shown
 from sensorday.formats.export import encode_json
 
 PROBLEM_JSON = "application/problem+json"
+
+
+class ProblemAnswer(Answer):
+    """RFC 9457."""
+
+    type: Annotated[str, about(example="about:blank")]
+    title: Annotated[str, about(example="Bad Request")]
+    status: Annotated[int, about(example=400)]
+    detail: Annotated[str, about("The cause and the remedy.")]
+    code: Annotated[Literal["confirmation_needed"] | None, about("Only with the status 409.")] = None
 
 
 class Stalled(Invalid):
@@ -38,9 +49,8 @@ def status_headers(status: int) -> dict[str, str]:
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    if status == 409:
-        body["code"] = "confirmation_needed"
+    code: Literal["confirmation_needed"] | None = "confirmation_needed" if status == 409 else None
+    body = ProblemAnswer("about:blank", HTTPStatus(status).phrase, status, detail, code)
     return Response(encode_json(body), status, {**status_headers(status), **(headers or {})}, PROBLEM_JSON)
 
 
@@ -54,6 +64,8 @@ def validation_error(faults: Sequence[Any], what: str) -> Invalid:
     subject = f"the {what} {name}" if path else "the body"
     if fault["type"] == "missing":
         return Invalid(f"{subject} is missing; add it as /docs shows")
+    if fault["type"] == "model_type":  # Its message names a class.
+        return Invalid(f"{subject} is wrong; give a JSON object, as /docs shows")
     if fault["type"] == "value_error":
         return Invalid(f"{subject} is wrong; {fault['ctx']['error']}")
     return Invalid(f"{subject} is wrong: {fault['msg']}; see /docs")

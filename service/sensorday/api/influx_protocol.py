@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from fastapi import Response
 
 from sensorday.api.errors import status_headers, status_of
-from sensorday.api.models import Shape
-from sensorday.api.openapi import BEARER, parameter, problems
+from sensorday.api.openapi import BEARER, answers, parameter, problems
 from sensorday.api.posting import Post
+from sensorday.domain.answers import Answer
 from sensorday.domain.errors import SensordayError, Unauthenticated
 from sensorday.formats.export import encode_json
 
@@ -24,18 +24,16 @@ VERSION = "1.8.0"
 HEADERS = {"X-Influxdb-Version": VERSION, "X-Influxdb-Build": "Sensorday"}
 
 
-class InfluxError(Shape):
+class InfluxError(Answer):
     error: str
 
 
-def errors(model: type[Shape], *more: int) -> dict[int | str, dict[str, Any]]:
+def errors(model: type[Answer], *more: int) -> dict[int | str, dict[str, Any]]:
     """The usual faults in InfluxDB's shape. An overloaded service answers before the route, in its own."""
     errors = problems(400, 401, 403, 408, 413, 503)
     for status, error in errors.items():
-        error["model"] = model
-        if status != 503:
-            del error["content"]
-    return errors | {status: {"model": model, "description": "Some lines are rejected."} for status in more}
+        error["content"] = (error["content"] if status == 503 else {}) | answers(model)["content"]
+    return errors | {status: answers(model, description="Some lines are rejected.") for status in more}
 
 
 def described(*parameters: dict[str, Any], body: tuple[str, dict[str, Any]] | None = None) -> dict[str, Any]:
@@ -71,8 +69,8 @@ def refusal(error: SensordayError, error_response: Callable[[int, str], Response
 
 
 def v1_error(status: int, message: str) -> Response:
-    return json({"error": message}, status)
+    return json(InfluxError(message), status)
 
 
-def json(body: object, status: int = 200) -> Response:
+def json(body: Answer, status: int = 200) -> Response:
     return Response(encode_json(body), status, HEADERS | status_headers(status), "application/json")

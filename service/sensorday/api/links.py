@@ -1,20 +1,21 @@
-"""Links to pictures, made when a reading is read."""
+"""Readings as answers, with links to their pictures that are made when they are read."""
 
 import asyncio
 import hmac
 from functools import cached_property
-from typing import Any
+from typing import Annotated
 
+from msgspec import Meta
 from starlette.requests import Request
 
 from sensorday.api.service import service_of
 from sensorday.api.signing import signature
 from sensorday.app.application import Application
-from sensorday.domain.images import StoredImage
+from sensorday.domain.answers import Answer, DataIdText, DeviceIdText, Instant, JsonValue, about, json_value
+from sensorday.domain.images import EXTENSIONS, StoredImage
 from sensorday.domain.names import device_path
 from sensorday.domain.readings import Reading
-from sensorday.domain.times import SECOND, format_time
-from sensorday.formats.export import json_reading
+from sensorday.domain.times import SECOND, to_datetime
 
 THUMBNAIL = "/thumbnail"
 """Follows a picture's key in the path of its thumbnail."""
@@ -22,6 +23,26 @@ THUMBNAIL = "/thumbnail"
 _LINK_SECONDS = 3600
 # Links made within the same ten minutes are equal, so a browser fetches the picture once.
 _LINK_STEP_SECONDS = 600
+
+
+class ImageAnswer(Answer):
+    url: Annotated[str, about("Opens with no token until `expiresAt`.")]
+    thumbnail_url: Annotated[str, about("As `url`, for a copy of at most 320 pixels a side.")]
+    expires_at: Instant
+    href: Annotated[str, about("Never changes, needs a token, and redirects to a fresh `url`.")]
+    content_type: Annotated[str, Meta(extra_json_schema={"enum": list(EXTENSIONS)})]
+    bytes: Annotated[int, about(example=112525)]
+
+
+class ReadingAnswer(Answer):
+    device_id: DeviceIdText
+    data_id: DataIdText
+    timestamp: Instant
+    received_at: Instant
+    values: Annotated[dict[str, JsonValue], about(example={"temperature": 21.37})]
+    as_sent: Annotated[dict[str, JsonValue] | None, about("With corrected=true: what was changed or left out.")] = None
+    source_id: str | None = None
+    image: ImageAnswer | None = None
 
 
 class Links:
@@ -46,22 +67,34 @@ class Links:
         expires = now - now % _LINK_STEP_SECONDS + _LINK_SECONDS
         return self._signed(image.key, expires), expires
 
-    async def image(self, reading: Reading) -> dict[str, Any] | None:
+    async def image(self, reading: Reading) -> ImageAnswer | None:
         if reading.image is None:
             return None
         url, expires = await self.url(reading.image)
-        return {
-            "url": url,
+        return ImageAnswer(
+            url=url,
             # S3's links end at any second. Rounding up makes this one last as long, and keeps it equal for a while.
-            "thumbnailUrl": self._signed(reading.image.key + THUMBNAIL, expires + -expires % _LINK_STEP_SECONDS),
-            "expiresAt": format_time(expires * SECOND),
-            "href": self.href(reading.device_id, reading.data_id),
-            "contentType": reading.image.content_type,
-            "bytes": reading.image.size_bytes,
-        }
+            thumbnail_url=self._signed(reading.image.key + THUMBNAIL, expires + -expires % _LINK_STEP_SECONDS),
+            expires_at=to_datetime(expires * SECOND),
+            href=self.href(reading.device_id, reading.data_id),
+            content_type=reading.image.content_type,
+            bytes=reading.image.size_bytes,
+        )
 
-    async def readings(self, readings: list[Reading]) -> list[dict[str, Any]]:
-        return [json_reading(reading, await self.image(reading) if reading.image else None) for reading in readings]
+    async def readings(self, readings: list[Reading]) -> list[ReadingAnswer]:
+        return [
+            ReadingAnswer(
+                reading.device_id,
+                reading.data_id,
+                to_datetime(reading.time_us),
+                to_datetime(reading.received_us),
+                {name: json_value(value) for name, value in reading.values.items()},
+                {name: json_value(value) for name, value in reading.as_sent.items()} if reading.as_sent else None,
+                reading.source_id,
+                await self.image(reading) if reading.image else None,
+            )
+            for reading in readings
+        ]
 
     def _signed(self, path: str, expires: int) -> str:
         return f"{self._base}/{path}?expires={expires}&signature={_sign(self._app, path, str(expires))}"

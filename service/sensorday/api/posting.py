@@ -1,7 +1,7 @@
 """The steps that every posting route shares: token, body, ingest and the verdict."""
 
 from collections.abc import Callable, Collection, Iterable
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -11,6 +11,7 @@ from sensorday.api.bodies import read_body
 from sensorday.api.service import bearer_token, service_of
 from sensorday.app.sender import Sender, admit
 from sensorday.domain.access import Scope
+from sensorday.domain.answers import Answer, DataIdText, about
 from sensorday.domain.errors import Forbidden, Invalid, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
@@ -20,6 +21,26 @@ from sensorday.formats.export import encode_json
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 _REJECTIONS_IN_WORDS = 5
 _NO_DEVICE = Scope()
+
+
+class NoteAnswer(Answer):
+    index: Annotated[int, about("The reading's place in the request, from 0.")]
+    reason: str
+
+
+class VerdictAnswer(Answer):
+    accepted: Annotated[int, about("How many readings are durably stored.", example=1)]
+    data_ids: Annotated[
+        list[DataIdText | None], about("One for each reading, null where it was rejected. An import gets none.")
+    ]
+    rejected: list[NoteAnswer]
+    warnings: list[NoteAnswer]
+    already_stored: Annotated[
+        int | None, about("With `importId`: how many of the accepted were there before the import.")
+    ] = None
+    conflicting: Annotated[int | None, about("With `importId`: how many gave a metric a second value at one time.")] = (
+        None
+    )
 
 
 class Post:
@@ -114,14 +135,9 @@ def verdict_response(verdict: Verdict, status: int | None = None) -> Response:
     """`status` is for protocols that have their own, and take an empty request."""
     if not verdict.data_ids and not status:
         raise Invalid("the body holds no reading; send at least one")
-    body = {
-        "accepted": verdict.accepted,
-        "dataIds": verdict.data_ids,
-        "rejected": verdict.rejected and _notes(verdict.rejected),
-        "warnings": verdict.warnings and _notes(verdict.warnings),
-    }
+    body = VerdictAnswer(verdict.accepted, verdict.data_ids, _notes(verdict.rejected), _notes(verdict.warnings))
     if verdict.already_stored is not None:
-        body |= {"dataIds": [], "alreadyStored": verdict.already_stored, "conflicting": verdict.conflicting}
+        body.data_ids, body.already_stored, body.conflicting = [], verdict.already_stored, verdict.conflicting
     status = status or (201 if not verdict.rejected else 207 if verdict.accepted else 422)
     return _JsonAnswer(encode_json(body), status)
 
@@ -132,5 +148,5 @@ def rejections_in_words(verdict: Verdict, place: Callable[[int], str]) -> str:
     return " ".join((f"{verdict.accepted} stored, {len(verdict.rejected)} rejected.", *first))
 
 
-def _notes(notes: list[Note]) -> list[dict[str, int | str]]:
-    return [{"index": note.index, "reason": note.reason} for note in notes]
+def _notes(notes: list[Note]) -> list[NoteAnswer]:
+    return [NoteAnswer(note.index, note.reason) for note in notes] if notes else []

@@ -1,6 +1,11 @@
 """A rule from a request, with the checks that span its fields."""
 
-from sensorday.api.alert_models import RuleRequest
+from typing import Annotated, Any
+
+from pydantic import Field, StrictBool, StrictStr, model_validator
+
+from sensorday.api.models import DeviceId, Label, MetricName, Number, Shape
+from sensorday.domain.alerts.answers import SET_BY_THE_SERVICE
 from sensorday.domain.alerts.hours import parse_hours
 from sensorday.domain.alerts.rules import Condition, Escalation, Limit, Rule, Silence, State
 from sensorday.domain.durations import parse_duration
@@ -9,6 +14,45 @@ from sensorday.domain.numbers import Scaled, fraction
 from sensorday.domain.times import DAY
 
 _MAX_FOR_DAYS = 30
+
+Wait = Annotated[str, Field(json_schema_extra={"pattern": "^[0-9]{1,10}[smhd]$"}, examples=["20m"])]
+ChannelIds = Annotated[list[str], Field(max_length=20, description="Ids of channels.")]
+
+
+class HoursRequest(Shape):
+    start: str = Field(alias="from", examples=["22:00"])
+    to: str = Field(examples=["06:00"])
+
+
+class EscalationRequest(Shape):
+    after: Wait
+    notify: ChannelIds
+
+
+class RuleRequest(Shape):
+    """Give `above` or `below`, or `equals`, or `silentFor`. As a patch, null removes a field."""
+
+    name: Label | None = Field(None, examples=["Freezer warm"])
+    deviceId: DeviceId | None = None
+    group: Label | None = Field(None, description="With neither this nor `deviceId`: the whole fleet.")
+    excepted: Annotated[list[DeviceId], Field(max_length=500)] | None = Field(None, alias="except")
+    metric: MetricName | None = None
+    above: Number | None = Field(None, description="A value on the limit is good.", examples=[-15])
+    below: Number | None = None
+    hysteresis: Number | None = Field(None, description="How far inside the limit a value must be to resolve.")
+    equals: StrictBool | Annotated[StrictStr, Field(max_length=200)] | None = Field(None, description="The bad state.")
+    length: Wait | None = Field(None, alias="for", description="How long a limit or state must last. Default: 0s.")
+    silentFor: Wait | None = Field(None, description="With `metric`: without a valid value of that metric.")
+    hours: HoursRequest | None = Field(None, description="In the device's zone.")
+    notify: ChannelIds | None = None
+    repeat: Wait | None = Field(None, description="Until the alert is acknowledged or ends.")
+    escalate: EscalationRequest | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_read(cls, body: Any) -> Any:
+        """A rule as it was read can be sent back."""
+        return {name: body[name] for name in body if name not in SET_BY_THE_SERVICE} if type(body) is dict else body
 
 
 def read_rule(asked: RuleRequest) -> Rule:

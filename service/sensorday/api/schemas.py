@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 from sensorday.api.app import create_api
-from sensorday.api.models import NewReading
+from sensorday.api.openapi import without_null_defaults
+from sensorday.api.routes.writing import NewReading
 
 
 def schema_files() -> dict[str, str]:
     reading = {"$schema": "https://json-schema.org/draft/2020-12/schema", **NewReading.model_json_schema()}
-    documents = {"openapi.json": create_api().openapi(), "reading.schema.json": reading}
+    documents = {"openapi.json": create_api().openapi(), "reading.schema.json": without_null_defaults(reading)}
     return {name: json.dumps(document, indent=2, ensure_ascii=False) + "\n" for name, document in documents.items()}
 
 

@@ -2,6 +2,8 @@
 
 import base64
 import hmac
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -15,20 +17,30 @@ def signature(secret: bytes, *parts: Any) -> bytes:
     return hmac.digest(secret, msgspec.json.encode(parts), "sha256")[:_SIGNATURE_BYTES]
 
 
-def write_cursor(secret: bytes, question: Any, state: Any) -> str:
-    """`state` travels in the cursor. `question` does not, but the cursor fits no other."""
-    payload = msgspec.json.encode(state)
-    return base64.urlsafe_b64encode(payload + signature(secret, "cursor", question, payload)).decode().rstrip("=")
+@dataclass(frozen=True, slots=True)
+class Cursors:
+    """Those of one question. The question does not travel in a cursor, but the cursor fits no other."""
 
+    secret: bytes
+    question: object
 
-def read_cursor(secret: bytes, question: Any, cursor: str) -> Any:
-    try:
-        state = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "==")[:-_SIGNATURE_BYTES])
-        if hmac.compare_digest(write_cursor(secret, question, state), cursor):
-            return state
-    except (ValueError, TypeError, RecursionError, msgspec.DecodeError):
-        pass
-    raise foreign_cursor()
+    def write(self, state: object) -> str | None:
+        """The `nextCursor`: None if there is no state to go on from."""
+        if not state:
+            return None
+        payload = msgspec.json.encode(state)
+        signed = payload + signature(self.secret, "cursor", self.question, payload)
+        return base64.urlsafe_b64encode(signed).decode().rstrip("=")
+
+    def read(self, cursor: str | None) -> Any:
+        """The state that `write` was given, or None for the first page."""
+        if not cursor:
+            return None
+        with suppress(ValueError, TypeError, RecursionError, msgspec.DecodeError):
+            state = msgspec.json.decode(base64.urlsafe_b64decode(cursor + "==")[:-_SIGNATURE_BYTES])
+            if hmac.compare_digest(self.write(state) or "", cursor):
+                return state
+        raise foreign_cursor()
 
 
 def foreign_cursor() -> Invalid:

@@ -3,10 +3,10 @@
 import hmac
 
 from sensorday.app.clock import ServiceClock
-from sensorday.domain.access import WHOLE_FLEET, Grant, Token
+from sensorday.domain.access import WHOLE_FLEET, Grant, Token, token_answer
 from sensorday.domain.errors import Invalid, Unauthenticated
 from sensorday.domain.times import format_time
-from sensorday.formats.settings import json_token
+from sensorday.formats.export import json_fields
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.tokens import Tokens, hash_secret
 
@@ -42,7 +42,7 @@ class Access:
         if grant.expires_us is not None and grant.expires_us <= self._clock():
             raise Invalid(f"expiresAt, {format_time(grant.expires_us)}, has passed; give a later time")
         token, secret = await self._tokens.create(grant, name, digits)
-        await self._audit.record(by, "token.create", grant.scope.device_id, json_token(token))
+        await self._audit.record(by, "token.create", grant.scope.device_id, json_fields(token_answer(token)))
         return token, secret
 
     async def list_tokens(self, device_id: str | None = None) -> list[Token]:
@@ -50,4 +50,4 @@ class Access:
 
     async def revoke_token(self, token_id: str, *, by: Grant | None = None) -> None:
         token = await self._tokens.revoke(token_id)
-        await self._audit.record(by, "token.revoke", token.grant.scope.device_id, json_token(token))
+        await self._audit.record(by, "token.revoke", token.grant.scope.device_id, json_fields(token_answer(token)))

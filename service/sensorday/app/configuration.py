@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sensorday.domain.access import Grant
-from sensorday.domain.devices import Device, DevicePatch, Metric
+from sensorday.domain.devices import Device, DevicePatch
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.settings import UNSET, DeviceSettings
-from sensorday.formats.settings import json_metric_settings, json_own_settings, json_settings
+from sensorday.domain.settings_answers import group_answer, metric_settings, own_settings
+from sensorday.formats.export import json_fields
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.records.audit import Audit
@@ -56,7 +57,7 @@ class Configuration:
             members = [device for device in await self._catalog.all_devices() if device.group == name]
             await self._guard(by, members, patch, is_of_group=True)
         groups = await self._catalog.patch_group(name, patch), await self._catalog.groups.get(name)
-        before, after = (json_settings(group.settings) | _json_metrics(group.metrics) for group in groups)
+        before, after = (json_fields(group_answer(group), "group") for group in groups)
         await self._audit.record(by, "group.update", None, {"group": name} | _difference(before, after))
 
     async def move(self, by: Grant, device_ids: Collection[str], patch: DevicePatch) -> int:
@@ -72,7 +73,7 @@ class Configuration:
         await self._guard(by, devices, patch)
         settings = patch.settings
         moving = [device for device in devices if device.group != settings["group"]]
-        changing = [device for device in devices if not settings.items() <= json_own_settings(device).items()]
+        changing = [device for device in devices if not settings.items() <= _own_fields(device).items()]
         # An earlier try may have moved the others, and failed before it announced them.
         await self._catalog.announce([device.device_id for device in devices if device.group == settings["group"]])
         await self._prepare_move([device.device_id for device in moving])
@@ -81,7 +82,7 @@ class Configuration:
             moved = await each(part, lambda device: self._catalog.update_device(device.device_id, settings))
             await self._catalog.announce([device.device_id for device in part])
             details = [
-                (old.device_id, _difference(json_own_settings(old), json_own_settings(new)))
+                (old.device_id, _difference(_own_fields(old), _own_fields(new)))
                 for old, new in zip(part, moved, strict=True)
             ]
             await self._audit.record_many(by, "device.update", details)
@@ -116,7 +117,10 @@ class Configuration:
         device = await self._catalog.device(device_id)
         if device is None or not device.exists:
             return None
-        return json_own_settings(device) | _json_metrics(await self._catalog.metrics(device_id))
+        metrics = await self._catalog.metrics(device_id)
+        return _own_fields(device) | {
+            "metrics": {name: json_fields(metric_settings(metrics[name])) for name in metrics}
+        }
 
 
 def _with_ages(settings: DeviceSettings, patch: DevicePatch) -> DeviceSettings:
@@ -127,8 +131,8 @@ def _with_ages(settings: DeviceSettings, patch: DevicePatch) -> DeviceSettings:
     )
 
 
-def _json_metrics(metrics: dict[str, Metric]) -> dict[str, Any]:
-    return {"metrics": {name: json_metric_settings(metric) for name, metric in metrics.items()}}
+def _own_fields(device: Device) -> dict[str, Any]:
+    return json_fields(own_settings(device), "deviceId")
 
 
 def _difference(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """What a token may do, and to which devices."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
+from sensorday.domain.answers import Answer, DeviceIdText, Instant, about, optional_time
 from sensorday.domain.devices import Device
 from sensorday.domain.errors import Forbidden, shown
-from sensorday.domain.times import EARLIEST
+from sensorday.domain.times import EARLIEST, to_datetime
 
 Role = Literal["write", "read", "operator", "admin"]
 
@@ -71,3 +72,19 @@ class Token:
     grant: Grant
     name: str | None
     created_us: int
+
+
+class TokenAnswer(Answer):
+    id: Annotated[str, about(example="9f2c41d07be35a68")]
+    role: Role
+    device_id: DeviceIdText | None
+    groups: tuple[str, ...] | None
+    expires_at: Instant | None
+    name: str | None
+    created_at: Instant
+
+
+def token_answer(token: Token) -> TokenAnswer:
+    grant, scope = token.grant, token.grant.scope
+    expires, created = optional_time(grant.expires_us), to_datetime(token.created_us)
+    return TokenAnswer(token.id, grant.role, scope.device_id, scope.groups or None, expires, token.name, created)

@@ -3,9 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
+from typing import Any
 from urllib.parse import urlencode
 
+import msgspec
+
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.alerts.answers import alert_answer
 from sensorday.domain.alerts.notifications import Event, Mute
 from sensorday.domain.alerts.rules import Limit, Silence, State
 from sensorday.domain.devices import Device, Metric
@@ -14,7 +18,6 @@ from sensorday.domain.names import device_path
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
-from sensorday.formats.alert_json import json_alert
 from sensorday.formats.export import encode_json
 
 _LABELS: dict[Event, str] = {
@@ -80,7 +83,8 @@ def most_urgent_first(subjects: Sequence[Subject]) -> list[Subject]:
 def message_part(subject: Subject, base_url: str, now_us: int) -> MessagePart:
     alert, event, mute = subject.alert, subject.event, subject.mute
     text, links = _sentence(subject, now_us), [("", _chart_link(subject, base_url, now_us))]
-    shaped = json_alert(alert, subject.device, subject.metrics, (mute and mute.until_us) or None)
+    answer = alert_answer(alert, subject.device, subject.metrics, (mute and mute.until_us) or None)
+    shaped: dict[str, Any] = msgspec.json.decode(encode_json(answer), type=dict[str, msgspec.Raw])
     shaped |= {"event": "firing" if event == "unmuted" else event, "url": links[0][1]}
     if mute:
         until = f" until {_moment(mute.until_us, subject.zone)}" if mute.until_us else ""

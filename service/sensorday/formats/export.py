@@ -3,43 +3,25 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from sensorday.domain.numbers import Scaled
-from sensorday.domain.readings import Reading, Value
-from sensorday.domain.times import format_time
+from sensorday.domain.answers import Answer
 from sensorday.formats.csv_cells import AS_SENT, BOM, FIXED_COLUMNS, guard
 
 INCOMPLETE = "ERROR: this export is incomplete because the store failed; run it again"
 """Ends a stream that broke off, in case the cut connection goes unnoticed."""
 
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
+decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
+"""Passes no fraction through a float."""
 
 
-def json_value(value: Value) -> Any:
-    """What `encode_json` writes as exactly this value."""
-    if type(value) is Scaled:
-        return msgspec.Raw(str(value)) if value.scale else value.units
-    return value
-
-
-def json_reading(reading: Reading, image: dict[str, Any] | None) -> dict[str, Any]:
-    shaped: dict[str, Any] = {
-        "deviceId": reading.device_id,
-        "dataId": reading.data_id,
-        "timestamp": format_time(reading.time_us),
-        "receivedAt": format_time(reading.received_us),
-        "values": {name: json_value(value) for name, value in reading.values.items()},
-    }
-    if reading.as_sent:
-        shaped[AS_SENT] = {name: json_value(value) for name, value in reading.as_sent.items()}
-    if reading.source_id is not None:
-        shaped["sourceId"] = reading.source_id
-    if image:
-        shaped["image"] = image
-    return shaped
+def json_fields(answer: Answer, *without: str) -> dict[str, Any]:
+    """An answer as a client reads it, for the audit log."""
+    return {name: value for name, value in decode_exactly(encode_json(answer)).items() if name not in without}
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:

@@ -1,102 +1,90 @@
 """Groups: their totals and settings, and moving devices between them."""
 
+from collections import Counter
 from typing import Annotated
 
-from fastapi import Path, Query, Response
-from pydantic import Field
+from fastapi import Path
+from msgspec.structs import asdict
 
-from sensorday.api import models
-from sensorday.api.dependencies import Admin, Caller, Cursor, Limit, NoParameters, Reader, json_response, token_router
-from sensorday.api.openapi import BEARER, patch_body, problems, ref, request_body
-from sensorday.api.routes.devices import json_totals
-from sensorday.api.settings_patch import ConfirmParameters, read_patch
-from sensorday.api.signing import read_cursor, write_cursor
+from sensorday.api.dependencies import Admin, PageParameters, Reader
+from sensorday.api.fleet_shapes import ConfirmParameters, GroupPatch, Move, read_patch
+from sensorday.api.models import Label
+from sensorday.api.openapi import problems
+from sensorday.api.routing import TokenRouter
+from sensorday.app.fleet import Health
+from sensorday.domain.activity import STATUSES, Status
+from sensorday.domain.answers import Answer, NextCursor, about
 from sensorday.domain.devices import DevicePatch
+from sensorday.domain.settings_answers import GroupAnswer, group_answer
 from sensorday.domain.times import format_time
-from sensorday.formats.settings import json_metric_settings, json_settings
 
-router = token_router("groups")
+router = TokenRouter("groups")
 
-GroupPath = Annotated[models.Label, Path(description="It may hold `/`.", examples=["north"])]
+GroupPath = Annotated[Label, Path(description="It may hold `/`.", examples=["north"])]
 
 
-class Group(models.GroupPatch):
-    """A group's own settings."""
+class TotalsAnswer(Answer, kw_only=True):
+    devices: int
+    status: Annotated[dict[Status, int], about("A status that no device has is left out.", example={"ok": 38})]
+    silent: Annotated[int, about("How many have stopped reporting, those in alarm included.")]
+    muted: int
 
+
+class GroupTotals(TotalsAnswer):
     group: str
 
 
-class GroupTotals(models.Totals):
-    group: str
-
-
-class GroupPage(models.Shape):
+class GroupPage(Answer):
     groups: list[GroupTotals]
-    fleet: models.Totals = Field(description="All that the token reaches, in a group or not.")
-    nextCursor: models.NextCursor
+    fleet: Annotated[TotalsAnswer, about("All that the token reaches, in a group or not.")]
+    next_cursor: NextCursor
 
 
-class GroupParameters(models.Shape):
-    limit: Limit
-    cursor: Cursor
+class Moved(Answer):
+    moved: Annotated[int, about("How many of the devices were not in the group yet.")]
 
 
-class Moved(models.Shape):
-    moved: int = Field(description="How many of the devices were not in the group yet.")
-
-
-@router.get("/v1/groups", response_model=GroupPage, openapi_extra=BEARER)
-async def list_groups(caller: Reader, params: Annotated[GroupParameters, Query()]) -> Response:
+@router.get("/v1/groups")
+async def list_groups(caller: Reader, params: PageParameters) -> GroupPage:
     """The groups that have devices or settings, by name, each with its devices counted by status."""
-    secret, question = caller.app.identity.secret, ("groups", caller.grant.scope)
-    after = read_cursor(secret, question, params.cursor) if params.cursor else ""
     totals = await caller.app.fleet.totals(caller.grant.scope)
-    names = sorted(name for name in totals.groups if name > after)
-    groups = [{"group": name, **json_totals(totals.groups[name])} for name in names[: params.limit]]
-    cursor = write_cursor(secret, question, names[params.limit - 1]) if len(names) > params.limit else None
-    return json_response({"groups": groups, "fleet": json_totals(totals.fleet), "nextCursor": cursor})
+    names, cursor = params.page_of(caller.cursors("groups", caller.grant.scope), totals.groups, lambda name: [name])
+    groups = [GroupTotals(**asdict(totals_answer(totals.groups[name])), group=name) for name in names]
+    return GroupPage(groups, totals_answer(totals.fleet), cursor)
 
 
-@router.get("/v1/groups/{group:path}", response_model=Group, openapi_extra=BEARER)
-async def get_group(caller: Reader, group: GroupPath, _: NoParameters) -> Response:
+@router.get("/v1/groups/{group:path}")
+async def get_group(caller: Reader, group: GroupPath) -> GroupAnswer:
     """The settings that the group's devices inherit."""
-    return await _group_response(caller, group)
+    return group_answer(await caller.app.queries.group(caller.grant.scope, group))
 
 
-@router.patch(
-    "/v1/groups/{group:path}",
-    response_model=Group,
-    responses=problems(408, 409, 413),
-    openapi_extra=BEARER | patch_body(models.GroupPatch),
-)
-async def patch_group(caller: Admin, group: GroupPath, params: Annotated[ConfirmParameters, Query()]) -> Response:
+@router.patch("/v1/groups/{group:path}", responses=problems(409))
+async def patch_group(caller: Admin, group: GroupPath, params: ConfirmParameters, body: GroupPatch) -> GroupAnswer:
     """Changes the settings that the group's devices inherit. The group need have no device yet."""
     await caller.app.fleet.check_group_name(group)
-    patch = read_patch(await caller.json(models.GroupPatch))
+    patch = read_patch(body)
     patch.is_confirmed = params.confirm
     await caller.app.configuration.patch_group(caller.grant, group, patch)
-    return await _group_response(caller, group)
+    return group_answer(await caller.app.queries.group(caller.grant.scope, group))
 
 
-@router.post(
-    "/v1/moves",
-    response_model=Moved,
-    responses=problems(408, 409, 413),
-    openapi_extra=BEARER | request_body({"application/json": ref(models.Move)}),
-)
-async def move_devices(caller: Admin, params: Annotated[ConfirmParameters, Query()]) -> Response:
+@router.post("/v1/moves", responses=problems(409))
+async def move_devices(caller: Admin, params: ConfirmParameters, body: Move) -> Moved:
     """Moves many devices to a group, as a PATCH of each would. Repeating it finishes what a failure left."""
-    body = await caller.json(models.Move)
     settings = {"group": body.group}
     if "sharedFrom" in body.model_fields_set:
         settings["sharedFrom"] = None if body.sharedFrom is None else format_time(body.sharedFrom)
     await caller.app.fleet.check_group_name(body.group, set(body.deviceIds))
     patch = DevicePatch(settings, is_confirmed=params.confirm)
-    moved = await caller.app.configuration.move(caller.grant, set(body.deviceIds), patch)
-    return json_response({"moved": moved})
+    return Moved(await caller.app.configuration.move(caller.grant, set(body.deviceIds), patch))
 
 
-async def _group_response(caller: Caller, name: str) -> Response:
-    group = await caller.app.queries.group(caller.grant.scope, name)
-    metrics = {name: json_metric_settings(metric) for name, metric in sorted(group.metrics.items())}
-    return json_response({"group": group.name, **json_settings(group.settings), "metrics": metrics})
+def totals_answer(counts: Counter[Health]) -> TotalsAnswer:
+    by_status = {status: sum(n for one, n in counts.items() if one.status == status) for status in STATUSES}
+    return TotalsAnswer(
+        devices=counts.total(),
+        status={status: n for status, n in by_status.items() if n},
+        silent=sum(n for one, n in counts.items() if one.silent),
+        muted=sum(n for one, n in counts.items() if one.muted),
+    )

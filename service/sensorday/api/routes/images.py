@@ -9,16 +9,14 @@ from sensorday.app.application import Application
 from sensorday.domain.errors import Forbidden
 from sensorday.domain.images import EXTENSIONS
 
-router = APIRouter(tags=["readings"])
+router = APIRouter(
+    tags=["readings"], responses={200: {"content": {kind: {} for kind in EXTENSIONS}}, **problems(403, 404, 503)}
+)
 
 _HEADERS = {"Cache-Control": "private, max-age=3600", "Content-Security-Policy": "default-src 'none'; sandbox"}
 
 
-@router.get(
-    "/images/{folder}/{name}",
-    response_class=Response,
-    responses={200: {"content": {kind: {} for kind in EXTENSIONS}}, **problems(403, 404, 503)},
-)
+@router.get("/images/{folder}/{name}", response_class=Response)
 async def get_image(request: Request, folder: str, name: str, expires: str = "", signature: str = "") -> Response:
     """Where `image.url` points on the embedded store. The signature stands in for a token."""
     app, key = service_of(request).app, f"images/{folder}/{name}"
@@ -27,11 +25,7 @@ async def get_image(request: Request, folder: str, name: str, expires: str = "",
     return Response(data, media_type=content_type, headers=_HEADERS)
 
 
-@router.get(
-    "/images/{folder}/{name}" + THUMBNAIL,
-    response_class=Response,
-    responses={200: {"content": {kind: {} for kind in EXTENSIONS}}, **problems(403, 404, 503)},
-)
+@router.get("/images/{folder}/{name}" + THUMBNAIL, response_class=Response)
 async def get_thumbnail(request: Request, folder: str, name: str, expires: str = "", signature: str = "") -> Response:
     """Where `image.thumbnailUrl` points on either store. The signature stands in for a token."""
     app, key = service_of(request).app, f"images/{folder}/{name}"

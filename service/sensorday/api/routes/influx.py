@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Field
 
 from sensorday.api import influx_protocol as protocol
-from sensorday.api.models import Shape
-from sensorday.api.openapi import parameter, problems
+from sensorday.api.openapi import answers, parameter, problems
 from sensorday.api.posting import Post, rejections_in_words
 from sensorday.api.service import service_of
+from sensorday.domain.answers import Answer, about
 from sensorday.domain.errors import Invalid, Misconfigured, SensordayError, Unavailable
 from sensorday.formats.line_protocol import DEVICE_TAGS, PRECISIONS, read_body
 from sensorday.formats.series_names import bucket_name
@@ -22,13 +21,13 @@ _V2_CODES = {400: "invalid", 413: "request too large", 422: "unprocessable entit
 _MAX_DEVICE_TAGS = 16
 
 
-class InfluxV2Error(Shape):
-    code: str = Field(examples=["invalid"])
+class InfluxV2Error(Answer):
+    code: Annotated[str, about(example="invalid")]
     message: str
 
 
-class InfluxVersion(Shape):
-    version: str = Field(examples=[protocol.VERSION])
+class InfluxVersion(Answer, kw_only=True):
+    version: Annotated[str, about(example=protocol.VERSION)]
 
 
 class InfluxHealth(InfluxVersion):
@@ -62,33 +61,25 @@ async def influx_v2_write(request: Request) -> Response:
 @router.get(
     "/ping",
     status_code=204,
-    responses={200: {"model": InfluxVersion, "description": "With `verbose=true`."}},
+    responses={200: answers(InfluxVersion, description="With `verbose=true`.")},
     openapi_extra={"parameters": [parameter("verbose", "Answer 200 and a version.", type="boolean")]},
 )
 async def influx_ping(request: Request) -> Response:
     """The process is up."""
     if request.method == "GET" and request.query_params.get("verbose", "").lower() not in ("", "0", "false"):
-        return protocol.json({"version": protocol.VERSION})
+        return protocol.json(InfluxVersion(version=protocol.VERSION))
     return Response(status_code=204, headers=protocol.HEADERS)
 
 
-@router.get("/health", response_model=InfluxHealth, responses={503: {**problems(503)[503], "model": InfluxHealth}})
+@router.get("/health", responses={200: answers(InfluxHealth), 503: protocol.errors(InfluxHealth)[503]})
 async def influx_health(request: Request) -> Response:
     """The stores answer."""
-    health = {
-        "name": "influxdb",
-        "message": "ready for writes",
-        "status": "pass",
-        "checks": [],
-        "version": protocol.VERSION,
-    }
+    health = InfluxHealth("influxdb", "ready for writes", "pass", [], version=protocol.VERSION)
     try:
         await service_of(request).monitor.check_stores()
     except (Unavailable, Misconfigured):
-        return protocol.json(
-            health | {"message": "the store does not answer; the log has the cause", "status": "fail"}, 503
-        )
-    return protocol.json(health)
+        health.message, health.status = "the store does not answer; the log has the cause", "fail"
+    return protocol.json(health, 200 if health.status == "pass" else 503)
 
 
 async def _write(request: Request, error_response: Callable[[int, str], Response], rejected_status: int) -> Response:
@@ -122,4 +113,4 @@ def _device_tags(post: Post) -> tuple[str, ...]:
 
 def _v2_error(status: int, message: str) -> Response:
     code = _V2_CODES.get(status) or HTTPStatus(status).phrase.lower()
-    return protocol.json({"code": code, "message": message}, status)
+    return protocol.json(InfluxV2Error(code, message), status)

@@ -2,18 +2,17 @@
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import parse_qsl
 
 import msgspec
 from fastapi import APIRouter, Request, Response
-from pydantic import Field
 
 from sensorday.api import influx_protocol as protocol
-from sensorday.api.models import Shape
-from sensorday.api.openapi import parameter, problems
+from sensorday.api.openapi import answers, parameter, problems
 from sensorday.api.posting import Post
 from sensorday.api.service import Service
+from sensorday.domain.answers import Answer, about
 from sensorday.domain.errors import Invalid, SensordayError, TooLarge, shown
 from sensorday.formats.line_protocol import DEVICE_TAGS
 from sensorday.influxql.budget import MAX_QUERY_BYTES
@@ -33,8 +32,8 @@ _MIN_CHUNK_ROWS = 100
 _MAX_PARAMETERS = 100
 
 
-class InfluxResults(Shape):
-    results: list[dict[str, Any]] = Field(examples=[[{"statement_id": 0}]])
+class InfluxResults(Answer):
+    results: Annotated[list[dict[str, Any]], about(example=[{"statement_id": 0}])]
 
 
 _PARAMETERS = (
@@ -46,7 +45,7 @@ _PARAMETERS = (
     parameter("chunked", "Answer with a line of JSON for each series, or for each 10,000 rows.", type="boolean"),
 )
 _FORM = ("application/x-www-form-urlencoded", {"type": "object", "properties": {"q": {"type": "string"}}})
-_ROUTE: dict[str, Any] = {"response_model": InfluxResults, "responses": protocol.errors(protocol.InfluxError)}
+_ROUTE: dict[str, Any] = {"responses": {200: answers(InfluxResults), **protocol.errors(protocol.InfluxError)}}
 
 
 @router.get("/query", openapi_extra=protocol.described(*_PARAMETERS), operation_id="influx_get_query", **_ROUTE)
@@ -100,9 +99,9 @@ def _parameters(post: Post, body: bytes) -> dict[str, str]:
 
 def _answer_writer(statement: str) -> Response:
     if _CREATE_DATABASE.fullmatch(statement):
-        return protocol.json({"results": [{"statement_id": 0}]})
+        return protocol.json(InfluxResults([{"statement_id": 0}]))
     if _SHOW_DATABASES.fullmatch(statement):
-        return protocol.json({"results": [{"statement_id": 0, **_DATABASES}]})
+        return protocol.json(InfluxResults([{"statement_id": 0, **_DATABASES}]))
     raise Invalid("there is no query language for a write token; query with a token that has the role read")
 
 

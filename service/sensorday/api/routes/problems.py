@@ -1,48 +1,40 @@
 """What the service has lately refused from a device, or warned it of."""
 
-from fastapi import Response
-from pydantic import Field
+from typing import Annotated
 
-from sensorday.api import models
-from sensorday.api.dependencies import Admin, DevicePath, NoParameters, Reader, json_response, token_router
-from sensorday.api.openapi import BEARER
+from sensorday.api.dependencies import Admin, DevicePath, Reader
+from sensorday.api.routing import TokenRouter
+from sensorday.domain.answers import Answer, Instant, about
 from sensorday.domain.problems import Kind
-from sensorday.domain.times import format_time
+from sensorday.domain.times import to_datetime
 
-router = token_router("devices")
+router = TokenRouter("devices")
 
 
-class DeviceProblem(models.Shape):
+class DeviceProblem(Answer):
     kind: Kind
-    reason: str = Field(description="The latest of the reasons that differ only in their numbers and times.")
-    count: int = Field(examples=[12])
-    firstAt: models.Instant
-    lastAt: models.Instant
+    reason: Annotated[str, about("The latest of the reasons that differ only in their numbers and times.")]
+    count: Annotated[int, about(example=12)]
+    first_at: Instant
+    last_at: Instant
 
 
-class DeviceProblems(models.Shape):
-    problems: list[DeviceProblem] = Field(description="Newest first.")
+class DeviceProblems(Answer):
+    problems: Annotated[list[DeviceProblem], about("Newest first.")]
 
 
-@router.get("/v1/devices/{deviceId}/problems", response_model=DeviceProblems, openapi_extra=BEARER)
-async def get_problems(caller: Reader, device_id: DevicePath, _: NoParameters) -> Response:
+@router.get("/v1/devices/{deviceId}/problems")
+async def get_problems(caller: Reader, device_id: DevicePath) -> DeviceProblems:
     """The device's recent rejections and warnings. It answers for a device whose every reading was rejected, too."""
     recent = await caller.app.queries.problems(caller.grant.scope, device_id)
     shaped = [
-        {
-            "kind": problem.kind,
-            "reason": problem.reason,
-            "count": problem.count,
-            "firstAt": format_time(problem.first_us),
-            "lastAt": format_time(problem.last_us),
-        }
-        for problem in recent
+        DeviceProblem(one.kind, one.reason, one.count, to_datetime(one.first_us), to_datetime(one.last_us))
+        for one in recent
     ]
-    return json_response({"problems": shaped})
+    return DeviceProblems(shaped)
 
 
-@router.delete("/v1/devices/{deviceId}/problems", status_code=204, openapi_extra=BEARER)
-async def dismiss_problems(caller: Admin, device_id: DevicePath, _: NoParameters) -> Response:
+@router.delete("/v1/devices/{deviceId}/problems")
+async def dismiss_problems(caller: Admin, device_id: DevicePath) -> None:
     """Dismisses the device's problems. One that happens again is listed anew."""
     await caller.app.deletion.problems(device_id, by=caller.grant)
-    return Response(status_code=204)

@@ -1,42 +1,40 @@
 """The report for an inspector."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import Query, Response
+from fastapi import Response
 from pydantic import Field
 
-from sensorday.api import models, report_models
-from sensorday.api.dependencies import MetricParameters, Reader, json_response, token_router
+from sensorday.api.dependencies import MetricParameters, Reader
 from sensorday.api.downloads import MEDIA_TYPES, file_headers
-from sensorday.api.openapi import BEARER
+from sensorday.api.models import DeviceId, Label
+from sensorday.api.openapi import text_answers
+from sensorday.api.routing import TokenRouter
 from sensorday.app.reports.service import ReportRequest
 from sensorday.domain.ranges import TimeRange
+from sensorday.domain.reports.report import Report
 from sensorday.domain.times import parse_zone, to_us
 from sensorday.formats.reports.page import report_html
 from sensorday.formats.reports.table import report_csv
 
-router = token_router("reports")
-
-_FILES = {kind: {"schema": {"type": "string"}} for kind in ("text/html", "text/csv")}
+router = TokenRouter("reports")
 
 
 class ReportParameters(MetricParameters):
-    group: models.Label | None = Field(None, description="Give this or `deviceId`.")
-    deviceId: models.DeviceId | None = None
+    group: Label | None = Field(None, description="Give this or `deviceId`.")
+    deviceId: DeviceId | None = None
     format: Literal["json", "html", "csv"] = Field("json", description="html is one file, made to be printed.")
 
 
-@router.get(
-    "/v1/reports", response_model=report_models.Report, responses={200: {"content": _FILES}}, openapi_extra=BEARER
-)
-async def get_report(caller: Reader, params: Annotated[ReportParameters, Query()]) -> Response:
+@router.get("/v1/reports", responses=text_answers("text/html", "text/csv"))
+async def get_report(caller: Reader, params: ReportParameters) -> Report | Response:
     """The record of a group or a device: daily figures, limits, excursions, gaps, corrections and deletions."""
     zone = None if params.tz is None else parse_zone(params.tz)
     request = ReportRequest(params.group, params.deviceId, params.range, zone, params.names)
     report = await caller.app.reports.make(caller.grant, request)
     if params.format == "json":
-        return json_response(report)
+        return report
     span = TimeRange(to_us(report.range.start), to_us(report.range.to), parse_zone(report.range.timezone))
     headers = file_headers(f"report_{params.group or params.deviceId}", span, params.format, [])
     if params.format == "csv":

@@ -2,17 +2,18 @@
 
 import asyncio
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from fastapi import Query, Response
+from fastapi import Response
 from pydantic import Field
 
-from sensorday.api import models
-from sensorday.api.dependencies import DevicePath, MetricParameters, Reader, json_range, json_response, token_router
+from sensorday.api.dependencies import DevicePath, MetricParameters, Reader
 from sensorday.api.downloads import MEDIA_TYPES, file_headers
-from sensorday.api.openapi import BEARER
+from sensorday.api.openapi import text_answers
+from sensorday.api.routing import TokenRouter
 from sensorday.app.device_view import DeviceView
+from sensorday.domain.answers import Answer, RangeAnswer, Warnings, about, range_answer
 from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import TimeRange
@@ -21,7 +22,7 @@ from sensorday.domain.times import format_time
 from sensorday.formats.export import csv_header, csv_lines, encode_json
 from sensorday.runtime.turns import make_room
 
-router = token_router("readings")
+router = TokenRouter("readings")
 
 _CSV_CELLS_AT_ONCE = 10_000
 
@@ -35,13 +36,19 @@ class SeriesParameters(MetricParameters):
     corrected: bool = Field(True, description="False gives the values as sent, without valid ranges and calibration.")
 
 
-@router.get(
-    "/v1/devices/{deviceId}/series",
-    response_model=models.Series,
-    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
-    openapi_extra=BEARER,
-)
-async def get_series(caller: Reader, device_id: DevicePath, params: Annotated[SeriesParameters, Query()]) -> Response:
+class SeriesAnswer(Answer):
+    time: Annotated[list[int], about("Each bucket's start, in epoch milliseconds.", example=[1772323200000])]
+    metrics: Annotated[dict[str, dict[str, list[float | None]]], about(example={"temperature": {"mean": [21.37]}})]
+    interval: Annotated[str, about(example="5m")]
+    range: RangeAnswer
+    warnings: Warnings
+    invalid: Annotated[dict[str, list[int]], about("For each bucket, how many values were left out as invalid.")] = (
+        msgspec.field(default_factory=dict)
+    )
+
+
+@router.get("/v1/devices/{deviceId}/series", responses=text_answers("text/csv"))
+async def get_series(caller: Reader, device_id: DevicePath, params: SeriesParameters) -> SeriesAnswer | Response:
     """Statistics for buckets that follow the local calendar, or the raw values. Booleans count as 0 and 1."""
     view, names = await caller.device(device_id), params.names
     span = params.resolve(caller, view.zone)
@@ -60,12 +67,10 @@ async def get_series(caller: Reader, device_id: DevicePath, params: Annotated[Se
         headers = file_headers(device_id, span, "csv", warnings)
         return Response(await _csv(series, span), media_type=MEDIA_TYPES["csv"], headers=headers)
     # Each metric becomes text before the next becomes Python objects.
-    metrics = {name: msgspec.Raw(encode_json(columns)) for name, columns in series.metrics()}
+    metrics: dict[str, Any] = {name: msgspec.Raw(encode_json(columns)) for name, columns in series.metrics()}
     times = (series.times_us() // 1000).tolist()
-    body = {"time": times, "metrics": metrics, "interval": interval, "range": json_range(span), "warnings": warnings}
-    if invalid and (counts := {name: stats["count"] for name, stats in invalid.metrics()}):
-        body["invalid"] = counts
-    return json_response(body)
+    counts: dict[str, Any] = {name: stats["count"] for name, stats in invalid.metrics()} if invalid else {}
+    return SeriesAnswer(times, metrics, interval, range_answer(span), warnings, counts)
 
 
 async def _empty_series(params: SeriesParameters, view: DeviceView, span: TimeRange) -> tuple[Series, str]:

@@ -5,10 +5,9 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from sensorday.api import models
 from sensorday.api.errors import problem
-from sensorday.api.openapi import parameter, problems, request_body
-from sensorday.api.posting import Post, rejections_in_words, verdict_response
+from sensorday.api.openapi import answers, parameter, problems, request_body
+from sensorday.api.posting import Post, VerdictAnswer, rejections_in_words, verdict_response
 from sensorday.domain.errors import Forbidden
 from sensorday.domain.readings import Draft, Rejection
 from sensorday.formats.ecowitt import is_station_form, read_station_form
@@ -17,7 +16,7 @@ from sensorday.formats.thingsboard import read_attributes, read_telemetry
 router = APIRouter(
     tags=["thingsboard"],
     responses={
-        200: {"model": models.Verdict, "description": "All stored."},
+        200: answers(VerdictAnswer, description="All stored."),
         **problems(400, 401, 403, 404, 408, 413, 503),
     },
 )

@@ -2,32 +2,45 @@
 
 from typing import Annotated
 
-from fastapi import Path, Query, Response
+from msgspec.structs import asdict
+from pydantic import Field
 
-from sensorday.api import models
-from sensorday.api.dependencies import Admin, NoParameters, json_response, token_router
-from sensorday.api.openapi import BEARER, REPEATABLE, problems, ref, request_body
-from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
+from sensorday.api.dependencies import Admin, IdPath
+from sensorday.api.models import DeviceId, InstantUs, Label, Shape
+from sensorday.api.openapi import REPEATABLE
+from sensorday.api.routing import TokenRouter
+from sensorday.domain.access import WHOLE_FLEET, Grant, Role, Scope, TokenAnswer, token_answer
+from sensorday.domain.answers import Answer, about
 from sensorday.domain.errors import Invalid
-from sensorday.formats.settings import json_token
 
-router = token_router("tokens")
-
-
-class TokenParameters(models.Shape):
-    deviceId: models.DeviceId | None = None
+router = TokenRouter("tokens")
 
 
-@router.post(
-    "/v1/tokens",
-    status_code=201,
-    response_model=models.NewToken,
-    responses=problems(408, 413),
-    openapi_extra=BEARER | REPEATABLE | request_body({"application/json": ref(models.TokenRequest)}),
-)
-async def create_token(caller: Admin, _: NoParameters) -> Response:
+class TokenParameters(Shape):
+    deviceId: DeviceId | None = None
+
+
+class TokenRequest(Shape):
+    role: Role
+    deviceId: DeviceId | None = Field(None, description="Limits the token to one device.")
+    groups: Annotated[list[Label], Field(min_length=1, max_length=100)] | None = Field(
+        None, description="Limits it to the devices that are in these groups. A device that it creates joins the first."
+    )
+    expiresAt: InstantUs | None = None
+    name: Label | None = Field(None, description="A reminder of who has it.", examples=["Grafana"])
+
+
+class NewToken(TokenAnswer):
+    token: Annotated[str, about("The secret. It is not shown again.")]
+
+
+class TokenList(Answer):
+    tokens: list[TokenAnswer]
+
+
+@router.post("/v1/tokens", status_code=201, openapi_extra=REPEATABLE)
+async def create_token(caller: Admin, body: TokenRequest) -> NewToken:
     """Makes a token. This answer is the only time that its secret is shown."""
-    body = await caller.json(models.TokenRequest)
     if body.deviceId is not None and body.groups:
         raise Invalid("a token is for one device or for groups; leave out deviceId or groups")
     scope = Scope(device_id=body.deviceId, groups=tuple(dict.fromkeys(body.groups or ())))
@@ -37,19 +50,16 @@ async def create_token(caller: Admin, _: NoParameters) -> Response:
     token, secret = await caller.app.access.create_token(
         grant, body.name, by=caller.grant, digits=caller.unique_hex(40)
     )
-    return json_response(json_token(token) | {"token": secret}, 201)
+    return NewToken(**asdict(token_answer(token)), token=secret)
 
 
-@router.get("/v1/tokens", response_model=models.TokenList, openapi_extra=BEARER)
-async def list_tokens(caller: Admin, params: Annotated[TokenParameters, Query()]) -> Response:
+@router.get("/v1/tokens")
+async def list_tokens(caller: Admin, params: TokenParameters) -> TokenList:
     """All tokens, or one device's, oldest first."""
-    return json_response(
-        {"tokens": [json_token(token) for token in await caller.app.access.list_tokens(params.deviceId)]}
-    )
+    return TokenList([token_answer(token) for token in await caller.app.access.list_tokens(params.deviceId)])
 
 
-@router.delete("/v1/tokens/{id}", status_code=204, openapi_extra=BEARER)
-async def revoke_token(caller: Admin, token_id: Annotated[str, Path(alias="id")], _: NoParameters) -> Response:
+@router.delete("/v1/tokens/{id}")
+async def revoke_token(caller: Admin, token_id: IdPath) -> None:
     """Revokes a token, on every replica within 30 seconds."""
     await caller.app.access.revoke_token(token_id, by=caller.grant)
-    return Response(status_code=204)

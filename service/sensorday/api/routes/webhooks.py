@@ -4,19 +4,18 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from sensorday.api import models
-from sensorday.api.openapi import BEARER, parameter, problems, request_body
-from sensorday.api.posting import Post, verdict_response
+from sensorday.api.openapi import BEARER, answers, parameter, problems, request_body
+from sensorday.api.posting import Post, VerdictAnswer, verdict_response
 from sensorday.domain.readings import Draft
 from sensorday.formats.lorawan import read_chirpstack, read_things_stack
 
 router = APIRouter(
     tags=["webhooks"],
     responses={
-        201: {"model": models.Verdict, "description": "The uplink is stored."},
-        207: {"model": models.Verdict, "description": "Part of its buffered history is rejected."},
+        201: answers(VerdictAnswer, description="The uplink is stored."),
+        207: answers(VerdictAnswer, description="Part of its buffered history is rejected."),
         204: {"description": "Not an uplink, and ignored."},
-        422: {"model": models.Verdict, "description": "The uplink is rejected."},
+        422: answers(VerdictAnswer, description="The uplink is rejected."),
         **problems(400, 401, 403, 408, 413, 503),
     },
 )

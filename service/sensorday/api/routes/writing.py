@@ -1,12 +1,13 @@
 """Posting readings and pictures."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
 
-from sensorday.api import models
-from sensorday.api.openapi import BEARER, parameter, problems, ref, request_body
-from sensorday.api.posting import Post, verdict_response
+from sensorday.api.models import DeviceId
+from sensorday.api.openapi import BEARER, answers, parameter, problems, ref, request_body
+from sensorday.api.posting import Post, VerdictAnswer, verdict_response
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import restore_plus
 from sensorday.formats.ecowitt import is_station_form, read_station_form
@@ -17,12 +18,37 @@ from sensorday.formats.senml import read_pack
 router = APIRouter(
     tags=["writing"],
     responses={
-        201: {"model": models.Verdict, "description": "All stored."},
-        207: {"model": models.Verdict, "description": "Some stored, some rejected."},
-        422: {"model": models.Verdict, "description": "None stored."},
+        201: answers(VerdictAnswer, description="All stored."),
+        207: answers(VerdictAnswer, description="Some stored, some rejected."),
+        422: answers(VerdictAnswer, description="None stored."),
         **problems(400, 401, 403, 404, 408, 413, 503),
     },
 )
+
+
+class NewReading(BaseModel):
+    """One reading. Without `values`, every key that is not named here is a value."""
+
+    model_config = ConfigDict(
+        extra="allow",
+        json_schema_extra={
+            "examples": [
+                {"timestamp": "2026-03-01T09:30:00+09:00", "dataId": "000123", "values": {"temperature": 21.37}},
+                {"temperature": 21.37, "door": True, "status": "ok"},
+            ]
+        },
+    )
+
+    deviceId: DeviceId | int | None = Field(None, description="Needed on /v1/readings. Also spelt `device_id`.")
+    timestamp: str | float | None = Field(
+        None, description="ISO 8601, or an epoch in s, ms, µs or ns. Also spelt `ts` or `time`. Default: the arrival."
+    )
+    dataId: Annotated[str, Field(pattern="^[A-Za-z0-9._-]{0,64}$")] | float | None = Field(
+        None, description="The sender's own id, returned as `sourceId`."
+    )
+    values: dict[str, Any] | None = Field(None, description="Nested objects and arrays flatten with dots.")
+    image: str | None = Field(None, description="A JPEG, PNG or WebP in base64.")
+
 
 _DEVICE = parameter("deviceId", "The device. It exists from its first reading.", "path", examples=["gh-1"])
 _OPTIONS = [
@@ -32,7 +58,7 @@ _OPTIONS = [
 ]
 _READINGS = request_body(
     {
-        "application/json": {"anyOf": [ref(models.NewReading), {"type": "array", "items": ref(models.NewReading)}]},
+        "application/json": {"anyOf": [ref(NewReading), {"type": "array", "items": ref(NewReading)}]},
         "application/x-ndjson": {"type": "string", "description": "One reading a line."},
         "application/senml+json": {
             "type": "array",

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from sensorday.app.last_seen import LastSeen
 from sensorday.domain.access import Grant, Scope
 from sensorday.domain.alerts.alert import Alert, AlertNote, id_prefix
+from sensorday.domain.answers import optional_time
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY, LATEST
-from sensorday.formats.alert_json import json_instant
 from sensorday.runtime.tasks import each
 from sensorday.storage.records.alerts import AlertRecords
 from sensorday.storage.records.audit import Audit
@@ -120,7 +120,7 @@ class Alerts:
         """Gives the end of the mute. A length of 0 ends it now."""
         until_us = self._clock() + length_us if length_us else None
         await (self._mutes.set(device_id, until_us, by.label) if until_us else self._mutes.end([device_id]))
-        await self._audit.record(by, "device.mute", device_id, {"until": json_instant(until_us)})
+        await self._audit.record(by, "device.mute", device_id, {"until": optional_time(until_us)})
         return until_us
 
     def _is_visible(self, scope: Scope, alert: Alert, profile: Profile) -> bool:

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from sensorday.app.alerts.history import read_history
 from sensorday.app.queries import Queries
 from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
 from sensorday.domain.alerts.alert import Alert, alert_id
+from sensorday.domain.alerts.answers import SET_BY_THE_SERVICE, rule_answer
 from sensorday.domain.alerts.excursions import gap_excursions
 from sensorday.domain.alerts.reconcile import new_alert
 from sensorday.domain.alerts.rules import Rule, RuleSet, Silence
@@ -17,7 +19,7 @@ from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.frames import join_frames
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY
-from sensorday.formats.alert_json import json_rule
+from sensorday.formats.export import json_fields
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.channels import ChannelRecords
@@ -76,7 +78,7 @@ class Rules:
             raise Invalid(f"there is no channel {shown(min(unknown))}; use an id from GET /v1/channels")
         rule = replace(rule, id=rule.id or "rule_" + secrets.token_hex(6), created_us=(old or rule).created_us)
         saved = await self._records.add_version(rule, rules)
-        detail = {"id": saved.id} | ({"before": json_rule(old)} if old else {}) | {"after": json_rule(saved)}
+        detail = {"id": saved.id} | ({"before": _as_asked(old)} if old else {}) | {"after": _as_asked(saved)}
         await self._audit.record(by, "rule.update" if old else "rule.create", saved.device_id, detail)
         return saved
 
@@ -91,7 +93,7 @@ class Rules:
         before = await self._records.cached()
         for rule in rules:
             await self._records.add_version(replace(rule, deleted=True), before)
-            await self._audit.record(by, "rule.delete", rule.device_id, {"id": rule.id, "before": json_rule(rule)})
+            await self._audit.record(by, "rule.delete", rule.device_id, {"id": rule.id, "before": _as_asked(rule)})
             current_budget().extend()
 
     async def preview(self, rule: Rule, span: TimeRange, limit: int, after: PreviewPosition | None) -> Preview:
@@ -131,3 +133,7 @@ class Rules:
             found = (await read_history(view, condition, span.start_us, span.end_us)).evaluate(end_us).excursions
         alerts = (new_alert(alert_id(rule.id, device_id, one.since_us), rule, device_id, one, end_us) for one in found)
         return [replace(alert, late=False) for alert in alerts][::-1]
+
+
+def _as_asked(rule: Rule) -> dict[str, Any]:
+    return json_fields(rule_answer(rule), *SET_BY_THE_SERVICE)

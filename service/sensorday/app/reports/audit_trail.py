@@ -7,13 +7,15 @@ from sensorday.domain.access import Grant
 from sensorday.domain.audit import AuditEntry
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reports.periods import Membership
-from sensorday.domain.reports.report import Deletion, DeletionKind, MutePeriod
+from sensorday.domain.reports.report import DeletionKind, MutePeriod, ReportDeletion
 from sensorday.domain.times import EARLIEST, to_datetime
 
 
-def deletions_in(entries: Sequence[AuditEntry], span: TimeRange, grant: Grant, visible_from_us: int) -> list[Deletion]:
+def deletions_in(
+    entries: Sequence[AuditEntry], span: TimeRange, grant: Grant, visible_from_us: int
+) -> list[ReportDeletion]:
     """`entries` are the device's, oldest first. The steps of one delete are listed as one, and so is all expiry."""
-    found: dict[object, Deletion] = {}
+    found: dict[object, ReportDeletion] = {}
     visible_from = None if visible_from_us == EARLIEST else to_datetime(visible_from_us)
     is_successor = False
     for entry in entries:
@@ -39,7 +41,7 @@ def deletions_in(entries: Sequence[AuditEntry], span: TimeRange, grant: Grant, v
         if earlier := found.get(key):
             start, to = earlier.start and start and min(earlier.start, start), earlier.to and to and max(earlier.to, to)
             count = None if count is None or earlier.count is None else count + earlier.count
-        found[key] = Deletion(
+        found[key] = ReportDeletion(
             at=to_datetime(entry.at_us),
             kind=kind,
             start=start,

@@ -6,12 +6,14 @@ from sensorday.app.alerts.history import read_history
 from sensorday.app.alerts.value_check import LOOK_BACK
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.alerts.answers import AlertNoteAnswer, note_answers
 from sensorday.domain.alerts.rules import State
+from sensorday.domain.answers import JsonNumber
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Value
 from sensorday.domain.reports.periods import Period
-from sensorday.domain.reports.report import Excursion, Note, Number
+from sensorday.domain.reports.report import ReportExcursion
 from sensorday.domain.times import DAY, HOUR, SECOND, to_datetime
 
 _MARGINS = (HOUR, DAY, LOOK_BACK)
@@ -19,7 +21,7 @@ _MARGINS = (HOUR, DAY, LOOK_BACK)
 
 async def read_excursions(
     view: DeviceView, periods: Sequence[Period], span: TimeRange, alerts: Sequence[Alert], now_us: int
-) -> tuple[list[Excursion], list[Excursion]]:
+) -> tuple[list[ReportExcursion], list[ReportExcursion]]:
     """Those that touch the span, whole, and the alerts among `alerts` that belong to none of them."""
     excursions, matched = [], set[str]()
     for period in periods:
@@ -36,7 +38,7 @@ async def read_excursions(
             matched.update(alert.id for alert in own)
             acknowledged = next((alert for alert in own if alert.acknowledged_us), None)
             excursions.append(
-                Excursion(
+                ReportExcursion(
                     rule_id=period.rule.id,
                     rule_name=period.rule.name,
                     since=to_datetime(found.since_us),
@@ -50,15 +52,15 @@ async def read_excursions(
                 )
             )
     others = [one for one in alerts if one.id not in matched and _overlaps(one, span.start_us, span.end_us)]
-    earlier: list[Excursion] = []
+    earlier: list[ReportExcursion] = []
     for alert in others:
         if alert.closed != "withdrawn":  # The readings alone do not show that the next was overdue.
             (earlier if alert.last_value_us is None else excursions).append(_as_excursion(alert, now_us))
     return sorted(excursions, key=lambda one: one.since), earlier
 
 
-def notes_of(alerts: Sequence[Alert]) -> list[Note]:
-    return [Note(at=to_datetime(note.at_us), by=note.by, text=note.text) for one in alerts for note in one.notes]
+def notes_of(alerts: Sequence[Alert]) -> list[AlertNoteAnswer]:
+    return [note for alert in alerts for note in note_answers(alert)]
 
 
 def _overlaps(alert: Alert, since_us: int, until_us: int | None) -> bool:
@@ -87,8 +89,8 @@ async def _end(view: DeviceView, period: Period, end_us: int) -> int:
     return min(period.end_us, end_us + LOOK_BACK)
 
 
-def _as_excursion(alert: Alert, now_us: int) -> Excursion:
-    return Excursion(
+def _as_excursion(alert: Alert, now_us: int) -> ReportExcursion:
+    return ReportExcursion(
         rule_id=alert.rule_id,
         rule_name=alert.rule_name,
         since=to_datetime(alert.since_us),
@@ -102,5 +104,5 @@ def _as_excursion(alert: Alert, now_us: int) -> Excursion:
     )
 
 
-def _plain(value: Value | None) -> Number | bool | str | None:
+def _plain(value: Value | None) -> JsonNumber | bool | str | None:
     return value.as_decimal() if isinstance(value, Scaled) else value

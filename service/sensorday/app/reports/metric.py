@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sensorday.app.reports.excursions import notes_of
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.alerts.answers import condition_answer
 from sensorday.domain.buckets import bucket_starts
 from sensorday.domain.devices import Metric
 from sensorday.domain.frames import integers
@@ -11,10 +12,9 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reports import figures
 from sensorday.domain.reports.figures import Values
 from sensorday.domain.reports.periods import Period
-from sensorday.domain.reports.report import CalibrationEntry, Gap, LimitPeriod, MetricReport
+from sensorday.domain.reports.report import MetricReport, ReportCalibration, ReportGap, ReportLimit
+from sensorday.domain.settings_answers import valid_answer
 from sensorday.domain.times import DAY, HOUR, SECOND, to_datetime
-from sensorday.formats.alert_json import json_condition
-from sensorday.formats.settings import json_valid
 
 
 def metric_report(
@@ -48,18 +48,18 @@ def metric_report(
         earlier_alerts=[],
         gap_after_seconds=longest_us / SECOND if has_gaps else None,
         gaps=[_gap(*ends, silences) for ends in figures.gaps(values, span, longest_us)] if has_gaps else [],
-        valid=json_valid(metric.valid) if metric.valid else None,
+        valid=valid_answer(metric.valid),
         excluded=figures.excluded(invalid),
         calibrations=_calibrations(metric, span),
     )
 
 
-def _limit(period: Period, span: TimeRange) -> LimitPeriod:
+def _limit(period: Period, span: TimeRange) -> ReportLimit:
     since_us, rule = max(period.start_us, span.start_us), period.rule
-    return LimitPeriod(
+    return ReportLimit(
         rule_id=rule.id,
         rule_name=rule.name,
-        condition=json_condition(period.condition),
+        condition=condition_answer(period.condition),
         since=to_datetime(since_us),
         until=to_datetime(min(period.end_us, span.end_us)),
         rule_created_at=to_datetime(rule.created_us) if rule.created_us > since_us else None,
@@ -67,18 +67,18 @@ def _limit(period: Period, span: TimeRange) -> LimitPeriod:
     )
 
 
-def _gap(since_us: int, until_us: int, silences: Sequence[Alert]) -> Gap:
+def _gap(since_us: int, until_us: int, silences: Sequence[Alert]) -> ReportGap:
     notes = notes_of([alert for alert in silences if alert.touches(since_us + 1, until_us - 1)])
     seconds = (until_us - since_us) / SECOND
-    return Gap(since=to_datetime(since_us), until=to_datetime(until_us), seconds=seconds, notes=notes)
+    return ReportGap(since=to_datetime(since_us), until=to_datetime(until_us), seconds=seconds, notes=notes)
 
 
-def _calibrations(metric: Metric, span: TimeRange) -> list[CalibrationEntry]:
+def _calibrations(metric: Metric, span: TimeRange) -> list[ReportCalibration]:
     """Those that were in force at some time of the span."""
     entries = [entry for entry in metric.calibration or () if entry.from_us < span.end_us]
     superseded = max(sum(entry.from_us <= span.start_us for entry in entries) - 1, 0)
     return [
-        CalibrationEntry(
+        ReportCalibration(
             start=to_datetime(one.from_us), gain=one.gain.as_decimal(), offset=one.offset.as_decimal(), note=one.note
         )
         for one in entries[superseded:]

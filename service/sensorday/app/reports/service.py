@@ -15,10 +15,11 @@ from sensorday.app.reports.metric import metric_report
 from sensorday.app.reports.values import DeviceValues
 from sensorday.domain.access import Grant
 from sensorday.domain.alerts.alert import Alert
+from sensorday.domain.answers import range_answer
 from sensorday.domain.errors import Invalid, NotFound, Unavailable, shown
 from sensorday.domain.ranges import RangeRequest, TimeRange
 from sensorday.domain.reports.periods import Period, periods_of
-from sensorday.domain.reports.report import DeviceReport, MetricReport, Range, Report
+from sensorday.domain.reports.report import DeviceReport, MetricReport, Report
 from sensorday.domain.times import DAY, EARLIEST, LATEST, to_datetime
 from sensorday.runtime.time_budget import OutOfTime, current_budget
 from sensorday.storage.records.audit import Audit
@@ -69,7 +70,7 @@ class Reports:
                 lines += sum(map(_count_lines, devices[-1].metrics.values()))
         finally:
             self._slots.release()
-        return Report(group=request.group, range=_range(whole), generated_at=to_datetime(now_us), devices=devices)
+        return Report(group=request.group, range=range_answer(whole), generated_at=to_datetime(now_us), devices=devices)
 
     async def _views(self, grant: Grant, request: ReportRequest) -> list[DeviceView]:
         if request.device_id is not None and request.group is None:
@@ -104,7 +105,7 @@ class Reports:
             device_id=device.device_id,
             name=device.name,
             group=device.group,
-            range=_range(span),
+            range=range_answer(span),
             kept_from=to_datetime(view.kept_from_us) if view.kept_from_us > span.start_us else None,
             readings=values.readings,
             metrics=metrics,
@@ -157,7 +158,3 @@ class Reports:
 
 def _count_lines(report: MetricReport) -> int:
     return len(report.days) + len(report.excursions) + len(report.gaps)
-
-
-def _range(span: TimeRange) -> Range:
-    return Range(start=to_datetime(span.start_us), to=to_datetime(span.end_us), timezone=str(span.zone))

@@ -12,7 +12,7 @@ from sensorday.domain.frames import NUMBER, Column, Frame, Integers, integers, r
 from sensorday.domain.numbers import smallest
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.reports.periods import Period
-from sensorday.domain.reports.report import Day, Excluded, TimeInLimits
+from sensorday.domain.reports.report import ExcludedValue, ReportDay, TimeInLimits
 from sensorday.domain.series import BucketSeries
 from sensorday.domain.times import MINUTE, SECOND, to_datetime
 
@@ -50,14 +50,14 @@ def join_values(parts: Sequence[Values]) -> Values:
     return Values(times, np.concatenate([rescale(one.units, scale - one.scale) for one in parts] or [times]), scale)
 
 
-def statistics(values: Values, starts: Integers, span: TimeRange) -> list[Day]:
+def statistics(values: Values, starts: Integers, span: TimeRange) -> list[ReportDay]:
     """For the buckets that begin at `starts`, each under the date of its start."""
     series = BucketSeries([""], starts, _STATS)
     column = Column(np.arange(len(values)), values.units, values.scale)
     series.add(Frame(values.times, values.times, {f"{NUMBER}:": column}))
     [(_, stats)] = series.metrics()
     return [
-        Day(date=to_datetime(start_us, span.zone).date(), count=count, min=least, mean=mean, max=greatest)
+        ReportDay(date=to_datetime(start_us, span.zone).date(), count=count, min=least, mean=mean, max=greatest)
         for start_us, count, least, mean, greatest in zip(starts.tolist(), *stats.values(), strict=True)
     ]
 
@@ -126,11 +126,11 @@ def mean_kinetic_temperature(values: Values, name: str, unit: str | None) -> flo
     return round(-_ACTIVATION_KELVIN / logarithm / factor - addend, 6) if logarithm else None
 
 
-def excluded(invalid: Values) -> list[Excluded]:
+def excluded(invalid: Values) -> list[ExcludedValue]:
     """The most frequent invalid values."""
     distinct, firsts, counts = np.unique(invalid.units, return_index=True, return_counts=True)
     return [
-        Excluded(
+        ExcludedValue(
             value=smallest(int(distinct[place]), invalid.scale).as_decimal(),
             count=int(counts[place]),
             first=to_datetime(int(invalid.times[firsts[place]])),

@@ -1,149 +1,135 @@
 """A report. Encoded as it is, it is the answer in JSON. docs/reports.md defines each figure."""
 
-from datetime import date, datetime
-from decimal import Decimal
-from typing import Any, Literal
+from datetime import date
+from typing import Annotated, Literal
 
 import msgspec
 
-Number = int | float | Decimal
+from sensorday.domain.alerts.answers import AlertNoteAnswer, ConditionAnswer
+from sensorday.domain.answers import Answer, DeviceIdText, Instant, JsonNumber, JsonValue, RangeAnswer, about
+from sensorday.domain.settings_answers import ValidRangeAnswer
+
 DeletionKind = Literal["deleted", "expired", "undone"]
-"""`undone`: they came from an import that was taken back."""
 
 
-class Part(msgspec.Struct, rename="camel", kw_only=True):
-    pass
-
-
-class Range(Part):
-    start: datetime = msgspec.field(name="from")
-    to: datetime
-    timezone: str
-
-
-class Note(Part):
-    at: datetime
-    by: str | None
-    text: str
-
-
-class Day(Part):
+class ReportDay(Answer):
     date: date
     count: int
-    min: Number | None
-    mean: Number | None
-    max: Number | None
+    min: JsonNumber | None
+    mean: JsonNumber | None
+    max: JsonNumber | None
 
 
-class LimitPeriod(Part):
-    """A rule's condition, and the part of the range in which readings were held to it."""
+class ReportLimit(Answer):
+    """A rule's condition, and the part of the range that it applies to. A change begins another entry."""
 
     rule_id: str
     rule_name: str
-    condition: dict[str, Any]
-    since: datetime
-    until: datetime
-    rule_created_at: datetime | None
-    """Set if that was after `since`."""
-    ended_by: str | None
+    condition: ConditionAnswer
+    since: Instant
+    until: Instant
+    rule_created_at: Annotated[Instant | None, about("Set if the rule is applied to readings from before it was made.")]
+    ended_by: Annotated[str | None, about(example="rule changed")]
 
 
-class Excursion(Part):
+class ReportExcursion(Answer):
+    """Whole, also where it crosses an end of the range."""
+
     rule_id: str
     rule_name: str
-    since: datetime
-    until: datetime | None
+    since: Instant
+    until: Annotated[Instant | None, about("Null if no reading has ended it.")]
     seconds: float
-    peak: Number | bool | str | None
-    ended_by: str | None
-    acknowledged_at: datetime | None
+    peak: JsonValue | None
+    ended_by: Annotated[str | None, about("Set if a change of the rule ended it.")]
+    acknowledged_at: Instant | None
     acknowledged_by: str | None
-    notes: list[Note]
+    notes: list[AlertNoteAnswer]
 
 
-class Gap(Part):
-    since: datetime
-    until: datetime
+class ReportGap(Answer):
+    since: Instant
+    until: Instant
     seconds: float
-    notes: list[Note]
+    notes: list[AlertNoteAnswer]
 
 
-class TimeInLimits(Part):
+class TimeInLimits(Answer):
     within_seconds: float
     outside_seconds: float
-    unknown_seconds: float
-    percent: float | None
+    unknown_seconds: Annotated[float, about("Gaps, and times without a limit.")]
+    percent: Annotated[float | None, about("Of the time that is not unknown.")]
 
 
-class Excluded(Part):
-    value: Number
+class ExcludedValue(Answer):
+    value: JsonNumber
     count: int
-    first: datetime
-    last: datetime
+    first: Instant
+    last: Instant
 
 
-class CalibrationEntry(Part):
-    start: datetime = msgspec.field(name="from")
-    gain: Number
-    offset: Number
+class ReportCalibration(Answer):
+    """From its time until the next entry's, a value counts as value * gain + offset."""
+
+    start: Instant = msgspec.field(name="from")
+    gain: JsonNumber
+    offset: JsonNumber
     note: str | None
 
 
-class MetricReport(Part):
+class MetricReport(Answer):
     unit: str | None
     decimals: int | None
-    count: int
+    count: Annotated[int, about("Of valid values.")]
     invalid: int
-    min: Number | None
-    mean: Number | None
-    max: Number | None
+    min: JsonNumber | None
+    mean: JsonNumber | None
+    max: JsonNumber | None
     mean_kinetic_temperature: float | None
     time_in_limits: TimeInLimits | None
-    days: list[Day]
-    limits: list[LimitPeriod]
-    excursions: list[Excursion]
-    earlier_alerts: list[Excursion]
-    """Alerts that were raised, and that the readings and settings of today no longer show."""
-    gap_after_seconds: float | None
-    gaps: list[Gap]
-    valid: dict[str, Any] | None
-    excluded: list[Excluded]
-    calibrations: list[CalibrationEntry]
+    days: list[ReportDay]
+    limits: list[ReportLimit]
+    excursions: list[ReportExcursion]
+    earlier_alerts: Annotated[list[ReportExcursion], about("Raised, but no longer shown by readings and settings.")]
+    gap_after_seconds: Annotated[float | None, about("A longer time without a valid value is a gap.")]
+    gaps: list[ReportGap]
+    valid: ValidRangeAnswer | None
+    excluded: Annotated[list[ExcludedValue], about("The 20 most frequent invalid values.")]
+    calibrations: list[ReportCalibration]
 
 
-class Deletion(Part):
-    at: datetime
-    kind: DeletionKind
-    start: datetime | None = msgspec.field(name="from")
-    to: datetime | None
+class ReportDeletion(Answer):
+    at: Instant
+    kind: Annotated[DeletionKind, about("`undone`: they came from an import that was taken back.")]
+    start: Instant | None = msgspec.field(name="from")
+    to: Instant | None
     where: list[str]
-    count: int | None
-    by: str | None
+    count: Annotated[int | None, about("Of the whole deletion. Null if unknown, or partly hidden from the token.")]
+    by: Annotated[str | None, about("For an admin, the token's name.")]
 
 
-class MutePeriod(Part):
+class MutePeriod(Answer):
     """Alerts were recorded and not told."""
 
-    since: datetime
-    until: datetime
+    since: Instant
+    until: Instant
     by: str | None
 
 
-class DeviceReport(Part):
-    device_id: str
+class DeviceReport(Answer):
+    device_id: DeviceIdText
     name: str | None
     group: str | None
-    range: Range
-    kept_from: datetime | None
-    """Set if part of the range has expired."""
-    readings: int
+    range: Annotated[RangeAnswer, about("In the device's zone, from what the token may see, and up to now.")]
+    kept_from: Annotated[Instant | None, about("Set if part of the range is older than readings are kept for.")]
+    readings: Annotated[int, about("0 for a device with no data.")]
     metrics: dict[str, MetricReport]
     mutes: list[MutePeriod]
-    deletions: list[Deletion]
+    deletions: list[ReportDeletion]
 
 
-class Report(Part):
+class Report(Answer):
     group: str | None
-    range: Range
-    generated_at: datetime
+    range: RangeAnswer
+    generated_at: Instant
     devices: list[DeviceReport]

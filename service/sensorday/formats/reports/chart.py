@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta, tzinfo
 from math import ceil, floor, log10
 
-from sensorday.domain.reports.report import MetricReport, Range
+from sensorday.domain.answers import RangeAnswer
+from sensorday.domain.reports.report import MetricReport
 from sensorday.formats.reports.words import exact
 
 WIDTH, HEIGHT = 720, 150
@@ -28,14 +29,14 @@ class Chart:
     dates: list[tuple[float, str]] = field(default_factory=list)
 
 
-def chart_of(metric: MetricReport, span: Range, zone: tzinfo) -> Chart | None:
+def chart_of(metric: MetricReport, span: RangeAnswer, zone: tzinfo) -> Chart | None:
     if metric.min is None or metric.max is None:
         return None
     limits = [
-        (float(exact(one.condition[side])), one)
+        (float(exact(getattr(one.condition, side))), one)
         for one in metric.limits
         for side in ("above", "below")
-        if side in one.condition
+        if getattr(one.condition, side) is not None
     ]
     shown = [float(metric.min), float(metric.max), *(level for level, _ in limits)]
     levels = _levels(min(shown), max(shown))

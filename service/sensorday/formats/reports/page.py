@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 
 from sensorday import __version__
 from sensorday.domain.amounts import amount
-from sensorday.domain.reports.report import MetricReport, Number, Range, Report
+from sensorday.domain.answers import JsonNumber, RangeAnswer
+from sensorday.domain.reports.report import MetricReport, Report
 from sensorday.domain.times import parse_zone
 from sensorday.formats.reports import chart, words
 
@@ -68,7 +69,7 @@ def _moment(moment: datetime, zone: tzinfo) -> str:
     return f"{local:%Y-%m-%d %H:%M}" + (f" ({local:%z})" if is_repeated else "")
 
 
-def _range_text(span: Range) -> str:
+def _range_text(span: RangeAnswer) -> str:
     zone = parse_zone(span.timezone)
     start, end = span.start.astimezone(zone), span.to.astimezone(zone)
     if start < end and start.time() == end.time() == time():
@@ -81,7 +82,7 @@ def _percent(percent: float | None) -> str:
     return "–" if percent is None else f"{floor(round(percent * 100, 9)) / 100:g} %"
 
 
-def _rounding(metric: MetricReport) -> Callable[[Number | None], str]:
+def _rounding(metric: MetricReport) -> Callable[[JsonNumber | None], str]:
     """To the metric's `decimals`, or else to those that its values have. Halves go away from zero, as on a chart.
 
     A value keeps as many more decimals as it needs to stay on its side of each limit.
@@ -92,16 +93,16 @@ def _rounding(metric: MetricReport) -> Callable[[Number | None], str]:
         used = max((-int(end.as_tuple().exponent) for end in ends), default=0)
         places = max(min(used, _SIGNIFICANT_DIGITS - 1 - max(map(abs, ends), default=Decimal(0)).adjusted()), 1)
     limits = [
-        (Decimal(words.exact(limit.condition[side])), breaks)
+        (Decimal(words.exact(getattr(limit.condition, side))), breaks)
         for limit in metric.limits
         for side, breaks in (("above", gt), ("below", lt))
-        if side in limit.condition
+        if getattr(limit.condition, side) is not None
     ]
 
     def broken(value: Decimal) -> list[bool]:
         return [breaks(value, limit) for limit, breaks in limits]
 
-    def rounded(value: Number | None) -> str:
+    def rounded(value: JsonNumber | None) -> str:
         if value is None:
             return "–"
         exact = Decimal(str(value))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any
 
 import msgspec
 
+from sensorday.domain.alerts.answers import AlertNoteAnswer, ConditionAnswer
 from sensorday.domain.amounts import amount
-from sensorday.domain.reports.report import Deletion, Note
+from sensorday.domain.reports.report import ReportDeletion
+from sensorday.domain.settings_answers import ValidRangeAnswer
 
 _DELETED = {"deleted": "deleted", "expired": "deleted for their age", "undone": "of an import, which was undone"}
 
@@ -32,31 +33,33 @@ def length(seconds: float) -> str:
     return " ".join(f"{number} {unit}" for number, unit in parts if number)
 
 
-def condition_text(condition: dict[str, Any], unit: str | None) -> str:
-    if "equals" in condition:
-        parts = [f"not {exact(condition['equals'])}"]
+def condition_text(condition: ConditionAnswer, unit: str | None) -> str:
+    if condition.equals is not None:
+        parts = [f"not {exact(condition.equals)}"]
     else:
-        sides = (("at least", "below"), ("at most", "above"))
-        parts = [" and ".join(f"{word} {exact(condition[key], unit)}" for word, key in sides if key in condition)]
-    if hours := condition.get("hours"):
-        parts.append(f"from {hours['from']} to {hours['to']}")
-    if condition["for"] != "0s":
-        parts.append(f"an excursion after {condition['for']}")
-    if condition.get("hysteresis"):
-        parts.append(f"it ends {exact(condition['hysteresis'], unit)} inside the limit")
+        parts = [" and ".join(_bounds(condition.below, condition.above, unit))]
+    if hours := condition.hours:
+        parts.append(f"from {hours.start} to {hours.to}")
+    if condition.length != "0s":
+        parts.append(f"an excursion after {condition.length}")
+    if condition.hysteresis:
+        parts.append(f"it ends {exact(condition.hysteresis, unit)} inside the limit")
     return "; ".join(parts)
 
 
-def valid_text(valid: dict[str, Any]) -> str:
-    parts = [f"{word} {exact(valid[key])}" for word, key in (("at least", "min"), ("at most", "max")) if key in valid]
-    return ", ".join(parts + [f"not {exact(value)}" for value in valid.get("except", ())]) or "any"
+def valid_text(valid: ValidRangeAnswer) -> str:
+    return ", ".join(_bounds(valid.min, valid.max) + [f"not {exact(value)}" for value in valid.excepted]) or "any"
 
 
-def deletion_text(deletion: Deletion) -> str:
+def _bounds(low: object, high: object, unit: str | None = None) -> list[str]:
+    return [f"{word} {exact(end, unit)}" for word, end in (("at least", low), ("at most", high)) if end is not None]
+
+
+def deletion_text(deletion: ReportDeletion) -> str:
     what = "Readings" if deletion.count is None else amount(deletion.count, "reading")
     where = f" with {' and '.join(deletion.where)}" if deletion.where else ""
     return f"{what}{where} {_DELETED[deletion.kind]}" + (f" by {deletion.by}" if deletion.by else "")
 
 
-def note_texts(notes: Iterable[Note]) -> list[str]:
+def note_texts(notes: Iterable[AlertNoteAnswer]) -> list[str]:
     return [f"{note.text} ({note.by})" if note.by else note.text for note in notes]

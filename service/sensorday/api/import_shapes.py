@@ -2,17 +2,19 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StrictBool, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 
-from sensorday.api.models import DeviceId, Instant, Label, MetricOrigin, NextCursor, Shape, Unit
+from sensorday.api.fleet_shapes import MetricOrigin
+from sensorday.api.models import DeviceId, Label, MetricName, Shape, Unit
+from sensorday.domain.answers import Answer, Instant, NextCursor, about
 from sensorday.domain.imports import ImportState
-from sensorday.domain.names import check_metric_name
+from sensorday.domain.limits import MAX_BODY_BYTES
 from sensorday.importer.options import DateOrder, DecimalMark, FileFormat, Precision, RepeatedHour
-
-MetricName = Annotated[str, AfterValidator(check_metric_name)]
 
 
 class ImportRequest(Shape):
+    max_bytes = MAX_BODY_BYTES
+
     file: Label = Field(description="The file's name, for the list of imports.", examples=["fridge.csv"])
     devices: dict[DeviceId, dict[MetricName, Unit]] = Field(
         description="Each device of the file, with the units that the file gives its metrics.",
@@ -27,23 +29,23 @@ class ImportEnd(Shape):
     added: StrictInt = Field(ge=0, lt=2**53, description="How many readings the import added.")
 
 
-class Import(Shape):
+class ImportAnswer(Answer):
     id: str
     file: str
-    startedAt: Instant = Field(description="Also the `receivedAt` of the readings that it added.")
-    state: ImportState = Field(description="`unfinished` is still running, or was interrupted.")
+    started_at: Annotated[Instant, about("Also the `receivedAt` of the readings that it added.")]
+    state: Annotated[ImportState, about("`unfinished` is still running, or was interrupted.")]
     added: int | None
-    devices: list[str] = Field(description="The first eight.")
-    deviceCount: int
+    devices: Annotated[list[str], about("The first eight.")]
+    device_count: int
 
 
-class NewImport(Import):
-    notes: list[str] = Field(description="What was done to the devices' settings.")
+class NewImport(ImportAnswer):
+    notes: Annotated[list[str], about("What was done to the devices' settings.")]
 
 
-class ImportList(Shape):
-    imports: list[Import]
-    nextCursor: NextCursor
+class ImportList(Answer):
+    imports: list[ImportAnswer]
+    next_cursor: NextCursor
 
 
 class FileParameters(Shape):
@@ -76,28 +78,28 @@ class FileParameters(Shape):
     format: FileFormat | None = None
 
 
-class ImportChoice(Shape):
+class ImportChoice(Answer):
     label: str
-    options: list[list[str]] = Field(description="Pairs of a parameter and a value. An empty value takes it away.")
+    options: Annotated[list[tuple[str, str]], about("Pairs of a parameter and a value. An empty value takes it away.")]
 
 
-class ImportQuestion(Shape):
-    message: str = Field(description="It names a parameter only in brackets, as `(--sheet)`.")
+class ImportQuestion(Answer):
+    message: Annotated[str, about("It names a parameter only in brackets, as `(--sheet)`.")]
     choices: list[ImportChoice]
 
 
-class ImportMetric(Shape):
-    name: str = Field(description="As it would be stored.")
+class ImportMetric(Answer):
+    name: Annotated[str, about("As it would be stored.")]
     unit: str | None
-    summary: str = Field(examples=["2 numbers from 4.5 to 5.5"])
+    summary: Annotated[str, about(example="2 numbers from 4.5 to 5.5")]
 
 
-class ImportPreview(Shape):
-    facts: list[list[str]] = Field(description="How the file is read, as pairs of a label and a sentence.")
+class ImportPreview(Answer):
+    facts: Annotated[list[tuple[str, str]], about("How the file is read, as pairs of a label and a sentence.")]
     metrics: list[ImportMetric]
-    spareColumns: list[str] = Field(description="Those that are stored only if they are renamed, such as row counters.")
-    notes: list[str] = Field(description="What deserves a second look, and the lines that are skipped or refused.")
-    questions: list[ImportQuestion] = Field(description="The file cannot be imported while there is one.")
+    spare_columns: Annotated[list[str], about("Those that are stored only if they are renamed, such as row counters.")]
+    notes: Annotated[list[str], about("What deserves a second look, and the lines that are skipped or refused.")]
+    questions: Annotated[list[ImportQuestion], about("The file cannot be imported while there is one.")]
     readings: int
-    lastTime: Instant | None = Field(description="That of the newest reading.")
+    last_time: Annotated[Instant | None, about("That of the newest reading.")]
     refused: int
