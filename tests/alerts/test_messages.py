@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from sensorday.domain.alerts.rules import Escalation
+from sensorday.domain.devices import DevicePatch
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from tests.alerts.simulation import ADMIN
 from tests.alerts.test_values import FIRING, RESOLVED, WARM, firing
@@ -147,3 +149,14 @@ async def test_after_the_clock_is_put_back_reminders_go_on_and_a_mute_does_not_l
     service.clock.now_us -= 2 * HOUR
     await service.run(10)
     assert service.events()[3:] == [[("f", "repeat")]]
+
+
+async def test_the_former_customer_learns_nothing_of_the_next_from_the_closing_message(simulate):
+    service = await simulate()
+    await service.app.configuration.patch_device(ADMIN, "f", DevicePatch({"group": "acme"}))
+    rule = await firing(service, device_id="f")
+    await service.app.alerting.rules.save(ADMIN, structs.replace(rule, deleted=True))
+    await service.app.configuration.patch_device(ADMIN, "f", DevicePatch({"group": "beta", "name": "Vaccines"}))
+    await service.run(15)
+    assert service.events() == [FIRING, [("f", "closed")]]
+    assert not any(word in str(service.sent[1]) for word in ("beta", "Vaccines"))
