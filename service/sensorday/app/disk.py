@@ -22,7 +22,8 @@ FULL = f"the disk is full; {_REMEDY}"
 PICTURES_REFUSED = f"the disk is full for pictures, and its last room is kept for values, which are stored; {_REMEDY}"
 
 _KEY = (STORE, "disk")
-_SAMPLE_EVERY = HOUR
+# Only the oldest sample counts towards the rate, so more of them would only wear the disk.
+_SAMPLE_EVERY = 12 * HOUR
 _HISTORY = 7 * DAY
 _TIDY_SECONDS = 10
 _COMPACTING_SECONDS = 30

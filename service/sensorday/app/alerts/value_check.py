@@ -133,11 +133,12 @@ class ValueCheck:
 
     async def _overdue_us(self, values: _Values, last_value_us: int, now_us: int) -> int:
         """When the next value is overdue or, while an outage excuses it, when to look again."""
-        device, arrivals = values.view.device, await values.arrivals(last_value_us)
-        wait_us = arrivals.overdue_after_us(device.settings.reports_every_us)
-        activity, complete_us = self._last_seen.of(device.device_id), self._last_seen.complete_us()
-        arrival_us = min(arrivals.arrival_us, activity.arrival_us or now_us)
-        if self._last_seen.is_up_to_date() and self._last_seen.is_silent(activity, arrival_us, complete_us, wait_us):
+        last_seen, device, arrivals = self._last_seen, values.view.device, await values.arrivals(last_value_us)
+        wait_us, activity = arrivals.overdue_after_us(device.settings.reports_every_us), last_seen.of(device.device_id)
+        # Only the map has followed a clock that was set back.
+        is_from_before = arrivals.arrival_us > last_seen.now_us() + last_seen.skew_us
+        arrival_us = activity.arrival_us if is_from_before else arrivals.arrival_us
+        if last_seen.is_up_to_date() and last_seen.is_silent(activity, arrival_us, last_seen.complete_us(), wait_us):
             return now_us
         late_us = now_us - arrival_us - wait_us
         return now_us + (-late_us if late_us < 0 else min(late_us + SECOND, wait_us // 4))

@@ -129,7 +129,7 @@ def _follow(alert: Alert, rule: Rule, excursion: Excursion, found: RuleFindings,
         fired_us=fired_us,
         until_us=until_us,
         peak=peak,
-        last_value_us=excursion.last_value_us,
+        last_value_us=excursion.last_value_us and (alert.last_value_us or excursion.last_value_us),
         late=alert.late or was_over,
         notified=Notified(finished=True) if is_stale else alert.notified,
     )
