@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import lru_cache
 from time import monotonic
 from typing import Literal, NamedTuple
 
@@ -100,10 +101,14 @@ def natural_order(name: str) -> str:
     return re.sub("0*([0-9]+)", lambda number: f"{len(number[1]):03}{number[1]}", _plain(name))
 
 
+# Any change reads the whole list anew, and few ids and names differ from the time before.
+@lru_cache(maxsize=20_000)
+def _search_keys(device_id: str, name: str | None) -> tuple[str, str, str]:
+    return _plain(f"{device_id} {name or ''}"), natural_order(device_id), natural_order(name or device_id)
+
+
 def _entry(device: Device) -> _Entry:
-    device_id, name = device.device_id, device.name
-    id_order = natural_order(device_id)
-    return _Entry(device, _plain(f"{device_id} {name or ''}"), id_order, natural_order(name) if name else id_order)
+    return _Entry(device, *_search_keys(device.device_id, device.name))
 
 
 def health_of(statuses: StatusView, scope: Scope, device: Device) -> Health:

@@ -2,8 +2,8 @@
 
 import { addressWith, change } from "../core/address.js";
 import { button, field, fill, h, refill, select } from "../core/dom.js";
+import { naturalOrder } from "../core/groups.js";
 import { emptyState, errorNote, keepFresh, loadingPart } from "../core/loading.js";
-import { byName } from "../core/metrics.js";
 import { counted } from "../core/numbers.js";
 import { zoneOf } from "../core/status.js";
 import { MINUTE } from "../core/zones.js";
@@ -85,7 +85,7 @@ function commonestFirst(names) {
 function compareHeading({ group, ids }, devices, names, name, chooseDevices) {
   const whom = group && !ids.length ? group : devices.length ? counted(devices.length, "device") : "devices";
   const metric = select(
-    [...new Set([name, ...names])].sort(byName).map((each) => [each, each]),
+    [...new Set([name, ...names])].sort(naturalOrder).map((each) => [each, each]),
     name,
     { "data-key": "metric", onchange: ({ target }) => change({ compare: target.value }) },
   );

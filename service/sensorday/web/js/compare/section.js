@@ -8,8 +8,9 @@ import { getTracks } from "../charts/tracks.js";
 import { addressWith, change } from "../core/address.js";
 import { mapFew, nullIfUnreachable } from "../core/api.js";
 import { fill, h, refill, select } from "../core/dom.js";
+import { naturalOrder } from "../core/groups.js";
 import { loadingPart } from "../core/loading.js";
-import { byName, entry } from "../core/metrics.js";
+import { entry } from "../core/metrics.js";
 import { isLess } from "../core/numbers.js";
 import { zoneOf } from "../core/status.js";
 import { hasCorrections } from "../device/corrections.js";
@@ -108,7 +109,7 @@ function nameOf({ name, deviceId }) {
 
 /** By a figure of the whole view, so that the legend holds still under a moving cursor. Empty lines come last. */
 function sortedLines(lines, order) {
-  const named = lines.toSorted((a, b) => byName(a.name, b.name));
+  const named = lines.toSorted((a, b) => naturalOrder(a.name, b.name));
   if (order === "name") return named;
   return named.sort((first, second) => {
     const [a, b] = [first, second].map(({ track }) => summaryOf(track)?.[order] ?? null);

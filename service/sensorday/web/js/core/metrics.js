@@ -1,6 +1,7 @@
 // A device's metrics: their order, and how one's name and value look.
 
 import { h } from "./dom.js";
+import { naturalOrder } from "./groups.js";
 import { isNumber, valueText } from "./numbers.js";
 
 /** The entry of a metric, which may well be called "constructor". */
@@ -8,12 +9,10 @@ export function entry(byMetric, name) {
   return byMetric && Object.hasOwn(byMetric, name) ? byMetric[name] : undefined;
 }
 
-export const byName = new Intl.Collator("en", { numeric: true }).compare;
-
 /** Metrics with a unit first, since somebody cared to set it; then numbers, switches and text. */
 export function metricNames(metrics) {
   const rank = ({ unit, types }) => (unit ? 0 : types.includes("number") ? 1 : types.includes("boolean") ? 2 : 3);
-  return Object.keys(metrics).sort((a, b) => rank(metrics[a]) - rank(metrics[b]) || byName(a, b));
+  return Object.keys(metrics).sort((a, b) => rank(metrics[a]) - rank(metrics[b]) || naturalOrder(a, b));
 }
 
 /** `[name, {value, timestamp}]` pairs in the order of `metricNames`. */
