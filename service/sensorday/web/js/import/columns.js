@@ -39,8 +39,12 @@ export function columnsForm(ownMetrics, onChange) {
       if (found.has(row) && earlierNames.has(title)) {
         row.storeAs(earlierNames.get(title));
         hasRecalled = true;
-      } else if (found.has(row) || row.options().length) row.show(found.get(row));
-      else rows.delete(title) && row.element.remove();
+      } else if (found.has(row) || row.options().length) {
+        row.show(found.get(row));
+      } else {
+        rows.delete(title);
+        row.element.remove();
+      }
       earlierNames.delete(title);
     }
     element.hidden = !rows.size;

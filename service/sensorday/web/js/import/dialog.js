@@ -79,7 +79,8 @@ export function openImport(currentDevice, onChange) {
     const query = { name: file.name };
     for (const [name, value] of [...options.options(), ...columns.options()]) (query[name] ??= []).push(value);
     const upload = { query, body: file.content, timeout: TIMEOUT_MS };
-    if ([result, questions].some((part) => part.contains(document.activeElement))) result.focus({ preventScroll: true });
+    const losesFocus = [result, questions].some((part) => part.contains(document.activeElement));
+    if (losesFocus) result.focus({ preventScroll: true });
     questions.disabled = true;
     fill(result, loadingState());
     try {
@@ -163,7 +164,8 @@ export function openImport(currentDevice, onChange) {
     } catch (error) {
       const state =
         last && ` It stopped after ${readingsText(last.stored)} or more, and none is stored twice if you try again.`;
-      fill(result, errorNote({ message: sentence(plain(error.message)) + (state ?? "") }, button("Try again", preview)));
+      const message = sentence(plain(error.message)) + (state ?? "");
+      fill(result, errorNote({ message }, button("Try again", preview)));
     }
     inputs.disabled = false;
     history.reload();
