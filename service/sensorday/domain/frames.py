@@ -123,7 +123,8 @@ class Frame:
             first, last = (low, high) if len(column.rows) == len(self) else column.rows.searchsorted([low, high])
             if first < last:
                 columns[key] = Column(column.rows[first:last] - low, column.units[first:last], column.scale)
-        return Frame(self.times[low:high], self.received[low:high], columns)
+        times = self.times[low:high]
+        return Frame(times, times if self.received is self.times else self.received[low:high], columns)
 
     def between(self, start_us: int, end_us: int) -> "Frame":
         """The rows of a span, which must be in order of time."""
@@ -224,12 +225,10 @@ def join_frames(frames: Sequence[Frame]) -> Frame:
         is_dense = len(units) == len(every_row)
         rows = every_row if is_dense else np.concatenate([column.rows + offset for offset, column in pieces])
         columns[key] = Column(rows, units, scale)
-    nothing = [np.empty(0, np.int64)]
-    return Frame(
-        np.concatenate([frame.times for frame in frames] or nothing),
-        np.concatenate([frame.received for frame in frames] or nothing),
-        columns,
-    )
+    times = np.concatenate([frame.times for frame in frames] or [np.empty(0, np.int64)])
+    if all(frame.received is frame.times for frame in frames):  # The arrivals were left unread.
+        return Frame(times, times, columns)
+    return Frame(times, np.concatenate([frame.received for frame in frames]), columns)
 
 
 def smallest_scales(column: Column) -> tuple[Integers, Integers]:

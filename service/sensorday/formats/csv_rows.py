@@ -10,6 +10,7 @@ import numpy as np
 
 from sensorday.domain.devices import BOOLEAN, IMAGE_METRIC
 from sensorday.domain.frames import DATA_ID, IMAGE, NUMBER, SOURCE, Column, Frame, Integers, metric_of, smallest_scales
+from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.time_texts import format_times
 from sensorday.formats.csv_cells import guard, write_cell
@@ -18,6 +19,9 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]').search
 _BOOLEANS = np.array([b"false", b"true"], object)
 # Most cells of a device with many metrics may be empty, and each still takes its place in memory.
 _CELLS_AT_ONCE = 200_000
+
+# Sensors repeat a few thousand values.
+_number_cell = Memo[Scaled, bytes](lambda number: str(number).encode(), size=16_384).__getitem__
 
 _Cells = tuple[Integers, Integers]
 """Rows, and the bytes of a cell for each."""
@@ -88,7 +92,7 @@ def _cells(key: str, column: Column) -> Integers:
         return _BOOLEANS[column.units] if key.startswith(BOOLEAN) else _texts(column, write_cell)
     distinct, places = np.unique(column.units, return_inverse=True)
     units, scales = smallest_scales(Column(distinct, distinct, column.scale))
-    return np.array([str(number).encode() for number in map(Scaled, units.tolist(), scales.tolist())], object)[places]
+    return np.array(list(map(_number_cell, map(Scaled, units.tolist(), scales.tolist()))), object)[places]
 
 
 def _texts(column: Column, write: Callable[[str], str]) -> Integers:

@@ -208,9 +208,11 @@ class ReadingStore(ABC):
                 else:
                     sent = part.frame()
                     frame = transform(sent) if transform else sent
-                    rows = _most_recent(frame, undecided)
-                    candidates = to_readings(device_id, frame.take(rows), data_ids(sent.take(rows)))
                     invalid.update({name: len(column.rows) for name, column in frame.invalid().numbers().items()})
+                    if len(frame) > 1:
+                        rows = _most_recent(frame, undecided)
+                        sent, frame = sent.take(rows), frame.take(rows)
+                    candidates = to_readings(device_id, frame, data_ids(sent))
                 for reading in candidates:
                     for name in undecided & {ANY_METRIC, *reading.values, *([IMAGE_METRIC] if reading.image else [])}:
                         if name not in found or recency(found[name]) < recency(reading):

@@ -23,7 +23,7 @@ DEVICES_AT_ONCE = 8
 # For more devices, reading the list of all is cheaper.
 _DEVICES_BY_KEY = 200
 # Small frames are joined up to this size over all devices being read, since each step of a scan has a fixed cost.
-_CELLS_AT_ONCE = 200_000
+_CELLS_AT_ONCE = 500_000
 _LIGHT_CELLS = 10_000
 _LIGHT_COLUMNS = 8
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sensorday.domain.devices import BOOLEAN, TEXT
 from sensorday.domain.frames import DIGEST, NUMBER, Column, Frame, integers, is_text, join_columns, smallest_scales
-from sensorday.domain.numbers import Scaled
+from sensorday.domain.numbers import Scaled, smallest
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.storage.columns.ids import DIGEST_CHARS
@@ -64,9 +64,11 @@ def _values(readings: Frame) -> list[dict[str, Value]]:
     values: list[dict[str, Value]] = [{} for _ in range(len(readings))]
     for key, column in readings.columns.items():
         kind, _, name = key.partition(":")
-        if kind == NUMBER:
-            units, scales = smallest_scales(column)
-            typed: list[Any] = list(map(Scaled, units.tolist(), scales.tolist()))
+        typed: list[Any]
+        if kind == NUMBER and len(column.rows) < _MANY_ROWS:
+            typed = [smallest(units, column.scale) for units in column.units.tolist()]
+        elif kind == NUMBER:
+            typed = list(map(Scaled, *(part.tolist() for part in smallest_scales(column))))
         elif kind in (BOOLEAN, TEXT):
             typed = (column.units.astype(bool) if kind == BOOLEAN else column.units).tolist()
         else:
