@@ -38,6 +38,7 @@ STEPS = (
     alerting.alerts,
     alerting.alerts_ingest,
     fleet.fleet,
+    fleet.last_values,
     importing.importing,
     reporting.reports,
     idle,

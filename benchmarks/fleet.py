@@ -1,8 +1,9 @@
-"""Finding and moving devices in a fleet of 5,000, on the embedded store."""
+"""Finding, moving and querying devices in a fleet of 5,000, on the embedded store."""
 
 import json
 import time
 from collections import defaultdict
+from urllib.parse import quote
 
 from benchmarks import data
 from benchmarks.plan import Plan
@@ -39,3 +40,32 @@ def fleet(plan: Plan) -> None:
             for name, path in _SEARCHES.items():
                 timed(name, path)
     table("A fleet of 5,000 in 50 groups", "ms", samples, [])
+
+
+def last_values(plan: Plan) -> None:
+    """What a Grafana panel of the whole fleet asks again and again."""
+    path = "/query?q=" + quote("SELECT last(temperature) FROM /./ WHERE time > now() - 6h GROUP BY device")
+    samples, walks = defaultdict(list), [data.walk(place) for place in range(FLEET)]
+    newest: dict[str, float] = {}
+    with Sensorday().running() as system:
+
+        def post(places: range) -> None:
+            readings = [(f"dev-{place}", int(time.time() * 1000), next(walks[place])) for place in places]
+            system.load(readings)
+            newest.update({device: float(values[0]) for device, _, values in readings})
+
+        def ask(name: str) -> None:
+            before = system.cpu_seconds()
+            [result] = json.loads(system.request(path))["results"]
+            samples[name].append(system.cpu_seconds() - before)
+            if {one["tags"]["device"]: one["values"][0][1] for one in result["series"]} != newest:
+                raise SystemExit("last() gave other values than were written last")
+
+        for _ in range(5):
+            post(range(FLEET))
+        ask("the first time")
+        for turn in range(plan.rounds):
+            ask("repeated")
+            post(range(turn % 6, FLEET, 6))
+            ask("after a sixth of the devices have sent")
+    table("The last value of each of 5,000 devices, on /query", "CPU s", samples, [])

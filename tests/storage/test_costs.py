@@ -13,7 +13,8 @@ from sensorday.domain.numbers import parse_number
 from sensorday.domain.readings import Draft
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.layout import DEVICES
+from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
+from sensorday.storage.layout import DEVICES, days_pk
 from tests.storage.replicas import MARCH_1, days_from, draft, picture
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]
@@ -95,6 +96,24 @@ async def test_refreshing_todays_chart_and_latest_values_costs_at_most_12_read_u
     assert costs[0] > 30
     assert max(costs[1:]) <= 12
     assert stats.write_units - written <= 115
+
+
+@on_embedded
+@pytest.mark.parametrize("every_seconds", [1, 10, 60])
+async def test_the_estimate_counts_the_claims_of_a_device_that_sends_often(ports, clock, new_replica, every_seconds):
+    replica, day_writes, count = new_replica(), [], 480
+
+    async def count_day_writes(name, *arguments):
+        day_writes.append(name == "update" and arguments[0] == days_pk("d"))
+
+    replica.wire.before = count_day_writes
+    for reading in random_walks(clock() + SECOND, count, every_seconds * SECOND):
+        clock.now_us = reading.time
+        await replica.write(reading)
+        await replica.app.finish_background_work()
+    usage = daily_usage(Workload(1, every_seconds, reading))
+    assert sum(day_writes) - 1 == pytest.approx(count * (usage.day_writes - 1) / usage.reading_writes, abs=2)
+    assert sum(day_writes) <= count * 0.035
 
 
 @on_embedded

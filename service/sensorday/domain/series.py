@@ -19,7 +19,7 @@ DEFAULT_STATS = ("min", "mean", "max")
 Points = list[int | float | Decimal | None]
 
 
-class Series(Protocol):
+class SeriesBuilder(Protocol):
     """Takes frames in time order, then gives its columns one at a time."""
 
     def add(self, frame: Frame) -> None: ...

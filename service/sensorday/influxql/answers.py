@@ -12,7 +12,7 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.times import format_time
 from sensorday.influxql.parser import UNITS_NS
 from sensorday.influxql.points import Array, as_objects
-from sensorday.influxql.tables import Table
+from sensorday.influxql.tables import AnswerTable
 
 # Rows become text a few at a time, which bounds both the Python objects and how long other threads wait.
 _CELLS_AT_ONCE = 20_000
@@ -22,7 +22,7 @@ _CELLS_AT_ONCE = 20_000
 class Result:
     """What one statement gave."""
 
-    tables: list[Table] = field(default_factory=list)
+    tables: list[AnswerTable] = field(default_factory=list)
     zone: tzinfo | None = None
     error: str | None = None
 
@@ -66,18 +66,18 @@ def _result(number: int, result: Result, series: list[dict[str, Any]]) -> dict[s
     return {key: value for key, value in shaped.items() if value is not None}
 
 
-def _series(table: Table, rows: slice, result: Result, unit_ns: int | None) -> dict[str, Any]:
+def _series(table: AnswerTable, rows: slice, result: Result, unit_ns: int | None) -> dict[str, Any]:
     pieces = [msgspec.json.encode(piece)[1:-1] for piece in _rows(table, rows, result.zone, unit_ns)]
     values = msgspec.Raw(b"[" + b",".join(pieces) + b"]")
     shaped = {"name": table.name, "tags": table.tags, "columns": table.column_names}
     return {key: value for key, value in shaped.items() if value} | {"values": values}
 
 
-def _length(table: Table) -> int:
+def _length(table: AnswerTable) -> int:
     return len(table.columns[0])
 
 
-def _rows(table: Table, rows: slice, zone: tzinfo | None, unit_ns: int | None) -> Iterator[list[tuple[Any, ...]]]:
+def _rows(table: AnswerTable, rows: slice, zone: tzinfo | None, unit_ns: int | None) -> Iterator[list[tuple[Any, ...]]]:
     first, end, _ = rows.indices(_length(table))
     step = _CELLS_AT_ONCE // len(table.column_names) + 1
     for start in range(first, end, step):

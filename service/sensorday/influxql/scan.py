@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from sensorday.domain.errors import Invalid, shown
-from sensorday.influxql.accumulators import RANK, Accumulator
-from sensorday.influxql.aggregates import AGGREGATES, NEVER_FILLED
+from sensorday.influxql.aggregates import AGGREGATES, NEVER_FILLED, RANK, Accumulator
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.columns import leaves
 from sensorday.influxql.conditions import EARLIEST_NS, for_series
@@ -25,7 +24,7 @@ PLAIN = "plain"
 
 
 @dataclass(slots=True)
-class Group:
+class SeriesGroup:
     """The series of one measurement that agree in the tags of GROUP BY. It becomes one series of the answer."""
 
     measurement: str
@@ -35,11 +34,11 @@ class Group:
 
 
 @dataclass(slots=True)
-class Source:
+class ScannedSeries:
     """A series that is read."""
 
     series: Series
-    group: Group
+    group: SeriesGroup
     rank: float
     fields: dict[str, StoredField]
     """Those that the statement uses."""
@@ -52,8 +51,8 @@ class Source:
 class Scan:
     def __init__(self, plan: Plan, series: Sequence[Series], budget: Budget) -> None:
         self.plan = plan
-        self.groups: list[Group] = []
-        self.sources: list[Source] = []
+        self.groups: list[SeriesGroup] = []
+        self.sources: list[ScannedSeries] = []
         self._budget = budget
         select = plan.select
         parts = [*(one.expression for one in plan.fields), *([plan.condition] if plan.condition else [])]
@@ -88,7 +87,7 @@ class Scan:
             if (condition := for_series(plan.condition, one, names)) is not False:
                 matching.setdefault(tuple(map(one.tag, plan.group_keys)), []).append((one, condition))
         for values in sorted(matching)[kept_by(plan.select.soffset, plan.select.slimit)]:
-            group = Group(measurement, dict(zip(plan.group_keys, values, strict=True)))
+            group = SeriesGroup(measurement, dict(zip(plan.group_keys, values, strict=True)))
             self.groups.append(group)
             databases: dict[object, str | None] = {}
             for one, condition in sorted(matching[values], key=lambda pair: pair[0].sort_key()):
@@ -99,7 +98,7 @@ class Scan:
                     raise Invalid(f"{shown(measurement)} has the same series in the databases {both}; choose one")
                 rest = None if isinstance(condition, bool) else condition
                 group.series_count += 1
-                self.sources.append(Source(one, group, float(len(self.sources)), self._fields(one), rest, names))
+                self.sources.append(ScannedSeries(one, group, float(len(self.sources)), self._fields(one), rest, names))
 
     def _fields(self, series: Series) -> dict[str, StoredField]:
         fields = {ref.name: series.fields[ref.name] for ref in self._refs if series.has_field(ref)}
@@ -125,12 +124,12 @@ class Scan:
         """Those that the request has in memory, and those that this statement is sure to answer."""
         return self._budget.values + self._certain_rows * len(self.plan.column_names)
 
-    def is_satisfied(self, source: Source) -> bool:
+    def is_satisfied(self, source: ScannedSeries) -> bool:
         """Whether more points of the series cannot change the answer."""
         keys = self._drivers & source.fields.keys() if self.plan.calls else {PLAIN}
         return bool(self.enough) and all(source.passed[key] >= self.enough for key in keys)
 
-    def add(self, source: Source, points: Points) -> None:
+    def add(self, source: ScannedSeries, points: Points) -> None:
         """`points` has a column for each field with any value."""
         self._budget.check_time()
         if source.condition is not None and len(points):
@@ -146,7 +145,7 @@ class Scan:
                 self._expect_rows(0 if self.enough or self.plan.select.offset else len(points))
                 self._accumulator(source.group, PLAIN, "all").add(self._with_refs(source, points, {}))
 
-    def _add_input(self, source: Source, points: Points, one: Input) -> None:
+    def _add_input(self, source: ScannedSeries, points: Points, one: Input) -> None:
         plan = self.plan
         if not plan.refs:
             points = Points(points.times, {one.field: points.columns[one.field]})
@@ -166,7 +165,7 @@ class Scan:
         self._certain_rows += count
         self._budget.check_room(self._certain_rows * len(self.plan.column_names))
 
-    def _with_refs(self, source: Source, points: Points, columns: dict[Hashable, Array]) -> Points:
+    def _with_refs(self, source: ScannedSeries, points: Points, columns: dict[Hashable, Array]) -> Points:
         self._budget.hold(cells := len(points) * len(self.plan.refs))
         columns |= {ref: self._column(source, points, ref) for ref in self.plan.refs}
         self._budget.hold(-cells)
@@ -174,7 +173,7 @@ class Scan:
             columns[RANK] = np.broadcast_to(source.rank, len(points))
         return Points(points.times, columns)
 
-    def _accumulator(self, group: Group, key: Hashable, kind: str) -> Accumulator:
+    def _accumulator(self, group: SeriesGroup, key: Hashable, kind: str) -> Accumulator:
         if not group.accumulators:
             self._expect_rows(self._rows_a_group)
         if key not in group.accumulators:
@@ -184,7 +183,7 @@ class Scan:
             group.accumulators[key] = Accumulator(kind, plan.windows, self._budget, selects=selects, keep=keep)
         return group.accumulators[key]
 
-    def _column(self, source: Source, points: Points, ref: Expression) -> Array:
+    def _column(self, source: ScannedSeries, points: Points, ref: Expression) -> Array:
         assert isinstance(ref, Ref)
         self._budget.check_time()
         if not source.series.has_field(ref):

@@ -6,11 +6,10 @@ import numpy as np
 
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.conditions import for_series
-from sensorday.influxql.databases import ALL_DATABASES, DEFAULT_POLICY, split_bucket
 from sensorday.influxql.patterns import Pattern
-from sensorday.influxql.series import Series, by_measurement, field_types
+from sensorday.influxql.series import ALL_DATABASES, DEFAULT_POLICY, Series, by_measurement, field_types, split_bucket
 from sensorday.influxql.syntax import Expression, KeyChoice, Operation, Ref, Show, kept_by, walk
-from sensorday.influxql.tables import Table
+from sensorday.influxql.tables import AnswerTable
 
 _POLICY_COLUMNS = ["name", "duration", "shardGroupDuration", "replicaN", "default"]
 _MEASUREMENT_ESCAPES, _TAG_ESCAPES = ({ord(mark): "\\" + mark for mark in marks} for marks in (", ", ", ="))
@@ -36,14 +35,14 @@ def _passes(condition: Expression, series: Series, fields: Collection[str]) -> b
     return tests_field or for_series(condition, series, ()) is True
 
 
-def show(statement: Show, series: Sequence[Series], budget: Budget) -> Iterator[Table]:
+def show(statement: Show, series: Sequence[Series], budget: Budget) -> Iterator[AnswerTable]:
     """`series` are those that the statement's FROM and WHERE have chosen."""
     for name, column_names, rows in _listings(statement, series):
         # Grafana offers the first policy, so that is the default one.
         ordered = sorted(set(rows), key=lambda row: (row[-1] is not True, row))
         if kept := ordered[kept_by(statement.offset, statement.limit)]:
             budget.answer(len(kept) * len(column_names))
-            yield Table(name, {}, column_names, [np.array(column, object) for column in zip(*kept, strict=True)])
+            yield AnswerTable(name, {}, column_names, [np.array(column, object) for column in zip(*kept, strict=True)])
 
 
 def _listings(

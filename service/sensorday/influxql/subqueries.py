@@ -14,7 +14,7 @@ from sensorday.influxql.points import Array, Points, as_objects, is_present
 from sensorday.influxql.scan import Scan
 from sensorday.influxql.series import FieldType, Series, StoredField
 from sensorday.influxql.syntax import Call, Field, Ref, Select, Wildcard
-from sensorday.influxql.tables import Table
+from sensorday.influxql.tables import AnswerTable
 from sensorday.influxql.transforms import TRANSFORMS
 
 
@@ -56,7 +56,7 @@ def _with_any_field(field: Field) -> Field:
     )
 
 
-def scan_tables(outer: Select, inner: Iterable[Table], now_ns: int, within: Bounds, budget: Budget) -> Scan:
+def scan_tables(outer: Select, inner: Iterable[AnswerTable], now_ns: int, within: Bounds, budget: Budget) -> Scan:
     points: dict[Series, Points] = {}
     for table in inner:
         assert table.name is not None and table.times is not None

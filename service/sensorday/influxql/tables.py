@@ -5,21 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensorday.influxql.accumulators import RANK
-from sensorday.influxql.aggregates import NEVER_FILLED, aggregate
+from sensorday.influxql.aggregates import NEVER_FILLED, RANK, aggregate
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.columns import innermost
 from sensorday.influxql.conditions import EARLIEST_NS, Bounds
 from sensorday.influxql.expressions import evaluate
 from sensorday.influxql.plan import Plan
 from sensorday.influxql.points import VALUE, Array, Points, is_present, repeated, spread_over
-from sensorday.influxql.scan import PLAIN, Group, Scan
+from sensorday.influxql.scan import PLAIN, Scan, SeriesGroup
 from sensorday.influxql.syntax import Call, Expression, Ref, kept_by
 from sensorday.influxql.transforms import TRANSFORMS, carry_forward, fill_windows, transform
 
 
 @dataclass(slots=True)
-class Table:
+class AnswerTable:
     """One series of an answer."""
 
     name: str | None
@@ -30,17 +29,17 @@ class Table:
     """The first column of a SELECT."""
 
 
-def tables(scan: Scan, budget: Budget) -> Iterator[Table]:
+def tables(scan: Scan, budget: Budget) -> Iterator[AnswerTable]:
     plan = scan.plan
     for group in reversed(scan.groups) if plan.select.descending else scan.groups:
         budget.check_time()
         if group.accumulators and len(rows := _rows(plan, group, budget)):
             budget.answer(len(rows) * len(plan.column_names))
             columns = [evaluate(field.expression, rows.columns.__getitem__, len(rows)) for field in plan.fields]
-            yield Table(group.measurement, group.tags, plan.column_names, columns, rows.times)
+            yield AnswerTable(group.measurement, group.tags, plan.column_names, columns, rows.times)
 
 
-def _rows(plan: Plan, group: Group, budget: Budget) -> Points:
+def _rows(plan: Plan, group: SeriesGroup, budget: Budget) -> Points:
     """A column for each function and plain name of the statement."""
     select = plan.select
     kept = kept_by(select.offset, select.limit)
@@ -75,7 +74,7 @@ def _rows(plan: Plan, group: Group, budget: Budget) -> Points:
     return rows.take(kept)
 
 
-def _call(plan: Plan, group: Group, call: Call, bounds: Bounds) -> Points | None:
+def _call(plan: Plan, group: SeriesGroup, call: Call, bounds: Bounds) -> Points | None:
     """In the order of the answer. None if the group has no value of the field."""
     windows, descending, inner = plan.windows, plan.select.descending, call.args[0]
     in_order = slice(None, None, -1 if descending else 1)

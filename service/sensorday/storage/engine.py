@@ -23,9 +23,8 @@ from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection, Transform, recency
 from sensorday.domain.times import DAY, to_datetime
 from sensorday.runtime.tasks import each
-from sensorday.storage.columns.ids import data_ids
+from sensorday.storage.columns.ids import data_ids, merge
 from sensorday.storage.columns.items import to_readings
-from sensorday.storage.columns.merging import merge
 from sensorday.storage.layout import data_id_time, item_reading, key_time
 from sensorday.storage.ports import Batch, Objects, Table
 from sensorday.storage.reads import Read, ReadPart, Selector, Wanted

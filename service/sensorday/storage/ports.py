@@ -1,4 +1,4 @@
-"""What the use cases need from storage: a store of readings, a table of small records, and a store of pictures.
+"""What the use cases need from storage: a table of small records and a store of pictures. Readings are in engine.py.
 
 Every call ends within the time budget (runtime/time_budget.py), or raises `Unavailable`. A write that raised may
 still have landed.
@@ -40,7 +40,6 @@ class Page:
     """The sort key to continue after. None only when nothing follows; a key does not promise that something does."""
     examined: int
     """Items read, those that the condition left out included."""
-    size_bytes: int
 
 
 @dataclass(slots=True)

@@ -17,7 +17,7 @@ from sensorday.domain.answers import Answer, RangeAnswer, Warnings, about, range
 from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import TimeRange
-from sensorday.domain.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, Series, parse_stats
+from sensorday.domain.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, SeriesBuilder, parse_stats
 from sensorday.domain.times import format_time
 from sensorday.formats.export import csv_header, csv_lines, encode_json
 from sensorday.runtime.turns import make_room
@@ -73,7 +73,7 @@ async def get_series(caller: Reader, device_id: DevicePath, params: SeriesParame
     return SeriesAnswer(times, metrics, interval, range_answer(span), warnings, counts)
 
 
-async def _empty_series(params: SeriesParameters, view: DeviceView, span: TimeRange) -> tuple[Series, str]:
+async def _empty_series(params: SeriesParameters, view: DeviceView, span: TimeRange) -> tuple[SeriesBuilder, str]:
     if params.interval == "raw":
         if params.stats is not None:
             raise Invalid("interval=raw has one value a reading and no statistics; leave out stats")
@@ -86,7 +86,7 @@ async def _empty_series(params: SeriesParameters, view: DeviceView, span: TimeRa
     return BucketSeries(params.names, bucket_starts(span, interval_us), stats), format_interval(interval_us)
 
 
-async def _csv(series: Series, span: TimeRange) -> bytes:
+async def _csv(series: SeriesBuilder, span: TimeRange) -> bytes:
     """Whole, since a stream would keep the columns, many times its size, for as long as a slow client takes."""
     columns = {f"{name}.{stat}": points for name, stats in series.metrics() for stat, points in stats.items()}
     pieces = [csv_header(columns, fixed=["time"])]

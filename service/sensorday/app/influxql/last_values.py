@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sensorday.app.device_view import DeviceView
-from sensorday.app.influxql.reading import DEVICES_AT_ONCE, newest_first, views_of
-from sensorday.app.influxql.workers import in_thread
+from sensorday.app.influxql.reading import DEVICES_AT_ONCE, in_thread, newest_first, views_of
 from sensorday.app.queries import Queries
 from sensorday.domain.access import Scope
 from sensorday.domain.ranges import TimeRange
@@ -14,10 +13,10 @@ from sensorday.domain.times import DAY, HOUR, LATEST
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.conditions import EARLIEST_NS
 from sensorday.influxql.points import Points, Rows
-from sensorday.influxql.scan import Scan, Source
+from sensorday.influxql.scan import Scan, ScannedSeries
 from sensorday.influxql.series import StoredField
 from sensorday.influxql.syntax import Call
-from sensorday.influxql.tables import Table
+from sensorday.influxql.tables import AnswerTable
 from sensorday.runtime.tasks import each
 
 _NULL = np.array([None])
@@ -44,7 +43,7 @@ def asks_for_last_values(scan: Scan) -> bool:
     )
 
 
-async def last_values(scan: Scan, queries: Queries, scope: Scope, now_us: int, budget: Budget) -> list[Table]:
+async def last_values(scan: Scan, queries: Queries, scope: Scope, now_us: int, budget: Budget) -> list[AnswerTable]:
     """What `read_into` and `tables` would give."""
     whole, unknown = scan.plan.bounds.span(), _Last(now_us // DAY)
     views = await views_of(queries, scope, {source.series.device_id for source in scan.sources})
@@ -59,7 +58,7 @@ async def last_values(scan: Scan, queries: Queries, scope: Scope, now_us: int, b
     stamps = dict(zip(asked, await queries.stamps(asked), strict=True))
     found: dict[int, list[dict[str, Points]]] = {}
 
-    async def read(pair: tuple[Source, dict[str, _Last]]) -> None:
+    async def read(pair: tuple[ScannedSeries, dict[str, _Last]]) -> None:
         source, lasts = pair
         device_id, fields = source.series.device_id, source.fields
         view = views[device_id]
@@ -104,7 +103,7 @@ async def _search(
     return found
 
 
-def _tables(scan: Scan, found: dict[int, list[dict[str, Points]]], budget: Budget) -> list[Table]:
+def _tables(scan: Scan, found: dict[int, list[dict[str, Points]]], budget: Budget) -> list[AnswerTable]:
     """`found` has, by the identity of each group, the last point of each field of each of its series."""
     plan, tables = scan.plan, []
     names = [
@@ -121,7 +120,7 @@ def _tables(scan: Scan, found: dict[int, list[dict[str, Points]]], budget: Budge
             budget.answer(len(plan.column_names))
             columns = [lasts[name].values if name in lasts else _NULL for name in names]
             times = lasts[names[0]].times if plan.selects else start
-            tables.append(Table(group.measurement, group.tags, plan.column_names, columns, times))
+            tables.append(AnswerTable(group.measurement, group.tags, plan.column_names, columns, times))
     return tables
 
 

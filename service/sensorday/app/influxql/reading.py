@@ -1,12 +1,13 @@
-"""Feeding a scan with the readings of the series that it has chosen."""
+"""Feeding a scan with the readings of the series that it has chosen. Heavy computing is done in threads."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Collection, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from typing import TypeVar, TypeVarTuple
 
 from sensorday.app.device_view import DeviceView
-from sensorday.app.influxql.workers import in_thread
 from sensorday.app.queries import Queries
 from sensorday.domain.access import Scope
 from sensorday.domain.errors import Forbidden, NotFound
@@ -15,9 +16,21 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import HOUR
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.points import Rows
-from sensorday.influxql.scan import Scan, Source
+from sensorday.influxql.scan import Scan, ScannedSeries
 from sensorday.runtime.tasks import each
 from sensorday.runtime.turns import make_room
+
+R = TypeVar("R")
+Args = TypeVarTuple("Args")
+
+# A pool of its own: in the loop's default one, queries could take every thread from pictures and files.
+# It has one more than there are large reads at once, so that a small query never waits for those.
+_POOL = ThreadPoolExecutor(3, "influxql")
+
+
+async def in_thread(work: Callable[[*Args], R], *args: *Args) -> R:
+    return await asyncio.get_running_loop().run_in_executor(_POOL, work, *args)
+
 
 DEVICES_AT_ONCE = 8
 # For more devices, reading the list of all is cheaper.
@@ -29,7 +42,7 @@ _LIGHT_COLUMNS = 8
 
 
 async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, budget: Budget) -> None:
-    by_device: dict[str, list[Source]] = {}
+    by_device: dict[str, list[ScannedSeries]] = {}
     for source in scan.sources:
         by_device.setdefault(source.series.device_id, []).append(source)
     whole = scan.plan.read_bounds().span()
@@ -84,7 +97,7 @@ def newest_first(whole: TimeRange, now_us: int) -> Iterator[TimeRange]:
 
 
 async def _parts(
-    view: DeviceView, span: TimeRange, sources: Sequence[Source], budget: Budget, part_cells: int
+    view: DeviceView, span: TimeRange, sources: Sequence[ScannedSeries], budget: Budget, part_cells: int
 ) -> AsyncGenerator[list[Frame]]:
     """The span, oldest first. The readings of one instant are in one part."""
     fields = [stored for source in sources for stored in source.fields.values()]
@@ -102,14 +115,14 @@ async def _parts(
         yield frames
 
 
-def _is_light(scan: Scan, sources: Sequence[Source], part: list[Frame]) -> bool:
+def _is_light(scan: Scan, sources: Sequence[ScannedSeries], part: list[Frame]) -> bool:
     """Whether adding the part takes less than handing it to a thread. A fleet's query has thousands of such parts."""
     if len(sources) * len(scan.plan.fields) > _LIGHT_COLUMNS or any(source.condition for source in sources):
         return False
     return sum(frame.count_cells() for frame in part) <= _LIGHT_CELLS
 
 
-def _add(scan: Scan, sources: Sequence[Source], part: list[Frame]) -> None:
+def _add(scan: Scan, sources: Sequence[ScannedSeries], part: list[Frame]) -> None:
     rows = Rows(join_frames(part))
     for source in sources:
         scan.add(source, rows.points(source.fields, overwrites=source.series.overwrites))

@@ -5,24 +5,22 @@ from dataclasses import dataclass, field
 
 from sensorday.app.application import Application
 from sensorday.app.influxql.last_values import asks_for_last_values, last_values
-from sensorday.app.influxql.reading import read_into, views_of
+from sensorday.app.influxql.reading import in_thread, read_into, views_of
 from sensorday.app.influxql.series_index import SeriesIndex
-from sensorday.app.influxql.workers import in_thread
 from sensorday.app.queries import Queries
 from sensorday.domain.access import Grant
 from sensorday.domain.errors import Invalid, shown
 from sensorday.influxql.answers import Result, as_json, as_json_chunks, epoch_unit
 from sensorday.influxql.budget import Budget
 from sensorday.influxql.conditions import ALL_TIME, Bounds, split_time
-from sensorday.influxql.databases import ANY_POLICY, choose_series
 from sensorday.influxql.parser import parse
 from sensorday.influxql.plan import Plan
 from sensorday.influxql.scan import Scan
-from sensorday.influxql.series import Series
+from sensorday.influxql.series import ANY_POLICY, Series, choose_series
 from sensorday.influxql.show import matching, show
 from sensorday.influxql.subqueries import inner_bounds, inner_select, scan_tables
 from sensorday.influxql.syntax import Measurement, Other, Select, Show, Statement
-from sensorday.influxql.tables import Table, tables
+from sensorday.influxql.tables import AnswerTable, tables
 from sensorday.runtime.tasks import each
 from sensorday.runtime.turns import make_room
 
@@ -89,7 +87,7 @@ class _Run:
             return Result()
         raise Invalid(f"{shown(statement.words)} is not supported; /query only reads, by SELECT and SHOW")
 
-    async def _select(self, select: Select, within: Bounds, *, is_inner: bool = False) -> list[Table]:
+    async def _select(self, select: Select, within: Bounds, *, is_inner: bool = False) -> list[AnswerTable]:
         if select.subquery:
             bounds = await in_thread(inner_bounds, select, self.now_ns, within)
             inner = await self._select(inner_select(select), bounds, is_inner=True)
@@ -103,7 +101,7 @@ class _Run:
         await make_room(scan.count_values())
         return await in_thread(list, tables(scan, self.budget))
 
-    async def _show(self, statement: Show) -> list[Table]:
+    async def _show(self, statement: Show) -> list[AnswerTable]:
         bounds, condition = split_time(statement.where, self.now_ns, None)
         if statement.subject == "DATABASES":
             series = [one for members in (await self.index.measurements(self.grant.scope)).values() for one in members]

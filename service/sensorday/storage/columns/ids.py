@@ -1,4 +1,4 @@
-"""The dataIds of readings in columns: what `layout.reading_item` gives one at a time, for many at once."""
+"""The dataIds of readings in columns, as `layout.reading_item` gives them one at a time, and the order they make."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import numpy.typing as npt
 
-from sensorday.domain.frames import DIGEST, NUMBER, Column, Frame, Integers, metric_of, strip_zeros
+from sensorday.domain.frames import DIGEST, NUMBER, Column, Frame, Integers, join_frames, metric_of, strip_zeros
 from sensorday.domain.time_texts import iso_characters
 from sensorday.storage.layout import IMAGE, SOURCE
 
@@ -131,3 +131,21 @@ def _contents(readings: Frame) -> list[bytes]:
         patterns = _patterns([attribute for attribute, _, _ in attributes])
         contents[rows[is_last]] = np.array(_fill(patterns[places], np.concatenate(values)[order]), object)
     return list(contents.tolist())
+
+
+def merge(parts: Sequence[Frame]) -> Frame:
+    """In order of time, then arrival, then dataId. Of rows with one dataId, the last one stays."""
+    readings = join_frames(parts)
+    if (readings.times[1:] > readings.times[:-1]).all():
+        return readings
+    order = readings.times.argsort(kind="stable")
+    times = readings.times[order]
+    repeats = times[1:] == times[:-1]
+    if not repeats.any():
+        return readings.take(order)
+    # Only readings of one instant can have one dataId, so only theirs are worked out.
+    is_tied = np.append(repeats, False) | np.append(False, repeats)
+    tied = order[is_tied]
+    last_row = dict(zip(data_ids(readings.take(tied)), tied.tolist(), strict=True))
+    kept = np.append(order[~is_tied], [last_row[data_id] for data_id in sorted(last_row)])
+    return readings.take(kept[np.lexsort((readings.received[kept], readings.times[kept]))])

@@ -12,8 +12,8 @@ from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import Background, each
+from sensorday.storage.columns.ids import merge
 from sensorday.storage.columns.items import from_rows
-from sensorday.storage.columns.merging import merge
 from sensorday.storage.dynamodb.blocks import Block, BlockStore, day_block, hour_block, pack_block
 from sensorday.storage.dynamodb.days import Day, list_days
 from sensorday.storage.dynamodb.recorder import Recorder

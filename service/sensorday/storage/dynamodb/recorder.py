@@ -34,9 +34,9 @@ _RELEASE_SECONDS = 0.4
 _MAX_STEP_BACK = 2 * HOUR
 # A claim is narrowed, at the cost of one write, for each so many readings. One is taken off the count every half
 # minute, so a device that sends less often, and whose tail is short anyway, never pays for it.
-_READINGS_TO_NARROW = 32
-_FORGET_ONE_EVERY = 30 * SECOND
-_NARROW_EVERY_SECONDS = 5.0
+READINGS_TO_NARROW = 32
+FORGET_ONE_EVERY = 30 * SECOND
+NARROW_SECONDS = 5.0
 _MAX_SLACK = 30 * SECOND
 
 
@@ -172,11 +172,11 @@ class Recorder:
 
     def _count(self, write: DayWrite, record: _DayRecord) -> None:
         now_us = self._latest_us
-        forgotten, record.counted_us = (now_us - record.counted_us) / _FORGET_ONE_EVERY, now_us
-        record.readings = min(max(record.readings - forgotten, 0) + len(write.batch.times), 4 * _READINGS_TO_NARROW)
+        forgotten, record.counted_us = (now_us - record.counted_us) / FORGET_ONE_EVERY, now_us
+        record.readings = min(max(record.readings - forgotten, 0) + len(write.batch.times), 4 * READINGS_TO_NARROW)
         # One reading from the future counts only until the next.
         record.newest_us = max(min(record.newest_us, now_us), *write.batch.times)
-        if record.readings >= _READINGS_TO_NARROW:
+        if record.readings >= READINGS_TO_NARROW:
             self._to_narrow[write.key] = record
             self._schedule_sweep()
 
@@ -190,7 +190,7 @@ class Recorder:
             end_us = (max([record.newest_us, *under_way]) // HOUR + 1) * HOUR
             if not record.claim.start_us < start_us < record.claim.end_us:
                 return
-            record.readings -= _READINGS_TO_NARROW
+            record.readings -= READINGS_TO_NARROW
             record.claim = Claim(start_us, min(end_us, record.claim.end_us))
             change = self._replacing_claims(record, record.claim)
             with suppress(Unavailable):  # The wider claim stays, which only makes reads dearer.
@@ -261,7 +261,7 @@ class Recorder:
             if record.narrow_after <= lingered_by and device_id in (None, key[0]):
                 work.append(partial(self._narrow, key, self._to_narrow.pop(key)))
                 devices.add(key[0])
-                record.narrow_after = now + _NARROW_EVERY_SECONDS
+                record.narrow_after = now + NARROW_SECONDS
         if work:
             task = self._background.start(each(work, lambda step: step()))
             self._releases[task] = devices

@@ -77,7 +77,7 @@ class DynamoTable:
         consistent: bool = True,
     ) -> Page:
         if high is not None and (low or "\0") > high:  # DynamoDB refuses inverted bounds and empty keys.
-            return Page([], None, 0, 0)
+            return Page([], None, 0)
         expression = Expression()
         request: dict[str, Any] = {"Limit": limit, "ScanIndexForward": not descending, "ConsistentRead": consistent}
         if where is not None:
@@ -97,7 +97,7 @@ class DynamoTable:
                 raise Invalid("DynamoDB does not take these filters; use fewer of them, or shorter ones") from error
             raise
         last_key = answer.LastEvaluatedKey[SORT_KEY].S if answer.LastEvaluatedKey else None
-        return Page([plain_item(item)[1:] for item in answer.Items], last_key, answer.ScannedCount, answer.size_bytes)
+        return Page([plain_item(item)[1:] for item in answer.Items], last_key, answer.ScannedCount)
 
     async def query_index(
         self, index: Index, partition: str, *, limit: int, after: tuple[str, str] | None, descending: bool

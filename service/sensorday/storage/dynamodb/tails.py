@@ -8,8 +8,8 @@ from cachetools import TTLCache
 from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.times import DAY
 from sensorday.runtime.tasks import Background
+from sensorday.storage.columns.ids import merge
 from sensorday.storage.columns.items import from_rows
-from sensorday.storage.columns.merging import merge
 from sensorday.storage.dynamodb.days import Day
 from sensorday.storage.layout import hour_instants, readings_pk, time_key, walk
 from sensorday.storage.ports import Table

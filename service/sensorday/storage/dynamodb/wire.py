@@ -39,7 +39,6 @@ class Answer(msgspec.Struct):
     UnprocessedKeys: dict[str, dict[str, Any]] = {}
     UnprocessedItems: dict[str, list[dict[str, Any]]] = {}
     ConsumedCapacity: Capacity | list[Capacity] | None = None
-    size_bytes: int = 0
 
     @property
     def units(self) -> float:
@@ -99,7 +98,6 @@ def _parse(response_dict: dict[str, Any], customized_response_dict: dict[str, An
         answer = _decode(body)
     except msgspec.DecodeError:
         raise DamagedAnswer from None
-    answer.size_bytes = len(body)
     customized_response_dict["Answer"] = answer
     response_dict["body"] = b"{}"
 

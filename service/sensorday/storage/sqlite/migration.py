@@ -20,9 +20,8 @@ from time import monotonic
 import msgspec
 
 from sensorday.domain.errors import Invalid, Misconfigured, shown
-from sensorday.storage.columns.ids import data_ids
+from sensorday.storage.columns.ids import data_ids, merge
 from sensorday.storage.columns.items import from_rows
-from sensorday.storage.columns.merging import merge
 from sensorday.storage.layout import FORMAT_VERSION, INDEXES, STORE, key_time
 from sensorday.storage.objects.folder import sync_folder
 from sensorday.storage.ports import Attributes, Row

@@ -16,8 +16,7 @@ import numpy as np
 from sensorday.domain.frames import Column, Frame, Mask, join_frames, metric_of, rescale
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import Chunk, head_keys, pack_chunk
-from sensorday.storage.columns.ids import without_derived_digests
-from sensorday.storage.columns.merging import merge
+from sensorday.storage.columns.ids import merge, without_derived_digests
 from sensorday.storage.layout import IMAGE
 from sensorday.storage.sqlite.damage import DamagedDay, reading_day, search_twice
 from sensorday.storage.sqlite.log import ENTRY_JSON, Entry, decode_entries

@@ -79,13 +79,12 @@ class SqliteTable:
             finally:
                 db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual_limit)
 
-        items, size_bytes, count = await self._read(fetch, limit)
+        items, _, count = await self._read(fetch, limit)
         rows = sorted(items.items(), reverse=descending)[:count]
-        page = Page(rows, rows[-1][0] if len(rows) == count else None, len(rows), size_bytes)
+        page = Page(rows, rows[-1][0] if len(rows) == count else None, len(rows))
         if where is not None:
             # In Python, because SQLite's JSON functions would round numbers beyond 64 bits.
             page.rows = [row for row in rows if holds(where, row[1])]
-            page.size_bytes = size_bytes * len(page.rows) // max(1, len(rows))
         return page
 
     async def query_index(

@@ -15,7 +15,7 @@ import msgspec
 from sensorday.domain.frames import Frame, join_frames
 from sensorday.domain.times import DAY
 from sensorday.storage.columns.chunks import BadBytes, Chunk, head_keys
-from sensorday.storage.columns.merging import merge
+from sensorday.storage.columns.ids import merge
 from sensorday.storage.layout import key_time
 from sensorday.storage.ports import Row
 from sensorday.storage.sqlite.damage import reading_day, search_twice

@@ -59,9 +59,10 @@ class Sizes:
         picture = Image(bytes(image_bytes), "image/jpeg")
         kinds = {name: [kind] for kind, name in map(split_attribute, item[2]) if name}
         day = {days.SAMPLE: item[1], days.BORN: _BORN, days.METRICS: list(map(days.metric_tag, kinds))}
+        counters = {days.Claim(0, DAY).new_name(): True, **dict.fromkeys(days.HOUR_VERSIONS, 1)}
         self.reading = item_bytes(item)
         self.image_reading = item_bytes(reading_item(device_id, _ARRIVAL_US, {}, None, picture, _ARRIVAL_US))
-        self.day = item_bytes((days_pk(device_id), date_key(_DAY), day | dict.fromkeys(days.HOUR_VERSIONS, 1)))
+        self.day = item_bytes((days_pk(device_id), date_key(_DAY), day | counters))
         self.metrics = sum(item_bytes((metrics_pk(device_id), name, {"kinds": kinds[name]})) for name in kinds)
 
     def block(self, readings: float, images: float) -> float:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from sensorday.domain.readings import Draft
+from sensorday.domain.times import DAY
 from sensorday.storage.dynamodb.cost.alerting import alerting_usage
 from sensorday.storage.dynamodb.cost.expiry import Expiry, pictures_expiry, readings_expiry
 from sensorday.storage.dynamodb.cost.sizes import Sizes
+from sensorday.storage.dynamodb.recorder import FORGET_ONE_EVERY, NARROW_SECONDS, READINGS_TO_NARROW
 from sensorday.storage.records.changes import LIFETIME_SECONDS
 
 DAY_SECONDS = 86_400
@@ -77,6 +79,11 @@ def daily_usage(load: Workload) -> Usage:
 
     # Each day, every replica writes a device's day item for the first reading and picture.
     records = min(load.replicas, readings) + min(load.replicas, images)
+    # For a device that sends often, it also narrows its claim, and widens that again in the next hour.
+    narrowed = min(
+        (requests / load.replicas - DAY / FORGET_ONE_EVERY) / READINGS_TO_NARROW, DAY_SECONDS / NARROW_SECONDS
+    )
+    records += load.replicas * max(0, narrowed + min(narrowed, 24))
     refreshes = _periodic(max(readings, images), load.replicas, _REFRESH_SECONDS)
     # While requests come, a replica looks for changes once a second.
     polls = min(load.replicas * DAY_SECONDS, load.devices * requests)
