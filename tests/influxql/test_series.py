@@ -72,11 +72,11 @@ def test_a_lines_own_device_tag_wins(bulk_server, reader, device):
     assert rows(reader, "SELECT used, host, deviceId FROM disk WHERE device = 'sdb1'") == [[T, 2, device, device]]
 
 
-def test_the_group_tag_follows_the_device(bulk_server, reader, device):
+def test_the_group_tag_follows_the_device(bulk_server, device):
     write(bulk_server, f"air,host={device} t=1 {T}")
     for group in ("north", "south"):
         bulk_server.http.patch(device_path(device), json={"group": group}).raise_for_status()
-        assert rows(reader, 'SELECT t, "group" FROM air') == [[T, 1, group]]
+        assert rows(bulk_server.http, f"SELECT t, \"group\" FROM air WHERE host = '{device}'") == [[T, 1, group]]
 
 
 def test_new_and_deleted_series_show_at_once(bulk_server, reader, device):

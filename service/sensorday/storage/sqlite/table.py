@@ -66,12 +66,12 @@ class SqliteTable:
         within = "".join(f" AND sk {operator} ?" for operator in given)
         search = f"{{table}} WHERE pk = ?{within} ORDER BY sk {'DESC' if descending else 'ASC'} LIMIT ?"
 
-        def fetch(db: sqlite3.Connection) -> tuple[dict[str, Attributes], int, int]:
+        def fetch(db: sqlite3.Connection) -> tuple[dict[str, Attributes], int]:
             count, usual_limit = limit, db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _PAGE_BYTES)
             try:
                 while True:
                     try:
-                        return *self._search(db, pk, search, (pk, *given.values(), count)), count
+                        return self._search(db, pk, search, (pk, *given.values(), count)), count
                     except sqlite3.DataError:  # Past _PAGE_BYTES.
                         if count == 1:
                             raise
@@ -79,7 +79,7 @@ class SqliteTable:
             finally:
                 db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual_limit)
 
-        items, _, count = await self._read(fetch, limit)
+        items, count = await self._read(fetch, limit)
         rows = sorted(items.items(), reverse=descending)[:count]
         page = Page(rows, rows[-1][0] if len(rows) == count else None, len(rows))
         if where is not None:
@@ -98,7 +98,7 @@ class SqliteTable:
             + f" ORDER BY {sort} {'DESC' if descending else 'ASC'} LIMIT ?"
         )
         values = (partition, *(after or ())[:1], limit)
-        items, _ = await self._read(lambda db: self._search(db, DEVICES, search, values))
+        items = await self._read(lambda db: self._search(db, DEVICES, search, values))
         found = [(sk if index.sort == SORT_KEY else item[index.sort], sk) for sk, item in items.items()]
         return sorted(found, reverse=descending)[:limit], len(found) >= limit
 
@@ -136,22 +136,22 @@ class SqliteTable:
         await self._writer.check()
 
     def _get(self, db: sqlite3.Connection, pk: str, sk: str) -> Attributes | None:
-        return self._search(db, pk, "{table} WHERE pk = ? AND sk = ?", (pk, sk))[0].get(sk)
+        return self._search(db, pk, "{table} WHERE pk = ? AND sk = ?", (pk, sk)).get(sk)
 
     def _search(
         self, db: sqlite3.Connection, pk: str, search: str, values: tuple[object, ...]
-    ) -> tuple[dict[str, Attributes], int]:
-        """The records of one partition by sort key, and their size. `search` is the SQL that follows FROM."""
+    ) -> dict[str, Attributes]:
+        """The records of one partition by sort key. `search` is the SQL that follows FROM."""
         of_both, *of_each = _statements(search)
         found = _fetch(db, of_both, values * 2)
         if found and found[1] == found[2] and (items := _whole_items(pk, *found[:2])) is not None:
-            return items, len(found[0] or b"")
+            return items
         self.database.damage.do_copies_differ = True
         copies = [found for sql in of_each if (found := _fetch(db, sql, values))]
         if not (whole := [items for found in copies if (items := _whole_items(pk, *found)) is not None]):
             raise DamagedFile("both copies of a record are unreadable")
         # A copy may also lack a record without a sign of it.
-        return whole[0] | whole[-1], len(copies[0][0] or b"")
+        return whole[0] | whole[-1]
 
 
 @cache
