@@ -64,8 +64,8 @@ async def read_body(
     declared = headers.get(b"content-length", b"")
     if declared.isdigit() and int(declared) > limit:
         raise _too_large(limit)
-    encoding = headers.get(b"content-encoding", b"identity").strip().lower()
-    if encoding not in (b"identity", b"gzip", b"x-gzip", b""):
+    encoding = headers.get(b"content-encoding", b"").strip().lower()
+    if encoding not in (b"", b"identity", b"gzip", b"x-gzip"):
         raise Invalid(f"the Content-Encoding {shown(encoding.decode('latin-1'))} is not supported; use gzip or none")
     if (arrived := request.scope.get(BODY_HAS_ARRIVED)) and len(arrived) <= min(limit, _SMALL_BYTES):
         budget.charge(request, len(body := bytes(arrived)))

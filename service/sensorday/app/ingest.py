@@ -47,12 +47,8 @@ class Stored(msgspec.Struct, frozen=True):
     arrival_us: int
     sender: Sender | None
     """None for a restore."""
-    is_replay: bool = False
-
-    @property
-    def is_live(self) -> bool:
-        """Whether the readings come from the devices, rather than from an import, a backup or a cache."""
-        return self.sender is not None and self.sender.import_id is None and not self.is_replay
+    is_live: bool
+    """Whether the readings come from the devices, rather than from an import, a backup or a cache."""
 
 
 class Ingest:
@@ -90,10 +86,12 @@ class Ingest:
 
     async def write(self, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
         """Returns once every accepted reading is durable. After `Unavailable` some may be stored: send all again."""
-        clock, zones = self._clock, (sender.zone, self._default_zone)
+        clock, zone = self._clock, self._default_zone
         now_us = clock()
-        clock_fault = clock.error() if clock.is_unset else None
-        timing = Timing(self._arrivals, now_us, *zones, sender.historic, clock.certain, clock.behind_us, clock_fault)
+        fault = clock.error() if clock.is_unset else None
+        timing = Timing(
+            self._arrivals, now_us, sender.zone, zone, sender.historic, clock.certain, clock.behind_us, fault
+        )
         try:
             if self._disk.is_low:
                 await self._disk.check()
@@ -101,7 +99,7 @@ class Ingest:
             if type(entries) is list and len(entries) == 1:
                 write = single_write(entries[0], sender, timing, self._catalog)
             if write:
-                await self._commit(Stored([write], now_us, sender), {})
+                await self._commit(Stored([write], now_us, sender, sender.import_id is None), {})
                 self.accepted += 1
                 [batch] = write.batches.values()
                 return Verdict([batch.items[0][1]])
@@ -253,22 +251,21 @@ class Ingest:
             if pictures:  # A reading that is there already may have had its picture deleted.
                 batches = (batch for write in writes for batch in write.batches.values())
                 pictures = {key: pictures[key] for batch in batches for key in batch.values_of(IMAGE)}
-        await self._commit(
-            Stored(writes, submission.timing.arrival_us, None if sender is _BACKUP else sender), pictures
-        )
+        stored = Stored(writes, submission.timing.arrival_us, sender, sender.import_id is None)
+        if sender is _BACKUP:
+            stored = replace(stored, sender=None, is_live=False)
+        elif replays := [write for write in writes if write.is_replay]:
+            await self._commit(replace(stored, writes=replays, is_live=False), {})
+            stored = replace(stored, writes=[write for write in writes if not write.is_replay])
+        await self._commit(stored, pictures)
 
     async def _commit(self, stored: Stored, pictures: dict[str, bytes]) -> None:
-        await self._writer.store(stored.writes, pictures)
-        parts = [stored]
-        if replays := [write for write in stored.writes if write.is_replay]:
-            news = [write for write in stored.writes if not write.is_replay]
-            parts = [replace(stored, writes=news), replace(stored, writes=replays, is_replay=True)]
-        for part in parts:
-            if part.writes:
-                for listener in self.listeners:
-                    listener(part)
-                for step in self.before_acknowledging:
-                    await step(part)
+        await self._writer.store(stored.writes, pictures, stored.arrival_us)
+        if stored.writes:
+            for listener in self.listeners:
+                listener(stored)
+            for step in self.before_acknowledging:
+                await step(stored)
 
     def _note(self, sender: Sender, kind: Kind, notes: list[Note]) -> None:
         """A sender that is limited to one device leaves its problems there, whichever device its readings name."""

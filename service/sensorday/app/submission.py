@@ -146,7 +146,7 @@ class Submission:
                     continue
             self._items.append((one, item))
             write = writes.get(device_id) or writes.setdefault(device_id, DeviceWrite(one.profile))
-            write.is_replay = draft.is_replay and (write.is_replay or not write.batches)
+            write.is_replay = draft.is_replay and not draft.image and (write.is_replay or not write.batches)
             write.add(item, one.time_us)
             if key := item[2].get(IMAGE):
                 size_bytes = len(draft.image.data) if draft.image else 0

@@ -42,15 +42,19 @@ class DeviceWrite:
     """The drafts' `origins`, by the identity of each, since the lines of a series share one."""
     is_replay: bool = False
     """All of them are old states from a gateway's cache."""
+    _newest_us: int | None = field(default=None, init=False)
 
     @property
     def newest_us(self) -> int:
-        return max(self.batches[max(self.batches)].times)
+        if self._newest_us is None:
+            self._newest_us = max(self.batches[max(self.batches)].times)
+        return self._newest_us
 
     def add(self, item: Item, time_us: int) -> None:
         day = time_us // DAY
         batch = self.batches.get(day) or self.batches.setdefault(day, Batch(self.profile.device.device_id, day))
         batch.add(item, time_us)
+        self._newest_us = None
 
     def is_recorded(self) -> bool:
         """Whether the device's cached records already say all that these readings tell."""
@@ -87,7 +91,7 @@ class Writer:
         refusals = await each(unrecorded, self._record)
         return {write.profile.device.device_id: one for write, one in zip(unrecorded, refusals, strict=True) if one}
 
-    async def store(self, writes: Collection[DeviceWrite], pictures: dict[str, bytes]) -> None:
+    async def store(self, writes: Collection[DeviceWrite], pictures: dict[str, bytes], now_us: int) -> None:
         """The second step: the pictures by object key, then the readings."""
         if pictures:
             await each(pictures.items(), self._save)
@@ -97,7 +101,6 @@ class Writer:
         await self._readings.append(batches)
         if pictures:  # A delete of the same reading may have taken a picture between its save and the append.
             await each(pictures.items(), self._save_if_missing)
-        now_us = self._clock()
         for write in writes:
             self._index.update_last_seen(write.profile.device, min(write.newest_us, now_us))
 

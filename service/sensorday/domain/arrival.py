@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
 
+import msgspec
+
 from sensorday.domain.devices import Device
 from sensorday.domain.errors import Invalid, Unavailable
 from sensorday.domain.expiry import kept_from
@@ -26,39 +28,32 @@ class Arrivals:
         """The first of `count` microseconds in a row, from `wanted_us` if those are free."""
         if self._next_us - now_us > 10 * SECOND:  # The clock was set back, and is to be believed.
             self._next_us = wanted_us = now_us
-        first_us = max(wanted_us, self._next_us)
+        first_us = wanted_us if wanted_us > self._next_us else self._next_us
         self._next_us = first_us + count
         return first_us
 
 
-class Timing:
+class Timing(msgspec.Struct):
     """The times of one request."""
 
-    def __init__(
-        self,
-        arrivals: Arrivals,
-        now_us: int,
-        zone: tzinfo | None,
-        default_zone: tzinfo | None,
-        historic: bool,
-        certain: Callable[[], int],
-        behind_us: int = 0,
-        clock_fault: Unavailable | None = None,
-    ) -> None:
-        """Expiry goes by `certain`. `now_us` may be slow by `behind_us`, and with a `clock_fault` it times nothing."""
-        self.behind_us = behind_us
-        self.first_untimed: int | None = None
-        """The index of the first reading that got the time of its arrival."""
-        self._certain = certain
-        self._kept_from: dict[str, int] = {}
-        self.arrival_us = now_us
-        self._clock_fault = clock_fault
-        self._arrivals = arrivals
-        self._zones = zone, default_zone
-        self._historic = historic
-        self._base_us = self._reserved = 0
-        self._local: dict[str, dict[int, Candidates]] = {}
-        self._waiting: dict[int, tuple[Draft, Device]] = {}
+    _arrivals: Arrivals
+    arrival_us: int
+    _zone: tzinfo | None
+    _default_zone: tzinfo | None
+    _historic: bool
+    _certain: Callable[[], int]
+    """Expiry goes by this clock."""
+    behind_us: int = 0
+    """By how much `arrival_us` may be slow."""
+    _clock_fault: Unavailable | None = None
+    """With one, `arrival_us` times nothing."""
+    first_untimed: int | None = None
+    """The index of the first reading that got the time of its arrival."""
+    _base_us: int = 0
+    _reserved: int = 0
+    _kept_from: dict[str, int] = {}
+    _local: dict[str, dict[int, Candidates]] = {}
+    _waiting: dict[int, tuple[Draft, Device]] = {}
 
     @property
     def has_waiting(self) -> bool:
@@ -126,7 +121,7 @@ class Timing:
             return self._checked(time, index, device, verdict)
         if isinstance(time, Invalid):
             raise time
-        zone = self._zones[0] or device.zone or self._zones[1]
+        zone = self._zone or device.zone or self._default_zone
         if zone is None:
             raise Invalid(
                 f"the time {time.isoformat()} has no offset; add one, or pass ?tz=Europe/Berlin, "

@@ -68,8 +68,8 @@ class TimeBudget:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: object) -> None:
-        blocks, place, current = self._blocks, -1, asyncio.current_task(self._loop)
-        while blocks[place][0] is not current:
+        blocks, place = self._blocks, -1
+        while len(blocks) > 1 and blocks[place][0] is not asyncio.current_task(self._loop):
             place -= 1
         task, cancellations = blocks.pop(place)
         if not blocks:

@@ -36,6 +36,7 @@ INDEXES = (FLEET_BY_SEEN, GROUP_BY_SEEN, GROUP_BY_ID)
 
 _DATA_ID = re.compile(r"(\d{8}T\d{6}\.\d{6}Z)(?:_[A-Za-z0-9._-]{1,64})?_[0-9a-f]{16}", re.ASCII)
 _CONTENT_TYPES = {extension: content_type for content_type, extension in EXTENSIONS.items()}
+_UNUSED_HASH = blake2b(digest_size=8)
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 date_key = Memo[int, str](lambda day: utc_date(day).isoformat(), size=4096).__getitem__
@@ -134,7 +135,9 @@ def reading_item(
     content = _canonical(attributes)
     if len(content) > MAX_READING_BYTES:
         raise Invalid(f"the reading is over {MAX_READING_BYTES // 1024} KiB; split it into several")
-    digest = blake2b(content + image.digest() if image else content, digest_size=8).hexdigest()
+    hasher = _UNUSED_HASH.copy()  # Twice as quick as making one.
+    hasher.update(content + image.digest() if image else content)
+    digest = hasher.hexdigest()
     pk = f"{device_id}#{date_key(time_us // DAY)}"
     if source_id is None:
         data_id = f"{time_key(time_us)}_{digest}"

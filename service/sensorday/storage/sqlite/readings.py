@@ -1,10 +1,11 @@
 """The embedded readings store: a log that takes every write, and compressed chunks that a job seals it into."""
 
+import asyncio
 import sqlite3
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Coroutine, Sequence
 from functools import partial
 from time import monotonic
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from cachetools import LRUCache
@@ -46,15 +47,14 @@ class SqliteReadings(ReadingStore):
         self._cached: LRUCache[object, tuple[str, Frame]] = LRUCache(_MAX_CACHED_CELLS, lambda entry: _size(entry[1]))
         """The frames that were read last, since dashboards ask for the same day again and again."""
 
-    async def append(self, batches: Sequence[Batch]) -> None:
+    def append(self, batches: Sequence[Batch]) -> Coroutine[Any, Any, None]:
         entries: list[NewEntry] = []
         count, now_us = 0, self._clock()
         for batch in batches:
             entries += new_entries(batch)
             count += len(batch.times)
             self._sealer.written[batch.device_id, batch.day] = now_us
-        if entries:
-            await self._database.writer.append(entries, count)
+        return self._database.writer.append(entries, count) if entries else asyncio.sleep(0)
 
     async def _outlines(self, device_id: str, span: TimeRange, wanted: Wanted) -> AsyncIterator[Frame]:
         def find(start_us: int, known: str | None, db: sqlite3.Connection) -> tuple[str, Window | None, int]:

@@ -4,12 +4,13 @@ import asyncio
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Coroutine
 from itertools import chain
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
+
+import msgspec
 
 from sensorday.domain.errors import Damaged, Unavailable
 from sensorday.runtime.time_budget import current_budget
@@ -39,8 +40,7 @@ _Work = list[log.NewEntry] | Callable[[sqlite3.Connection], Any] | str
 """Entries for the log, a function to run, or SQL that is a transaction of its own."""
 
 
-@dataclass(slots=True)
-class _Write:
+class _Write(msgspec.Struct):
     work: _Work
     items: int
     done: asyncio.Future[Any]
@@ -66,7 +66,7 @@ class Writer:
         self._thread = threading.Thread(target=self._work, name="sqlite-write", daemon=True)
         self._thread.start()
 
-    def append(self, entries: list[log.NewEntry], readings: int) -> Awaitable[None]:
+    def append(self, entries: list[log.NewEntry], readings: int) -> Coroutine[Any, Any, None]:
         return self._submit(entries, readings)
 
     def run_alone(self, sql: str) -> Awaitable[None]:
