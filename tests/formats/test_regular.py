@@ -1,6 +1,8 @@
 """The fast paths, for regular batches and for single readings, give exactly what the general path gives."""
 
+import asyncio
 import random
+from contextlib import suppress
 from datetime import UTC
 from functools import partial
 from itertools import count
@@ -8,11 +10,11 @@ from itertools import count
 import pytest
 
 from sensorday.app import ingest
+from sensorday.app.gatherer import Gatherer
 from sensorday.app.sender import Sender
-from sensorday.app.shortcuts import single_write
 from sensorday.domain.access import WHOLE_FLEET, Scope
 from sensorday.domain.devices import DevicePatch
-from sensorday.domain.errors import Invalid
+from sensorday.domain.errors import Damaged, Invalid
 from sensorday.domain.numbers import Scaled, parse_number
 from sensorday.domain.ranges import all_time
 from sensorday.domain.readings import Draft, RegularBatch
@@ -21,7 +23,8 @@ from sensorday.formats.json_readings import read_readings
 from sensorday.formats.line_protocol import DEVICE_TAGS, read_body, read_lines
 from sensorday.formats.regular_json import read_batch
 from sensorday.storage.columns.batches import ColumnBatch
-from tests.storage.replicas import MARCH_1, Clock, Replica
+from tests.operations.stores import in_process
+from tests.storage.replicas import MARCH_1, Clock, Replica, draft
 
 NOW = MARCH_1 + DAY + MINUTE
 NAMES = ["t", "co2", "a b", "100%", "Temp.1", "温度", "value", "true", "time", "last_seen", "linkquality", "image"]
@@ -163,39 +166,65 @@ async def test_ingest_stores_and_answers_the_same_by_either_path(new_backend, mo
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("form", ["json", "lines"])
-async def test_a_single_reading_fares_the_same_by_the_short_path(new_backend, monkeypatch, form):
-    chance, clock, heard, taken = random.Random(form), Clock(NOW), ([], []), []
-    monkeypatch.setattr(ingest, "single_write", lambda *given: taken.append(single_write(*given)) or taken[-1])
+async def test_single_readings_that_arrive_together_fare_as_each_would_alone(new_backend, form):
+    chance, clock, commits = random.Random(form), Clock(NOW), []
+
+    def request():
+        device, value = chance.choice("aab#"), chance.choice([*USUAL, *ODD])
+        time_us = chance.choice([NOW - DAY, clock(), NOW + MINUTE, NOW + HOUR, NOW + 2 * DAY, 10**14])
+        if form == "json":
+            read = partial(read_batch, f'{{"deviceId":"{device}","ts":{time_us},"t":{value}}}'.encode())
+        else:
+            body, bucket = f"m,device={device} t={value} {time_us}".encode(), chance.choice("xxxy")
+            read = lambda: read_body(body, "us", DEVICE_TAGS, None, bucket)[1]  # noqa: E731
+        return read, Sender(chance.choice([WHOLE_FLEET] * 5 + [Scope(device_id="a")]))
+
     backends = new_backend("embedded"), new_backend("embedded")
     async with backends[0].open() as one, backends[1].open() as other:
-        replicas = [Replica(ports, clock, backends[0].new_readings) for ports in (one, other)]
-        for replica, told in zip(replicas, heard, strict=True):
-            await replica.app.catalog.patch("b", DevicePatch({"clock": "server"}))
-            replica.app.ingest.listeners.append(lambda stored, told=told: told.extend(stored.writes))
-        for _ in range(400):
+        together, alone = (Replica(ports, clock, backends[0].new_readings) for ports in (one, other))
+        for replica in (together, alone):
+            await replica.app.catalog.patch("a", DevicePatch({"bucket": "x"}))
+            await replica.write([draft(device_id, NOW, t=1) for device_id in "ab"])
+        together.app.ingest._gatherer = Gatherer(together.app.ingest.write, together.app.background)
+        together.app.ingest.listeners.append(commits.append)
+        for _ in range(20):
             clock.now_us += 1000
-            device, value = chance.choice("aab#"), chance.choice([*USUAL, *ODD])
-            time_us = chance.choice([None, NOW - DAY, clock(), NOW + MINUTE, NOW + HOUR, NOW + 2 * DAY, 10**14])
-            if form == "json":
-                body = f'{{"deviceId":"{device}","ts":{time_us or "null"},"t":{value}}}'.encode()
-                read = partial(read_batch, body)
-            else:
-                body, bucket = f"m,device={device} t={value} {time_us or ''}".encode(), chance.choice("xxxy")
-                read = lambda body=body, bucket=bucket: read_body(body, "us", DEVICE_TAGS, None, bucket)[1]  # noqa: E731
-            sender = Sender(chance.choice([WHOLE_FLEET] * 5 + [Scope(device_id="a")]), historic=chance.random() < 0.2)
-            try:
-                requests = read(), iter(read())
-            except Invalid:
-                continue
-            short, general = [await r.app.ingest.write(e, sender) for r, e in zip(replicas, requests, strict=True)]
-            assert short == general
-        assert batches_of(heard[0]) == batches_of(heard[1])
-        assert sum(write is not None for write in taken) > 40
+            requests = []
+            for read, sender in (request() for _ in range(10)):
+                with suppress(Invalid):
+                    requests += [(read(), read(), sender) for _ in range(chance.choice([1, 1, 2]))]
+            verdicts = await asyncio.gather(*(together.app.ingest.write(sent, by) for sent, _, by in requests))
+            assert verdicts == [await alone.app.ingest.write(iter(sent), by) for _, sent, by in requests]
+        assert 10 < len(commits) <= 20
         for device_id in "ab":
-            for read in (lambda r, d: r.readings(d, all_time(UTC)), lambda r, d: r.app.catalog.metrics(d)):
-                assert await read(replicas[0], device_id) == await read(replicas[1], device_id)
-        for replica in replicas:
+            stored = [await replica.readings(device_id, all_time(UTC)) for replica in (together, alone)]
+            assert {one.data_id for one in stored[0]} == {one.data_id for one in stored[1]}
+        for replica in (together, alone):
             await replica.crash()
+
+
+@pytest.mark.anyio
+async def test_one_damaged_device_fails_none_that_arrive_with_it(new_backend, monkeypatch):
+    async with in_process(new_backend("embedded")) as (app, http):
+        app.ingest._gatherer, metrics = Gatherer(app.ingest.write, app.background), app.catalog.metrics
+
+        async def damaged_for_one(device_id):
+            if device_id == "b":
+                raise Damaged("a record is damaged")
+            return await metrics(device_id)
+
+        monkeypatch.setattr(app.catalog, "metrics", damaged_for_one)
+        writes = (app.ingest.write([draft(device_id, None, t=1)], Sender(WHOLE_FLEET)) for device_id in "abc")
+        first, second, third = await asyncio.gather(*writes, return_exceptions=True)
+        assert (first.accepted, type(second), third.accepted) == (1, Damaged, 1)
+        assert (
+            len(
+                (await http.get("/v1/devices/a/readings", params={"from": "2026-01-01", "to": "2099-01-01"})).json()[
+                    "readings"
+                ]
+            )
+            == 1
+        )
 
 
 def batches_of(writes):

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from sensorday.app.clock import ServiceClock
 from sensorday.app.disk import PICTURES_REFUSED, DiskWatch
+from sensorday.app.gatherer import Gatherer
 from sensorday.app.picture_admission import PictureAdmission
 from sensorday.app.queries import Queries
+from sensorday.app.regular_writes import regular_writes
 from sensorday.app.replays import mark_replays
 from sensorday.app.sender import Sender, admit
-from sensorday.app.shortcuts import regular_writes, single_write
 from sensorday.app.submission import Submission
 from sensorday.app.writer import DeviceWrite, Writer
 from sensorday.domain.access import WHOLE_FLEET
@@ -27,7 +28,7 @@ from sensorday.domain.problems import Kind
 from sensorday.domain.readings import Draft, Note, Reading, RegularBatch, Rejection, Verdict
 from sensorday.domain.slow_clocks import MIN_LAG, SlowClocks
 from sensorday.formats.images import check_whole
-from sensorday.runtime.tasks import each
+from sensorday.runtime.tasks import Background, each
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.layout import IMAGE
 from sensorday.storage.records.catalog import Catalog
@@ -62,7 +63,9 @@ class Ingest:
         disk: DiskWatch,
         pictures: PictureAdmission,
         queries: Queries,
+        gather_in: Background | None,
     ) -> None:
+        """Given `gather_in`, single readings that arrive together are written together, as tasks of that."""
         self.accepted = self.rejected = 0
         """Readings since the start, for `/metrics`."""
         self.listeners: list[Callable[[Stored], None]] = [self._note_slow_clocks]
@@ -80,35 +83,30 @@ class Ingest:
         self._clock = clock
         self._default_zone = default_zone
         self._arrivals = Arrivals()
+        self._gatherer = gather_in and Gatherer(self.write, gather_in)
         self._slow_clocks = SlowClocks()
         # Checking a large picture takes tens of megabytes.
         self._image_checks = asyncio.Semaphore(2)
 
     async def write(self, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
         """Returns once every accepted reading is durable. After `Unavailable` some may be stored: send all again."""
-        clock, zone = self._clock, self._default_zone
-        now_us = clock()
-        fault = clock.error() if clock.is_unset else None
-        timing = Timing(
-            self._arrivals, now_us, sender.zone, zone, sender.historic, clock.certain, clock.behind_us, fault
-        )
+        clock = self._clock
+        if self._gatherer and type(entries) is list and len(entries) == 1 and not clock.behind_us:
+            gathered = self._gatherer.add(entries[0], sender)
+            if gathered and (verdict := await gathered):
+                return verdict
+        now_us, zones = clock(), (sender.zone, self._default_zone)
+        clock_fault = clock.error() if clock.is_unset else None
+        timing = Timing(self._arrivals, now_us, *zones, sender.historic, clock.certain, clock.behind_us, clock_fault)
         try:
             if self._disk.is_low:
                 await self._disk.check()
-            write = None
-            if type(entries) is list and len(entries) == 1:
-                write = single_write(entries[0], sender, timing, self._catalog)
-            if write:
-                await self._commit(Stored([write], now_us, sender, sender.import_id is None), {})
-                self.accepted += 1
-                [batch] = write.batches.values()
-                return Verdict([batch.items[0][1]])
-            return await self._write_any(entries, Submission(sender, timing))
+            return await self._write(entries, Submission(sender, timing))
         except Unavailable:
             self.on_refused()
             raise
 
-    async def _write_any(self, entries: Iterable[Draft | Rejection], submission: Submission) -> Verdict:
+    async def _write(self, entries: Iterable[Draft | Rejection], submission: Submission) -> Verdict:
         sender, timing = submission.sender, submission.timing
         if isinstance(entries, RegularBatch) and await self._store_regular(entries, submission):
             entries = ()

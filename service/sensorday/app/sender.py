@@ -25,6 +25,8 @@ class Sender:
     historic: bool = False
     import_id: str | None = None
     """Set for the readings of an import, which tell nothing of how the device is doing now."""
+    is_gathered: bool = False
+    """Each reading is a request of its own, so one that repeats another is a resend."""
     select: Callable[[Collection[DeviceWrite]], Awaitable[Collection[DeviceWrite]]] | None = None
     """Gives the part of the writes that is to be stored. The rest is acknowledged as stored already."""
     admitted: set[str] = field(default_factory=set)

@@ -194,6 +194,8 @@ class Submission:
             data_ids[one.place] = data_id
             if one.place in self._without_picture:
                 self.warn(one.place, self._without_picture[one.place], one.profile.device.device_id)
+            if self.sender.is_gathered:
+                continue
             firsts = self._first_places.get(pk) or self._first_places.setdefault(pk, {})
             if (first := firsts.setdefault(data_id, one.place)) != one.place:
                 reason = (
