@@ -210,7 +210,7 @@ async def test_one_damaged_device_fails_none_that_arrive_with_it(new_backend, mo
 
         async def damaged_for_one(device_id):
             if device_id == "b":
-                raise Damaged("a record is damaged")
+                raise Damaged("a record is damaged", "restore it")
             return await metrics(device_id)
 
         monkeypatch.setattr(app.catalog, "metrics", damaged_for_one)
