@@ -45,21 +45,41 @@ def _check_age(age: str) -> str:
     return age
 
 
+def _check_heartbeat_url(url: str) -> str:
+    if not (url.lower().startswith(("http://", "https://")) and check_url(url)):
+        raise ValueError("is not an address; write it like https://watcher.example.com/ping/SECRET")
+    return url
+
+
+def _check_log_level(level: str) -> str:
+    if level.lower() not in _LOG_LEVELS:
+        raise ValueError(f"is not a level; use one of {', '.join(_LOG_LEVELS)}")
+    return level.lower()
+
+
+def _check_admin_token(token: str) -> str:
+    if not re.fullmatch(r"[\x21-\x7e]{16,}", token):
+        raise ValueError("needs 16 or more ASCII characters without spaces; make one with `openssl rand -hex 20`")
+    return token
+
+
 Age = Annotated[str, AfterValidator(_check_age)]
 Url = Annotated[str, AfterValidator(_check_url)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_split)]
 """A list with commas or spaces between its entries."""
+Origins = Annotated[Words, AfterValidator(lambda origins: tuple(origin.rstrip("/") for origin in origins))]
+Folder = Annotated[Path, AfterValidator(lambda folder: folder.expanduser().absolute())]
 Zone = Annotated[tzinfo, BeforeValidator(lambda zone: parse_zone(zone) if isinstance(zone, str) else zone)]
 
 
 class Settings(BaseSettings):
-    """`Settings.model_construct(...)` makes settings that ignore the environment."""
+    """Raises `Misconfigured` with the variable's name. `Settings.model_construct(...)` ignores the environment."""
 
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, enable_decoding=False, frozen=True, arbitrary_types_allowed=True
     )
 
-    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("sensorday", appauthor=False))
+    data_dir: Folder = Field(default_factory=lambda: platformdirs.user_data_path("sensorday", appauthor=False))
     table: str | None = None
     bucket: str | None = None
     # The Python SDK reads only AWS_DEFAULT_REGION, where ECS and the other SDKs use AWS_REGION.
@@ -69,18 +89,18 @@ class Settings(BaseSettings):
     timezone: Zone | None = None
     keep_readings: Age | None = None
     keep_pictures: Age | None = None
-    cors_origins: Words = ("*",)
+    cors_origins: Origins = ("*",)
     device_tags: Words = ()
     """The tags that name the device in line protocol. Empty: the usual ones."""
-    heartbeat_url: str | None = Field(default=None, repr=False)
+    heartbeat_url: Annotated[str, AfterValidator(_check_heartbeat_url)] | None = Field(default=None, repr=False)
     mqtt_url: Annotated[InstanceOf[Broker], BeforeValidator(parse_broker)] | None = None
     mqtt_topics: str = ""
     mqtt_ca_file: Path | None = None
     mqtt_cert_file: Path | None = None
     mqtt_client_id: str | None = None
-    log_level: str = "info"
+    log_level: Annotated[str, AfterValidator(_check_log_level)] = "info"
     url: Url | None = None
-    admin_token: str | None = Field(default=None, repr=False)
+    admin_token: Annotated[str, AfterValidator(_check_admin_token)] | None = Field(default=None, repr=False)
     token: str | None = Field(default=None, repr=False)
 
     @property
@@ -99,38 +119,6 @@ class Settings(BaseSettings):
         stripped = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
         return {name: value for name, value in stripped.items() if value != ""}
 
-    @field_validator("data_dir")
-    @classmethod
-    def _make_absolute(cls, folder: Path) -> Path:
-        return folder.expanduser().absolute()
-
-    @field_validator("cors_origins")
-    @classmethod
-    def _strip_slashes(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(origin.rstrip("/") for origin in origins)
-
-    @field_validator("heartbeat_url")
-    @classmethod
-    def _check_heartbeat_url(cls, url: str | None) -> str | None:
-        if url and not (url.lower().startswith(("http://", "https://")) and check_url(url)):
-            raise ValueError("is not an address; write it like https://watcher.example.com/ping/SECRET")
-        return url
-
-    @field_validator("log_level")
-    @classmethod
-    def _check_log_level(cls, level: str) -> str:
-        if level.lower() not in _LOG_LEVELS:
-            raise ValueError(f"is not a level; use one of {', '.join(_LOG_LEVELS)}")
-        return level.lower()
-
-    @field_validator("admin_token")
-    @classmethod
-    def _check_admin_token(cls, token: str | None) -> str | None:
-        if token and not re.fullmatch(r"[\x21-\x7e]{16,}", token):
-            raise ValueError("needs 16 or more ASCII characters without spaces; make one with `openssl rand -hex 20`")
-        return token
-
-    # Keep this below the other field validators: it wraps only those above it.
     @field_validator("*", mode="wrap")
     @classmethod
     def _name_the_variable(cls, value: Any, validate: Any, field: Any) -> Any:
@@ -146,16 +134,12 @@ class Settings(BaseSettings):
             raise Misconfigured(f"{variable} {cause}") from None
 
     @model_validator(mode="after")
-    def _check_store(self) -> Self:
+    def _check_combinations(self) -> Self:
         if bool(self.table) != bool(self.bucket):
             raise Misconfigured(
                 "only one of SENSORDAY_TABLE and SENSORDAY_BUCKET is set; "
                 "set both for DynamoDB and S3, or neither for the embedded store"
             )
-        return self
-
-    @model_validator(mode="after")
-    def _check_mqtt(self) -> Self:
         if self.mqtt_url and not self.mqtt_topics.strip(", "):
             raise Misconfigured(
                 "SENSORDAY_MQTT_TOPICS is not set; name what to read, such as zigbee2mqtt or farm/{device}/data"
@@ -165,8 +149,3 @@ class Settings(BaseSettings):
                 "a certificate is set for MQTT, but SENSORDAY_MQTT_URL has no TLS; begin it with mqtts://"
             )
         return self
-
-
-def read_settings() -> Settings:
-    """Raises `Misconfigured` with the variable's name."""
-    return Settings()

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sensorday.domain.errors import Misconfigured
-from sensorday.settings import Settings, read_settings
+from sensorday.settings import Settings
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def read(monkeypatch):
             monkeypatch.delenv(name)
         for name, value in variables.items():
             monkeypatch.setenv(name if name.startswith("AWS_") else f"SENSORDAY_{name}", value)
-        return read_settings()
+        return Settings()
 
     return read
 

@@ -13,7 +13,7 @@ from sensorday.api.app import create_app
 from sensorday.api.service import Service
 from sensorday.app.application import open_application
 from sensorday.domain.errors import Unavailable
-from sensorday.settings import read_settings
+from sensorday.settings import Settings
 from tests.support.service import Server
 
 AT = 1_772_325_000
@@ -133,7 +133,7 @@ async def test_store_fault_is_a_503_that_clients_retry(new_backend, monkeypatch)
     backend = new_backend("embedded")
     async with backend.open() as (table, objects), open_application(table, objects, backend.new_readings) as app:
         app.access.set_admin_token("admin")
-        transport = httpx.ASGITransport(await create_app(Service(read_settings(), app)))
+        transport = httpx.ASGITransport(await create_app(Service(Settings(), app)))
         monkeypatch.setattr(app.readings, "append", fail)
         monkeypatch.setattr(table, "check", fail)
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as client:

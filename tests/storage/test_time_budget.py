@@ -1,14 +1,12 @@
 import asyncio
 import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
 from sensorday.domain.errors import Unavailable
 from sensorday.runtime.time_budget import LARGE_JOB_CALLS, TimeBudget, current_budget, use_budget
-from sensorday.storage.objects.folder import Folder, write_durably
+from sensorday.storage.objects.folder import Folder
 from sensorday.storage.ports import Change
 from sensorday.storage.sqlite import table as sqlite_table
 from sensorday.storage.sqlite.opening import open_sqlite
@@ -105,23 +103,3 @@ async def test_a_stalled_disk_holds_neither_the_caller_nor_the_event_loop(tmp_pa
             outcomes = await asyncio.gather(*calls, return_exceptions=True)
         disk.set()
     assert ["did not answer in time" in str(outcome) for outcome in outcomes] == [True] * 4
-
-
-def test_of_first_writers_that_race_one_wins_and_all_read_its_file(tmp_path, monkeypatch):
-    """Two services that start at once must agree on the admin token."""
-    replace, together = os.replace, threading.Barrier(2)
-
-    def replace_late(source, target):
-        with suppress(threading.BrokenBarrierError):
-            together.wait(0.3)  # Both get here only if both have found no file.
-        replaced.append(source)
-        replace(source, target)
-
-    def write(data):
-        write_durably(tmp_path / "token", data, replace=False)
-        return (tmp_path / "token").read_bytes()
-
-    replaced = []
-    monkeypatch.setattr(os, "replace", replace_late)
-    with ThreadPoolExecutor(2) as pool:
-        assert len(set(pool.map(write, [b"a", b"b"]))) == len(replaced) == 1

@@ -88,7 +88,7 @@ def create_api() -> FastAPI:
 
 async def create_app(service: Service) -> ASGIApp:
     api = create_api()
-    link = await service.app.pictures.direct_link("images")
+    link = await service.app.objects.link("images")
     images_at = urlsplit(link[0] if link else service.settings.public_url or "")
     add_dashboard(api, f"{images_at.scheme}://{images_at.netloc}" if images_at.netloc else None)
     routes = [route for router in _POSTING_ROUTERS for route in router.routes if isinstance(route, APIRoute)]

@@ -61,7 +61,7 @@ class Links:
     async def url(self, image: StoredImage) -> tuple[str, int]:
         """A link that needs no token, and the second at which it ends."""
         now = self._app.clock() // SECOND
-        if link := await self._app.pictures.direct_link(image.key):
+        if link := await self._app.objects.link(image.key):
             await asyncio.sleep(0)  # Signing for S3 takes half a millisecond, and a page may hold thousands.
             return link[0], now + link[1]
         expires = now - now % _LINK_STEP_SECONDS + _LINK_SECONDS

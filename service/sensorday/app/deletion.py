@@ -1,7 +1,7 @@
 """Deleting readings, pictures or a device. Each call does bounded work, and repeating one finishes what it left."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC
 from time import monotonic
 from typing import Any
@@ -38,33 +38,23 @@ def _detail(span: TimeRange) -> dict[str, Any]:
     return {"from": start, "to": end, "deleted": None}
 
 
+@dataclass(eq=False)
 class Deletion:
-    def __init__(
-        self,
-        readings: ReadingStore,
-        queries: Queries,
-        catalog: Catalog,
-        index: FleetIndex,
-        tokens: Tokens,
-        problems: Problems,
-        audit: Audit,
-        picture_months: PictureMonths,
-    ) -> None:
-        self._picture_months = picture_months
-        self._audit = audit
-        self._readings = readings
-        self._queries = queries
-        self._catalog = catalog
-        self._index = index
-        self._tokens = tokens
-        self._problems = problems
-        self.after_device: list[Callable[[str], Awaitable[None]]] = []
-        """Awaited with the id of a device that has been deleted."""
+    _readings: ReadingStore
+    _queries: Queries
+    _catalog: Catalog
+    _index: FleetIndex
+    _tokens: Tokens
+    _problems: Problems
+    _audit: Audit
+    _picture_months: PictureMonths
+    after_device: list[Callable[[str], Awaitable[None]]] = field(default_factory=list)
+    """Awaited with the id of a device that has been deleted."""
 
     async def readings(self, device_id: str, data_ids: Collection[str], *, by: Grant | None = None, **why: str) -> int:
         """Deletes up to a few thousand readings, and gives how many of them were there. `why` goes to the audit log."""
         times = [time_us for data_id in data_ids if (time_us := data_id_time(data_id)) is not None]
-        if not times or not await self._doubt_metrics(device_id, span := TimeRange(min(times), max(times) + 1, UTC)):
+        if not times or not await self._mark_metrics(device_id, span := TimeRange(min(times), max(times) + 1, UTC)):
             return 0
         async with self._audit.recording(by, "readings.delete", device_id, _detail(span) | why) as detail:
             deleted = await self._readings.delete_ids(device_id, data_ids)
@@ -134,7 +124,7 @@ class Deletion:
         """
         if is_routine and await self._leaves_every_metric(device_id, span, only_pictures=False):
             return await self._readings.delete(device_id, span)
-        await self._doubt_metrics(device_id, span)
+        await self._mark_metrics(device_id, span)
         deleted, done = await self._readings.delete(device_id, span)
         if done:
             await self._update_records(device_id)
@@ -147,7 +137,7 @@ class Deletion:
         device_id, began = selection.device_id, monotonic()
         is_plain = is_routine and await self._leaves_every_metric(device_id, selection.span, only_pictures)
         if not is_plain:
-            await self._doubt_metrics(device_id, selection.span, only_pictures=only_pictures)
+            await self._mark_metrics(device_id, selection.span, only_pictures=only_pictures)
         # A value of a type that the metric first got a moment ago passes the store's test for a missing one.
         absent = {one.name for one in selection.filters if one.operator == "missing" and not one.is_field}
         if selection.names:
@@ -185,19 +175,20 @@ class Deletion:
         return Selection(device_id, span, names=having, filters=filters, metrics=metrics)
 
     async def _leaves_every_metric(self, device_id: str, span: TimeRange, only_pictures: bool) -> bool:
-        """Whether each metric that the span may have also has a later value, and none is in doubt."""
+        """Whether each metric that the span may have also has a later value, and none is marked as maybe empty."""
         metrics = await self._catalog.metrics(device_id)
-        if any(metric.doubtful and not metric.gone for metric in metrics.values()):
+        if any(metric.maybe_empty and not metric.gone for metric in metrics.values()):
             return False
         names = await self._readings.metrics_in(device_id, span, [IMAGE_METRIC] if only_pictures else metrics)
         return len(await self._readings.latest(device_id, TimeRange(span.end_us, LATEST, UTC), names)) == len(names)
 
-    async def _doubt_metrics(self, device_id: str, span: TimeRange, *, only_pictures: bool = False) -> bool:
+    async def _mark_metrics(self, device_id: str, span: TimeRange, *, only_pictures: bool = False) -> bool:
         """Marks the metrics that may lose their last value, and tells whether the span may have any."""
         metrics = await self._catalog.metrics(device_id)
         at_risk = [name for name in metrics if metrics[name].kinds and (name == IMAGE_METRIC or not only_pictures)]
         names = await self._readings.metrics_in(device_id, span, at_risk)
-        await self._catalog.doubt_metrics(device_id, [n for n in names if metrics[n].gone or not metrics[n].doubtful])
+        unmarked = [name for name in names if metrics[name].gone or not metrics[name].maybe_empty]
+        await self._catalog.mark_maybe_empty(device_id, unmarked)
         return bool(names)
 
     async def _update_records(self, device_id: str) -> None:
@@ -205,6 +196,6 @@ class Deletion:
         newest = await self._readings.newest(device_id, _ALL_TIME)
         await self._index.reset_last_seen(device_id, recency(newest)[0] if newest else None)
         metrics = await self._catalog.metrics(device_id)
-        names = [name for name, metric in metrics.items() if metric.doubtful and not metric.gone]
+        names = [name for name, metric in metrics.items() if metric.maybe_empty and not metric.gone]
         present = await self._readings.latest(device_id, _ALL_TIME, names)
-        await self._catalog.resolve_doubts(device_id, {name: name in present for name in names})
+        await self._catalog.resolve_maybe_empty(device_id, {name: name in present for name in names})

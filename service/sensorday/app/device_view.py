@@ -121,14 +121,14 @@ class DeviceView:
         return await self._readings.days(self._id, self.clip(span))
 
     async def metrics(self, names: Collection[str] | None = None) -> dict[str, Metric]:
-        """The metrics that have values or settings. One that a delete left in doubt is checked for a value.
+        """The metrics that have values or settings. One that a delete may have emptied is checked for a value.
 
         Where history is hidden, settings are not enough, since the metric's name would tell of that time.
         """
         records = await self._records()
         chosen = [one for one in records.values() if one.name != IMAGE_METRIC and (names is None or one.name in names)]
-        present = await self._readings.latest(self._id, self._visible, [one.name for one in chosen if one.doubtful])
-        checked = (replace(m, kinds=frozenset()) if m.doubtful and m.name not in present else m for m in chosen)
+        present = await self._readings.latest(self._id, self._visible, [one.name for one in chosen if one.maybe_empty])
+        checked = (replace(m, kinds=frozenset()) if m.maybe_empty and m.name not in present else m for m in chosen)
         sees_all = self.visible_from_us == EARLIEST
         return {metric.name: metric for metric in checked if metric.kinds or (sees_all and metric.has_settings)}
 
@@ -205,7 +205,7 @@ class DeviceView:
         earlier = [entry for entry in entries if entry.from_us < self.visible_from_us]
         in_force = [structs.replace(entry, from_us=self.visible_from_us, note=None) for entry in earlier[-1:]]
         by_start = {entry.from_us: entry for entry in (*in_force, *entries[len(earlier) :])}
-        return replace(metric, doubtful=True, calibration=tuple(by_start.values()) or None)
+        return replace(metric, maybe_empty=True, calibration=tuple(by_start.values()) or None)
 
 
 def _transform(corrections: Corrections) -> Transform | None:

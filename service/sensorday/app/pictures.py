@@ -22,10 +22,6 @@ class Pictures:
         # Decoding a large picture takes tens of megabytes.
         self._decoding = asyncio.Lock()
 
-    async def direct_link(self, key: str) -> tuple[str, int] | None:
-        """An address of the object store's own, and the seconds it lasts. None: the service serves the bytes."""
-        return await self._objects.link(key)
-
     async def read(self, key: str) -> tuple[bytes, str]:
         """The bytes and their content type."""
         data = await self._objects.get(key)

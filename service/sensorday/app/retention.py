@@ -47,30 +47,21 @@ class _Task:
     done_until_us: int = EARLIEST
 
 
+@dataclass(eq=False)
 class Retention:
-    def __init__(
-        self,
-        readings: ReadingStore,
-        deletion: Deletion,
-        catalog: Catalog,
-        changes: Changes,
-        additions: Changes,
-        audit: Audit,
-        pruning: Pruning,
-        disk: DiskWatch,
-        clock: ServiceClock,
-    ) -> None:
+    _readings: ReadingStore
+    _deletion: Deletion
+    _catalog: Catalog
+    _changes: Changes
+    _additions: Changes
+    _audit: Audit
+    _pruning: Pruning
+    _disk: DiskWatch
+    _clock: ServiceClock
+
+    def __post_init__(self) -> None:
         self.deleted = {"readings": 0, "pictures": 0}
         """Since the start, for `/metrics`. Pictures that went with their readings are not counted."""
-        self._readings = readings
-        self._deletion = deletion
-        self._catalog = catalog
-        self._changes = changes
-        self._additions = additions
-        self._audit = audit
-        self._pruning = pruning
-        self._disk = disk
-        self._clock = clock
         self._tasks: dict[tuple[_Kind, str | None, int], _Task] = {}
         self._due: deque[_Task] = deque()
         self._versions: tuple[int, int] | None = None

@@ -128,7 +128,7 @@ class Writer:
                 old, unit = metrics.get(name), write.units.get(name)
                 origin = encode_origin(origins[name], device.device_id, device.bucket) if name in origins else None
                 is_news = old is None or (unit and not old.unit) or (origin and not old.origin)
-                if is_news or (old and (old.doubtful or not kinds[name] <= old.kinds)):
+                if is_news or (old and (old.maybe_empty or not kinds[name] <= old.kinds)):
                     metrics[name] = await self._catalog.record_metric(device.device_id, name, kinds[name], unit, origin)
 
             await each(kinds, record_metric)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sensorday.settings import read_settings
+from sensorday.settings import Settings
 
 _DASH = Path("-")
 
@@ -15,7 +15,7 @@ def backup(file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to w
     """Copy the whole configured store into one file. The service may keep running."""
     from sensorday.cli.backup_run import back_up
 
-    asyncio.run(back_up(read_settings(), None if file == _DASH else file))
+    asyncio.run(back_up(Settings(), None if file == _DASH else file))
 
 
 def restore(
@@ -35,4 +35,4 @@ def restore(
         is_whole = verify(opened, name)
         if not check:
             options = {"is_whole": is_whole, "replace_settings": replace_settings}
-            asyncio.run(restore_from(opened, name, read_settings(), tokens=tokens, **options))
+            asyncio.run(restore_from(opened, name, Settings(), tokens=tokens, **options))

@@ -6,12 +6,12 @@ import typer
 
 from sensorday.domain.amounts import amount
 from sensorday.domain.errors import Misconfigured
-from sensorday.settings import Settings, read_settings
+from sensorday.settings import Settings
 
 
 def check() -> None:
     """Verify the whole configured store: every reading and picture. The service may keep running."""
-    settings = read_settings()
+    settings = Settings()
     faults = (
         asyncio.run(_check_readings(settings, only_pictures=False)) if settings.table else _check_embedded(settings)
     )

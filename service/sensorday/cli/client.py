@@ -9,16 +9,13 @@ import httpx
 import stamina
 
 from sensorday.domain.errors import Forbidden, Invalid, Misconfigured, NotFound, Unauthenticated, Unavailable
-from sensorday.settings import Settings, read_settings
+from sensorday.settings import Settings
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _RETRY_SECONDS = 120
 _TRY_AGAIN = (502, 503, 504)
 _FAULTS = {401: Unauthenticated, 403: Forbidden, 404: NotFound}
-
-# stamina would log each retry to standard error, in the middle of a command's output.
-stamina.instrumentation.set_on_retry_hooks([])
 
 
 class _Transient(Unavailable):
@@ -41,7 +38,11 @@ class Client:
         self._http = httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=is_remote)
 
     def request(self, method: str, path: str, *, stream: bool = False, **options: Any) -> httpx.Response:
-        """A 2xx, or a 422 with its verdict. Waits out 503s and restarts; any other answer raises with its reason."""
+        """A 2xx, or a 422 with its verdict. Waits out 503s and restarts; any other answer raises with its reason.
+
+        Those of `params` that are None are left out.
+        """
+        options["params"] = {name: value for name, value in options.get("params", {}).items() if value is not None}
         send = stamina.retry(on=_pause_after, attempts=None, timeout=_RETRY_SECONDS)(self._send)
         return send(method, path, stream, options)
 
@@ -60,12 +61,11 @@ class Client:
         raise _FAULTS.get(response.status_code, Invalid)(cause)
 
     def get(self, path: str, **parameters: Any) -> Any:
-        """The JSON of a GET. Parameters that are None are left out."""
-        return self.request("GET", path, params=_given(parameters)).json()
+        return self.request("GET", path, params=parameters).json()
 
     @contextmanager
     def stream(self, path: str, **parameters: Any) -> Iterator[httpx.Response]:
-        response = self.request("GET", path, stream=True, params=_given(parameters))
+        response = self.request("GET", path, stream=True, params=parameters)
         try:
             yield response
         except httpx.TransportError:
@@ -76,7 +76,7 @@ class Client:
 
 def connect() -> Client:
     """To SENSORDAY_URL with SENSORDAY_TOKEN; by default, to the local service with its admin token."""
-    settings = read_settings()
+    settings = Settings()
     local_url = _read(settings.address_file) or _DEFAULT_URL
     url = settings.url or local_url
     try:
@@ -103,10 +103,6 @@ def connect_to_folders_service(settings: Settings, key: str) -> Client:
             raise
         return Client(settings.url, key)
     return client
-
-
-def _given(parameters: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in parameters.items() if value is not None}
 
 
 def _read(path: Path) -> str | None:

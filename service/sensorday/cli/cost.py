@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import MAX_IMAGE_BYTES
 from sensorday.domain.readings import Draft
 from sensorday.domain.settings import FOREVER, parse_age
-from sensorday.domain.times import HOUR
+from sensorday.domain.times import HOUR, SECOND
 
 _READING = '{"temperature": 21.37, "humidity": 48.2, "pressure": 1013.25, "battery": 3.71}'
 
@@ -71,7 +72,6 @@ def cost(
 
 def _seconds(every: str) -> float:
     from sensorday.domain.buckets import parse_interval
-    from sensorday.domain.times import SECOND
 
     try:
         return parse_interval(every) / SECOND
@@ -104,9 +104,7 @@ def _price(text: str, known: dict[str, float]) -> tuple[str, float]:
     name, _, amount = text.partition("=")
     if name not in known:
         raise Invalid(f"{shown(name)} is not a price; use one of {', '.join(known)}")
-    try:
+    with suppress(ValueError):
         if 0 <= (number := float(amount)) < math.inf:
             return name, number
-    except ValueError:
-        pass
     raise Invalid(f"--price {shown(text)} has no amount; write it like {name}={known[name]}")

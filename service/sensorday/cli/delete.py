@@ -29,15 +29,14 @@ def delete(
     """Delete a device's readings, or their pictures alone. It counts them and asks first."""
     client, path = connect(), f"{device_path(device)}/readings"
     noun = "picture" if only_pictures else "reading"
-    asked = {"from": start, "to": to, "tz": timezone, "where": where, "only": "images" if only_pictures else None}
-    query = {name: value for name, value in asked.items() if value is not None}
+    query = {"from": start, "to": to, "tz": timezone, "where": where, "only": "images" if only_pictures else None}
 
     def send(**more: Any) -> Any:
         return client.request("DELETE", path, params=query | more, timeout=_TIMEOUT_SECONDS).json()
 
     if dry_run or not yes:
         # Readings that are made while the question is open must not go with those that were counted.
-        query.setdefault("to", format_time(now_us()))
+        query["to"] = format_time(now_us()) if to is None else to
         matched = send(dryRun=True)["matched"]
         print(f"This would delete {amount(matched, noun)}.")
         if dry_run or not matched:

@@ -4,10 +4,9 @@ import csv
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from enum import StrEnum
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import typer
@@ -22,18 +21,16 @@ from sensorday.formats.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS, unguar
 from sensorday.formats.export import INCOMPLETE, csv_header, csv_lines
 
 _ROWS_AT_ONCE = 1000
+_NDJSON_ENDINGS = (".ndjson", ".jsonl", ".json")
 _BROKE_OFF = "the store failed during the export, so it is incomplete; run the command again"
+
+Format = Literal["csv", "ndjson"]
 
 _Range = dict[str, str]
 """The parameters `from`, `to` and `tz`."""
 
 _Part = tuple[bytes, int, str]
 """Lines for the file, how many readings they hold, and the time of the last."""
-
-
-class Format(StrEnum):
-    csv = "csv"
-    ndjson = "ndjson"
 
 
 def export(
@@ -49,7 +46,8 @@ def export(
     """Write readings as CSV or NDJSON, device after device."""
     if bool(device) == bool(group):
         raise Invalid("say what to export: --device ID, once or more, or --group NAME")
-    is_ndjson = (format or _format_of(output)) == Format.ndjson
+    format = format or ("ndjson" if output and output.suffix.lower() in _NDJSON_ENDINGS else "csv")
+    is_ndjson = format == "ndjson"
     client = connect()
     device_ids = list(dict.fromkeys(device or _members(client, group or "")))
     is_hidden = output is None and sys.stdout.isatty()
@@ -66,7 +64,7 @@ def export(
 
     with progress_bar("Exporting", is_hidden=is_hidden, stays=True) as show:
         names, count, fixed = sorted(columns), 0, CORRECTED_COLUMNS if corrected else FIXED_COLUMNS
-        wanted = {"format": "ndjson" if is_ndjson else "csv", "corrected": corrected or None}
+        wanted = {"format": format, "corrected": corrected or None}
         with open_output(output) as file:
             if not is_ndjson:
                 file.write(csv_header(names, fixed))
@@ -80,10 +78,6 @@ def export(
                         show((done + _share(pinned, reached)) / len(ranges))
                 show((done + 1) / len(ranges))
     print(f"Exported {amount(count, 'reading')} of {amount(len(device_ids), 'device')}.", file=sys.stderr)
-
-
-def _format_of(output: Path | None) -> Format:
-    return Format.ndjson if output and output.suffix.lower() in (".ndjson", ".jsonl", ".json") else Format.csv
 
 
 def _members(client: Client, group: str) -> list[str]:

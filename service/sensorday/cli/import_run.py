@@ -24,7 +24,7 @@ from sensorday.importer.options import Options
 from sensorday.importer.run.plan import ImportPlan, check_file
 from sensorday.importer.run.upload import Upload
 from sensorday.importer.text.file import TextFile
-from sensorday.settings import read_settings
+from sensorday.settings import Settings
 
 
 class RemoteService:
@@ -88,7 +88,7 @@ def run_import(path: Path, options: Options, *, dry_run: bool) -> bool:
     """False if rows were refused. Raises a `SensordayError` for what stops the whole import."""
     file = TextFile(path, options.encoding, options.sheet)
     service = _reach_service(is_needed=not dry_run)
-    devices = service.devices if service else KnownDevices(tuple(read_settings().device_tags))
+    devices = service.devices if service else KnownDevices(tuple(Settings().device_tags))
     with TemporaryDirectory(prefix="sensorday-") as folder:
         with progress_bar("Checking") as file.on_progress, _fewer_collections():
             plan = check_file(file, options, devices, Path(folder, "batches"))

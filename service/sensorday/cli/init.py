@@ -3,12 +3,12 @@
 import asyncio
 from contextlib import suppress
 
-from sensorday.settings import Settings, read_settings
+from sensorday.settings import Settings
 
 
 def init() -> None:
     """Create the table, its indexes and the private bucket if they are missing. Safe to repeat."""
-    settings = read_settings()
+    settings = Settings()
     if settings.table and settings.bucket:
         from sensorday.storage.aws.setup import set_up
 

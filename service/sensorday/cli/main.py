@@ -2,6 +2,7 @@
 
 import sys
 
+import stamina
 import typer
 
 from sensorday import __version__
@@ -42,6 +43,8 @@ for command in (*app.registered_commands, *token_commands.registered_commands):
 
 
 def main() -> None:
+    # stamina would log each retry to standard error, in the middle of a command's output.
+    stamina.instrumentation.set_on_retry_hooks([])
     try:
         app()
     except SensordayError as error:

@@ -1,8 +1,7 @@
 """`sensorday report`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -13,11 +12,7 @@ from sensorday.domain.errors import Invalid
 # The service sends nothing until the report is whole, and on DynamoDB it may first have to pack every day.
 _WAIT_SECONDS = 1800
 
-
-class Format(StrEnum):
-    html = "html"
-    csv = "csv"
-    json = "json"
+Format = Literal["html", "csv", "json"]
 
 
 def report(
@@ -42,7 +37,7 @@ def report(
         raise Invalid("a report is not written as PDF; write it as .html, and print that to PDF from a browser")
     asked = {"group": group, "deviceId": device, "month": month, "date": date, "from": start, "to": to, "tz": timezone}
     parameters = {name: value for name, value in asked.items() if value}
-    chosen = {"metric": metric or [], "format": str(format or Format.__members__.get(ending, Format.html))}
+    chosen = {"metric": metric or [], "format": format or (ending if ending in get_args(Format) else "html")}
     answer = connect().request("GET", "/v1/reports", params=parameters | chosen, timeout=_WAIT_SECONDS)
     with open_output(output) as file:
         file.write(answer.content)

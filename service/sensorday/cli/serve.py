@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sensorday.settings import Settings, read_settings
+from sensorday.settings import Settings
 
 
 def serve(
@@ -20,7 +20,7 @@ def serve(
     """Run the service."""
     from sensorday.server.process import run  # The other commands start faster without the web stack.
 
-    settings = read_settings()
+    settings = Settings()
     if not demo:
         run(settings, host, port, trust_clock=trust_clock)
         return

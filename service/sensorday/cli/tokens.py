@@ -1,7 +1,6 @@
 """`sensorday token create|list|revoke`."""
 
 import sys
-from enum import StrEnum
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -9,6 +8,7 @@ import typer
 
 from sensorday.cli.client import connect
 from sensorday.cli.output import print_table
+from sensorday.domain.access import Role
 from sensorday.domain.durations import parse_duration
 from sensorday.domain.ranges import RangeRequest
 from sensorday.domain.times import SECOND, format_time, now_us, parse_zone
@@ -18,16 +18,9 @@ token_commands = typer.Typer(help="Create, list and revoke tokens, through the r
 _COLUMNS = {"id": "ID", "role": "ROLE", "reach": "FOR", "createdAt": "CREATED", "name": "NAME"}
 
 
-class Role(StrEnum):
-    write = "write"
-    read = "read"
-    operator = "operator"
-    admin = "admin"
-
-
 @token_commands.command()
 def create(
-    role: Annotated[Role, typer.Option(help="write posts readings and reads nothing.")] = Role.write,
+    role: Annotated[Role, typer.Option(help="write posts readings and reads nothing.")] = "write",
     device: Annotated[str | None, typer.Option(help="Limit the token to this one device.")] = None,
     group: Annotated[list[str] | None, typer.Option(help="Limit it to this group; repeat it for several.")] = None,
     expires: Annotated[str | None, typer.Option(help="A duration such as 90d, a last day, or an instant.")] = None,
@@ -42,7 +35,7 @@ def create(
     print(f"Made the {role} token {token['id']} for {_reach(token) or 'every device'}. Its secret:", file=sys.stderr)
     print(token["token"], flush=True)
     # Only to a terminal, since standard error often goes to a log.
-    if role != Role.write and sys.stderr.isatty():
+    if role != "write" and sys.stderr.isatty():
         address = service["publicUrl"] or client.url
         print(f"This link opens the dashboard with it: {address}/#token={token['token']}", file=sys.stderr)
 

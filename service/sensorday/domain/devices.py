@@ -30,10 +30,10 @@ class Metric:
     """Each scale that its numbers have had, and `b` or `t` if it has been a boolean or text."""
     unit: str | None = None
     decimals: int | None = None
-    doubtful: bool = False
+    maybe_empty: bool = False
     """A delete may have taken its last value."""
     gone: bool = False
-    """Doubtful, and without values when a delete last looked. It does not count towards the device's limit."""
+    """Maybe empty, and without values when a delete last looked. It does not count towards the device's limit."""
     text: bool | None = None
     """Quoted values stay text, however much they look like numbers."""
     origin: str | None = None

@@ -1,7 +1,8 @@
 """What `/metrics` shows besides the HTTP API's own figures.
 
-A part keeps plain numbers. To publish them, write a function here that yields metric families, list it in `_SOURCES`,
-and describe the metrics in docs/reliability.md. The functions run on the event loop at each scrape, so they do no I/O.
+A part keeps plain numbers. To publish them, write a function here that yields metric families, list it in
+`register_metrics`, and describe the metrics in docs/reliability.md. The functions run on the event loop at each
+scrape, so they do no I/O.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -48,14 +49,6 @@ def _job_metrics(scheduler: Scheduler) -> Iterator[Metric]:
         yield family
 
 
-_SOURCES = [
-    _ingest_metrics,
-    _table_metrics,
-    alert_metrics,
-    storage_metrics,
-]
-
-
 class FunctionCollector(Collector):
     """For a part that the store does not hold: `registry.register(FunctionCollector(lambda: its_metrics(part)))`."""
 
@@ -68,5 +61,6 @@ class FunctionCollector(Collector):
 
 def register_metrics(registry: CollectorRegistry, app: Application, scheduler: Scheduler) -> None:
     ProcessCollector(registry=registry)
-    registry.register(FunctionCollector(lambda: (metric for source in _SOURCES for metric in source(app))))
+    for source in (_ingest_metrics, _table_metrics, alert_metrics, storage_metrics):
+        registry.register(FunctionCollector(partial(source, app)))
     registry.register(FunctionCollector(lambda: _job_metrics(scheduler)))

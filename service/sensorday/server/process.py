@@ -133,11 +133,11 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _own_admin_token(settings: Settings) -> str:
-    """The token in the data folder, which the first start makes."""
+    """The token in the data folder, which the first start makes. Only the folder's owner may call this."""
     path = settings.admin_token_file
     try:
         if not path.exists():
-            write_durably(path, new_secret().encode() + b"\n", replace=False)
+            write_durably(path, new_secret().encode() + b"\n")
         token = path.read_text().strip()
     except OSError as error:
         raise Misconfigured(

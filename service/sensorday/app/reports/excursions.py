@@ -8,7 +8,7 @@ from sensorday.app.device_view import DeviceView
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.answers import AlertNoteAnswer, note_answers
 from sensorday.domain.alerts.rules import State
-from sensorday.domain.answers import JsonNumber
+from sensorday.domain.answers import JsonNumber, optional_time
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Value
@@ -42,11 +42,11 @@ async def read_excursions(
                     rule_id=period.rule.id,
                     rule_name=period.rule.name,
                     since=to_datetime(found.since_us),
-                    until=None if until_us is None else to_datetime(until_us),
+                    until=optional_time(until_us),
                     seconds=((known_us if until_us is None else until_us) - found.since_us) / SECOND,
                     peak=_plain(found.peak),
                     ended_by=period.ended_by if is_cut else None,
-                    acknowledged_at=to_datetime(acknowledged.acknowledged_us or 0) if acknowledged else None,
+                    acknowledged_at=optional_time(acknowledged.acknowledged_us) if acknowledged else None,
                     acknowledged_by=acknowledged.acknowledged_by if acknowledged else None,
                     notes=notes_of(own),
                 )
@@ -94,11 +94,11 @@ def _as_excursion(alert: Alert, now_us: int) -> ReportExcursion:
         rule_id=alert.rule_id,
         rule_name=alert.rule_name,
         since=to_datetime(alert.since_us),
-        until=None if alert.until_us is None else to_datetime(alert.until_us),
+        until=optional_time(alert.until_us),
         seconds=((alert.until_us or max(now_us, alert.since_us)) - alert.since_us) / SECOND,
         peak=_plain(alert.peak),
         ended_by=alert.closed,
-        acknowledged_at=to_datetime(alert.acknowledged_us) if alert.acknowledged_us else None,
+        acknowledged_at=optional_time(alert.acknowledged_us),
         acknowledged_by=alert.acknowledged_by,
         notes=notes_of([alert]),
     )

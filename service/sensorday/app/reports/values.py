@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.errors import Invalid, shown
@@ -44,13 +44,11 @@ class DeviceValues:
     async def take(self, name: str) -> tuple[Values, Values]:
         """The metric's valid values calibrated, and its invalid ones."""
         if self.counts.total() > MAX_VALUES:
-            alone = DeviceValues(self.view, self.span if self.last_us is None else self._up_to(self.last_us))
+            span = self.span if self.last_us is None else replace(self.span, end_us=self.last_us + 1)
+            alone = DeviceValues(self.view, span)
             await alone.read([name])
             return await alone.take(name)
         return join_values(self._parts.pop((name, True), [])), join_values(self._parts.pop((name, False), []))
-
-    def _up_to(self, last_us: int) -> TimeRange:
-        return TimeRange(self.span.start_us, last_us + 1, self.span.zone)
 
     async def _columns(self, names: Collection[str] | None) -> AsyncIterator[tuple[str, bool, Values]]:
         async for frame in self.view.frames(self.span, names):

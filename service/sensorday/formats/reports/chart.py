@@ -1,12 +1,11 @@
 """The geometry of a metric's chart: a bar a day from its minimum to its maximum, the mean, limits, and bands."""
 
-from dataclasses import dataclass, field
 from datetime import datetime, time, timedelta, tzinfo
 from math import ceil, floor, log10
 
 from sensorday.domain.answers import RangeAnswer
 from sensorday.domain.reports.report import MetricReport
-from sensorday.formats.reports.words import exact
+from sensorday.formats.reports.words import limit_levels
 
 WIDTH, HEIGHT = 720, 150
 LEFT, RIGHT, TOP, BOTTOM = 52, 712, 12, 130
@@ -15,29 +14,11 @@ _MOST_DATES = 8
 _LEAST_BAND = 1.5
 
 
-@dataclass(slots=True)
-class Chart:
-    """Paths for SVG, and labels with their places."""
-
-    bar_width: float = 1
-    bars: str = ""
-    means: str = ""
-    limits: str = ""
-    excursions: str = ""
-    gaps: str = ""
-    levels: list[tuple[float, str]] = field(default_factory=list)
-    dates: list[tuple[float, str]] = field(default_factory=list)
-
-
-def chart_of(metric: MetricReport, span: RangeAnswer, zone: tzinfo) -> Chart | None:
+def chart_of(metric: MetricReport, span: RangeAnswer, zone: tzinfo) -> dict[str, object] | None:
+    """For the template: paths for SVG, and labels with their places."""
     if metric.min is None or metric.max is None:
         return None
-    limits = [
-        (float(exact(getattr(one.condition, side))), one)
-        for one in metric.limits
-        for side in ("above", "below")
-        if getattr(one.condition, side) is not None
-    ]
+    limits = [(float(level), one) for level, _, one in limit_levels(metric)]
     shown = [float(metric.min), float(metric.max), *(level for level, _ in limits)]
     levels = _levels(min(shown), max(shown))
 
@@ -52,24 +33,27 @@ def chart_of(metric: MetricReport, span: RangeAnswer, zone: tzinfo) -> Chart | N
         edges = dict.fromkeys((x(since), round(max(x(until) - x(since), _LEAST_BAND), 1)) for since, until in spans)
         return "".join(f"M{left} {top}h{width}v{height}h{-width}z" for left, width in edges)
 
-    chart = Chart(round(min(0.6 * (RIGHT - LEFT) / len(metric.days), 14), 2))
-    chart.levels = [(y(level), f"{level:.10g}") for level in levels]
-    chart.limits = "".join(f"M{x(one.since)} {y(level)}H{x(one.until)}" for level, one in limits)
-    lasting = [(one.since, one.since + timedelta(seconds=one.seconds)) for one in metric.excursions]
-    chart.excursions = bands(lasting, 2, TOP - 6)
-    chart.gaps = bands([(gap.since, gap.until) for gap in metric.gaps], TOP, BOTTOM - TOP)
-    bars, means, is_joined = [], [], False
+    bars, means, dates, is_joined = [], [], [], False
     for place, day in enumerate(metric.days):
         midnight = datetime.combine(day.date, time(), zone)
         middle = round((x(midnight) + x(midnight + timedelta(days=1))) / 2, 1)
         if place % ceil(len(metric.days) / _MOST_DATES) == 0:
-            chart.dates.append((middle, day.date.isoformat()))
+            dates.append((middle, day.date.isoformat()))
         if day.min is not None and day.mean is not None and day.max is not None:
             bars.append(f"M{middle} {y(float(day.min)) + 0.5}V{y(float(day.max)) - 0.5}")
             means.append(f"{'L' if is_joined else 'M'}{middle} {y(float(day.mean))}h0")
         is_joined = day.count > 0
-    chart.bars, chart.means = "".join(bars), "".join(means)
-    return chart
+    lasting = [(one.since, one.since + timedelta(seconds=one.seconds)) for one in metric.excursions]
+    return {
+        "bar_width": round(min(0.6 * (RIGHT - LEFT) / len(metric.days), 14), 2),
+        "bars": "".join(bars),
+        "means": "".join(means),
+        "limits": "".join(f"M{x(one.since)} {y(level)}H{x(one.until)}" for level, one in limits),
+        "excursions": bands(lasting, 2, TOP - 6),
+        "gaps": bands([(gap.since, gap.until) for gap in metric.gaps], TOP, BOTTOM - TOP),
+        "levels": [(y(level), f"{level:.10g}") for level in levels],
+        "dates": dates,
+    }
 
 
 def _levels(low: float, high: float) -> list[float]:

@@ -8,7 +8,6 @@ from functools import cache
 from hashlib import sha256
 from itertools import count
 from math import floor
-from operator import gt, lt
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -92,15 +91,10 @@ def _rounding(metric: MetricReport) -> Callable[[JsonNumber | None], str]:
         ends = [Decimal(words.exact(end)) for day in metric.days if day.count for end in (day.min, day.max)]
         used = max((-int(end.as_tuple().exponent) for end in ends), default=0)
         places = max(min(used, _SIGNIFICANT_DIGITS - 1 - max(map(abs, ends), default=Decimal(0)).adjusted()), 1)
-    limits = [
-        (Decimal(words.exact(getattr(limit.condition, side))), breaks)
-        for limit in metric.limits
-        for side, breaks in (("above", gt), ("below", lt))
-        if getattr(limit.condition, side) is not None
-    ]
+    limits = words.limit_levels(metric)
 
     def broken(value: Decimal) -> list[bool]:
-        return [breaks(value, limit) for limit, breaks in limits]
+        return [value > level if side == "above" else value < level for level, side, _ in limits]
 
     def rounded(value: JsonNumber | None) -> str:
         if value is None:

@@ -7,7 +7,7 @@ import msgspec
 
 from sensorday.domain.alerts.answers import AlertNoteAnswer, ConditionAnswer
 from sensorday.domain.amounts import amount
-from sensorday.domain.reports.report import ReportDeletion
+from sensorday.domain.reports.report import MetricReport, ReportDeletion, ReportLimit
 from sensorday.domain.settings_answers import ValidRangeAnswer
 
 _DELETED = {"deleted": "deleted", "expired": "deleted for their age", "undone": "of an import, which was undone"}
@@ -23,6 +23,12 @@ def exact(value: object, unit: str | None = None) -> str:
         return "" if value is None else str(value)
     text = f"{Decimal(str(value)):f}".removesuffix(".0")
     return f"{text} {unit}" if unit else text
+
+
+def limit_levels(metric: MetricReport) -> list[tuple[Decimal, str, ReportLimit]]:
+    """Each bound of each limit, with `above` or `below` for the side that breaks it."""
+    sides = ((getattr(one.condition, side), side, one) for one in metric.limits for side in ("above", "below"))
+    return [(Decimal(exact(level)), side, one) for level, side, one in sides if level is not None]
 
 
 def length(seconds: float) -> str:

@@ -5,8 +5,7 @@ import base64
 import logging
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from itertools import groupby
-from typing import NoReturn
+from itertools import count, groupby
 
 import httpx
 
@@ -41,7 +40,7 @@ async def run_demo(url: str, token: str, seeded: Callable[[], None], last_seen: 
         finally:
             logging.disable(logging.NOTSET)
         seeded()
-        await _run_live(client, zone_name, now)
+        await _run_live(client, now)
 
 
 async def _seed(client: httpx.AsyncClient, device: SimulatedDevice, zone_name: str, now: datetime) -> None:
@@ -61,10 +60,9 @@ async def _seed(client: httpx.AsyncClient, device: SimulatedDevice, zone_name: s
         await client.post(f"/v1/devices/{device.device_id}/readings", json=restarted)
 
 
-async def _run_live(client: httpx.AsyncClient, zone_name: str, started: datetime) -> NoReturn:
-    step = 0
-    while True:
-        now = datetime.now(parse_zone(zone_name)).replace(microsecond=0)
+async def _run_live(client: httpx.AsyncClient, started: datetime) -> None:
+    for step in count():
+        now = datetime.now(started.tzinfo).replace(microsecond=0)
         is_picture_due = step % _LIVE_STEPS_A_PICTURE == 0
         try:
             for device in FLEET:
@@ -72,14 +70,13 @@ async def _run_live(client: httpx.AsyncClient, zone_name: str, started: datetime
                     await _post(client, device, [_reading(device, now, started, is_picture_due=is_picture_due)])
         except httpx.HTTPError as error:
             _log.warning("a simulated reading was not stored (%s); the next follows in %d s", error, _LIVE_STEP_SECONDS)
-        step += 1
         await asyncio.sleep(_LIVE_STEP_SECONDS)
 
 
 def _moments(now: datetime, step: timedelta) -> list[datetime]:
     """Every `step` from the midnight a week ago up to `now`."""
     first = (now - _HISTORY).replace(hour=0, minute=0, second=0, microsecond=0)
-    return [first + count * step for count in range((now - first) // step + 1)]
+    return [first + turn * step for turn in range((now - first) // step + 1)]
 
 
 def _reading(

@@ -17,9 +17,6 @@ from sensorday.storage.dynamodb.schema import check_table, table_definition
 _WAIT_SECONDS = 1800
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 4}, connect_timeout=5, read_timeout=30)
 
-# stamina would log each retry to standard error, in the middle of the command's output.
-stamina.instrumentation.set_on_retry_hooks([])
-
 PUBLIC_ACCESS_BLOCK = dict.fromkeys(
     ("BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets"), True
 )
@@ -49,14 +46,11 @@ def _set_up_table(client: Any, name: str) -> Iterator[str]:
     is_new = False
     try:
         client.describe_table(TableName=name)
-        yield f"The table {name} exists."
     except client.exceptions.ResourceNotFoundException:
-        try:
+        with suppress(client.exceptions.ResourceInUseException):
             client.create_table(TableName=name, **table_definition())
             is_new = True
-            yield f"Created the table {name}."
-        except client.exceptions.ResourceInUseException:
-            yield f"The table {name} exists."
+    yield f"Created the table {name}." if is_new else f"The table {name} exists."
     table = _when_active(client, name)
     if is_new:  # For a table that exists, its owner may have chosen to go without.
         yield _turn_on_recovery(client, name)
@@ -94,14 +88,12 @@ def _when_active(client: Any, name: str) -> Any:
     """The SDK's waiter polls every 20 s and ignores indexes."""
     give_up, pause = time.monotonic() + _WAIT_SECONDS, 0.05
     while time.monotonic() < give_up:
-        try:
+        with suppress(client.exceptions.ResourceNotFoundException):  # DescribeTable may lag just after CreateTable.
             table = client.describe_table(TableName=name)["Table"]
             check_table(name, table)
             states = {index.get("IndexStatus", "ACTIVE") for index in table.get("GlobalSecondaryIndexes", ())}
             if states | {table["TableStatus"]} == {"ACTIVE"}:
                 return table
-        except client.exceptions.ResourceNotFoundException:
-            pass  # DescribeTable may lag just after CreateTable.
         time.sleep(pause)
         pause = min(2 * pause, 2)
     raise Misconfigured(f"the table {name} is still not active; run `sensorday init` again later")

@@ -65,8 +65,8 @@ class Folder:
             await self.delete(_PROBE)
 
 
-def write_durably(path: Path, data: bytes, *, replace: bool = True) -> None:
-    """Leaves an owner-only file that is whole or absent after a power cut. Without `replace` the first writer wins."""
+def write_durably(path: Path, data: bytes) -> None:
+    """Leaves an owner-only file that is whole or absent after a power cut."""
     make_folder(path.parent)
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".part-")
     try:
@@ -74,22 +74,10 @@ def write_durably(path: Path, data: bytes, *, replace: bool = True) -> None:
             file.write(data)
             file.flush()
             os.fsync(descriptor)
-        if replace:
-            os.replace(temporary, path)
-        else:
-            _move_unless_exists(temporary, path)
+        os.replace(temporary, path)
     finally:
         Path(temporary).unlink(missing_ok=True)
     sync_folder(path.parent)
-
-
-def _move_unless_exists(source: str, target: Path) -> None:
-    """A lock file and not a hard link, since FAT, as on many memory sticks, has none."""
-    from filelock import FileLock  # Only a first start needs it.
-
-    with FileLock(target.with_name(f".{target.name}.lock"), mode=0o600):
-        if not target.exists():
-            os.replace(source, target)
 
 
 def make_folder(folder: Path) -> None:

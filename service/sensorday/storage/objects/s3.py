@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 from sensorday.domain.errors import Misconfigured, Unavailable
@@ -33,10 +34,7 @@ class Bucket:
 
     async def put(self, key: str, data: bytes, content_type: str) -> None:
         request = {"Body": data, "ContentType": content_type, "CacheControl": "private, max-age=3600"}
-
-        def send() -> Awaitable[None]:
-            return self._s3.put_object(Bucket=self._name, Key=key, **request)  # type: ignore[no-any-return]
-
+        send = partial(self._s3.put_object, Bucket=self._name, Key=key, **request)
         try:
             if extra_seconds := transfer_seconds(len(data)):
                 await self._put_large(send, extra_seconds)
@@ -62,10 +60,8 @@ class Bucket:
         await self._unless_absent(lambda: self._s3.delete_object(Bucket=self._name, Key=key))
 
     async def link(self, key: str) -> tuple[str, int]:
-        def sign() -> Awaitable[str]:
-            target = {"Bucket": self._name, "Key": key}
-            return self._signer.generate_presigned_url("get_object", target, self._link_seconds)  # type: ignore[no-any-return]
-
+        target = {"Bucket": self._name, "Key": key}
+        sign = partial(self._signer.generate_presigned_url, "get_object", target, self._link_seconds)
         return await call("S3", sign, self._stats), self._link_seconds
 
     async def check(self) -> None:

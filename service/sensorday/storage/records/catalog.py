@@ -1,7 +1,7 @@
 """Device and metric items. Neither is ever removed, since another replica may remember having written it."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import cast
 
@@ -17,7 +17,7 @@ from sensorday.domain.devices import (
 )
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.limits import MAX_METRICS
-from sensorday.domain.settings import UNSET, DeviceSettings
+from sensorday.domain.settings import DeviceSettings
 from sensorday.domain.times import format_time, parse_time
 from sensorday.runtime.tasks import each
 from sensorday.storage.conditions import Condition, Joined, Not, Test, exists
@@ -28,6 +28,7 @@ from sensorday.storage.records.groups import Groups
 from sensorday.storage.records.settings import item_settings, metric_attributes, metric_changes, metric_fields
 
 FLEET = "all"
+_MAYBE_EMPTY = "doubtful"
 # In metrics, each device counting as ten more.
 _MAX_CACHED = 1_000_000
 
@@ -62,7 +63,7 @@ def _attribute_sets(metrics: tuple[Metric, ...]) -> tuple[frozenset[str], ...]:
     recorded = (
         IMAGE if metric.name == IMAGE_METRIC else f"{kind}:{metric.name}"
         for metric in metrics
-        if not metric.doubtful
+        if not metric.maybe_empty
         for kind in metric.kinds
     )
     return (
@@ -101,7 +102,7 @@ def item_metric(name: str, item: Attributes) -> Metric:
         Metric(
             name,
             frozenset(item.get("kinds", ())),
-            doubtful="doubtful" in item,
+            maybe_empty=_MAYBE_EMPTY in item,
             gone="gone" in item,
             **metric_fields(item),
             origin=item.get("origin"),
@@ -135,22 +136,17 @@ def _unchanged(item: Attributes, attribute: str) -> Condition:
     return Test(attribute, "=", (item[attribute],)) if attribute in item else Not(exists(attribute))
 
 
+@dataclass(eq=False)
 class Catalog:
-    def __init__(
-        self,
-        table: Table,
-        changes: Changes,
-        additions: Changes,
-        clock: Callable[[], int],
-        defaults: DeviceSettings = UNSET,
-    ) -> None:
-        self.groups = Groups(table, changes)
-        self._clock = clock
-        self.defaults = defaults
-        self._table = table
-        self._changes = changes
-        self._additions = additions
-        self.profiles = RecordCache(changes, self._load_profiles, _MAX_CACHED, lambda one: len(one.metrics) + 10)
+    _table: Table
+    _changes: Changes
+    _additions: Changes
+    _clock: Callable[[], int]
+    defaults: DeviceSettings
+
+    def __post_init__(self) -> None:
+        self.groups = Groups(self._table, self._changes)
+        self.profiles = RecordCache(self._changes, self._load_profiles, _MAX_CACHED, lambda one: len(one.metrics) + 10)
         """By device id, with a blank for a device that does not exist."""
 
     async def device(self, device_id: str) -> Device | None:
@@ -175,7 +171,7 @@ class Catalog:
         return devices
 
     async def metrics(self, device_id: str) -> dict[str, Metric]:
-        """Every metric item as it is now, the doubtful and the pictures' included, with its own settings alone."""
+        """Every metric item as it is now, the maybe empty and the pictures' included, with its own settings alone."""
         return {name: item_metric(name, item) for name, item in await read_all(self._table, metrics_pk(device_id))}
 
     async def register(self, device: Device, newest_us: int | None, name: str | None = None) -> None:
@@ -249,7 +245,7 @@ class Catalog:
 
     async def mark_deleted(self, device_id: str) -> None:
         """Drops the device's settings, and has readers confirm that it and its metrics are still gone."""
-        blank = Change({"doubtful": True, "gone": True}, remove=METRIC_ATTRIBUTES)
+        blank = Change({_MAYBE_EMPTY: True, "gone": True}, remove=METRIC_ATTRIBUTES)
         await each(await self.metrics(device_id), lambda name: self._table.update(metrics_pk(device_id), name, blank))
         change = Change({"deleted": True, "seen": seen_key(device_id, None)}, remove=DEVICE_SETTINGS)
         await self._table.update(DEVICES, device_id, change, exists("fleet"))
@@ -260,24 +256,24 @@ class Catalog:
     ) -> Metric:
         """`unit` and `origin` are for a metric that has none yet."""
         defaults = {key: value for key, value in (("unit", unit), ("origin", origin)) if value}
-        change = Change(add={"kinds": sorted(kinds)}, default=defaults, remove=["doubtful", "gone"])
+        change = Change(add={"kinds": sorted(kinds)}, default=defaults, remove=[_MAYBE_EMPTY, "gone"])
         try:
             return item_metric(name, await self._table.update(metrics_pk(device_id), name, change) or {})
         finally:  # A write that raised may have landed, and the sender's next try would then find nothing to add.
             self._additions.announce_soon(device_id)
 
-    async def doubt_metrics(self, device_id: str, names: Iterable[str]) -> None:
+    async def mark_maybe_empty(self, device_id: str, names: Iterable[str]) -> None:
         """Before a delete that may take the last value of these metrics."""
-        change = Change({"doubtful": True}, remove=["gone"])
+        change = Change({_MAYBE_EMPTY: True}, remove=["gone"])
         await each(names, lambda name: self._table.update(metrics_pk(device_id), name, change))
 
-    async def resolve_doubts(self, device_id: str, has_values: dict[str, bool]) -> None:
-        """After a delete. A metric without values stays doubtful, since a replica that has yet to learn of the delete
+    async def resolve_maybe_empty(self, device_id: str, has_values: dict[str, bool]) -> None:
+        """After a delete. A metric without values stays marked, since a replica that has yet to learn of the delete
         may write it again without touching its item."""
 
         async def resolve(name: str) -> None:
-            change = Change(remove=["doubtful"]) if has_values[name] else Change({"gone": True})
-            await self._table.update(metrics_pk(device_id), name, change, exists("doubtful"))
+            change = Change(remove=[_MAYBE_EMPTY]) if has_values[name] else Change({"gone": True})
+            await self._table.update(metrics_pk(device_id), name, change, exists(_MAYBE_EMPTY))
 
         await each(has_values, resolve)
         await self._changes.announce([device_id])

@@ -3,7 +3,7 @@
 from sensorday.domain.alerts.alert import id_prefix
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, problems_pk, time_key
-from sensorday.storage.ports import Key, Table
+from sensorday.storage.ports import Table
 from sensorday.storage.records.alerts import ALERTS, ENDED_ALERTS, AlertRecords
 from sensorday.storage.records.audit import AUDIT
 from sensorday.storage.records.imports import IMPORTS, ImportRecords
@@ -29,7 +29,8 @@ class Pruning:
         else:
             done.append(await self._ended_alerts(device_id, before_us))
             months = await self._table.query(device_id + PICTURE_MONTHS, limit=_PAGE_ITEMS)
-            await self._delete([(device_id + PICTURE_MONTHS, k) for k, _ in months.rows if k < month_key(before_us)])
+            old = [(device_id + PICTURE_MONTHS, key) for key, _ in months.rows if key < month_key(before_us)]
+            await self._table.delete(old)
         return all(done)
 
     async def stray_problems(self, before_us: int) -> bool:
@@ -41,14 +42,14 @@ class Pruning:
         keys = [key for one in device_ids for key in ((DEVICES, one), (problems_pk(one), RECENT))]
         items = await self._table.get_many(keys)
         # An id that has had a problem since has a later pointer.
-        await self._delete(
+        await self._table.delete(
             [
                 (problems_pk(one), RECENT)
                 for one in device_ids
                 if (DEVICES, one) not in items and items.get((problems_pk(one), RECENT), {}).get("at", 0) < before_us
             ]
         )
-        await self._delete([(STRAY_PROBLEMS, key) for key, _ in page.rows])
+        await self._table.delete([(STRAY_PROBLEMS, key) for key, _ in page.rows])
         return page.last_key is None
 
     async def _audit(self, device_id: str | None, before_us: int) -> bool:
@@ -56,15 +57,15 @@ class Pruning:
         shared = [(AUDIT, key) for key, _ in page.rows]
         own = [(item["deviceId"] + AUDIT, key) for key, item in page.rows if "deviceId" in item]
         for keys in (shared, own) if device_id else (own, shared):
-            await self._delete(keys)
+            await self._table.delete(keys)
         return page.last_key is None
 
     async def _ended_alerts(self, device_id: str, before_us: int) -> bool:
         page = await self._table.query(device_id + ENDED_ALERTS, "0", id_prefix(before_us), limit=_PAGE_ITEMS)
         alerts = await self._alerts.get_many(key.partition("#")[2] for key, _ in page.rows)
         # Late readings can open an alert again. When it ends, it gets a new pointer.
-        await self._delete([(ALERTS, one.id) for one in alerts if not one.touches(before_us, None)])
-        await self._delete([(device_id + ENDED_ALERTS, key) for key, _ in page.rows])
+        await self._table.delete([(ALERTS, one.id) for one in alerts if not one.touches(before_us, None)])
+        await self._table.delete([(device_id + ENDED_ALERTS, key) for key, _ in page.rows])
         return page.last_key is None
 
     async def _old_import(self, before_us: int) -> bool:
@@ -74,9 +75,5 @@ class Pruning:
         if parts := await self._imports.devices(oldest[0].id, _PAGE_ITEMS):
             await each(parts, self._imports.forget)
         else:
-            await self._delete([(IMPORTS, oldest[0].id)])
+            await self._table.delete([(IMPORTS, oldest[0].id)])
         return False
-
-    async def _delete(self, keys: list[Key]) -> None:
-        if keys:
-            await self._table.delete(keys)
