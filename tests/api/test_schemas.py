@@ -15,6 +15,18 @@ def test_published_schemas_match_the_code():
         assert (ROOT / "schemas" / name).read_text(encoding="utf-8") == text, f"{name} is stale; run `make schemas`"
 
 
+def test_no_schema_has_a_default_of_null():
+    """A generated client would send it, and in a patch null removes a setting."""
+    assert '"default": null' not in json.dumps([OPENAPI, READING])
+
+
+def test_a_field_of_an_answer_is_documented_as_absent_or_as_null():
+    device = OPENAPI["components"]["schemas"]["Device"]
+    assert device["additionalProperties"] is False
+    assert "name" in device["required"] and {"type": "null"} in device["properties"]["name"]["anyOf"]
+    assert "bucket" not in device["required"] and device["properties"]["bucket"]["type"] == "string"
+
+
 def test_service_serves_the_published_document(embedded):
     assert embedded.client().get("/openapi.json").json() == OPENAPI
 

@@ -10,7 +10,6 @@ from fastapi import Response
 
 from sensorday.api.errors import status_headers, status_of
 from sensorday.api.openapi import BEARER, answers, parameter, problems
-from sensorday.api.posting import Post
 from sensorday.domain.answers import Answer
 from sensorday.domain.errors import SensordayError, Unauthenticated
 from sensorday.formats.export import encode_json
@@ -42,9 +41,9 @@ def described(*parameters: dict[str, Any], body: tuple[str, dict[str, Any]] | No
     return described | ({"requestBody": {"content": {body[0]: {"schema": body[1]}}}} if body else {})
 
 
-async def with_token(post: Post, check: Callable[[str], Awaitable[R]]) -> R:
+async def with_token(authorization: str, password: str, check: Callable[[str], Awaitable[R]]) -> R:
     """Clients fill in defaults such as root:root beside the real token, so each place that has one is tried."""
-    scheme, _, credential = post.header(b"authorization").partition(" ")
+    scheme, _, credential = authorization.partition(" ")
     credential = credential.strip() if scheme.lower() in ("token", "bearer", "basic") else ""
     if scheme.lower() == "basic":
         try:
@@ -52,7 +51,7 @@ async def with_token(post: Post, check: Callable[[str], Awaitable[R]]) -> R:
         except ValueError:
             credential = ""
     # No token has a space, so one in the query was a plus sign.
-    in_query = post.query.get("p", "").replace(" ", "+")
+    in_query = password.replace(" ", "+")
     if not (secrets := [secret for secret in (credential.partition(":")[2], credential, in_query) if secret]):
         raise Unauthenticated("a token is needed; give a Sensorday token as the password or token")
     for secret in secrets[:-1]:

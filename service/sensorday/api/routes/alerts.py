@@ -22,7 +22,6 @@ from sensorday.domain.times import DAY, EARLIEST, LATEST
 
 router = TokenRouter("alerts")
 
-
 NoteText = Annotated[str, Field(max_length=1000, examples=["Door was ajar; closed it."])]
 
 

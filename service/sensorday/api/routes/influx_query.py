@@ -9,9 +9,9 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from sensorday.api import influx_protocol as protocol
+from sensorday.api.bodies import read_body
 from sensorday.api.openapi import answers, parameter, problems
-from sensorday.api.posting import Post
-from sensorday.api.service import Service
+from sensorday.api.service import Service, service_of
 from sensorday.domain.answers import Answer, about
 from sensorday.domain.errors import Invalid, SensordayError, TooLarge, shown
 from sensorday.formats.line_protocol import DEVICE_TAGS
@@ -52,13 +52,14 @@ _ROUTE: dict[str, Any] = {"responses": {200: answers(InfluxResults), **protocol.
 @router.post("/query", openapi_extra=protocol.described(*_PARAMETERS, body=_FORM), **_ROUTE)
 async def influx_query(request: Request) -> Response:
     """Answers `SELECT` and `SHOW` as InfluxDB 1.x does. A write token gets `CREATE DATABASE` and `SHOW DATABASES`."""
-    post = Post(request)
+    service, headers = service_of(request), request.headers
     try:
-        grant = await protocol.with_token(post, post.service.app.access.authenticate)
-        given = _parameters(post, await post.body())
+        credentials = headers.get("authorization", ""), request.query_params.get("p", "")
+        grant = await protocol.with_token(*credentials, service.app.access.authenticate)
+        given = _parameters(request, await read_body(request, dict(headers.raw), service.budget))
         if grant.role == "write":
             return _answer_writer(given.get("q", ""))
-        if "csv" in post.header(b"accept").lower():
+        if "csv" in headers.get("accept", "").lower():
             raise Invalid("CSV is not supported on /query; ask for JSON, or use influx -format csv")
         if not given.get("q", "").strip():
             raise Invalid('missing required parameter "q"; give it a statement, such as SHOW MEASUREMENTS')
@@ -68,7 +69,7 @@ async def influx_query(request: Request) -> Response:
             given["q"], given.get("db"), given.get("rp"), _bound(given), given.get("epoch"), _chunk_rows(given)
         )
         await wait_for_turn(grant.token_id)
-        body = await _influxql(post.service).answer(grant, query)
+        body = await _influxql(service).answer(grant, query)
         return Response(body, headers=protocol.HEADERS, media_type="application/json")
     except SensordayError as error:
         return protocol.refusal(error, protocol.v1_error)
@@ -81,17 +82,17 @@ def _influxql(service: Service) -> "InfluxQL":
     return InfluxQL(service.app, frozenset([*DEVICE_TAGS, *(service.settings.device_tags or ())]))
 
 
-def _parameters(post: Post, body: bytes) -> dict[str, str]:
+def _parameters(request: Request, body: bytes) -> dict[str, str]:
     too_long = TooLarge(f"the query is over {MAX_QUERY_BYTES // 1024} KiB; split it into several requests")
     if len(body) > 4 * MAX_QUERY_BYTES:  # A form takes up to three bytes for one.
         raise too_long
-    if body and post.header(b"content-type").startswith("multipart/"):
+    if body and request.headers.get("content-type", "").startswith("multipart/"):
         raise Invalid("a multipart form is not supported on /query; send q URL-encoded")
     try:
         given = dict(parse_qsl(body.decode(), errors="strict", max_num_fields=_MAX_PARAMETERS))
     except ValueError:
         raise Invalid("the body is not a form; send q=… URL-encoded, in UTF-8") from None
-    given |= {name: value for name, value in post.query.items() if value}
+    given |= {name: value for name, value in request.query_params.items() if value}
     if len(given.get("q", "").encode()) > MAX_QUERY_BYTES:
         raise too_long
     return given

@@ -23,7 +23,6 @@ from sensorday.formats.export import json_fields
 
 router = TokenRouter("alerts")
 
-
 _PREVIEW_DAYS = 30
 
 
@@ -32,6 +31,8 @@ class PreviewParameters(RangeParameters, PageParameters):
 
 
 class AnyFields(Shape):
+    """A patch, which is checked once it is merged into the rule."""
+
     model_config = ConfigDict(extra="allow")
 
 

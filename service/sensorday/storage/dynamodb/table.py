@@ -13,7 +13,7 @@ from sensorday.storage.aws.clients import CONNECTIONS
 from sensorday.storage.conditions import Condition, Expression, Test, exists
 from sensorday.storage.dynamodb.batcher import MAX_CALLS, Batcher, Request
 from sensorday.storage.dynamodb.schema import check_table
-from sensorday.storage.dynamodb.wire import Answer, install_hooks, plain_item, to_typed, wire_item, wire_key
+from sensorday.storage.dynamodb.wire import Reply, install_hooks, plain_item, to_typed, wire_item, wire_key
 from sensorday.storage.layout import DEVICES, PARTITION_KEY, SORT_KEY, STORE
 from sensorday.storage.ports import Attributes, Change, Index, Item, Key, Page, TableStats
 
@@ -168,7 +168,7 @@ class DynamoTable:
 
     async def _write_if(
         self, operation: str, pk: str, sk: str, expression: Expression, only_if: Condition | None, **request: Any
-    ) -> Answer | None:
+    ) -> Reply | None:
         if only_if is not None:
             request["ConditionExpression"] = expression.condition(only_if)
         try:
@@ -195,7 +195,7 @@ class DynamoTable:
         keys = [one["PutRequest"]["Item"] if "PutRequest" in one else one["DeleteRequest"]["Key"] for one in left]
         return [(key[PARTITION_KEY]["S"], key[SORT_KEY]["S"]) for key in keys]
 
-    async def _call(self, operation: str, *, retry: bool = True, **request: Any) -> Answer:
+    async def _call(self, operation: str, *, retry: bool = True, **request: Any) -> Reply:
         method = getattr(self._client, operation)
         budget = current_budget()
 
@@ -209,7 +209,7 @@ class DynamoTable:
                     self._connections.release()
 
         sent = await call("DynamoDB", send, self.stats, retry=retry)
-        answer: Answer = sent["Answer"]
+        answer: Reply = sent["Answer"]
         if operation in _READS:
             self.stats.read_units += answer.units
         else:

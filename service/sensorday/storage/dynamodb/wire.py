@@ -27,7 +27,7 @@ class Capacity(msgspec.Struct):
     CapacityUnits: float = 0
 
 
-class Answer(msgspec.Struct):
+class Reply(msgspec.Struct):
     """The fields that the service reads from any data call's answer."""
 
     Item: dict[str, Typed] | None = None
@@ -46,7 +46,7 @@ class Answer(msgspec.Struct):
         return sum(part.CapacityUnits for part in (consumed if isinstance(consumed, list) else [consumed]))
 
 
-_decode = msgspec.json.Decoder(Answer).decode
+_decode = msgspec.json.Decoder(Reply).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -81,7 +81,7 @@ def _plain(value: Typed) -> Any:
 
 
 def install_hooks(client: Any) -> None:
-    """Makes the client's data calls return `{"Answer": Answer}`. Signing, sending and errors stay the SDK's."""
+    """Makes the client's data calls return `{"Answer": Reply}`. Signing, sending and errors stay the SDK's."""
     for operation in _OPERATIONS:
         client.meta.events.register(f"before-parse.dynamodb.{operation}", _parse)
     client.meta.events.register("before-parameter-build.dynamodb.BatchWriteItem", _encode_batch)
