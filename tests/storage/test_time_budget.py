@@ -94,7 +94,7 @@ async def test_a_stalled_disk_holds_neither_the_caller_nor_the_event_loop(tmp_pa
 
     async with open_sqlite(tmp_path / "db") as table:
         folder = Folder(tmp_path)
-        monkeypatch.setattr(sqlite_table, "_get", stall)
+        monkeypatch.setattr(sqlite_table.SqliteTable, "_get", stall)
         monkeypatch.setattr(os, "fsync", stall)
         monkeypatch.setattr(os, "access", stall)
         calls = [table.get("a", "b"), table.update("a", "b", Change({"n": 1}))]

@@ -10,8 +10,7 @@ from starlette.types import Scope
 
 from sensorday.api.errors import Stalled
 from sensorday.domain.errors import Invalid, TooLarge, Unavailable, shown
-from sensorday.domain.limits import MAX_BODY_BYTES
-from sensorday.runtime.bounded_reads import BoundedReads
+from sensorday.domain.limits import MAX_BODY_BYTES, BoundedReads
 from sensorday.runtime.time_budget import OutOfTime, TimeBudget
 
 OVERLOADED = "the service is overloaded; send the request again"

@@ -5,8 +5,7 @@ from typing import Any
 
 from sensorday.domain.errors import Invalid, TooLarge
 from sensorday.domain.images import Image
-from sensorday.domain.limits import MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS
-from sensorday.runtime.bounded_reads import BoundedReads
+from sensorday.domain.limits import MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS, BoundedReads
 
 _MAX_READS = 200_000
 _JPEG_SCAN = b"\xff\xda"

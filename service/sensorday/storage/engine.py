@@ -146,7 +146,7 @@ class ReadingStore(ABC):
     async def tables(self, selection: Selection) -> AsyncIterator[Frame]:
         """What all the selection's pages hold, a few thousand readings at a time, with the column `DATA_ID`."""
         selector = Selector(selection)
-        async for part in self._read(replace(selector.read, most=_EXPORTED_AT_ONCE)):
+        async for part in self._read(replace(selector.read, size=_EXPORTED_AT_ONCE // 5, most=_EXPORTED_AT_ONCE)):
             frame, ids = selector.in_order(part.frame())
             starts = np.flatnonzero(np.diff(frame.weights().cumsum() // _TABLE_WEIGHT, prepend=-1)).tolist()
             for low, high in pairwise([*starts, len(ids)]):
