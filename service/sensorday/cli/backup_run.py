@@ -17,8 +17,15 @@ import msgspec
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import count_devices, dump
 from sensorday.app.backup.file import Header, read_header, read_records, writing
-from sensorday.app.backup.lineage import may_predate_upgrade, may_replace
-from sensorday.app.backup.load import RESTORE_PATH, Loader, Outcome, RestoreRequest, batches
+from sensorday.app.backup.load import (
+    RESTORE_PATH,
+    Loader,
+    Outcome,
+    RestoreRequest,
+    batches,
+    may_predate_upgrade,
+    may_replace,
+)
 from sensorday.app.backup.records import Record, RecordCounts, TokenRecord
 from sensorday.cli.client import connect_to_folders_service
 from sensorday.cli.output import open_output

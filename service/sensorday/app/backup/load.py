@@ -12,7 +12,6 @@ from sensorday.app.alerts.recovery import last_live_arrival_us
 from sensorday.app.application import Application
 from sensorday.app.backup.dump import device_record
 from sensorday.app.backup.file import Header
-from sensorday.app.backup.lineage import note_restored
 from sensorday.app.backup.records import (
     DeviceRecord,
     GroupRecord,
@@ -31,9 +30,10 @@ from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
+from sensorday.domain.times import parse_time
 from sensorday.runtime.tasks import each
-from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, item_reading, key_time, problems_pk
-from sensorday.storage.ports import Attributes, Item
+from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, STORE, item_reading, key_time, problems_pk
+from sensorday.storage.ports import Attributes, Change, Item
 from sensorday.storage.records.alert_checks import ALERT_CHECKS
 from sensorday.storage.records.alerts import OPEN_ALERTS
 from sensorday.storage.records.groups import GROUPS, StoredGroup, stored_group
@@ -42,6 +42,7 @@ from sensorday.storage.records.settings import metric_fields
 
 RESTORE_PATH = "/internal/restore"
 
+_RESTORED = (STORE, "restored")
 # A batch is at most one commit on SQLite, which a running service's writes wait for.
 _BATCH_CELLS = 12_000
 _BATCH_BYTES = 8 * 2**20
@@ -110,7 +111,7 @@ class Loader:
         if finished:
             if finished.version == 1:
                 await self._arrivals()
-            await with_retries(partial(note_restored, self._app, finished))
+            await with_retries(partial(_note_restored, self._app, finished))
         return self._outcome
 
     async def _arrivals(self) -> None:
@@ -200,6 +201,32 @@ class Loader:
             found |= {reading.data_id: reading for reading in page if reading.data_id in wanted}
             if after is None:
                 return found
+
+
+async def _note_restored(app: Application, header: Header) -> None:
+    """After a whole restore. From then on the store may replace that backup, and older ones of the same store."""
+    await app.table.update(*_RESTORED, Change(add={"backups": [f"{header.store or ''} {header.started_at}"]}))
+
+
+async def may_replace(app: Application, header: Header) -> bool:
+    """Whether the store may replace a backup file: only if it holds, or once held, all that the file does."""
+    if header.store == app.identity.store_id:
+        return True
+    for entry in (await app.table.get(*_RESTORED) or {}).get("backups", ()):
+        store, _, started_at = entry.partition(" ")
+        if store == (header.store or "") and _instant(header.started_at) <= _instant(started_at):
+            return True
+    return may_predate_upgrade(app, header) and bool((await app.table.query(DEVICES, limit=1)).rows)
+
+
+def may_predate_upgrade(app: Application, header: Header) -> bool:
+    """Whether the backup may be this store's own, from the release that named no store and kept no revocations."""
+    return header.store is None and app.identity.created_us is None
+
+
+def _instant(text: str) -> int:
+    instant = parse_time(text)
+    return instant if isinstance(instant, int) else 0
 
 
 def _alert_work_last(records: Iterable[Record]) -> Iterator[Record]:

@@ -14,8 +14,8 @@ from sensorday.storage.objects.folder import in_thread
 from sensorday.storage.sqlite.database import Database
 from sensorday.storage.sqlite.schema import PAGE_BYTES
 
-# SQLite needs 32 KB to open the database at all.
-_START_FILE, _START_BYTES = "reserve", 128 * 2**10
+# SQLite needs 32 KB to open the database at all. The rest is for a change of settings and the first delete.
+_START_FILE, _START_BYTES = "reserve", 512 * 2**10
 _COMPACTING_SECONDS = 1.0
 _CHECKPOINT = "PRAGMA wal_checkpoint(TRUNCATE)"
 
@@ -86,7 +86,8 @@ class SqliteVolume:
             if (size := min(reserve_bytes(total), held + spare)) > held:
                 self._reserve = self._reserve or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
                 _allocate(self._reserve, size)
-            if spare - (size - held) > _START_BYTES and not start_file.exists():
+            is_short = not start_file.exists() or start_file.stat().st_size < _START_BYTES
+            if is_short and spare - (size - held) > _START_BYTES:
                 with open(os.open(start_file, os.O_CREAT | os.O_WRONLY, 0o600), "wb", buffering=0) as file:
                     _allocate(file, _START_BYTES)
 
