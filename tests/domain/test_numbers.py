@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensorday.domain.answers import encode_json
 from sensorday.domain.errors import Invalid
 from sensorday.domain.numbers import Scaled, parse_number, whole_number
 from sensorday.domain.readings import text_value
-from sensorday.formats.export import encode_json, json_value
+from sensorday.formats.export import json_value
 from sensorday.formats.json_readings import read_readings
 
 SPELLINGS = st.from_regex(r"-?(0|[1-9][0-9]{0,40})(\.[0-9]{1,45})?([eE][+-]?[0-7]?[0-9])?", fullmatch=True)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensorday.domain.answers import encode_json
 from sensorday.domain.errors import Invalid, TooLarge
-from sensorday.formats.export import encode_json
 from sensorday.formats.senml import read_pack
 from sensorday.storage.layout import reading_item
 from tests.formats.payloads import SENML

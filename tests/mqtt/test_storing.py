@@ -26,7 +26,7 @@ class Subscription:
 
     def __init__(self, app):
         self.inbox = Inbox(parse_routes("zigbee2mqtt,tasmota,farm/{device}"))
-        self.writer = MessageWriter(app, self.inbox, DEVICE_TAGS)
+        self.writer = MessageWriter(app.ingest, app.clock, self.inbox, DEVICE_TAGS)
 
     def add(self, *messages):
         for topic, payload in messages:

@@ -21,12 +21,12 @@ from sensorday.api.signing import Cursors
 from sensorday.app.application import Application
 from sensorday.app.device_view import DeviceView
 from sensorday.domain.access import Grant, Role
+from sensorday.domain.answers import decode_exactly, encode_json
 from sensorday.domain.errors import Invalid, shown
 from sensorday.domain.limits import DEFAULT_PAGE, MAX_PAGE
 from sensorday.domain.names import check_device_id, check_metric_name
 from sensorday.domain.ranges import RangeRequest, TimeRange
 from sensorday.domain.times import parse_zone
-from sensorday.formats.export import decode_exactly, encode_json
 from sensorday.runtime.turns import wait_for_turn
 
 M = TypeVar("M", bound=Shape)

@@ -10,12 +10,13 @@ from starlette.responses import StreamingResponse
 from sensorday.api.dependencies import Caller
 from sensorday.api.links import Links
 from sensorday.app.device_view import DeviceView
+from sensorday.domain.answers import encode_json
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import to_datetime
 from sensorday.formats.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS
 from sensorday.formats.csv_rows import csv_rows
-from sensorday.formats.export import INCOMPLETE, csv_header, encode_json
+from sensorday.formats.export import INCOMPLETE, csv_header
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 _MAX_WARNING_HEADER = 2000

@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal
 from starlette.responses import Response
 
 from sensorday.domain import errors
-from sensorday.domain.answers import Answer, about
+from sensorday.domain.answers import Answer, about, encode_json
 from sensorday.domain.errors import Invalid, SensordayError, shown
-from sensorday.formats.export import encode_json
 
 PROBLEM_JSON = "application/problem+json"
 

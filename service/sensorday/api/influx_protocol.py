@@ -10,9 +10,8 @@ from fastapi import Response
 
 from sensorday.api.errors import status_headers, status_of
 from sensorday.api.openapi import BEARER, answers, parameter, problems
-from sensorday.domain.answers import Answer
+from sensorday.domain.answers import Answer, encode_json
 from sensorday.domain.errors import SensordayError, Unauthenticated
-from sensorday.formats.export import encode_json
 
 R = TypeVar("R")
 

@@ -11,12 +11,11 @@ from sensorday.api.bodies import read_body
 from sensorday.api.service import bearer_token, service_of
 from sensorday.app.sender import Sender, admit
 from sensorday.domain.access import Scope
-from sensorday.domain.answers import Answer, DataIdText, about
+from sensorday.domain.answers import Answer, DataIdText, about, encode_json
 from sensorday.domain.errors import Forbidden, Invalid, shown
 from sensorday.domain.names import check_device_id
 from sensorday.domain.readings import Draft, Note, Rejection, Verdict
 from sensorday.domain.times import parse_zone
-from sensorday.formats.export import encode_json
 
 _BOOLEANS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(("false", "0", "no", "off"), False)
 _REJECTIONS_IN_WORDS = 5

@@ -4,9 +4,9 @@ import hmac
 
 from sensorday.app.clock import ServiceClock
 from sensorday.domain.access import WHOLE_FLEET, Grant, Token, token_answer
+from sensorday.domain.answers import json_fields
 from sensorday.domain.errors import Invalid, Unauthenticated
 from sensorday.domain.times import format_time
-from sensorday.formats.export import json_fields
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.tokens import Tokens, hash_secret
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from sensorday.app.application import Application
-from sensorday.app.backup.retry import reading_pages, rows, with_retries
+from sensorday.app.backup.retry import reading_pages, rows
 from sensorday.domain.errors import shown
 from sensorday.domain.filters import parse_filter
 from sensorday.domain.readings import Reading
+from sensorday.runtime.retries import with_retries
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, is_as_sent
 from sensorday.storage.records.picture_months import month_key

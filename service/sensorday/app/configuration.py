@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sensorday.domain.access import Grant
+from sensorday.domain.answers import json_fields
 from sensorday.domain.devices import Device, DevicePatch
 from sensorday.domain.errors import NotFound, shown
 from sensorday.domain.settings import UNSET, DeviceSettings
 from sensorday.domain.settings_answers import group_answer, metric_settings, own_settings
-from sensorday.formats.export import json_fields
 from sensorday.runtime.tasks import each
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.records.audit import Audit

@@ -14,6 +14,10 @@ from sensorday.domain.times import to_datetime
 
 EXAMPLE_DATA_ID = "20260301T003000.000000Z_000123_5f0c2a9d41b7e386"
 
+encode_json = msgspec.json.Encoder(decimal_format="number").encode
+decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
+"""Passes no fraction through a float."""
+
 
 class Answer(msgspec.Struct, rename="camel", omit_defaults=True, forbid_unknown_fields=True):
     """A field with a default is left out while it has that value. Any other is always there, if only as null.
@@ -51,6 +55,11 @@ class RangeAnswer(Answer):
 class Deleted(Answer):
     deleted: Annotated[int, about("Readings deleted by this request, or pictures with `only=images`.")]
     done: Annotated[bool, about("Repeat the request until this is true.")]
+
+
+def json_fields(answer: Answer, *without: str) -> dict[str, Any]:
+    """An answer as a client reads it, for the audit log."""
+    return {name: value for name, value in decode_exactly(encode_json(answer)).items() if name not in without}
 
 
 def range_answer(span: TimeRange) -> RangeAnswer:

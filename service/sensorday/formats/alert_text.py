@@ -12,13 +12,13 @@ from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.answers import alert_answer
 from sensorday.domain.alerts.notifications import Event, Mute
 from sensorday.domain.alerts.rules import Limit, Silence, State
+from sensorday.domain.answers import encode_json
 from sensorday.domain.devices import Device, Metric
 from sensorday.domain.messages import MessagePart
 from sensorday.domain.names import device_path
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Reading, Value
 from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
-from sensorday.formats.export import encode_json
 
 _LABELS: dict[Event, str] = {
     "firing": "ALARM",

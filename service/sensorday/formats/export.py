@@ -1,27 +1,13 @@
-"""Readings and series on their way out, as JSON values and as CSV."""
+"""Readings and series on their way out, as CSV."""
 
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
-from typing import Any
 
-import msgspec
-
-from sensorday.domain.answers import Answer
 from sensorday.formats.csv_cells import AS_SENT, BOM, FIXED_COLUMNS, guard
 
 INCOMPLETE = "ERROR: this export is incomplete because the store failed; run it again"
 """Ends a stream that broke off, in case the cut connection goes unnoticed."""
-
-encode_json = msgspec.json.Encoder(decimal_format="number").encode
-decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
-"""Passes no fraction through a float."""
-
-
-def json_fields(answer: Answer, *without: str) -> dict[str, Any]:
-    """An answer as a client reads it, for the audit log."""
-    return {name: value for name, value in decode_exactly(encode_json(answer)).items() if name not in without}
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:

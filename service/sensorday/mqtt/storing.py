@@ -5,7 +5,8 @@ import logging
 from collections.abc import Callable, Iterator
 from time import monotonic
 
-from sensorday.app.application import Application
+from sensorday.app.clock import ServiceClock
+from sensorday.app.ingest import Ingest
 from sensorday.app.sender import Sender
 from sensorday.domain.access import WHOLE_FLEET
 from sensorday.domain.errors import Invalid, SensordayError, shown
@@ -24,13 +25,13 @@ _LOG_EVERY_SECONDS = 60
 
 
 class MessageWriter:
-    def __init__(self, app: Application, inbox: Inbox, device_tags: tuple[str, ...]) -> None:
+    def __init__(self, ingest: Ingest, clock: ServiceClock, inbox: Inbox, device_tags: tuple[str, ...]) -> None:
         self.rejected = 0
         """Readings since the start."""
         self.error: str | None = None
         """Why messages are waiting."""
         self.last_rejection: str | None = None
-        self._app, self._inbox, self._device_tags = app, inbox, device_tags
+        self._ingest, self._clock, self._inbox, self._device_tags = ingest, clock, inbox, device_tags
         self._next_us = 0
         self._logged_at = -float("inf")
 
@@ -64,11 +65,11 @@ class MessageWriter:
     async def _store(self, batch: list[Message]) -> None:
         if any(message.source for message in batch):
             with use_budget():
-                verdict = await self._app.ingest.write(self._entries(batch), Sender(WHOLE_FLEET))
+                verdict = await self._ingest.write(self._entries(batch), Sender(WHOLE_FLEET))
             self.rejected += len(verdict.rejected)
 
     def _entries(self, batch: list[Message]) -> Iterator[Draft | Rejection]:
-        clock = self._app.clock
+        clock = self._clock
         now_us, now = clock(), monotonic()
         is_clock_right = not clock.is_unset
         if self._next_us - now_us > 10 * SECOND:  # The clock was set back.

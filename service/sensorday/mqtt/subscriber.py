@@ -16,7 +16,8 @@ from typing import Any
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
-from sensorday.app.application import Application
+from sensorday.app.clock import ServiceClock
+from sensorday.app.ingest import Ingest
 from sensorday.domain.broker import Broker, BrokerStatus
 from sensorday.domain.errors import SensordayError
 from sensorday.domain.times import DAY, SECOND, format_time
@@ -24,6 +25,7 @@ from sensorday.formats.mqtt_topics import Route
 from sensorday.mqtt.connection import Connection
 from sensorday.mqtt.inbox import Inbox, Message
 from sensorday.mqtt.storing import MessageWriter
+from sensorday.storage.records.broker_status import BrokerStatusRecord
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +47,9 @@ _NO_OWNER = "no replica is reading from the broker; the service's log has the ca
 class Subscriber:
     def __init__(
         self,
-        app: Application,
+        ingest: Ingest,
+        record: BrokerStatusRecord,
+        clock: ServiceClock,
         broker: Broker,
         tls: ssl.SSLContext | None,
         routes: tuple[Route, ...],
@@ -55,14 +59,15 @@ class Subscriber:
         has_replicas: bool,
     ) -> None:
         self.inbox = Inbox(routes)
-        self.writer = MessageWriter(app, self.inbox, device_tags)
+        self.writer = MessageWriter(ingest, clock, self.inbox, device_tags)
         self.connections = 0
         """How many have been made since the start."""
-        self._app, self._broker, self._tls, self._client_id = app, broker, tls, client_id
+        self._record, self._clock = record, clock
+        self._broker, self._tls, self._client_id = broker, tls, client_id
         self._filters = list(dict.fromkeys(one for route in routes for one in route.filters))
         self._has_replicas = has_replicas
         self._connection: Connection | None = None
-        self._status = BrokerStatus(since_us=app.clock(), session=f"{broker} {client_id}")
+        self._status = BrokerStatus(since_us=clock(), session=f"{broker} {client_id}")
         self._queued_since_us: int | None = None
         self._catching_up_until = 0.0
         self._published: tuple[object, float] = (None, 0.0)
@@ -103,7 +108,7 @@ class Subscriber:
         """A step of the job that one replica owns."""
         if monotonic() >= self._owner_until and not self.is_connected:
             with suppress(SensordayError):
-                saved = await self._app.broker_status.load(if_recent=False)
+                saved = await self._record.load(if_recent=False)
                 if saved and saved.session == self._status.session:
                     self._status = replace(self._status, reading_us=saved.reading_us, lost_us=saved.lost_us)
         now = monotonic()
@@ -116,7 +121,7 @@ class Subscriber:
             self._expect_queue(math.inf)
             self._start(self._connection.open())
         if self.is_connected and not self.inbox.is_full:
-            self._status = replace(self._status, reading_us=self._app.clock())
+            self._status = replace(self._status, reading_us=self._clock())
         status = self._own_status()
         pause = _SAVE_SECONDS_WITH_REPLICAS if self._has_replicas else _SAVE_SECONDS_ALONE
         summary, published_at = (status.state, status.error), self._published[1]
@@ -129,7 +134,7 @@ class Subscriber:
         if not self._has_replicas or self.is_connected or monotonic() < self._owner_until:
             return self._own_status()
         with suppress(SensordayError):
-            if status := await self._app.broker_status.load(if_recent=True):
+            if status := await self._record.load(if_recent=True):
                 return status
         return BrokerStatus("disconnected", _NO_OWNER)
 
@@ -138,13 +143,13 @@ class Subscriber:
         return replace(
             self._status,
             error=self.writer.error or self._status.error or self._recent_loss(),
-            last_message_us=None if came_at is None else self._app.clock() - int((monotonic() - came_at) * SECOND),
+            last_message_us=None if came_at is None else self._clock() - int((monotonic() - came_at) * SECOND),
             waiting=len(self.inbox),
             last_rejection=self.writer.last_rejection,
         )
 
     def _recent_loss(self) -> str | None:
-        if not self._status.lost_us or self._app.clock() - self._status.lost_us[1] > DAY:
+        if not self._status.lost_us or self._clock() - self._status.lost_us[1] > DAY:
             return None
         start, end = (format_time(time_us // SECOND * SECOND) for time_us in self._status.lost_us)
         return (
@@ -154,7 +159,7 @@ class Subscriber:
 
     async def _publish(self, status: BrokerStatus) -> None:
         with suppress(SensordayError):  # It is saved again before long.
-            await self._app.broker_status.save(status)
+            await self._record.save(status)
 
     def _receive(self, connection: Connection, received: MQTTMessage) -> None:
         message = Message(connection, received.mid if received.qos else None, received.topic, bytes(received.payload))
@@ -195,12 +200,12 @@ class Subscriber:
             self._retry_seconds = 0
             self._catching_up_until = now + _CATCH_UP_SECONDS if connection.found_session else 0
             log.info("subscribed at the MQTT broker %s as %s", self._broker, self._client_id)
-            self._status = replace(before, reading_us=self._app.clock(), session_seconds=connection.session_seconds)
+            self._status = replace(before, reading_us=self._clock(), session_seconds=connection.session_seconds)
             if before.reading_us and not connection.found_session:
-                self._status = replace(self._status, lost_us=(before.reading_us, self._app.clock()))
+                self._status = replace(self._status, lost_us=(before.reading_us, self._clock()))
                 log.warning("MQTT broker %s: %s", self._broker, self._recent_loss())
         state = "disconnected" if connection.is_closed else "connected"
-        since_us = before.since_us if before.state == state else self._app.clock()
+        since_us = before.since_us if before.state == state else self._clock()
         self._status = replace(self._status, state=state, error=connection.error, since_us=since_us)
         if connection.error and connection.error != before.error:
             log.warning("MQTT broker %s: %s", self._broker, connection.error)

@@ -44,7 +44,9 @@ def _new_subscriber(app: Application, settings: Settings, broker: Broker) -> Sub
     except Invalid as error:
         raise Misconfigured(f"SENSORDAY_MQTT_TOPICS: {error}") from None
     return Subscriber(
-        app,
+        app.ingest,
+        app.broker_status,
+        app.clock,
         broker,
         _tls_context(settings) if broker.uses_tls else None,
         routes,

@@ -15,11 +15,10 @@ from sensorday.api.models import DeviceId
 from sensorday.api.openapi import request_body, text_answers
 from sensorday.api.routing import TokenRouter
 from sensorday.api.service import service_of
-from sensorday.domain.answers import Deleted, optional_time
+from sensorday.domain.answers import Deleted, encode_json, optional_time
 from sensorday.domain.errors import Invalid, SensordayError
 from sensorday.domain.imports import Import
 from sensorday.domain.times import parse_zone, to_datetime
-from sensorday.formats.export import encode_json
 from sensorday.importer.destination import FileSettings
 from sensorday.importer.options import parse_options
 from sensorday.importer.questions import Question

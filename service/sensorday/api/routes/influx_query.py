@@ -77,9 +77,11 @@ async def influx_query(request: Request) -> Response:
 
 @lru_cache(maxsize=1)
 def _influxql(service: Service) -> "InfluxQL":
+    from sensorday.app.influxql.series_index import SeriesIndex
     from sensorday.app.influxql.statements import InfluxQL
 
-    return InfluxQL(service.app, frozenset([*DEVICE_TAGS, *(service.settings.device_tags or ())]))
+    app, device_tags = service.app, frozenset([*DEVICE_TAGS, *(service.settings.device_tags or ())])
+    return InfluxQL(app.queries, SeriesIndex(app.queries, app.changes, app.additions, device_tags), app.clock)
 
 
 def _parameters(request: Request, body: bytes) -> dict[str, str]:

@@ -16,10 +16,9 @@ from sensorday.api.routing import TokenRouter
 from sensorday.api.rule_request import RuleRequest, read_rule
 from sensorday.domain.alerts.answers import ConditionAnswer, RuleAnswer, condition_answer, rule_answer
 from sensorday.domain.alerts.rules import Rule
-from sensorday.domain.answers import Answer, NextCursor, RangeAnswer, about, range_answer
+from sensorday.domain.answers import Answer, NextCursor, RangeAnswer, about, json_fields, range_answer
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY
-from sensorday.formats.export import json_fields
 
 router = TokenRouter("alerts")
 

@@ -13,13 +13,13 @@ from sensorday.api.downloads import MEDIA_TYPES, file_headers
 from sensorday.api.openapi import text_answers
 from sensorday.api.routing import TokenRouter
 from sensorday.app.device_view import DeviceView
-from sensorday.domain.answers import Answer, RangeAnswer, Warnings, about, range_answer
+from sensorday.domain.answers import Answer, RangeAnswer, Warnings, about, encode_json, range_answer
 from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval
 from sensorday.domain.errors import Invalid
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, SeriesBuilder, parse_stats
 from sensorday.domain.times import format_time
-from sensorday.formats.export import csv_header, csv_lines, encode_json
+from sensorday.formats.export import csv_header, csv_lines
 from sensorday.runtime.turns import make_room
 
 router = TokenRouter("readings")

@@ -13,6 +13,7 @@ from sensorday.app.queries import Queries
 from sensorday.domain.alerts.alert import Alert
 from sensorday.domain.alerts.notifications import Mute, NotificationBatch
 from sensorday.domain.alerts.rules import RuleSet, rule_scope
+from sensorday.domain.answers import encode_json
 from sensorday.domain.devices import IMAGE_METRIC, Device
 from sensorday.domain.errors import SensordayError
 from sensorday.domain.messages import LINKED_PARTS, Message, MessagePart
@@ -21,7 +22,6 @@ from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, HOUR, format_time
 from sensorday.formats.alert_text import Subject, acknowledgement, message_part, most_urgent_first
-from sensorday.formats.export import encode_json
 from sensorday.storage.records.catalog import Catalog
 from sensorday.storage.records.mutes import Mutes
 

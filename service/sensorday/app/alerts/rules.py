@@ -15,11 +15,11 @@ from sensorday.domain.alerts.answers import SET_BY_THE_SERVICE, rule_answer
 from sensorday.domain.alerts.excursions import gap_excursions
 from sensorday.domain.alerts.reconcile import new_alert
 from sensorday.domain.alerts.rules import Rule, RuleSet, Silence
+from sensorday.domain.answers import json_fields
 from sensorday.domain.errors import Invalid, NotFound, shown
 from sensorday.domain.frames import join_frames
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.times import DAY
-from sensorday.formats.export import json_fields
 from sensorday.runtime.time_budget import current_budget
 from sensorday.storage.records.audit import Audit
 from sensorday.storage.records.channels import ChannelRecords

@@ -20,10 +20,11 @@ from sensorday.app.backup.records import (
     RevocationRecord,
     TokenRecord,
 )
-from sensorday.app.backup.retry import pages, reading_pages, rows, with_retries
+from sensorday.app.backup.retry import pages, reading_pages, rows
 from sensorday.domain.devices import DEVICE_SETTINGS, METRIC_ATTRIBUTES
 from sensorday.domain.errors import Damaged, shown
 from sensorday.domain.readings import Reading
+from sensorday.runtime.retries import with_retries
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import (
     DEVICES,

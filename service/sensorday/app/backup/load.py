@@ -23,7 +23,7 @@ from sensorday.app.backup.records import (
     RevocationRecord,
     TokenRecord,
 )
-from sensorday.app.backup.retry import rows, with_retries
+from sensorday.app.backup.retry import rows
 from sensorday.domain.activity import Activity
 from sensorday.domain.devices import DevicePatch
 from sensorday.domain.errors import Invalid, shown
@@ -31,6 +31,7 @@ from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import parse_time
+from sensorday.runtime.retries import with_retries
 from sensorday.runtime.tasks import each
 from sensorday.storage.layout import DEVICES, IMAGE, RECEIVED, STORE, item_reading, key_time, problems_pk
 from sensorday.storage.ports import Attributes, Change, Item

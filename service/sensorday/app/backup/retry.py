@@ -1,44 +1,23 @@
 """Reading a whole store: a job of hours outlasts a throttle of seconds, and goes on past a damaged day."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from datetime import UTC
 from functools import partial
-from typing import TypeVar
-
-import stamina
 
 from sensorday.app.application import Application
-from sensorday.domain.errors import Damaged, Unavailable, shown
+from sensorday.domain.errors import Damaged, shown
 from sensorday.domain.filters import Filter
 from sensorday.domain.ranges import TimeRange
 from sensorday.domain.readings import Reading
 from sensorday.domain.selection import Selection
 from sensorday.domain.times import DAY, EARLIEST, LATEST
+from sensorday.runtime.retries import with_retries
 from sensorday.storage.layout import date_key, key_time
 from sensorday.storage.ports import Row, Table
-
-T = TypeVar("T")
 
 _PAGE_ITEMS = 2000
 # A lost page of an index also fails the reads of empty days, and trying each of those would take hours.
 _MAX_DAMAGED_DAYS = 400
-
-# The adapters log a fault's cause. stamina would add a line without one for each retry.
-stamina.instrumentation.set_on_retry_hooks([])
-
-
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, Unavailable) and not isinstance(error, Damaged)
-
-
-async def with_retries(work: Callable[[], Awaitable[T]]) -> T:
-    """Tries five times over half a minute. `work` must be safe to repeat."""
-    # Not stamina's decorator, whose reference cycle would keep `work` and its pictures until a garbage collection.
-    attempts = stamina.retry_context(_may_pass, 5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
-    async for attempt in attempts:
-        with attempt:
-            return await work()
-    raise AssertionError("the last attempt returns or raises")
 
 
 async def pages(table: Table, pk: str, missing: list[str] | None = None) -> AsyncIterator[list[Row]]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-from sensorday.app.backup.retry import with_retries
 from sensorday.app.imports.service import Imports
 from sensorday.app.sender import Sender
 from sensorday.domain.access import Grant
@@ -18,6 +17,7 @@ from sensorday.formats.regular_json import read_batch
 from sensorday.importer.options import Options
 from sensorday.importer.run.plan import ImportPlan
 from sensorday.importer.run.upload import Upload
+from sensorday.runtime.retries import with_retries
 from sensorday.runtime.time_budget import use_budget
 from sensorday.storage.engine import ReadingStore
 

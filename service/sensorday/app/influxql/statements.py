@@ -1,9 +1,8 @@
 """Running the statements of one request."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sensorday.app.application import Application
 from sensorday.app.influxql.last_values import asks_for_last_values, last_values
 from sensorday.app.influxql.reading import in_thread, read_into, views_of
 from sensorday.app.influxql.series_index import SeriesIndex
@@ -38,9 +37,9 @@ class Query:
 
 
 class InfluxQL:
-    def __init__(self, app: Application, device_tags: Collection[str]) -> None:
-        self._app = app
-        self._index = SeriesIndex(app.queries, app.changes, app.additions, device_tags)
+    def __init__(self, queries: Queries, index: SeriesIndex, clock: Callable[[], int]) -> None:
+        self._queries, self._clock = queries, clock
+        self._index = index
 
     async def answer(self, grant: Grant, query: Query) -> bytes:
         """InfluxDB's JSON. Raises `Invalid` for a query that cannot be parsed; a statement's fault is its result."""
@@ -50,7 +49,7 @@ class InfluxQL:
             statements = await in_thread(parse, query.text, query.parameters, budget)
         except Invalid as error:
             raise Invalid(f"error parsing query: {error}") from None
-        run = _Run(self._app.queries, self._index, grant, query, self._app.clock() * 1000, budget)
+        run = _Run(self._queries, self._index, grant, query, self._clock() * 1000, budget)
         results: list[Result] = []
         for statement in statements:
             # As in InfluxDB, nothing runs after a statement that has failed.

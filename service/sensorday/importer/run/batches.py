@@ -11,13 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sensorday.domain.answers import json_value
+from sensorday.domain.answers import encode_json, json_value
 from sensorday.domain.limits import MAX_BODY_BYTES
 from sensorday.domain.memo import Memo
 from sensorday.domain.numbers import Scaled
 from sensorday.domain.readings import Draft
 from sensorday.domain.times import format_time
-from sensorday.formats.export import encode_json
 from sensorday.importer.entries import FileRow, RowBlock
 
 # Small enough to be answered within seconds by a throttled table, and cheap to send again.
