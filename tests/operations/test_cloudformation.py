@@ -68,7 +68,7 @@ async def use_everything(store, http):
     for path in ("/readyz", "/metrics", "/v1/tokens", device, reading, *lists, *routes):
         await ask("GET", path)
     await store.problems.write_due()
-    records = [record async for record in dump(store)]
+    records = [record async for record in dump(store, [])]
     for path in (reading, f"{device}/readings{span}", device, f"/v1/tokens/{token['id']}"):
         await ask("DELETE", path)
     await Loader(store).load(records)

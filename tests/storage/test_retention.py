@@ -14,6 +14,7 @@ from sensorday.domain.alerts.alert import Alert, Notified, alert_id
 from sensorday.domain.alerts.rules import Silence
 from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
 from sensorday.domain.errors import NotFound
+from sensorday.domain.frames import DATA_ID
 from sensorday.domain.imports import Import
 from sensorday.domain.ranges import all_time
 from sensorday.domain.selection import Selection
@@ -66,7 +67,9 @@ async def test_expired_readings_leave_every_read_before_they_are_deleted(clock, 
     for _ in ("hidden", "deleted"):
         view = await replica.view("d")
         assert [one.data_id for one in (await view.page(Selection("d", EVER), 9))[0]] == ids[2:3]
-        assert [one async for table in view.tables(Selection("d", EVER)) for one in table.data_ids] == ids[2:3]
+        assert [
+            one async for table in view.tables(Selection("d", EVER)) for one in table.columns[DATA_ID].units
+        ] == ids[2:3]
         assert [one async for frame in view.frames(EVER) for one in frame.times.tolist()] == [now - 2 * DAY]
         assert (list(await view.latest()), len(await view.days(EVER))) == (["n"], 1)
         with pytest.raises(NotFound):
@@ -83,7 +86,7 @@ async def test_pictures_expire_alone_and_no_resend_or_restore_doubles_a_reading(
     sent.append(draft("d", now - HOUR, picture(3), n=3))
     ids = await replica.write(*sent)
     keys = [one.image.key for one in await replica.readings("d", EVER)]
-    backup = [record async for record in dump(replica.app)]
+    backup = [record async for record in dump(replica.app, [])]
 
     async def assert_only_the_young_picture():
         assert await stored(replica) == [(1, False), (3, True)]
