@@ -100,6 +100,19 @@ def hold(page, pattern, **options):
     return held
 
 
+def lose_answer(page, path):
+    """The next POST to the path is carried out, and the page never learns so."""
+    lost = []
+
+    def handle(route):
+        if lost or route.request.method != "POST":
+            return route.continue_()
+        lost.append(route.fetch())
+        return route.abort()
+
+    page.route(f"**/v1/{path}", handle)
+
+
 def wait_for(page, condition, what):
     # Playwright calls a route's handler only during one of its own calls.
     return wait_until(lambda: page.title() is not None and condition(), what)

@@ -9,7 +9,18 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.alerts.receivers import Receiver
-from tests.dashboard.pages import chart, expect_picture, figures, hold, png, point_at, press, solid_heights, wait_for
+from tests.dashboard.pages import (
+    chart,
+    expect_picture,
+    figures,
+    hold,
+    lose_answer,
+    png,
+    point_at,
+    press,
+    solid_heights,
+    wait_for,
+)
 from tests.support.processes import wait_until
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -256,5 +267,20 @@ def test_a_mute_that_was_set_meanwhile_is_not_replaced_unasked(page, alert_site,
     press(page, "Mute this device")
     theirs = alert_site.http.post(f"/v1/devices/{device}/mute", json={"for": "7d"}).json()["mutedUntil"]
     press(page.get_by_role("dialog"), "Mute")
-    press(page.get_by_role("dialog", name="Changed since you opened it"), "Cancel")
+    question = page.get_by_role("dialog", name="Changed since you opened it")
+    expect(question).to_contain_text(re.compile(r"It is muted until \d+ \w+.*, \d\d:\d\d "))
+    press(question, "Cancel")
     assert alert_site.get(device)["mutedUntil"] == theirs
+
+
+def test_a_mute_says_who_hears_of_it_and_is_repeated_unasked_after_a_lost_answer(page, alert_site, device, rule):
+    page.goto(f"{alert_site.url}/?device={device}#token={alert_site.token}")
+    press(page, "Mute this device")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("already told of one hear who muted it and until when")
+    lose_answer(page, "devices/*/mute")
+    press(dialog, "Mute")
+    expect(dialog.get_by_role("alert")).to_contain_text("does not answer")
+    press(dialog, "Mute")
+    expect(dialog).to_have_count(0)
+    expect(page.locator(".mute")).to_contain_text("Muted until")

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboard.conftest import Site
-from tests.dashboard.pages import at, press
+from tests.dashboard.pages import at, lose_answer, press
 
 
 @pytest.fixture(scope="module")
@@ -23,19 +23,6 @@ def listed(site, kind, name):
 def fill_in(scope, typed):
     for label, text in typed.items():
         scope.get_by_label(label, exact=True).fill(text)
-
-
-def lose_answer(page, path):
-    """The next POST to the path is carried out, and the page never learns so."""
-    lost = []
-
-    def handle(route):
-        if lost or route.request.method != "POST":
-            return route.continue_()
-        lost.append(route.fetch())
-        return route.abort()
-
-    page.route(f"**/v1/{path}", handle)
 
 
 def test_a_double_click_makes_one_token_and_the_next_customer_gets_a_fresh_form(page, visit, site):
@@ -198,6 +185,7 @@ def test_a_move_needs_a_group_takes_its_spelling_and_can_share_the_history_later
         return saved["group"], saved["sharedFrom"] is None
 
     open_move()
+    expect(dialog.locator("form > p")).to_have_text(device)
     page.keyboard.press("Enter")
     expect(dialog.get_by_role("alert")).to_contain_text("Choose the group")
     fill_in(dialog, {"To the group": "acme/north"})
@@ -260,3 +248,11 @@ def test_the_audit_log_is_narrowed_to_a_group_and_a_person(page, visit, site):
     page.reload()
     expect(devices).to_have_text(["log-2"])
     expect(page.get_by_label("Person")).to_have_value("Ann Lee")
+
+
+def test_the_audit_log_lists_a_deleted_rule_as_it_was(page, visit, site, device):
+    rule = site.http.post("/v1/rules", json={"name": device, "deviceId": device, "metric": "t", "above": 8}).json()
+    site.http.delete(f"/v1/rules/{rule['id']}").raise_for_status()
+    visit(audit="", of=device)
+    lines = page.get_by_role("row", name="rule.delete").locator("td div")
+    expect(lines.filter(has_text="above")).to_have_text(["above: 8"])

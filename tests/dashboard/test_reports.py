@@ -68,6 +68,13 @@ def test_a_groups_report_is_saved_and_a_failure_is_shown(page, visit, probe):
     assert ",day,2024-05-01,,,,23,,3.6," in download.value.path().read_text("utf-8-sig")
 
 
+def test_a_groups_report_offers_the_month_that_has_ended_for_the_user(page, visit, probe):
+    page.clock.set_fixed_time("2024-06-01T03:00:00Z")
+    visit(group=probe)
+    press(page, "Report")
+    expect(page.get_by_label("Last day")).to_have_value("2024-04-30")
+
+
 def test_on_a_phone_a_report_s_excursions_and_gaps_are_on_the_screen(phone, alert_site, device):
     readings = [at(10 * n, temperature=12.25 if 20 <= n < 30 else 4) for n in range(144) if not 60 <= n < 90]
     alert_site.add(device, readings, name="Vaccine fridge, first floor", metrics={"temperature": {"unit": "°C"}})

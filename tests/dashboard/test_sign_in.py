@@ -88,6 +88,21 @@ def test_a_customer_s_link_is_for_its_own_tab_and_the_owner_stays_signed_in(page
     expect(customer.get_by_role("button", name="Add device")).to_be_visible()
 
 
+def test_on_a_phone_the_bar_of_a_customer_s_tab_breaks_no_word(phone, site):
+    phone.goto(f"{site.url}/#token={site.token}")
+    expect(phone.get_by_role("button", name="Add device")).to_be_visible()
+    customer = phone.context.new_page()
+    customer.goto(f"{site.url}/#token={site.grant('read')['token']}")
+    expect(customer.get_by_role("button", name="Switch back")).to_be_visible()
+    lines = """(all) => all.map((one) => {
+        const text = new Range();
+        text.selectNode(one.lastChild);
+        return text.getClientRects().length;
+    })"""
+    assert customer.locator(".brand, #account > *").evaluate_all(lines) == [1] * 5
+    assert customer.evaluate("document.documentElement.scrollWidth") == 360
+
+
 def test_a_link_replaces_a_remembered_token_that_no_longer_works(page, site):
     page.goto(site.url)
     page.evaluate("localStorage.setItem('sensorday.token', 'sd_of_another_store')")

@@ -84,14 +84,14 @@ function entryRow({ at, action, token, tokenName, deviceId, detail }, zone) {
     h("td", deviceId && h("a", { href: addressOf({ device: deviceId }) }, deviceId)),
     h(
       "td",
-      detailLines(action.endsWith(".create") ? createdFields(detail) : detail, zone).map((line) => h("div", line)),
+      detailLines(/\.(create|delete)$/.test(action) ? wholeFields(detail) : detail, zone).map((line) => h("div", line)),
     ),
   );
 }
 
-/** What is new had no settings before, so there is no change to show. */
-function createdFields({ after, ...rest }) {
-  return { ...rest, ...after, before: null };
+/** What is made or deleted has settings on one side only, so there is no change to show. */
+function wholeFields({ before, after, ...rest }) {
+  return { ...rest, ...(after ?? before) };
 }
 
 /** A line for each field, and for each setting that changed. */

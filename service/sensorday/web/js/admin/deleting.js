@@ -6,13 +6,12 @@ import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h } from "../core/dom.js";
 import { actionForm, loadingPart, sentence } from "../core/loading.js";
 import { metricNames } from "../core/metrics.js";
-import { counted } from "../core/numbers.js";
+import { counted, listText } from "../core/numbers.js";
 import { momentText } from "../core/time-text.js";
 import { iso } from "../core/zones.js";
 import { filterText } from "../device/filters.js";
 
 const ALL_TIME = { from: "0001-01-02", to: "9999-12-30" };
-const MOST_NAMED = 8;
 const COUNT_TIMEOUT_MS = 60_000;
 const STEP_TIMEOUT_MS = 120_000;
 
@@ -77,8 +76,7 @@ async function presentSpans(deviceId, { start, end }, signal) {
 }
 
 function hiddenValuesConsent(names) {
-  const more = names.length - MOST_NAMED;
-  const named = names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${counted(more, "other metric")}` : "");
+  const named = listText(names, "other metric");
   const text = `A reading goes whole. Also delete what these readings hold of ${named}, which the table does not show.`;
   return h("label.check", h("input", { type: "checkbox", required: true }), text);
 }

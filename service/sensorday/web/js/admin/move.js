@@ -4,14 +4,16 @@ import { sendChange } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, fill, h } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
-import { counted } from "../core/numbers.js";
+import { counted, listText } from "../core/numbers.js";
 import { groupPicker } from "../core/pickers.js";
 
 // As many as a request takes, so that one question covers all that the move would cost.
 const AT_ONCE = 5000;
 const TIMEOUT_MS = 300_000;
 
-export function openMove(deviceIds, onMoved) {
+/** `names` maps the id of each device to its name. */
+export function openMove(names, onMoved) {
+  const deviceIds = [...names.keys()];
   const dialog = openDialog(`Move ${counted(deviceIds.length, "device")}`, "editor");
   const hint = "An existing group or a new name. The devices take its settings and rules.";
   const group = groupPicker("To the group", { mayBeNew: true, hint });
@@ -43,10 +45,12 @@ export function openMove(deviceIds, onMoved) {
     actionForm(
       "form.stack",
       move,
+      h("p", listText([...names.values()], "other device")),
       group.element,
       h(
         "div",
         h("label.check", share, "Same customer: keep their history, rules and links"),
+        h("small", "Otherwise, of a device that has had a group, the new group’s tokens see only what is yet to come."),
         h("label.check", ungroup, "Take them out of their groups instead"),
       ),
       h("div.row", h("button.primary", "Move"), button("Cancel", dialog.close)),

@@ -1,7 +1,7 @@
 // What an operator does about an alert. Each is a dialog, so that a second tap cannot hit the next alert of a list.
 
-import { devicePath, pathSegment, send } from "../core/api.js";
-import { askIfChanged } from "../core/changes.js";
+import { devicePath, get, pathSegment, send } from "../core/api.js";
+import { askToReplace } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, select } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
@@ -78,16 +78,24 @@ export function openMute(device, onChanged) {
   const { deviceId, mutedUntil, timezone } = device;
   const lengths = MUTES.map((length) => [length, lengthText(length)]);
   const length = mutedUntil ? select([["0s", "End the mute now"], ...lengths], "0s") : select(lengths, USUAL_MUTE);
+  const untilText = (until) => h("p", `It is muted until ${whenText(until, timezone)}.`);
+  // After a try whose answer was lost, the mute that is found is the user's own.
+  let hasTried = false;
   async function run(signal) {
-    const wanted = { mutedUntil: length.value === "0s" ? null : length.value };
-    await askIfChanged(devicePath(deviceId), device, wanted, signal);
+    const found = !hasTried && (await get(devicePath(deviceId), {}, signal)).mutedUntil;
+    if (found && found !== mutedUntil) await askToReplace(untilText(found));
+    hasTried = true;
     await send("POST", devicePath(deviceId, "mute"), { body: { for: length.value } });
   }
   openAction(
     { title: `Mute ${deviceText(device)}`, verb: mutedUntil ? "Save" : "Mute", run },
     onChanged,
-    mutedUntil && h("p", `It is muted until ${whenText(mutedUntil, timezone)}.`),
-    h("p.muted", "Its alerts are recorded, but nobody is told. One that outlasts the mute is told then."),
+    mutedUntil && untilText(mutedUntil),
+    h(
+      "p.muted",
+      "Its alerts are recorded and raise no alarm until the mute ends. Those who were already told of one hear who ",
+      "muted it and until when, and afterwards whether it is still in alarm.",
+    ),
     field("Mute from now for", length),
   );
 }

@@ -2,6 +2,7 @@
 
 import { devicePath, get, nullIfMissing } from "../core/api.js";
 import { field, h, select } from "../core/dom.js";
+import { naturalOrder } from "../core/groups.js";
 import { devicePicker, devicesPicker, groupPicker } from "../core/pickers.js";
 
 const SCOPES = [
@@ -41,7 +42,7 @@ export function scopeFields(rule, onMetrics, dialogSignal) {
       ? { devices: [await get(devicePath(covered.deviceId), {}, signal).catch(nullIfMissing)] }
       : await get("devices", { group: covered.group, include: "latest", limit: SAMPLED_DEVICES }, signal);
     const names = new Set(devices.flatMap((one) => Object.keys(one?.metrics ?? {})));
-    onMetrics([...names].sort(), !nextCursor);
+    onMetrics([...names].sort(naturalOrder), !nextCursor);
   }
 
   async function readCovered() {

@@ -41,22 +41,21 @@ export function changed(typed, saved) {
 
 /** Patches the record that the form showed as `opened`. The `body` holds only what the user changed. */
 export async function saveChanges(path, opened, { body, ...options }) {
-  await askIfChanged(path, opened, body, options.signal);
-  return sendChange("PATCH", path, { body, ...options });
-}
-
-/** Reads the record again, and asks before `patch` replaces a value that the form never showed. */
-export async function askIfChanged(path, opened, patch, signal) {
-  const current = await get(path, {}, signal);
-  const lines = flattened(patch).flatMap(([keys, value]) => {
+  const current = await get(path, {}, options.signal);
+  const lines = flattened(body).flatMap(([keys, value]) => {
     const within = (record) => keys.reduce(entry, record);
     const [was, is, wanted] = [within(opened), within(current), value].map((one) => settingText(one));
     // It is already as wanted after a try whose answer was lost.
     return is === was || is === wanted ? [] : h("li", h("strong", keys.join(".")), `: ${was} → ${is}`);
   });
-  if (!lines.length) return;
+  if (lines.length) await askToReplace(h("ul.changes", lines));
+  return sendChange("PATCH", path, { body, ...options });
+}
+
+/** Asks before replacing what the form never showed. `news` says what that is. */
+export function askToReplace(news) {
   const advice = h("p", "Going on replaces that. To start from it instead, close the form and open it again.");
-  await ask("Changed since you opened it", "Replace it", h("ul.changes", lines), advice);
+  return ask("Changed since you opened it", "Replace it", news, advice);
 }
 
 /** Settles when the user has answered, and throws an `AbortError` for a no. */

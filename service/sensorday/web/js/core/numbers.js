@@ -4,6 +4,7 @@
 const MOST_DECIMALS = 76;
 // What a double holds after its first digit.
 const SURE_DIGITS = 14;
+const MOST_NAMED = 8;
 
 /** A number whose text a double would change, such as 18446744073709551615. */
 class Exact {
@@ -98,4 +99,10 @@ export function meanText({ min, mean, max }, metric) {
 
 export function counted(count, noun) {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** The first few of `names`, and how many more of `noun` there are. */
+export function listText(names, noun) {
+  const more = names.length - MOST_NAMED;
+  return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${counted(more, noun)}` : "");
 }

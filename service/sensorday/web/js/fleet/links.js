@@ -3,6 +3,7 @@
 import { openGroupSettings } from "../admin/group-settings.js";
 import { queryString } from "../core/api.js";
 import { button, h } from "../core/dom.js";
+import { browserZone } from "../core/zones.js";
 import { reportButton } from "../reports/dialog.js";
 
 export function fleetLinks(service, group, onChanged) {
@@ -13,7 +14,7 @@ export function fleetLinks(service, group, onChanged) {
     link("Alerts", `?alerts=history${withGroup}`),
     !service.deviceId && [link("Compare", `?compare=${withGroup}`), link("Groups", "?groups")],
     isAdmin && [link("Tokens", "?tokens"), link("Audit log", "?audit")],
-    group && !service.deviceId && reportButton({ group }, group, service.timezone ?? "UTC"),
+    group && !service.deviceId && reportButton({ group }, group, browserZone),
     isAdmin &&
       group &&
       button("Group settings", () => openGroupSettings(group, service, onChanged), { "data-key": "group settings" }),

@@ -72,7 +72,7 @@ export function deviceSelection(onMoved, pageSignal) {
   }
 
   function move() {
-    openMove([...chosen.keys()], () => {
+    openMove(chosen, () => {
       update(() => chosen.clear());
       onMoved();
     });
