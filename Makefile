@@ -24,7 +24,7 @@ bench: .venv/test.stamp
 	$(BIN)/python -m benchmarks $(ARGS)
 
 schemas: .venv/run.stamp
-	$(BIN)/python -m sensorday.api.schemas schemas
+	$(BIN)/python -m sensorday.server.schemas schemas
 
 # Needs uv. Keeps the pinned versions where it can; ARGS=--upgrade moves them.
 lock:

@@ -7,11 +7,11 @@ from datetime import UTC
 from benchmarks.plan import Plan
 from benchmarks.report import table
 from benchmarks.systems import scratch
-from sensorday.domain.ranges import all_time
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, now_us
-from sensorday.server.ports import open_embedded
-from sensorday.storage.sqlite.readings import SqliteReadings
+from sensorday.core.ranges import all_time
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, now_us
+from sensorday.server.stores import open_embedded
+from sensorday.store.sqlite.readings import SqliteReadings
 from tests.support.device_shapes import SHAPES, shaped_batches
 
 _READINGS = 43_200

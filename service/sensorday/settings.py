@@ -20,11 +20,11 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from sensorday.domain.alerts.channels import check_url
-from sensorday.domain.broker import Broker, parse_broker
-from sensorday.domain.errors import Invalid, Misconfigured
-from sensorday.domain.settings import parse_age
-from sensorday.domain.times import parse_zone
+from sensorday.core.device_settings import parse_age
+from sensorday.core.errors import Invalid, Misconfigured
+from sensorday.core.times import parse_zone
+from sensorday.ingest.mqtt.status import Broker, parse_broker
+from sensorday.notify.model import check_url
 
 _PREFIX = "SENSORDAY_"
 _LOG_LEVELS = ("debug", "info", "warning", "error")

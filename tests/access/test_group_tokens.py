@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from sensorday.domain.times import DAY, SECOND, format_time, now_us
+from sensorday.core.times import DAY, SECOND, format_time, now_us
 from tests.influxql.asking import results
 from tests.operations.stores import in_process
 from tests.storage.replicas import picture

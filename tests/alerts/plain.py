@@ -2,7 +2,7 @@
 
 from datetime import UTC, timedelta
 
-from sensorday.domain.times import to_datetime
+from sensorday.core.times import to_datetime
 
 
 def _day_of_hours(hours, time_us, zone):

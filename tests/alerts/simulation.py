@@ -4,13 +4,13 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sensorday.app.alerts.alerts import AlertFilter
-from sensorday.app.alerts.webhook import NotDelivered, json_body
-from sensorday.domain.access import WHOLE_FLEET, Grant
-from sensorday.domain.alerts.rules import Rule
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.times import DAY, HOUR, SECOND
-from sensorday.storage.dynamodb.readings import DynamoReadings
+from sensorday.access.model import WHOLE_FLEET, Grant
+from sensorday.alerts.rules.model import Rule
+from sensorday.alerts.service import AlertFilter
+from sensorday.core.errors import Unavailable
+from sensorday.core.times import DAY, HOUR, SECOND
+from sensorday.notify.webhook import NotDelivered, json_body
+from sensorday.store.dynamodb.readings import DynamoReadings
 from tests.storage.replicas import MARCH_1, Clock, Replica, draft
 
 ADMIN = Grant("admin", WHOLE_FLEET)

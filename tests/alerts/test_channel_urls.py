@@ -2,9 +2,9 @@
 
 import pytest
 
-from sensorday.app.alerts.webhook import signed_headers
-from sensorday.domain.alerts.channels import check_host, check_url, hosts, shown_url
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
+from sensorday.notify.model import check_host, check_url, hosts, shown_url
+from sensorday.notify.webhook import signed_headers
 
 
 @pytest.mark.parametrize(

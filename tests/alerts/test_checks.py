@@ -5,15 +5,14 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
-from sensorday.app.backup.dump import dump
-from sensorday.app.backup.load import Loader
-from sensorday.domain.alerts.hours import parse_hours
-from sensorday.domain.alerts.rules import Limit, State
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.numbers import parse_number as number
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.layout import read_all
-from sensorday.storage.records.alert_checks import ALERT_CHECKS
+from sensorday.alerts.evaluation.records import ALERT_CHECKS
+from sensorday.alerts.rules.model import Limit, State, parse_hours
+from sensorday.backup.dump import dump
+from sensorday.backup.load import Loader
+from sensorday.core.devices import DevicePatch
+from sensorday.core.numbers import parse_number as number
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.store.layout import read_all
 from tests.alerts.simulation import ADMIN
 from tests.alerts.test_values import FIRING, RESOLVED, WARM, firing
 from tests.storage.replicas import draft

@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from sensorday.domain.alerts.rules import Limit, Silence
-from sensorday.domain.numbers import parse_number as number
-from sensorday.domain.times import MINUTE
-from sensorday.storage.dynamodb.cost.alerting import alerting_usage
-from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
+from sensorday.alerts.rules.model import Limit, Silence
+from sensorday.core.numbers import parse_number as number
+from sensorday.core.times import MINUTE
+from sensorday.cost.alerting import alerting_usage
+from sensorday.cost.usage import Workload, daily_usage
 from tests.storage.replicas import draft
 
 

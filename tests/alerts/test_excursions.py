@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.alerts.excursions import Excursion, limit_excursions, state_excursions
-from sensorday.domain.alerts.hours import parse_hours
-from sensorday.domain.alerts.rules import Limit, State
-from sensorday.domain.errors import Invalid
-from sensorday.domain.frames import integers
-from sensorday.domain.numbers import parse_number as number
-from sensorday.domain.times import HOUR, MINUTE, parse_time
+from sensorday.alerts.evaluation.excursions import Excursion, limit_excursions, state_excursions
+from sensorday.alerts.rules.model import Limit, State, parse_hours
+from sensorday.core.errors import Invalid
+from sensorday.core.frames import integers
+from sensorday.core.numbers import parse_number as number
+from sensorday.core.times import HOUR, MINUTE, parse_time
 from tests.alerts.plain import plain_limit, plain_state
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from sensorday.domain.alerts.rules import Escalation
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.alerts.rules.model import Escalation
+from sensorday.core.devices import DevicePatch
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
 from tests.alerts.simulation import ADMIN
 from tests.alerts.test_values import FIRING, RESOLVED, WARM, firing
 from tests.storage.replicas import draft

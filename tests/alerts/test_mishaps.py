@@ -2,15 +2,15 @@
 
 import pytest
 
-from sensorday.app.backup.dump import dump
-from sensorday.app.backup.file import Header
-from sensorday.app.backup.load import Loader
-from sensorday.app.backup.records import DeviceRecord, ReadingRecord
-from sensorday.app.device_view import DeviceView
-from sensorday.domain.alerts.rules import Silence, State
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.times import DAY, HOUR, MINUTE, format_time
-from sensorday.storage.sqlite.damage import DamagedDay
+from sensorday.alerts.rules.model import Silence, State
+from sensorday.backup.dump import dump
+from sensorday.backup.file import Header
+from sensorday.backup.load import Loader
+from sensorday.backup.records import DeviceRecord, ReadingRecord
+from sensorday.core.errors import Unavailable
+from sensorday.core.times import DAY, HOUR, MINUTE, format_time
+from sensorday.query.device_view import DeviceView
+from sensorday.store.sqlite.damage import DamagedDay
 from tests.alerts.simulation import ADMIN
 from tests.alerts.test_values import FIRING, RESOLVED, WARM, firing
 from tests.storage.replicas import WRITES

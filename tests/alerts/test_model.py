@@ -6,10 +6,10 @@ from decimal import Decimal
 
 import pytest
 
-from sensorday.domain.alerts.rules import Limit, Silence, State
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.numbers import parse_number as number
-from sensorday.domain.times import MINUTE, SECOND
+from sensorday.alerts.rules.model import Limit, Silence, State
+from sensorday.core.errors import Unavailable
+from sensorday.core.numbers import parse_number as number
+from sensorday.core.times import MINUTE, SECOND
 from tests.alerts.plain import plain_limit, plain_state
 from tests.storage.replicas import draft
 

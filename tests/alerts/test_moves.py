@@ -2,8 +2,8 @@
 
 import pytest
 
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.times import DAY
+from sensorday.core.devices import DevicePatch
+from sensorday.core.times import DAY
 from tests.alerts.simulation import ADMIN
 from tests.alerts.test_values import FIRING, WARM
 from tests.storage.replicas import draft, picture

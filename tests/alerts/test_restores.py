@@ -2,10 +2,10 @@
 
 import pytest
 
-from sensorday.app.backup.dump import dump
-from sensorday.app.backup.load import Loader, batches
-from sensorday.domain.alerts.rules import Limit
-from sensorday.domain.numbers import Scaled
+from sensorday.alerts.rules.model import Limit
+from sensorday.backup.dump import dump
+from sensorday.backup.load import Loader, batches
+from sensorday.core.numbers import Scaled
 
 pytestmark = pytest.mark.anyio
 
@@ -24,7 +24,7 @@ async def test_a_restore_sends_the_alarms_whose_messages_were_waiting(simulate, 
 
     service = await simulate()
     service.skip(days_later * 86_400 + 600)
-    monkeypatch.setattr("sensorday.app.backup.load._BATCH_CELLS", 1)
+    monkeypatch.setattr("sensorday.backup.load._BATCH_CELLS", 1)
     for _ in range(2):
         for batch in batches(backup):
             await Loader(service.app).load(batch)

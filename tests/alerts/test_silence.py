@@ -4,16 +4,15 @@ import random
 
 import pytest
 
-from sensorday.domain.activity import Activity
-from sensorday.domain.alerts.hours import parse_hours
-from sensorday.domain.alerts.rules import Silence
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.numbers import Scaled
-from sensorday.domain.settings import ValidRange
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.layout import read_all
-from sensorday.storage.records.last_seen import HEADERS, MAPS
+from sensorday.alerts.rules.model import Silence, parse_hours
+from sensorday.core.device_settings import ValidRange
+from sensorday.core.devices import DevicePatch
+from sensorday.core.errors import Unavailable
+from sensorday.core.numbers import Scaled
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.fleet.activity import Activity
+from sensorday.fleet.last_seen_records import HEADERS, MAPS
+from sensorday.store.layout import read_all
 from tests.storage.replicas import WRITES, draft
 
 pytestmark = pytest.mark.anyio

@@ -4,17 +4,17 @@ import httpx
 import pytest
 from msgspec.structs import replace
 
-from sensorday.api.app import create_app
-from sensorday.api.service import Service
-from sensorday.app.imports.settings import FileSettings
-from sensorday.app.sender import Sender
-from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.alerts.rules import Escalation, Limit, State
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.numbers import parse_number as number
-from sensorday.domain.settings import Calibration, ValidRange
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.access.model import WHOLE_FLEET
+from sensorday.alerts.rules.model import Escalation, Limit, State
+from sensorday.core.device_settings import Calibration, ValidRange
+from sensorday.core.devices import DevicePatch
+from sensorday.core.errors import Unavailable
+from sensorday.core.numbers import parse_number as number
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.http.dependencies import Service
+from sensorday.imports.settings import FileSettings
+from sensorday.ingest.sender import Sender
+from sensorday.server.app import create_app
 from sensorday.settings import Settings
 from tests.alerts.simulation import ADMIN
 from tests.storage.replicas import WRITES, draft

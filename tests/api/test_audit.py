@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from sensorday.domain.errors import Unavailable
+from sensorday.core.errors import Unavailable
 from tests.operations.stores import in_process
 from tests.support.contract import OPENAPI, at
 from tests.support.service import Server, device_path, exact

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from sensorday.api.links import is_good_link
-from sensorday.api.signing import signature
-from sensorday.domain.devices import IMAGE_METRIC
+from sensorday.core.devices import IMAGE_METRIC
+from sensorday.http.signing import signature
+from sensorday.query.routes.links import is_good_link
 from tests.support import SAMPLES
 from tests.support.contract import at, picture
 from tests.support.service import device_path

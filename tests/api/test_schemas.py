@@ -3,7 +3,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from sensorday.api.schemas import schema_files
+from sensorday.server.schemas import schema_files
 from tests.support import ROOT
 from tests.support.contract import OPENAPI
 

@@ -4,8 +4,8 @@ import random
 import pytest
 from PIL import Image as Pillow
 
-from sensorday.formats.images import read_image
-from sensorday.formats.thumbnails import make_thumbnail
+from sensorday.core.images import read_image
+from sensorday.store.pictures import make_thumbnail
 from tests.support.service import device_path
 
 

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from sensorday.formats.export import INCOMPLETE, csv_header
+from sensorday.query.export import INCOMPLETE, csv_header
 from tests.support.contract import at
 from tests.support.service import device_path, run_command
 from tests.support.terminal import on_terminal

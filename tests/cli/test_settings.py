@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sensorday.domain.errors import Misconfigured
+from sensorday.core.errors import Misconfigured
 from sensorday.settings import Settings
 
 

@@ -4,7 +4,7 @@ import pytest
 from typer.main import get_command
 
 from sensorday.cli.main import app
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 from tests.support.processes import free_port
 from tests.support.service import device_path
 

@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
-from sensorday.domain.times import day_start, parse_time
+from sensorday.core.times import day_start, parse_time
 
 
 def call(page, module, name, cases):

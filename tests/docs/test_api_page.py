@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from sensorday.domain import limits
+from sensorday.core import limits
 from tests.support.contract import OPENAPI, at, picture
 from tests.support.manual import first_column, page, run_shell, section
 from tests.support.service import Server, device_path

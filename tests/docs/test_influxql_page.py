@@ -1,10 +1,10 @@
 import json
 import re
 
-from sensorday.influxql import budget
-from sensorday.influxql.aggregates import AGGREGATES
-from sensorday.influxql.expressions import MATH
-from sensorday.influxql.transforms import TRANSFORMS
+from sensorday.query.influxql.language import budget
+from sensorday.query.influxql.language.aggregates import AGGREGATES
+from sensorday.query.influxql.language.expressions import MATH
+from sensorday.query.influxql.language.transforms import TRANSFORMS
 from tests.support.manual import blocks, run_shell, section
 from tests.support.service import Server
 

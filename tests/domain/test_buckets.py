@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.buckets import bucket_starts, default_interval, format_interval, parse_interval
-from sensorday.domain.errors import Invalid
-from sensorday.domain.ranges import TimeRange
-from sensorday.domain.times import DAY, MINUTE
+from sensorday.core.errors import Invalid
+from sensorday.core.ranges import TimeRange
+from sensorday.core.times import DAY, MINUTE
+from sensorday.query.buckets import bucket_starts, default_interval, format_interval, parse_interval
 
 CHANGES = [
     ("Asia/Kathmandu", "2024-03-01"),

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sensorday.app.clock import ClockHistory, ServiceClock
-from sensorday.domain.slow_clocks import SlowClocks
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.ingest.device_warnings import SlowClocks
+from sensorday.store.clock import ClockHistory, ServiceClock
 
 START = 20_500 * DAY
 
@@ -44,7 +44,7 @@ def test_expiry_leaves_out_a_jump_ahead_until_the_clock_has_run_as_long(steps, c
 
 def test_a_step_is_reported_for_an_hour(monkeypatch):
     seconds, offset_us = 0, 0
-    monkeypatch.setattr("sensorday.app.clock.monotonic", lambda: seconds)
+    monkeypatch.setattr("sensorday.store.clock.monotonic", lambda: seconds)
     clock = ServiceClock(None, lambda: START + seconds * SECOND + offset_us)
     offset_us, behind = -2 * HOUR, []
     for seconds in range(0, 3700, 10):

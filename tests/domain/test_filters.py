@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.filters import Filter, parse_filter
+from sensorday.core.errors import Invalid
+from sensorday.core.selection import Filter, parse_filter
 
 AWKWARD = st.lists(st.sampled_from([*'a:,"\\ 温', ":eq", ":in:"]), max_size=8).map("".join)
 

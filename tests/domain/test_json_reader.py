@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.numbers import Scaled
-from sensorday.domain.readings import Draft, Rejection
-from sensorday.formats.json_readings import read_readings
+from sensorday.core.errors import Invalid
+from sensorday.core.numbers import Scaled
+from sensorday.core.readings import Draft, Rejection
+from sensorday.ingest.formats.json_readings import read_readings
 from tests.support.contract import picture
 
 ONE, TWO = Scaled(1, 0), Scaled(2, 0)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.ranges import RangeRequest, whole_days
-from sensorday.domain.times import parse_time, parse_zone, to_datetime
+from sensorday.core.errors import Invalid
+from sensorday.core.ranges import RangeRequest, whole_days
+from sensorday.core.times import parse_time, parse_zone, to_datetime
 
 NOW = parse_time("2024-03-15T20:00Z")
 ZONES = ["Asia/Kolkata", "Australia/Lord_Howe", "America/Havana", "America/Santiago", "Pacific/Apia", "America/Nuuk"]

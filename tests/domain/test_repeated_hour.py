@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.local_times import candidates, resolve_repeated
-from sensorday.domain.times import HOUR, MINUTE, SECOND, parse_time, to_datetime
+from sensorday.core.errors import Invalid
+from sensorday.core.local_times import candidates, resolve_repeated
+from sensorday.core.times import HOUR, MINUTE, SECOND, parse_time, to_datetime
 
 BERLIN = ZoneInfo("Europe/Berlin")
 TURNS = {

@@ -5,9 +5,9 @@ import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sensorday.domain.answers import encode_json
-from sensorday.domain.frames import Column, Frame, integers, join_frames
-from sensorday.domain.series import STATS, BucketSeries, RawSeries
+from sensorday.core.answers import encode_json
+from sensorday.core.frames import Column, Frame, integers, join_frames
+from sensorday.query.series import STATS, BucketSeries, RawSeries
 
 STARTS = [0, 10, 20, 50]
 UNITS = st.one_of(

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.arrival import Arrivals
-from sensorday.domain.errors import Invalid
-from sensorday.domain.numbers import parse_number
-from sensorday.domain.times import EARLIEST, LATEST, format_time, parse_time, parse_zone
+from sensorday.core.errors import Invalid
+from sensorday.core.numbers import parse_number
+from sensorday.core.times import EARLIEST, LATEST, format_time, parse_time, parse_zone
+from sensorday.ingest.timestamps import Arrivals
 
 TEN_O_CLOCK = 1_709_287_200_000_000
 ZONES = ["UTC", "Asia/Kathmandu", "America/St_Johns", "Europe/Amsterdam", "Pacific/Kiritimati", "-09:30"]

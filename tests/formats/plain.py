@@ -1,4 +1,4 @@
-from sensorday.domain.numbers import Scaled
+from sensorday.core.numbers import Scaled
 
 
 def plain(values):

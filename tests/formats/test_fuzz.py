@@ -7,17 +7,17 @@ import random
 
 import pytest
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.numbers import Scaled
-from sensorday.domain.readings import Rejection
-from sensorday.formats.ecowitt import read_station_form
-from sensorday.formats.json_readings import read_readings
-from sensorday.formats.line_protocol import DEVICE_TAGS, read_body
-from sensorday.formats.lorawan import read_chirpstack, read_things_stack
-from sensorday.formats.mqtt_payloads import read_message
-from sensorday.formats.mqtt_topics import Source
-from sensorday.formats.senml import read_pack
-from sensorday.formats.thingsboard import read_attributes, read_telemetry
+from sensorday.core.errors import Invalid
+from sensorday.core.numbers import Scaled
+from sensorday.core.readings import Rejection
+from sensorday.ingest.formats.ecowitt import read_station_form
+from sensorday.ingest.formats.json_readings import read_readings
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, read_body
+from sensorday.ingest.formats.lorawan import read_chirpstack, read_things_stack
+from sensorday.ingest.formats.senml import read_pack
+from sensorday.ingest.formats.thingsboard import read_attributes, read_telemetry
+from sensorday.ingest.mqtt.payloads import read_message
+from sensorday.ingest.mqtt.topics import Source
 from tests.formats.payloads import SENML, TELEMETRY, chirpstack, things_stack
 from tests.reliability.kit import metric
 

@@ -9,10 +9,10 @@ from influxdb_client import InfluxDBClient, Point, WritePrecision
 from influxdb_client.client.write_api import SYNCHRONOUS
 from influxdb_client.rest import ApiException
 
-from sensorday.api.app import create_app
-from sensorday.api.service import Service
-from sensorday.app.application import open_application
-from sensorday.domain.errors import Unavailable
+from sensorday.application import open_application
+from sensorday.core.errors import Unavailable
+from sensorday.http.dependencies import Service
+from sensorday.server.app import create_app
 from sensorday.settings import Settings
 from tests.support.service import Server
 

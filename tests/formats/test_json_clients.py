@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.formats.thingsboard import read_telemetry
+from sensorday.ingest.formats.thingsboard import read_telemetry
 from tests.formats.payloads import SENML, TELEMETRY
 from tests.formats.plain import plain
 from tests.support.service import device_path

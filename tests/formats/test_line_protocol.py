@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from influxdb.line_protocol import make_line
 
-from sensorday.domain.errors import Invalid, TooLarge
-from sensorday.domain.names import check_metric_name
-from sensorday.domain.readings import Draft, Rejection, text_value
-from sensorday.formats.line_protocol import DEVICE_TAGS, read_body, read_lines
-from sensorday.formats.series_names import metric_name, series_stem
+from sensorday.core.errors import Invalid, TooLarge
+from sensorday.core.names import check_metric_name
+from sensorday.core.readings import Draft, Rejection, text_value
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, read_body, read_lines
+from sensorday.ingest.formats.series_names import metric_name, series_stem
 from tests.formats.plain import plain
 
 AT_US = 1_772_325_000_000_000

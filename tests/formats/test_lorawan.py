@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.formats.lorawan import read_chirpstack, read_things_stack
+from sensorday.ingest.formats.lorawan import read_chirpstack, read_things_stack
 from tests.formats.payloads import chirpstack, things_stack
 from tests.formats.plain import plain
 from tests.support.service import device_path

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from sensorday.formats.line_protocol import read_lines
+from sensorday.ingest.formats.line_protocol import read_lines
 from tests.support import ROOT
 
 MANUAL = (ROOT / "docs" / "devices.md").read_text(encoding="utf-8")

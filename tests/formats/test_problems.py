@@ -3,13 +3,13 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from sensorday.app.application import open_application
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.times import DAY, MINUTE, SECOND
-from sensorday.storage.dynamodb.readings import DynamoReadings
-from sensorday.storage.layout import problems_pk, read_all
-from sensorday.storage.records import problems as limits
+from sensorday.application import open_application
+from sensorday.core.devices import DevicePatch
+from sensorday.core.errors import Unavailable
+from sensorday.core.times import DAY, MINUTE, SECOND
+from sensorday.fleet import problems as limits
+from sensorday.store.dynamodb.readings import DynamoReadings
+from sensorday.store.layout import problems_pk, read_all
 from tests.support.processes import wait_until
 from tests.support.service import Server, device_path
 

@@ -9,20 +9,20 @@ from itertools import count
 
 import pytest
 
-from sensorday.app import ingest
-from sensorday.app.gatherer import Gatherer
-from sensorday.app.sender import Sender
-from sensorday.domain.access import WHOLE_FLEET, Scope
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.errors import Damaged, Invalid
-from sensorday.domain.numbers import Scaled, parse_number
-from sensorday.domain.ranges import all_time
-from sensorday.domain.readings import Draft, RegularBatch
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time
-from sensorday.formats.json_readings import read_readings
-from sensorday.formats.line_protocol import DEVICE_TAGS, read_body, read_lines
-from sensorday.formats.regular_json import read_batch
-from sensorday.storage.columns.batches import ColumnBatch
+from sensorday.access.model import WHOLE_FLEET, Scope
+from sensorday.core.devices import DevicePatch
+from sensorday.core.errors import Damaged, Invalid
+from sensorday.core.numbers import Scaled, parse_number
+from sensorday.core.ranges import all_time
+from sensorday.core.readings import Draft, RegularBatch
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
+from sensorday.ingest import service as ingest
+from sensorday.ingest.formats.json_readings import read_readings
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, read_body, read_lines
+from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.gatherer import Gatherer
+from sensorday.ingest.sender import Sender
+from sensorday.store.codec.batches import ColumnBatch
 from tests.operations.stores import in_process
 from tests.storage.replicas import MARCH_1, Clock, Replica, draft
 

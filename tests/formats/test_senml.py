@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.answers import encode_json
-from sensorday.domain.errors import Invalid, TooLarge
-from sensorday.formats.senml import read_pack
-from sensorday.storage.layout import reading_item
+from sensorday.core.answers import encode_json
+from sensorday.core.errors import Invalid, TooLarge
+from sensorday.ingest.formats.senml import read_pack
+from sensorday.store.layout import reading_item
 from tests.formats.payloads import SENML
 from tests.formats.plain import plain
 

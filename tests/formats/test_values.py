@@ -5,14 +5,14 @@ from decimal import Decimal
 
 import pytest
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.readings import Rejection, names_identifier
-from sensorday.formats.image_upload import read_upload
-from sensorday.formats.json_readings import read_readings
-from sensorday.formats.line_protocol import DEVICE_TAGS, read_body
-from sensorday.formats.lorawan import read_chirpstack, read_things_stack
-from sensorday.formats.senml import read_pack
-from sensorday.formats.thingsboard import read_telemetry
+from sensorday.core.errors import Invalid
+from sensorday.core.readings import Rejection, names_identifier
+from sensorday.ingest.formats.image_upload import read_upload
+from sensorday.ingest.formats.json_readings import read_readings
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, read_body
+from sensorday.ingest.formats.lorawan import read_chirpstack, read_things_stack
+from sensorday.ingest.formats.senml import read_pack
+from sensorday.ingest.formats.thingsboard import read_telemetry
 from tests.formats.payloads import chirpstack, things_stack
 from tests.formats.plain import plain
 from tests.support.contract import picture

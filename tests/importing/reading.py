@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from datetime import UTC
 from unittest import mock
 
-from sensorday.domain.numbers import Scaled
-from sensorday.domain.times import format_time
-from sensorday.importer.destination import DeviceFacts, KnownDevices
-from sensorday.importer.entries import FileRow
-from sensorday.importer.options import Options
-from sensorday.importer.run.plan import ImportPlan, check_file, open_source
-from sensorday.importer.run.readings import Readings
-from sensorday.importer.run.survey import Survey
-from sensorday.importer.tables.table import TableFile
-from sensorday.importer.text.file import TextFile
+from sensorday.core.numbers import Scaled
+from sensorday.core.times import format_time
+from sensorday.imports.destination import DeviceFacts, KnownDevices
+from sensorday.imports.entries import FileRow
+from sensorday.imports.options import Options
+from sensorday.imports.run.plan import ImportPlan, check_file, open_source
+from sensorday.imports.run.readings import Readings
+from sensorday.imports.run.survey import Survey
+from sensorday.imports.tables.table import TableFile
+from sensorday.imports.text.file import TextFile
 
 
 @dataclass

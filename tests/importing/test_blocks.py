@@ -6,13 +6,13 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.importer.destination import KnownDevices
-from sensorday.importer.options import Options
-from sensorday.importer.run.batches import BatchWriter, read_batches
-from sensorday.importer.run.plan import check_file
-from sensorday.importer.tables import rows
-from sensorday.importer.tables.table import TableFile
-from sensorday.importer.text.file import TextFile
+from sensorday.imports.destination import KnownDevices
+from sensorday.imports.options import Options
+from sensorday.imports.run.batches import BatchWriter, read_batches
+from sensorday.imports.run.plan import check_file
+from sensorday.imports.tables import rows
+from sensorday.imports.tables.table import TableFile
+from sensorday.imports.text.file import TextFile
 
 BERLIN = ZoneInfo("Europe/Berlin")
 PATTERNS = ["%d.%m.%Y %H:%M", "%m/%d/%y %I:%M:%S %p", "%FT%T.250%z", "%F;%T", "%d %b %Y %X", "epoch"]

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 
 VANCOUVER, BERLIN = ZoneInfo("America/Vancouver"), ZoneInfo("Europe/Berlin")
 SUMMER, WINTER = timezone(timedelta(hours=-7)), timezone(timedelta(hours=-8))

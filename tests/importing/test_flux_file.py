@@ -2,7 +2,7 @@
 
 import pytest
 
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 
 QUERY = "2024-03-14T00:00:00Z,2024-03-15T00:00:00Z"
 EXPORT = f"""#group,false,false,true,true,false,false,true,true,true,true

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sensorday.domain.errors import Invalid
-from sensorday.importer.options import parse_options
+from sensorday.core.errors import Invalid
+from sensorday.imports.options import parse_options
 
 ROWS = "2024-03-14 13:30     5.5    7.5     90\n2024-03-14 13:40     5.0    7.0     91\n"
 

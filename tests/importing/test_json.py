@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 
 ONE = '{"timestamp": "2024-03-14T13:30:00Z", "t": 21.37, "note": "a \\" } {"}'
 TWO = '{"ts": 1710423060000, "values": {"t": 0.1000000000000000055}}'

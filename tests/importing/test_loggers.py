@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 
 FILES = {
     "hobo": (

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from sensorday import importer
-from sensorday.domain.errors import Invalid
-from sensorday.importer.options import parse_options
+from sensorday.core.errors import Invalid
+from sensorday.imports.options import parse_options
 
 TIME = "2024-03-14 13:30"
 

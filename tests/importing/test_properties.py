@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.numbers import parse_number
-from sensorday.domain.readings import text_value
-from sensorday.formats.csv_cells import BOM, FIXED_COLUMNS, guard, write_cell
+from sensorday.core.errors import Invalid
+from sensorday.core.numbers import parse_number
+from sensorday.core.readings import text_value
+from sensorday.query.csv_cells import BOM, FIXED_COLUMNS, guard, write_cell
 from tests.importing import test_flux_file, test_json, test_loggers
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)

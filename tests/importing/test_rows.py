@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from sensorday.domain.errors import Invalid
-from sensorday.importer.entries import LineNotes
+from sensorday.core.errors import Invalid
+from sensorday.imports.entries import LineNotes
 from tests.support.contract import picture
 
 HEADER = "time,a,b\n"

@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.times import format_time, to_datetime, to_us
+from sensorday.core.errors import Invalid
+from sensorday.core.times import format_time, to_datetime, to_us
 
 BERLIN = ZoneInfo("Europe/Berlin")
 

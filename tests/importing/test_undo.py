@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sensorday.app.imports import undo as undoing
+from sensorday.imports import undo as undoing
 from tests.operations.stores import in_process
 from tests.support.service import Server, device_path, run_command
 
@@ -184,7 +184,7 @@ async def test_a_batch_that_lands_after_the_undo_takes_itself_back(new_backend, 
 async def test_small_steps_among_dense_live_readings(new_backend, device, monkeypatch, kind):
     monkeypatch.setattr(undoing, "_STEP_SECONDS", 0)
     monkeypatch.setattr(undoing, "_PAGE_READINGS", 7)
-    monkeypatch.setattr("sensorday.app.lookup._PAGE_READINGS", 7)
+    monkeypatch.setattr("sensorday.ingest.replays._PAGE_READINGS", 7)
     async with in_process(new_backend(kind)) as (app, http):
         live = [reading(device, step) for step in range(60)]
         await http.post("/v1/readings", json=live)

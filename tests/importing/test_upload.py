@@ -9,8 +9,8 @@ import pytest
 
 from sensorday.cli import import_run
 from sensorday.cli.client import Client
-from sensorday.domain.errors import Unauthenticated
-from sensorday.importer.options import Options
+from sensorday.core.errors import Unauthenticated
+from sensorday.imports.options import Options
 
 OPTIONS = Options(device="d", zone=UTC)
 
@@ -62,7 +62,7 @@ def test_a_fault_in_the_middle_says_how_far_the_import_got(answer_posts_with, tm
 def test_memory_does_not_grow_with_the_file(answer_posts_with, tmp_path, monkeypatch, shape):
     answer_posts_with(lambda _: 201)
     # Caches of a fixed size would still be filling at these lengths.
-    monkeypatch.setattr("sensorday.domain.memo.Memo.__missing__", lambda memo, key: memo._compute(key))
+    monkeypatch.setattr("sensorday.core.memo.Memo.__missing__", lambda memo, key: memo._compute(key))
     peaks = []
     for rows in (6_000, 12_000):
         path = save(tmp_path / "log", rows, **shape)

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 
 
 def table(*cells, delimiter=";", title="v"):

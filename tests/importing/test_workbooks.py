@@ -9,7 +9,7 @@ import pandas
 import pytest
 import xlwt
 
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 
 TITLES = ["#", "Date-Time (EDT)", "Temperature (°C)", "Pressure", "Note"]
 ROWS = [[1, datetime(2024, 5, 1, 23, 50), 21.5, 1.013, "1,5"], [2, datetime(2024, 5, 2), 0.1 + 0.2, 2, None]]

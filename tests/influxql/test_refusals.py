@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sensorday.domain.errors import TooLarge
-from sensorday.influxql import budget
-from sensorday.influxql.patterns import Pattern
+from sensorday.core.errors import TooLarge
+from sensorday.query.influxql.language import budget
+from sensorday.query.influxql.language.patterns import Pattern
 from tests.influxql.asking import error, results, rows, write
 
 T = 1_750_000_000

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from sensorday.app.influxql import series_index
+from sensorday.query.influxql import series_index
 from tests.influxql.asking import error, rows, series, write
 from tests.operations.stores import in_process
 from tests.support.processes import wait_until

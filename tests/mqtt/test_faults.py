@@ -20,7 +20,7 @@ AT = 1_772_325_000
 SHORT_LEASE = [
     sys.executable,
     "-c",
-    "from sensorday.storage.records.job_lease import JobLease; JobLease.__init__.__defaults__ = (4.0,); "
+    "from sensorday.store.job_lease import JobLease; JobLease.__init__.__defaults__ = (4.0,); "
     "import sensorday.__main__",
 ]
 

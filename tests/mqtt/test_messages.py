@@ -7,13 +7,13 @@ from decimal import Decimal
 import pytest
 from paho.mqtt.client import topic_matches_sub
 
-from sensorday.domain.broker import parse_broker
-from sensorday.domain.errors import Invalid
-from sensorday.domain.readings import Rejection
-from sensorday.formats.line_protocol import DEVICE_TAGS
-from sensorday.formats.mqtt_payloads import read_message
-from sensorday.formats.mqtt_topics import find_source, parse_routes
-from sensorday.mqtt.inbox import Inbox, Message
+from sensorday.core.errors import Invalid
+from sensorday.core.readings import Rejection
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
+from sensorday.ingest.mqtt.inbox import Inbox, Message
+from sensorday.ingest.mqtt.payloads import read_message
+from sensorday.ingest.mqtt.status import parse_broker
+from sensorday.ingest.mqtt.topics import find_source, parse_routes
 from tests.formats.plain import plain
 from tests.support.manual import section
 

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from sensorday.domain.disk import DiskUse
-from sensorday.domain.times import DAY, SECOND, now_us, parse_time
-from sensorday.formats.line_protocol import DEVICE_TAGS
-from sensorday.formats.mqtt_topics import parse_routes
-from sensorday.mqtt.inbox import Inbox, Message
-from sensorday.mqtt.storing import MessageWriter
+from sensorday.core.times import DAY, SECOND, now_us, parse_time
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
+from sensorday.ingest.mqtt.inbox import Inbox, Message
+from sensorday.ingest.mqtt.storing import MessageWriter
+from sensorday.ingest.mqtt.topics import parse_routes
+from sensorday.store.disk_use import DiskUse
 from tests.operations.stores import in_process, picture
 
 pytestmark = pytest.mark.anyio

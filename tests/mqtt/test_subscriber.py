@@ -12,7 +12,7 @@ from decimal import Decimal
 
 import pytest
 
-from sensorday.domain.times import SECOND, parse_time
+from sensorday.core.times import SECOND, parse_time
 from tests.mqtt.waiting import connected, readings, status, values
 from tests.reliability.kit import assert_no_crash_logged, metric
 from tests.support.contract import picture

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from sensorday.domain.messages import Attachment, Message, MessagePart
+from sensorday.notify.messages import Attachment, Message, MessagePart
 from tests.alerts.simulation import ADMIN
 
 pytestmark = pytest.mark.anyio

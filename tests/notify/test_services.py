@@ -10,11 +10,11 @@ from markdown import markdown
 from msgspec.structs import replace
 from requests.adapters import HTTPAdapter
 
-from sensorday.app.alerts import webhook
-from sensorday.app.alerts.apprise_sender import AppriseSender
-from sensorday.app.alerts.webhook import NotDelivered
-from sensorday.domain.alerts.channels import Channel
-from sensorday.domain.messages import Attachment, Message, MessagePart
+from sensorday.notify import webhook
+from sensorday.notify.apprise_sender import AppriseSender
+from sensorday.notify.messages import Attachment, Message, MessagePart
+from sensorday.notify.model import Channel
+from sensorday.notify.webhook import NotDelivered
 
 pytestmark = pytest.mark.anyio
 

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from sensorday.app.troubles import Trouble
-from sensorday.domain.broker import BrokerStatus
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.times import HOUR
+from sensorday.core.errors import Unavailable
+from sensorday.core.times import HOUR
+from sensorday.ingest.mqtt.status import BrokerStatus
+from sensorday.notify.troubles import Trouble
 from sensorday.server.mqtt import _absence
 from tests.alerts.test_values import WARM
 from tests.storage.replicas import WRITES

@@ -9,8 +9,8 @@ import signal
 import sys
 from pathlib import Path
 
-from sensorday.storage.sqlite import migration
-from sensorday.storage.sqlite.opening import prepare_file
+from sensorday.store.sqlite import migration
+from sensorday.store.sqlite.opening import prepare_file
 
 
 def open_and_die(path, lines):

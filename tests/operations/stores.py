@@ -10,10 +10,10 @@ from contextlib import asynccontextmanager, closing
 import httpx
 from PIL import Image
 
-from sensorday.api.app import create_app
-from sensorday.api.service import Service
-from sensorday.app.application import open_application
-from sensorday.domain.times import now_us
+from sensorday.application import open_application
+from sensorday.core.times import now_us
+from sensorday.http.dependencies import Service
+from sensorday.server.app import create_app
 from sensorday.settings import Settings
 from tests.support.processes import wait_until
 from tests.support.service import ADMIN_TOKEN, device_path

@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from sensorday.cli.output import open_output
-from sensorday.storage.layout import STORE
-from sensorday.storage.records.last_seen import ARRIVAL_LOG, HEADERS, MAPS, RESTORED_ARRIVALS
+from sensorday.fleet.last_seen_records import ARRIVAL_LOG, HEADERS, MAPS, RESTORED_ARRIVALS
+from sensorday.store.layout import STORE
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, bodies, fill, keys
 from tests.support.embedded import count_rows
 from tests.support.processes import clean_environment, wait_until

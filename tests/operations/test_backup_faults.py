@@ -9,14 +9,14 @@ from itertools import count
 import pytest
 import stamina
 
-from sensorday.app.backup.dump import dump
-from sensorday.app.backup.file import read_records, writing
-from sensorday.app.backup.load import Loader
-from sensorday.app.backup.records import DeviceRecord, ReadingRecord
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.images import Image
-from sensorday.storage.layout import reading_item
-from sensorday.storage.records.last_seen import RESTORED_ARRIVALS
+from sensorday.backup.dump import dump
+from sensorday.backup.file import read_records, writing
+from sensorday.backup.load import Loader
+from sensorday.backup.records import DeviceRecord, ReadingRecord
+from sensorday.core.errors import Unavailable
+from sensorday.core.images import Image
+from sensorday.fleet.last_seen_records import RESTORED_ARRIVALS
+from sensorday.store.layout import reading_item
 from tests.operations.stores import in_process, picture
 from tests.reliability.fault_proxy import FaultProxy
 

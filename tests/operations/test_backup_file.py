@@ -8,9 +8,9 @@ import re
 
 import pytest
 
-from sensorday.app.backup.file import read_records, writing
-from sensorday.app.backup.records import DeviceRecord, ReadingRecord
-from sensorday.domain.errors import Invalid
+from sensorday.backup.file import read_records, writing
+from sensorday.backup.records import DeviceRecord, ReadingRecord
+from sensorday.core.errors import Invalid
 from tests.support import ROOT
 
 DATA_ID = "20240301T000000.000000Z_0123456789abcdef"

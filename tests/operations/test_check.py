@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from sensorday.storage.sqlite.verification import verify_file
+from sensorday.store.sqlite.verification import verify_file
 from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, typed_items
 from tests.operations.test_frozen import known_part, thaw
 from tests.support.embedded import run_sql

@@ -9,9 +9,9 @@ import pytest
 from aiobotocore.client import AioBaseClient
 from cfnlint.decode import cfn_yaml
 
-from sensorday.app.backup.dump import dump
-from sensorday.app.backup.load import Loader
-from sensorday.storage.dynamodb.schema import table_definition
+from sensorday.backup.dump import dump
+from sensorday.backup.load import Loader
+from sensorday.store.dynamodb.schema import table_definition
 from tests.operations.stores import in_process, picture
 from tests.support import ROOT
 

@@ -11,14 +11,14 @@ from collections import Counter
 import pytest
 from aiobotocore.client import AioBaseClient
 
-from sensorday.app import retention
-from sensorday.app.clock import ClockHistory
-from sensorday.domain.times import DAY, SECOND, parse_time
-from sensorday.formats.json_readings import read_readings
-from sensorday.storage.dynamodb.cost.sizes import item_bytes
-from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
-from sensorday.storage.layout import reading_item
-from sensorday.storage.records import changes
+from sensorday.core.times import DAY, SECOND, parse_time
+from sensorday.cost.sizes import item_bytes
+from sensorday.cost.usage import Workload, daily_usage
+from sensorday.ingest.formats.json_readings import read_readings
+from sensorday.retention import service as retention
+from sensorday.store import changes
+from sensorday.store.clock import ClockHistory
+from sensorday.store.layout import reading_item
 from tests.operations.stores import assert_refused, in_process, picture
 from tests.support import ROOT
 from tests.support.service import run_command

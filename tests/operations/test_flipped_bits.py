@@ -8,14 +8,14 @@ from functools import partial
 
 import pytest
 
-from sensorday.app.application import open_application
-from sensorday.app.backup.dump import dump
-from sensorday.domain.errors import Misconfigured, Unavailable
-from sensorday.domain.ranges import TimeRange, all_time
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, HOUR
-from sensorday.storage.layout import FLEET_BY_SEEN
-from sensorday.storage.sqlite.verification import find_lost_entries, verify_file
+from sensorday.application import open_application
+from sensorday.backup.dump import dump
+from sensorday.core.errors import Misconfigured, Unavailable
+from sensorday.core.ranges import TimeRange, all_time
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, HOUR
+from sensorday.store.layout import FLEET_BY_SEEN
+from sensorday.store.sqlite.verification import find_lost_entries, verify_file
 from tests.operations.stores import in_process
 from tests.storage.replicas import read_all_pages
 from tests.support.embedded import run_sql

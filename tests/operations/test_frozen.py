@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sensorday.storage.layout import FORMAT_VERSION, STORE
-from sensorday.storage.ports import Change
+from sensorday.store.layout import FORMAT_VERSION, STORE
+from sensorday.store.ports import Change
 from tests.operations.stores import GREENHOUSE, SPAN, TINY, WIDE, answers, assert_refused, in_process, keys, records
 from tests.support.service import Server, device_path, run_command
 

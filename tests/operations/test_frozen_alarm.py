@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from sensorday.domain.times import MINUTE, now_us
+from sensorday.core.times import MINUTE, now_us
 from tests.alerts.receivers import Receiver
 from tests.operations.frozen.make_alarm import IMPORTED, MUTED, TOLD, WAITING, state
 from tests.operations.stores import in_process

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from sensorday.storage.aws.setup import PUBLIC_ACCESS_BLOCK
-from sensorday.storage.dynamodb.schema import table_definition
+from sensorday.store.aws.setup import PUBLIC_ACCESS_BLOCK
+from sensorday.store.dynamodb.schema import table_definition
 from tests.operations.stores import assert_refused, typed_items
 from tests.reliability.fault_proxy import Answer, FaultProxy
 from tests.support.service import Server, run_command

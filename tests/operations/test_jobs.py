@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from sensorday.domain.errors import Unavailable
-from sensorday.jobs.scheduler import Job, Scheduler
-from sensorday.storage.records.job_lease import JobLease
+from sensorday.core.errors import Unavailable
+from sensorday.store.job_lease import JobLease
+from sensorday.store.jobs import Job, Scheduler
 from tests.storage.replicas import Wire
 from tests.support.processes import wait_until
 

@@ -12,12 +12,12 @@ from datetime import UTC
 
 import pytest
 
-from sensorday.domain.errors import Misconfigured
-from sensorday.domain.ranges import all_time
-from sensorday.domain.selection import Selection
-from sensorday.storage.layout import item_reading
-from sensorday.storage.sqlite import migration
-from sensorday.storage.sqlite.opening import prepare_file
+from sensorday.core.errors import Misconfigured
+from sensorday.core.ranges import all_time
+from sensorday.core.selection import Selection
+from sensorday.store.layout import item_reading
+from sensorday.store.sqlite import migration
+from sensorday.store.sqlite.opening import prepare_file
 from tests.operations.stores import answers, in_process, typed_items
 from tests.operations.test_frozen import known_part, thaw
 from tests.reliability.kit import linux_only

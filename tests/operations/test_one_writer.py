@@ -4,7 +4,7 @@ import base64
 import subprocess
 import sys
 
-from sensorday.app.backup.load import RESTORE_PATH
+from sensorday.backup.load import RESTORE_PATH
 from tests.support.contract import at, picture
 from tests.support.processes import clean_environment
 from tests.support.service import Server, run_command
@@ -13,7 +13,7 @@ DATE = "2025-06-01"
 NEVER_WRITING = [
     sys.executable,
     "-c",
-    "import os; from sensorday.storage.sqlite.writer import Writer; assert Writer._commit; "
+    "import os; from sensorday.store.sqlite.writer import Writer; assert Writer._commit; "
     "Writer._commit = lambda *_: os._exit(77); import sensorday.__main__",
 ]
 

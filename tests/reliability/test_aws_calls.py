@@ -8,10 +8,10 @@ import botocore.session
 import pytest
 from botocore.validate import validate_parameters
 
-from sensorday.domain.errors import Invalid, Misconfigured
-from sensorday.storage.aws.clients import is_aws_endpoint
-from sensorday.storage.conditions import exists
-from sensorday.storage.ports import Change
+from sensorday.core.errors import Invalid, Misconfigured
+from sensorday.store.aws.clients import is_aws_endpoint
+from sensorday.store.conditions import exists
+from sensorday.store.ports import Change
 from tests.reliability import faults
 from tests.reliability.fault_proxy import Answer
 from tests.reliability.kit import DATE, picture, readings

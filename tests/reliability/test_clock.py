@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sensorday.domain.times import DAY, HOUR, SECOND, now_us
+from sensorday.core.times import DAY, HOUR, SECOND, now_us
 from tests.operations.stores import in_process
 from tests.support.contract import from_now
 from tests.support.processes import wait_until

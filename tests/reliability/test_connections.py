@@ -204,7 +204,7 @@ def test_what_is_not_http_gets_a_problem(service):
 
 
 def test_stock_uvicorn_still_lacks_what_the_connection_adds(new_backend):
-    """When one of these fails, a newer uvicorn has made a part of api/connection.py needless."""
+    """When one of these fails, a newer uvicorn has made a part of http/connection.py needless."""
     stock = command_with("server.process", partial="lambda *_: 'httptools'")
     with Server(new_backend("embedded"), command=stock) as server:
 

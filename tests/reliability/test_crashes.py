@@ -14,7 +14,7 @@ from itertools import count
 import httpx
 import pytest
 
-from sensorday.server.ports import open_embedded
+from sensorday.server.stores import open_embedded
 from tests.reliability import faults
 from tests.reliability.fault_proxy import FaultProxy
 from tests.reliability.kit import answer_on, command_with, connect, head, log_lines, picture, readings, stored_numbers
@@ -25,7 +25,7 @@ from tests.support.service import COMMAND, Server, run_command
 ALWAYS_SEALING = [
     sys.executable,
     "-c",
-    "from sensorday.jobs import schedule; from sensorday.storage.sqlite import sealer; "
+    "from sensorday.server import schedule; from sensorday.store.sqlite import sealer; "
     "assert schedule.MAINTENANCE_SECONDS and sealer.QUIET; schedule.MAINTENANCE_SECONDS, sealer.QUIET = 0.01, 0; "
     "import sensorday.__main__",
 ]
@@ -35,8 +35,8 @@ EXPIRING_SLOWLY = [
     "-c",
     """
 import asyncio, os
-from sensorday.storage.objects import folder, s3
-from sensorday.storage.records.job_lease import JobLease
+from sensorday.store.objects import folder, s3
+from sensorday.store.job_lease import JobLease
 JobLease.__init__.__defaults__ = (3.0,)
 turn = asyncio.Lock()
 for kind in (folder.Folder, s3.Bucket):

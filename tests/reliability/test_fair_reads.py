@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sensorday.domain.errors import Unavailable
-from sensorday.runtime import turns
-from sensorday.runtime.turns import FairSlots
+from sensorday.core import turns
+from sensorday.core.errors import Unavailable
+from sensorday.core.turns import FairSlots
 from tests.reliability.kit import DATE, MIDNIGHT, linux_only, metric, peak_mib
 from tests.support.processes import wait_until
 

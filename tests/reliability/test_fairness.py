@@ -11,10 +11,10 @@ from itertools import count
 
 import pytest
 
-from sensorday.domain.errors import Unavailable
-from sensorday.server.ports import open_embedded
-from sensorday.storage.dynamodb.batcher import MAX_CALLS
-from sensorday.storage.ports import Change
+from sensorday.core.errors import Unavailable
+from sensorday.server.stores import open_embedded
+from sensorday.store.dynamodb.batcher import MAX_CALLS
+from sensorday.store.ports import Change
 from tests.reliability import faults
 from tests.reliability.fault_proxy import behind_proxies
 from tests.reliability.kit import (

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from sensorday.storage.sqlite.opening import prepare_file
-from sensorday.storage.sqlite.verification import verify_file
+from sensorday.store.sqlite.opening import prepare_file
+from sensorday.store.sqlite.verification import verify_file
 from tests.operations.stores import answers
 from tests.operations.test_frozen import known_part, thaw
 from tests.reliability.kit import picture
@@ -26,7 +26,7 @@ from tests.support.processes import clean_environment
 from tests.support.service import Server
 
 MIGRATE = (
-    "import pathlib, sys; from sensorday.storage.sqlite import migration, opening; "
+    "import pathlib, sys; from sensorday.store.sqlite import migration, opening; "
     "migration._COMMIT_SECONDS = 600; opening.prepare_file(pathlib.Path(sys.argv[1]))"
 )
 

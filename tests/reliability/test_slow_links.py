@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import pytest
 
-from sensorday.domain.errors import Misconfigured, Unavailable
+from sensorday.core.errors import Misconfigured, Unavailable
 from tests.reliability import faults
 
 pytestmark = pytest.mark.anyio

@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.corrections import correct, sent_bounds
-from sensorday.domain.devices import Metric
-from sensorday.domain.frames import Column, Frame, integers
-from sensorday.domain.numbers import fraction, smallest
-from sensorday.domain.settings import Calibration, ValidRange
+from sensorday.core.device_settings import Calibration, ValidRange
+from sensorday.core.devices import Metric
+from sensorday.core.frames import Column, Frame, integers
+from sensorday.core.numbers import fraction, smallest
+from sensorday.query.corrections import correct, sent_bounds
 from tests.support.contract import at, column, from_now
 from tests.support.service import device_path
 

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from sensorday.app.reports import values as report_values
-from sensorday.domain.alerts.rules import Limit, Rule
-from sensorday.domain.frames import Column, Frame
-from sensorday.domain.numbers import Scaled
-from sensorday.domain.ranges import all_time
-from sensorday.domain.reports.figures import Values, mean_kinetic_temperature
-from sensorday.domain.reports.periods import Membership, periods_of
-from sensorday.domain.times import EARLIEST, HOUR
+from sensorday.alerts.rules.model import Limit, Rule
+from sensorday.core.frames import Column, Frame
+from sensorday.core.numbers import Scaled
+from sensorday.core.ranges import all_time
+from sensorday.core.times import EARLIEST, HOUR
+from sensorday.reports import values as report_values
+from sensorday.reports.figures import Values, mean_kinetic_temperature
+from sensorday.reports.periods import Membership, periods_of
 from tests.support.contract import at, from_now, picture
 from tests.support.processes import wait_until
 from tests.support.service import device_path

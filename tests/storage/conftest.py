@@ -1,8 +1,8 @@
 import pytest
 
-from sensorday.domain.times import DAY, HOUR
+from sensorday.core.times import DAY, HOUR
 from sensorday.server.stores import reading_store_for
-from sensorday.storage.dynamodb.readings import DynamoReadings
+from sensorday.store.dynamodb.readings import DynamoReadings
 from tests.storage.replicas import MARCH_1, Clock, Replica
 
 

@@ -9,20 +9,20 @@ from decimal import Decimal
 
 from PIL import Image as Pillow
 
-from sensorday.app.application import Application
-from sensorday.app.sender import Sender
-from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.buckets import bucket_starts
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.numbers import Scaled, parse_number
-from sensorday.domain.ranges import TimeRange
-from sensorday.domain.readings import Draft
-from sensorday.domain.selection import Selection
-from sensorday.domain.series import STATS, BucketSeries, RawSeries
-from sensorday.domain.settings import UNSET
-from sensorday.domain.times import DAY, to_us
-from sensorday.formats.images import read_image
-from sensorday.storage.records.identity import Identity
+from sensorday.access.model import WHOLE_FLEET
+from sensorday.application import Application
+from sensorday.core.device_settings import UNSET
+from sensorday.core.errors import Unavailable
+from sensorday.core.images import read_image
+from sensorday.core.numbers import Scaled, parse_number
+from sensorday.core.ranges import TimeRange
+from sensorday.core.readings import Draft
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, to_us
+from sensorday.ingest.sender import Sender
+from sensorday.query.buckets import bucket_starts
+from sensorday.query.series import STATS, BucketSeries, RawSeries
+from sensorday.store.identity import Identity
 
 MARCH_1 = to_us(datetime(2026, 3, 1, tzinfo=UTC))
 WRITES = ("put", "update", "delete", "delete_if", "append", "run")

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.columns.items import from_rows
-from sensorday.storage.dynamodb import packer
-from sensorday.storage.dynamodb.blocks import open_block, pack_block
-from sensorday.storage.layout import packed_pk, read_all, reading_item
+from sensorday.core.errors import Unavailable
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.store.codec.items import from_rows
+from sensorday.store.dynamodb import packer
+from sensorday.store.dynamodb.blocks import open_block, pack_block
+from sensorday.store.layout import packed_pk, read_all, reading_item
 from tests.storage.replicas import MARCH_1, Clock, as_decimal, days_from, draft
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]

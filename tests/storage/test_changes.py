@@ -2,8 +2,8 @@
 
 import pytest
 
-from sensorday.domain.devices import DevicePatch
-from sensorday.storage.records import changes
+from sensorday.core.devices import DevicePatch
+from sensorday.store import changes
 from tests.storage.replicas import draft
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("ports", ["embedded"], indirect=True)]

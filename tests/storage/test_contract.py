@@ -10,14 +10,14 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.app.deletion import HAS_PICTURE
-from sensorday.domain.devices import IMAGE_METRIC
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.ranges import TimeRange, all_time
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, to_datetime
-from sensorday.storage.layout import IMAGE, reading_item
-from sensorday.storage.ports import Batch
+from sensorday.core.devices import IMAGE_METRIC
+from sensorday.core.errors import Unavailable
+from sensorday.core.ranges import TimeRange, all_time
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, to_datetime
+from sensorday.ingest.deletion import HAS_PICTURE
+from sensorday.store.layout import IMAGE, reading_item
+from sensorday.store.ports import Batch
 from tests.storage.replicas import MARCH_1, as_decimal, draft, picture, read_all_pages
 
 pytestmark = pytest.mark.anyio

@@ -7,14 +7,13 @@ from itertools import islice
 
 import pytest
 
-from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
-from sensorday.domain.filters import parse_filter
-from sensorday.domain.numbers import parse_number
-from sensorday.domain.readings import Draft
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
-from sensorday.storage.layout import DEVICES, days_pk
+from sensorday.core.devices import IMAGE_METRIC, DevicePatch
+from sensorday.core.numbers import parse_number
+from sensorday.core.readings import Draft
+from sensorday.core.selection import Selection, parse_filter
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.cost.usage import Workload, daily_usage
+from sensorday.store.layout import DEVICES, days_pk
 from tests.storage.replicas import MARCH_1, days_from, draft, picture
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from sensorday.app.fleet import Search
-from sensorday.domain.access import WHOLE_FLEET, Grant, Scope
-from sensorday.domain.devices import DevicePatch
-from sensorday.domain.errors import NotFound
-from sensorday.domain.times import DAY, SECOND
-from sensorday.storage.layout import days_pk, packed_pk, read_all, time_key
+from sensorday.access.model import WHOLE_FLEET, Grant, Scope
+from sensorday.core.devices import DevicePatch
+from sensorday.core.errors import NotFound
+from sensorday.core.times import DAY, SECOND
+from sensorday.query.fleet_search import Search
+from sensorday.store.layout import days_pk, packed_pk, read_all, time_key
 from tests.storage.replicas import MARCH_1, days_from, draft, picture
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine]

@@ -8,12 +8,12 @@ from datetime import UTC
 
 import pytest
 
-from sensorday.domain.ranges import all_time
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.server.ports import open_embedded
-from sensorday.storage.sqlite import checkpoints, readings, rewrite
-from sensorday.storage.sqlite.readings import SqliteReadings
+from sensorday.core.ranges import all_time
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.server.stores import open_embedded
+from sensorday.store.sqlite import checkpoints, readings, rewrite
+from sensorday.store.sqlite.readings import SqliteReadings
 from tests.storage.replicas import MARCH_1, days_from, draft, picture, read_all_pages
 from tests.support.device_shapes import shaped_batches
 from tests.support.processes import wait_until

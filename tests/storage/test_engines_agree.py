@@ -8,20 +8,20 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.app import deletion, ingest
-from sensorday.app.sender import Sender
-from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.filters import parse_filter
-from sensorday.domain.ranges import TimeRange, all_time
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time
-from sensorday.formats.csv_cells import guard, write_cell
-from sensorday.formats.csv_rows import csv_rows
-from sensorday.formats.regular_json import read_batch
-from sensorday.storage import engine
-from sensorday.storage.dynamodb.readings import DynamoReadings
-from sensorday.storage.sqlite import calendar, readings, rewrite, sealer
-from sensorday.storage.sqlite.verification import verify_file
+from sensorday.access.model import WHOLE_FLEET
+from sensorday.core.ranges import TimeRange, all_time
+from sensorday.core.selection import Selection, parse_filter
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
+from sensorday.ingest import deletion
+from sensorday.ingest import service as ingest
+from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.sender import Sender
+from sensorday.query.csv_cells import guard, write_cell
+from sensorday.query.export import csv_rows
+from sensorday.store import engine
+from sensorday.store.dynamodb.readings import DynamoReadings
+from sensorday.store.sqlite import calendar, readings, rewrite, sealer
+from sensorday.store.sqlite.verification import verify_file
 from tests.storage.replicas import MARCH_1, Clock, Replica, as_decimal, draft, picture, read_all_pages
 from tests.support.embedded import count_rows
 

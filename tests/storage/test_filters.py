@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from sensorday.domain.errors import Invalid
-from sensorday.domain.filters import parse_filter
-from sensorday.domain.times import SECOND
+from sensorday.core.errors import Invalid
+from sensorday.core.selection import parse_filter
+from sensorday.core.times import SECOND
 from tests.storage.replicas import MARCH_1, days_from, draft
 
 pytestmark = pytest.mark.anyio

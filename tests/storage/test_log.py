@@ -4,9 +4,9 @@ import zlib
 
 import numpy as np
 
-from sensorday.domain.readings import RegularBatch
-from sensorday.storage.columns.batches import ColumnRequest
-from sensorday.storage.sqlite.log import Entry, decode_entries, metric_names_in, new_entries
+from sensorday.core.readings import RegularBatch
+from sensorday.store.codec.batches import ColumnRequest
+from sensorday.store.sqlite.log import Entry, decode_entries, metric_names_in, new_entries
 
 
 def test_a_large_batch_is_stored_narrow_and_comes_back_exactly():

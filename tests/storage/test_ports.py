@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from sensorday.storage import conditions
-from sensorday.storage.layout import walk
-from sensorday.storage.ports import BINARY, Change
+from sensorday.store import conditions
+from sensorday.store.layout import walk
+from sensorday.store.ports import BINARY, Change
 
 pytestmark = pytest.mark.anyio
 

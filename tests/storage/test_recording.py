@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.dynamodb.days import LEASES, list_days
-from sensorday.storage.layout import DEVICES
+from sensorday.core.errors import Unavailable
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.store.dynamodb.days import LEASES, list_days
+from sensorday.store.layout import DEVICES
 from tests.storage.replicas import MARCH_1, days_from, draft
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine, pytest.mark.parametrize("ports", ["embedded"], indirect=True)]

@@ -4,25 +4,24 @@ from datetime import UTC
 
 import pytest
 
-from sensorday.app.backup.dump import dump
-from sensorday.app.backup.load import Loader
-from sensorday.app.check import Checked, find_faults
-from sensorday.app.clock import ClockHistory
-from sensorday.app.sender import Sender
-from sensorday.domain.access import WHOLE_FLEET
-from sensorday.domain.alerts.alert import Alert, Notified, alert_id
-from sensorday.domain.alerts.rules import Silence
-from sensorday.domain.devices import IMAGE_METRIC, DevicePatch
-from sensorday.domain.errors import NotFound
-from sensorday.domain.frames import DATA_ID
-from sensorday.domain.imports import Import
-from sensorday.domain.ranges import all_time
-from sensorday.domain.selection import Selection
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND, format_time
-from sensorday.formats.regular_json import read_batch
-from sensorday.storage.layout import problems_pk, read_all
-from sensorday.storage.records.alerts import AlertRecords
-from sensorday.storage.records.imports import ImportRecords
+from sensorday.access.model import WHOLE_FLEET
+from sensorday.alerts.model import Alert, Notified, alert_id
+from sensorday.alerts.records import AlertRecords
+from sensorday.alerts.rules.model import Silence
+from sensorday.backup.check import Checked, find_faults
+from sensorday.backup.dump import dump
+from sensorday.backup.load import Loader
+from sensorday.core.devices import IMAGE_METRIC, DevicePatch
+from sensorday.core.errors import NotFound
+from sensorday.core.frames import DATA_ID
+from sensorday.core.ranges import all_time
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
+from sensorday.imports.records import Import, ImportRecords
+from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.sender import Sender
+from sensorday.store.clock import ClockHistory
+from sensorday.store.layout import problems_pk, read_all
 from tests.storage.replicas import draft, picture
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("ports", ["embedded", "dynalite"], indirect=True)]

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from sensorday.domain.devices import IMAGE_METRIC
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.selection import recency
-from sensorday.domain.times import HOUR, MINUTE, SECOND
+from sensorday.core.devices import IMAGE_METRIC
+from sensorday.core.errors import Unavailable
+from sensorday.core.selection import recency
+from sensorday.core.times import HOUR, MINUTE, SECOND
 from tests.storage.replicas import MARCH_1, days_from, draft, picture
 
 pytestmark = [pytest.mark.anyio, pytest.mark.item_engine, pytest.mark.parametrize("ports", ["embedded"], indirect=True)]

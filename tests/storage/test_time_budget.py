@@ -4,12 +4,12 @@ import threading
 
 import pytest
 
-from sensorday.domain.errors import Unavailable
-from sensorday.runtime.time_budget import LARGE_JOB_CALLS, TimeBudget, current_budget, use_budget
-from sensorday.storage.objects.folder import Folder
-from sensorday.storage.ports import Change
-from sensorday.storage.sqlite import table as sqlite_table
-from sensorday.storage.sqlite.opening import open_sqlite
+from sensorday.core.errors import Unavailable
+from sensorday.core.time_budget import LARGE_JOB_CALLS, TimeBudget, current_budget, use_budget
+from sensorday.store.objects.folder import Folder
+from sensorday.store.ports import Change
+from sensorday.store.sqlite import table as sqlite_table
+from sensorday.store.sqlite.opening import open_sqlite
 
 pytestmark = pytest.mark.anyio
 

@@ -3,10 +3,10 @@
 import random
 from itertools import islice
 
-from sensorday.domain.numbers import parse_number
-from sensorday.domain.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.storage.layout import reading_item
-from sensorday.storage.ports import Batch
+from sensorday.core.numbers import parse_number
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.store.layout import reading_item
+from sensorday.store.ports import Batch
 
 
 def _walks(chance, names):

@@ -11,9 +11,8 @@ from unittest import mock
 import boto3
 from botocore.config import Config
 
-from sensorday.server.ports import open_aws, open_embedded
-from sensorday.server.stores import reading_store_for
-from sensorday.storage.aws.setup import set_up
+from sensorday.server.stores import open_aws, open_embedded, reading_store_for
+from sensorday.store.aws.setup import set_up
 from tests.support import ROOT
 from tests.support.processes import free_port, listening
 

@@ -14,10 +14,10 @@ from typing import BinaryIO
 
 import msgspec
 
-from sensorday.app.application import Application
-from sensorday.app.backup.dump import count_devices, dump
-from sensorday.app.backup.file import Header, read_header, read_records, writing
-from sensorday.app.backup.load import (
+from sensorday.application import Application
+from sensorday.backup.dump import count_devices, dump
+from sensorday.backup.file import Header, read_header, read_records, writing
+from sensorday.backup.load import (
     RESTORE_PATH,
     Loader,
     Outcome,
@@ -26,16 +26,14 @@ from sensorday.app.backup.load import (
     may_predate_upgrade,
     may_replace,
 )
-from sensorday.app.backup.records import Record, RecordCounts, TokenRecord
+from sensorday.backup.records import Record, RecordCounts, TokenRecord
 from sensorday.cli.client import connect_to_folders_service
-from sensorday.cli.output import open_output
-from sensorday.cli.progress import progress_bar
-from sensorday.domain.amounts import amount
-from sensorday.domain.errors import Invalid, Misconfigured, Unavailable
+from sensorday.cli.output import open_output, progress_bar
+from sensorday.core.errors import Invalid, Misconfigured, Unavailable, amount
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
-from sensorday.storage.sqlite.ownership import FolderInUse
-from sensorday.storage.sqlite.verification import find_lost_entries
+from sensorday.store.sqlite.ownership import FolderInUse
+from sensorday.store.sqlite.verification import find_lost_entries
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 30.0

@@ -4,8 +4,7 @@ import asyncio
 
 import typer
 
-from sensorday.domain.amounts import amount
-from sensorday.domain.errors import Misconfigured
+from sensorday.core.errors import Misconfigured, amount
 from sensorday.settings import Settings
 
 
@@ -22,9 +21,9 @@ def check() -> None:
 
 
 def _check_embedded(settings: Settings) -> int:
-    from sensorday.storage.sqlite.damage import DamagedFile
-    from sensorday.storage.sqlite.opening import prepare_file
-    from sensorday.storage.sqlite.verification import verify_file
+    from sensorday.store.sqlite.damage import DamagedFile
+    from sensorday.store.sqlite.opening import prepare_file
+    from sensorday.store.sqlite.verification import verify_file
 
     path = settings.data_dir / "sensorday.db"
     if not path.exists():
@@ -44,7 +43,7 @@ def _check_embedded(settings: Settings) -> int:
 
 
 async def _check_readings(settings: Settings, *, only_pictures: bool) -> int:
-    from sensorday.app.check import Checked, find_faults
+    from sensorday.backup.check import Checked, find_faults
     from sensorday.server.stores import open_configured
 
     checked, faults = Checked(), 0

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import stamina
 
-from sensorday.domain.errors import Forbidden, Invalid, Misconfigured, NotFound, Unauthenticated, Unavailable
+from sensorday.core.errors import Forbidden, Invalid, Misconfigured, NotFound, Unauthenticated, Unavailable
 from sensorday.settings import Settings
 
 _DEFAULT_URL = "http://127.0.0.1:8000"

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from sensorday.domain.errors import Invalid, shown
-from sensorday.domain.limits import MAX_IMAGE_BYTES
-from sensorday.domain.readings import Draft
-from sensorday.domain.settings import FOREVER, parse_age
-from sensorday.domain.times import HOUR, SECOND
+from sensorday.core.device_settings import FOREVER, parse_age
+from sensorday.core.errors import Invalid, shown
+from sensorday.core.limits import MAX_IMAGE_BYTES
+from sensorday.core.readings import Draft
+from sensorday.core.times import HOUR, SECOND
 
 _READING = '{"temperature": 21.37, "humidity": 48.2, "pressure": 1013.25, "battery": 3.71}'
 
@@ -36,8 +36,8 @@ def cost(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the prices and a day's usage.")] = False,
 ) -> None:
     """Estimate a fleet's monthly bill for DynamoDB and S3. Needs no AWS account."""
-    from sensorday.storage.dynamodb.cost.bill import MONTH_HOURS, PRICES_AS_OF, Prices, monthly_bill
-    from sensorday.storage.dynamodb.cost.usage import Workload, daily_usage
+    from sensorday.cost.bill import MONTH_HOURS, PRICES_AS_OF, Prices, monthly_bill
+    from sensorday.cost.usage import Workload, daily_usage
 
     overrides = dict(_price(text, asdict(Prices())) for text in price or ())
     prices = Prices(**overrides)
@@ -71,7 +71,7 @@ def cost(
 
 
 def _seconds(every: str) -> float:
-    from sensorday.domain.buckets import parse_interval
+    from sensorday.query.buckets import parse_interval
 
     try:
         return parse_interval(every) / SECOND
@@ -87,7 +87,7 @@ def _age(option: str, text: str) -> int | None:
 
 
 def _sample(reading: str) -> Draft:
-    from sensorday.formats.json_readings import read_readings
+    from sensorday.ingest.formats.json_readings import read_readings
 
     try:
         entries = list(read_readings(reading.encode(errors="replace")))

@@ -6,11 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from sensorday.cli.client import connect
-from sensorday.cli.progress import progress_bar
-from sensorday.domain.amounts import amount
-from sensorday.domain.errors import Invalid, SensordayError
-from sensorday.domain.names import device_path
-from sensorday.domain.times import format_time, now_us
+from sensorday.cli.output import progress_bar
+from sensorday.core.errors import Invalid, SensordayError, amount
+from sensorday.core.names import device_path
+from sensorday.core.times import format_time, now_us
 
 # A filter may have years of readings to go through before its first answer.
 _TIMEOUT_SECONDS = 3600

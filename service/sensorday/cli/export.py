@@ -12,13 +12,11 @@ import msgspec
 import typer
 
 from sensorday.cli.client import Client, connect
-from sensorday.cli.output import open_output
-from sensorday.cli.progress import progress_bar
-from sensorday.domain.amounts import amount
-from sensorday.domain.errors import Invalid, NotFound, Unavailable, shown
-from sensorday.domain.names import device_path
-from sensorday.formats.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS, unguard
-from sensorday.formats.export import INCOMPLETE, csv_header, csv_lines
+from sensorday.cli.output import open_output, progress_bar
+from sensorday.core.errors import Invalid, NotFound, Unavailable, amount, shown
+from sensorday.core.names import device_path
+from sensorday.query.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS, unguard
+from sensorday.query.export import INCOMPLETE, csv_header, csv_lines
 
 _ROWS_AT_ONCE = 1000
 _NDJSON_ENDINGS = (".ndjson", ".jsonl", ".json")

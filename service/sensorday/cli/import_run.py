@@ -12,18 +12,17 @@ from urllib.parse import quote
 import typer
 
 from sensorday.cli.client import Client, connect
-from sensorday.cli.progress import progress_bar
-from sensorday.domain.amounts import amount
-from sensorday.domain.errors import Forbidden, Invalid, NotFound, SensordayError
-from sensorday.domain.limits import MAX_LABEL_CHARS
-from sensorday.domain.names import device_path
-from sensorday.domain.readings import Note, Verdict
-from sensorday.domain.times import parse_zone
-from sensorday.importer.destination import DeviceFacts, FileSettings, KnownDevices
-from sensorday.importer.options import Options
-from sensorday.importer.run.plan import ImportPlan, check_file
-from sensorday.importer.run.upload import Upload
-from sensorday.importer.text.file import TextFile
+from sensorday.cli.output import progress_bar
+from sensorday.core.errors import Forbidden, Invalid, NotFound, SensordayError, amount
+from sensorday.core.limits import MAX_LABEL_CHARS
+from sensorday.core.names import device_path
+from sensorday.core.readings import Note, Verdict
+from sensorday.core.times import parse_zone
+from sensorday.imports.destination import DeviceFacts, FileSettings, KnownDevices
+from sensorday.imports.options import Options
+from sensorday.imports.run.plan import ImportPlan, check_file
+from sensorday.imports.run.upload import Upload
+from sensorday.imports.text.file import TextFile
 from sensorday.settings import Settings
 
 

@@ -7,11 +7,9 @@ from urllib.parse import quote
 import typer
 
 from sensorday.cli.client import connect
-from sensorday.cli.output import print_table
-from sensorday.cli.progress import progress_bar
-from sensorday.domain.amounts import amount
-from sensorday.domain.errors import Invalid, SensordayError
-from sensorday.importer.options import DateOrder, DecimalMark, FileFormat, Precision, RepeatedHour, parse_options
+from sensorday.cli.output import print_table, progress_bar
+from sensorday.core.errors import Invalid, SensordayError, amount
+from sensorday.imports.options import DateOrder, DecimalMark, FileFormat, Precision, RepeatedHour, parse_options
 
 _NOT_OF_READING = ("file", "dry_run", "undo")
 

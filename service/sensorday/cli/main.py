@@ -1,9 +1,11 @@
 """The `sensorday` command."""
 
 import sys
+from typing import Any
 
 import stamina
 import typer
+from typer.core import TyperCommand
 
 from sensorday import __version__
 from sensorday.cli.backup import backup, restore
@@ -12,12 +14,20 @@ from sensorday.cli.cost import cost
 from sensorday.cli.delete import delete
 from sensorday.cli.export import export
 from sensorday.cli.imports import import_file, list_imports
-from sensorday.cli.init import init
-from sensorday.cli.options import StrictCommand
 from sensorday.cli.report import report
-from sensorday.cli.serve import serve
+from sensorday.cli.serve import init, serve
 from sensorday.cli.tokens import token_commands
-from sensorday.domain.errors import SensordayError
+from sensorday.core.errors import Invalid, SensordayError
+
+
+class StrictCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option in self.params:
+            if given.count(option) > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                raise Invalid(f"{max(option.opts, key=len)} is given {given.count(option)} times; give it once")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help=f"Sensorday {__version__}: sensor readings and camera images, by device and day.",

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
-from sensorday.domain.errors import Misconfigured
-from sensorday.storage.objects.folder import sync_folder
+from sensorday.core.errors import Misconfigured
+from sensorday.store.objects.folder import sync_folder
 
 
 @contextmanager
@@ -50,3 +50,19 @@ def print_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+class ShowProgress(Protocol):
+    def __call__(self, share_done: float, label: str | None = None) -> None: ...
+
+
+@contextmanager
+def progress_bar(label: str, *, is_hidden: bool = False, stays: bool = False) -> Iterator[ShowProgress]:
+    """Drawn on standard error if that is a terminal, and removed at the end unless it `stays`."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    is_hidden = is_hidden or not sys.stderr.isatty()
+    with Progress(console=Console(stderr=True), transient=not stays, redirect_stdout=False, disable=is_hidden) as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda share_done, label=None: bar.update(task, completed=share_done, description=label)

@@ -7,7 +7,7 @@ import typer
 
 from sensorday.cli.client import connect
 from sensorday.cli.output import open_output
-from sensorday.domain.errors import Invalid
+from sensorday.core.errors import Invalid
 
 # The service sends nothing until the report is whole, and on DynamoDB it may first have to pack every day.
 _WAIT_SECONDS = 1800

@@ -6,12 +6,11 @@ from urllib.parse import quote
 
 import typer
 
+from sensorday.access.model import Role
 from sensorday.cli.client import connect
 from sensorday.cli.output import print_table
-from sensorday.domain.access import Role
-from sensorday.domain.durations import parse_duration
-from sensorday.domain.ranges import RangeRequest
-from sensorday.domain.times import SECOND, format_time, now_us, parse_zone
+from sensorday.core.ranges import RangeRequest
+from sensorday.core.times import SECOND, format_time, now_us, parse_duration, parse_zone
 
 token_commands = typer.Typer(help="Create, list and revoke tokens, through the running service.", no_args_is_help=True)
 

@@ -12,10 +12,48 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from sensorday.app.application import Application
-from sensorday.jobs.scheduler import Scheduler
-from sensorday.server.alert_metrics import alert_metrics
-from sensorday.server.storage_metrics import storage_metrics
+from sensorday.application import Application
+from sensorday.store.jobs import Scheduler
+
+
+def alert_metrics(app: Application) -> Iterator[Metric]:
+    alerting = app.alerting
+    evaluation, delivery = alerting.evaluation, app.delivery
+    yield GaugeMetricFamily(
+        "sensorday_alerts_evaluating", "1 while this replica evaluates alerts.", alerting.is_working()
+    )
+    yield GaugeMetricFamily("sensorday_devices_in_alarm", "Devices with a firing alert.", alerting.devices_in_alarm)
+    yield CounterMetricFamily("sensorday_alerts_raised", "Alerts raised.", alerting.open_alerts.raised)
+    yield GaugeMetricFamily(
+        "sensorday_alert_checks_waiting", "Rules waiting for a device's readings.", evaluation.waiting
+    )
+    yield CounterMetricFamily("sensorday_alert_checks_failed", "Checks that failed for good.", evaluation.failed_checks)
+    yield GaugeMetricFamily("sensorday_messages_waiting", "Messages not yet delivered.", delivery.waiting)
+    attempts = CounterMetricFamily(
+        "sensorday_messages", "Attempts at delivery, and messages given up.", labels=["outcome"]
+    )
+    for outcome, count in delivery.outcomes.items():
+        attempts.add_metric([outcome], count)
+    yield attempts
+    failing = GaugeMetricFamily("sensorday_channel_failing", "1 if the last delivery failed.", labels=["channel"])
+    for channel_id, is_failing in delivery.failing.items():
+        failing.add_metric([channel_id], is_failing)
+    yield failing
+    yield CounterMetricFamily("sensorday_heartbeat_failures", "Heartbeats not taken.", alerting.heartbeat.failures)
+
+
+def storage_metrics(app: Application) -> Iterator[Metric]:
+    expired = CounterMetricFamily("sensorday_expired", "Readings and pictures deleted for their age.", labels=["kind"])
+    for kind, count in app.retention.deleted.items():
+        expired.add_metric([kind], count)
+    yield expired
+    if use := app.disk.use:
+        days = float("inf") if app.disk.days_left is None else app.disk.days_left
+        yield GaugeMetricFamily("sensorday_disk_total_bytes", "The size of the data folder's disk.", use.total_bytes)
+        yield GaugeMetricFamily("sensorday_disk_free_bytes", "Free space there, beyond the reserve.", use.free_bytes)
+        yield GaugeMetricFamily("sensorday_disk_days_left", "Until it is full, at last week's rate.", days)
+        yield GaugeMetricFamily("sensorday_database_bytes", "The size of sensorday.db.", use.database_bytes)
+        yield CounterMetricFamily("sensorday_pictures_refused", "For lack of room.", app.disk.refused_pictures)
 
 
 def _table_metrics(app: Application) -> Iterator[Metric]:

@@ -6,17 +6,17 @@ from contextlib import AbstractAsyncContextManager
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from sensorday.api.service import Service
-from sensorday.app.application import Application
-from sensorday.app.troubles import Trouble
-from sensorday.domain.broker import Broker
-from sensorday.domain.errors import Invalid, Misconfigured
-from sensorday.formats.line_protocol import DEVICE_TAGS
-from sensorday.formats.mqtt_topics import parse_routes
-from sensorday.jobs.scheduler import Job
-from sensorday.mqtt.subscriber import STEP_SECONDS, Subscriber
+from sensorday.application import Application
+from sensorday.core.errors import Invalid, Misconfigured
+from sensorday.http.dependencies import Service
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
+from sensorday.ingest.mqtt.status import Broker
+from sensorday.ingest.mqtt.subscriber import STEP_SECONDS, Subscriber
+from sensorday.ingest.mqtt.topics import parse_routes
+from sensorday.notify.troubles import Trouble
 from sensorday.server.metrics import FunctionCollector
 from sensorday.settings import Settings
+from sensorday.store.jobs import Job
 
 
 def add_subscriber(service: Service, broker: Broker, jobs: list[Job]) -> AbstractAsyncContextManager[None]:

@@ -3,30 +3,91 @@
 import asyncio
 import errno
 import gc
+import json
+import logging
+import shlex
 import signal
 import socket
 import sys
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any, cast
+from urllib.parse import quote
 
 import uvicorn
 
-from sensorday.api.app import create_app
-from sensorday.api.connection import Connection
-from sensorday.api.connection_limits import ConnectionLimits
-from sensorday.api.service import Service
-from sensorday.domain.errors import Misconfigured
-from sensorday.jobs.schedule import embedded_jobs, service_jobs
-from sensorday.jobs.scheduler import Scheduler
-from sensorday.server.log import set_up_logging
+from sensorday import __version__
+from sensorday.access.records import new_secret
+from sensorday.core.errors import Misconfigured
+from sensorday.core.times import format_time
+from sensorday.http.connection import Connection
+from sensorday.http.connection_limits import ConnectionLimits
+from sensorday.http.dependencies import Service
+from sensorday.http.monitoring import request_id
+from sensorday.server.app import create_app
 from sensorday.server.metrics import register_metrics
+from sensorday.server.schedule import embedded_jobs, service_jobs
 from sensorday.server.stores import open_configured
-from sensorday.server.welcome import welcome
 from sensorday.settings import Settings
-from sensorday.storage.objects.folder import write_durably
-from sensorday.storage.records.job_lease import JobLease
-from sensorday.storage.records.tokens import new_secret
+from sensorday.store.job_lease import JobLease
+from sensorday.store.jobs import Scheduler
+from sensorday.store.objects.folder import write_durably
+
+
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": format_time(int(record.created * 1000) * 1000),
+            "level": record.levelname.lower(),
+            "message": record.getMessage().strip(),
+            "requestId": request_id.get(),
+            **getattr(record, "fields", {}),
+            "exception": self.formatException(record.exc_info) if record.exc_info else None,
+        }
+        return json.dumps({key: value for key, value in line.items() if value is not None})
+
+
+def set_up_logging(level: str) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_JsonLines())
+    # Libraries stay at warning whatever the level: their debug lines hold signed headers and full addresses.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("sensorday").setLevel(level.upper())
+    # The API cuts a broken download by leaving its response incomplete, and has logged the cause itself.
+    logging.getLogger("uvicorn.error").addFilter(lambda record: "without completing response" not in str(record.msg))
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
+
+
+def welcome(settings: Settings, url: str, token: str, *, is_demo: bool) -> str:
+    """Output that is not a terminal is likely a log, so it gets the token of no store but a throwaway one."""
+    if is_demo:
+        store = "simulated devices in a throwaway folder, deleted on exit"
+    elif settings.table:
+        store = f"DynamoDB table {settings.table}, S3 bucket {settings.bucket}"
+    else:
+        store = str(settings.data_dir)
+    public = settings.public_url or url
+    if is_demo or sys.stdout.isatty():
+        link, source, header = (
+            f"{public}/#token={quote(token, safe='')}",
+            token,
+            shlex.quote(f"Authorization: Bearer {token}"),
+        )
+    elif settings.admin_token:
+        link, source, header = public, "as in SENSORDAY_ADMIN_TOKEN", '"Authorization: Bearer $SENSORDAY_ADMIN_TOKEN"'
+    else:
+        path = shlex.quote(str(settings.admin_token_file))
+        link, source, header = public, f"in {path}", f'"Authorization: Bearer $(cat {path})"'
+    target = shlex.quote(f"{url}/v1/devices/my-sensor/readings")  # A shell would expand the brackets of IPv6.
+    return (
+        f"Sensorday {__version__} is listening on {url}\n\n"
+        f"  Store        {store}\n"
+        f"  Dashboard    {link}\n"
+        f"  Admin token  {source}\n\n"
+        "Send a first reading:\n\n"
+        f"  curl {target} -H {header} -d '{{\"temperature\": 21.5}}'\n"
+    )
+
 
 if sys.platform == "win32":
     from asyncio import new_event_loop

@@ -1,21 +1,57 @@
 """Opens the store that the settings name."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import cast
 
-from sensorday.app.application import Application, open_application
-from sensorday.domain.errors import Unavailable
-from sensorday.domain.settings import DeviceSettings
-from sensorday.server.ports import make_data_folder, open_aws, open_embedded
+from sensorday.application import Application, open_application
+from sensorday.core.device_settings import DeviceSettings
+from sensorday.core.errors import Misconfigured, Unavailable
 from sensorday.settings import Settings
-from sensorday.storage.engine import NewReadingStore
-from sensorday.storage.ports import Objects, Table, Volume
-from sensorday.storage.sqlite.ownership import FolderInUse, own_folder
-from sensorday.storage.sqlite.table import SqliteTable
-from sensorday.storage.sqlite.verification import verifying
-from sensorday.storage.sqlite.volume import SqliteVolume, make_room_to_start
+from sensorday.store.engine import NewReadingStore
+from sensorday.store.objects.folder import Folder, make_folder
+from sensorday.store.ports import Objects, Table, TableStats, Volume
+from sensorday.store.sqlite.ownership import FolderInUse, own_folder
+from sensorday.store.sqlite.table import SqliteTable
+from sensorday.store.sqlite.verification import verifying
+from sensorday.store.sqlite.volume import SqliteVolume, make_room_to_start
+
+
+@asynccontextmanager
+async def open_embedded(folder: Path) -> AsyncIterator[tuple[Table, Objects]]:
+    from sensorday.store.sqlite.opening import open_sqlite
+
+    make_data_folder(folder)
+    async with open_sqlite(folder / "sensorday.db") as table:
+        yield table, Folder(folder)
+
+
+@asynccontextmanager
+async def open_aws(
+    table: str, bucket: str, region: str | None = None, s3_public_url: str | None = None
+) -> AsyncIterator[tuple[Table, Objects]]:
+    # Imported here, so that the embedded store does not carry the SDK in memory.
+    from sensorday.store.aws.clients import open_clients
+    from sensorday.store.dynamodb.table import DynamoTable
+    from sensorday.store.objects.s3 import Bucket
+
+    stats = TableStats()
+    async with (
+        open_clients(region, s3_public_url) as clients,
+        aclosing(DynamoTable(clients.dynamodb, table, stats)) as opened,
+    ):
+        yield opened, Bucket(clients, bucket, stats)
+
+
+def make_data_folder(folder: Path) -> None:
+    try:
+        make_folder(folder)
+    except OSError as error:
+        raise Misconfigured(
+            f"cannot create the data folder {folder} ({error.strerror}); set SENSORDAY_DATA_DIR to a writable one"
+        ) from None
+
 
 _RESEND = "send the request again"
 
@@ -23,10 +59,10 @@ _RESEND = "send the request again"
 def reading_store_for(*, is_embedded: bool) -> NewReadingStore:
     """Only the engine in use is imported, which keeps the other out of memory."""
     if is_embedded:
-        from sensorday.storage.sqlite.readings import SqliteReadings
+        from sensorday.store.sqlite.readings import SqliteReadings
 
         return SqliteReadings
-    from sensorday.storage.dynamodb.readings import DynamoReadings
+    from sensorday.store.dynamodb.readings import DynamoReadings
 
     return DynamoReadings
 

@@ -10,8 +10,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from sensorday.domain.times import now_us
-from sensorday.storage.layout import FORMAT_VERSION
+from sensorday.core.times import now_us
+from sensorday.store.layout import FORMAT_VERSION
 from tests.operations.stores import CAMERA, answers, bodies, fill, records, typed_items
 from tests.support.embedded import count_rows, run_sql
 from tests.support.processes import clean_environment, wait_until

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from sensorday.domain.times import now_us
+from sensorday.core.times import now_us
 from tests.alerts.receivers import Receiver
 from tests.operations.frozen.make import freeze_each, save_aws, write_json
 from tests.operations.stores import records

@@ -9,8 +9,8 @@ from itertools import count, groupby
 
 import httpx
 
-from sensorday.app.last_seen import LastSeen
-from sensorday.domain.times import parse_zone, to_us
+from sensorday.core.times import parse_zone, to_us
+from sensorday.fleet.last_seen import LastSeen
 from sensorday.server.demo.camera import draw_greenhouse
 from sensorday.server.demo.fleet import FLEET, RULE, SimulatedDevice
 

@@ -1,0 +1,1 @@
+"""Tokens, their scopes, and the audit log."""

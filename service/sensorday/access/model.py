@@ -1,0 +1,90 @@
+"""What a token may do, and to which devices."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from sensorday.core.answers import Answer, DeviceIdText, Instant, about, optional_time
+from sensorday.core.devices import Device
+from sensorday.core.errors import Forbidden, shown
+from sensorday.core.times import EARLIEST, to_datetime
+
+Role = Literal["write", "read", "operator", "admin"]
+
+_INCLUDED_ROLES = {"operator": ("read",), "admin": ("write", "read", "operator")}
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """The devices that a token reaches. It denies all that it does not name, so `Scope()` reaches nothing."""
+
+    whole_fleet: bool = False
+    device_id: str | None = None
+    groups: tuple[str, ...] = ()
+    """It reaches the devices that are in these now."""
+
+    def reaches(self, device: Device) -> bool:
+        return self.whole_fleet or device.device_id == self.device_id or device.group in self.groups
+
+    def visible_from(self, device: Device) -> int:
+        """The scope learns nothing of a device that it reaches from before this instant."""
+        return device.shared_from_us if self.groups and device.shared_from_us is not None else EARLIEST
+
+    def require(self, device_id: str) -> None:
+        """Judges by the id alone, so a scope of groups never passes: ask `reaches` for that."""
+        if not self.whole_fleet and device_id != self.device_id:
+            raise self.refusal(device_id)
+
+    def refusal(self, device_id: str) -> Forbidden:
+        """The same for another's device as for one that does not exist."""
+        if self.groups:
+            return Forbidden(f"this token's groups have no device {shown(device_id)}; check the id, or ask an admin")
+        return Forbidden(f"this token is for the device {shown(self.device_id)}; use one for {shown(device_id)}")
+
+
+WHOLE_FLEET = Scope(whole_fleet=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """A token's rights: one role within one scope."""
+
+    role: Role
+    scope: Scope
+    expires_us: int | None = None
+    token_id: str | None = field(default=None, compare=False)
+    token_name: str | None = field(default=None, compare=False)
+    """For the audit log."""
+
+    @property
+    def label(self) -> str | None:
+        """Who acts, for people to read."""
+        return self.token_name or self.token_id
+
+    def require(self, role: Role) -> None:
+        if role != self.role and role not in _INCLUDED_ROLES.get(self.role, ()):
+            raise Forbidden(f"this token has the role {self.role}; use one with the role {role}")
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    id: str
+    """The first 16 digits of the secret's hash."""
+    grant: Grant
+    name: str | None
+    created_us: int
+
+
+class TokenAnswer(Answer):
+    id: Annotated[str, about(example="9f2c41d07be35a68")]
+    role: Role
+    device_id: DeviceIdText | None
+    groups: tuple[str, ...] | None
+    expires_at: Instant | None
+    name: str | None
+    created_at: Instant
+
+
+def token_answer(token: Token) -> TokenAnswer:
+    grant, scope = token.grant, token.grant.scope
+    expires, created = optional_time(grant.expires_us), to_datetime(token.created_us)
+    return TokenAnswer(token.id, grant.role, scope.device_id, scope.groups or None, expires, token.name, created)

@@ -1,0 +1,53 @@
+"""Tokens: telling what a secret may do, and making and revoking them."""
+
+import hmac
+
+from sensorday.access.audit import Audit
+from sensorday.access.model import WHOLE_FLEET, Grant, Token, token_answer
+from sensorday.access.records import Tokens, hash_secret
+from sensorday.core.answers import json_fields
+from sensorday.core.errors import Invalid, Unauthenticated
+from sensorday.core.times import format_time
+from sensorday.store.clock import ServiceClock
+
+_ADMIN = Grant("admin", WHOLE_FLEET, token_id="admin")
+
+
+class Access:
+    def __init__(self, tokens: Tokens, audit: Audit, clock: ServiceClock) -> None:
+        self._audit = audit
+        self._clock = clock
+        self._tokens = tokens
+        self._admin_hash = ""
+
+    def set_admin_token(self, secret: str) -> None:
+        """The one token that is kept outside the store."""
+        self._admin_hash = hash_secret(secret)
+
+    async def authenticate(self, secret: str | None) -> Grant:
+        if not secret:
+            raise Unauthenticated("a token is needed; send the header Authorization: Bearer TOKEN")
+        if hmac.compare_digest(hashed := hash_secret(secret), self._admin_hash):
+            return _ADMIN
+        if grant := await self._tokens.grant(secret, hashed):
+            if grant.expires_us is not None and self._clock() >= grant.expires_us:
+                raise Unauthenticated(f"the token expired at {format_time(grant.expires_us)}; ask for a new one")
+            return grant
+        raise Unauthenticated("the token is unknown or revoked; make a new one with `sensorday token create`")
+
+    async def create_token(
+        self, grant: Grant, name: str | None = None, *, by: Grant | None = None, digits: str | None = None
+    ) -> tuple[Token, str]:
+        """The token and its secret, which is made of `digits`, or else of random ones."""
+        if grant.expires_us is not None and grant.expires_us <= self._clock():
+            raise Invalid(f"expiresAt, {format_time(grant.expires_us)}, has passed; give a later time")
+        token, secret = await self._tokens.create(grant, name, digits)
+        await self._audit.record(by, "token.create", grant.scope.device_id, json_fields(token_answer(token)))
+        return token, secret
+
+    async def list_tokens(self, device_id: str | None = None) -> list[Token]:
+        return await self._tokens.all(device_id)
+
+    async def revoke_token(self, token_id: str, *, by: Grant | None = None) -> None:
+        token = await self._tokens.revoke(token_id)
+        await self._audit.record(by, "token.revoke", token.grant.scope.device_id, json_fields(token_answer(token)))

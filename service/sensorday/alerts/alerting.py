@@ -1,0 +1,112 @@
+"""The parts of alerting, wired together."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from sensorday.access.audit import Audit
+from sensorday.alerts.evaluation.job import Evaluation
+from sensorday.alerts.evaluation.open_alerts import OpenAlerts
+from sensorday.alerts.evaluation.records import CheckRecords
+from sensorday.alerts.evaluation.recovery import Recovery
+from sensorday.alerts.evaluation.rule_filter import RuleFilter
+from sensorday.alerts.evaluation.silence import SilenceWatch
+from sensorday.alerts.mutes import Mutes
+from sensorday.alerts.notifications.compose import Composer
+from sensorday.alerts.notifications.dispatch import BatchRecord, Dispatch
+from sensorday.alerts.records import AlertRecords
+from sensorday.alerts.rules.records import RuleRecords
+from sensorday.alerts.rules.service import Rules
+from sensorday.alerts.service import Alerts
+from sensorday.core.errors import Invalid, Unavailable, shown
+from sensorday.fleet.catalog import Catalog
+from sensorday.fleet.index import FleetIndex
+from sensorday.fleet.last_seen import LastSeen
+from sensorday.fleet.problems import Problems
+from sensorday.fleet.status import FleetStatus
+from sensorday.notify.delivery import Delivery
+from sensorday.notify.records import ChannelRecords
+from sensorday.notify.troubles import Heartbeat
+from sensorday.query.service import Queries
+from sensorday.store.changes import Changes
+from sensorday.store.clock import ServiceClock
+from sensorday.store.ports import Table
+
+_STALLED_SECONDS = 30
+
+
+class Alerting:
+    def __init__(
+        self,
+        table: Table,
+        changes: Changes,
+        catalog: Catalog,
+        index: FleetIndex,
+        queries: Queries,
+        delivery: Delivery,
+        audit: Audit,
+        clock: ServiceClock,
+        last_seen: LastSeen,
+        problems: Problems,
+        is_imported: Callable[[int], Awaitable[bool]],
+    ) -> None:
+        self._last_seen = last_seen
+        rules, channels = RuleRecords(table, changes, clock), ChannelRecords(table)
+        alerts, mutes = AlertRecords(table, changes), Mutes(table, changes, clock)
+        self.mutes = mutes
+
+        checks = CheckRecords(table, changes)
+        self.filter = RuleFilter(rules, alerts, checks, last_seen, problems)
+        self.status = FleetStatus(last_seen, alerts.firing_devices, mutes.all)
+        self.devices_in_alarm = 0
+
+        self.open_alerts = OpenAlerts(alerts)
+        silence = SilenceWatch(last_seen, self.open_alerts, catalog)
+        recovery = Recovery(last_seen, rules, queries, index, is_imported)
+        self.evaluation = Evaluation(last_seen, checks, rules, self.open_alerts, silence, recovery, queries, catalog)
+        self._composer = Composer(queries, catalog, self.open_alerts, mutes, clock)
+        delivery.revise = self._composer.revised
+        self.dispatch = Dispatch(
+            self.open_alerts, rules, mutes, silence, BatchRecord(table), self._composer, delivery, last_seen, clock
+        )
+        self.heartbeat = Heartbeat(self.is_working, last_seen.seconds)
+
+        self._rule_records = rules
+        self.rules = Rules(rules, channels, queries, index, audit, clock)
+        self.alerts = Alerts(alerts, mutes, last_seen, catalog, index, audit, clock)
+
+    async def prepare(self, base_url: str, heartbeat_url: str | None, *, is_alone: bool) -> None:
+        """Call before taking readings: a replica must be listed before it can be missed."""
+        self._composer.base_url, self.heartbeat.url, self._last_seen.is_alone = base_url, heartbeat_url, is_alone
+        with suppress(Unavailable):  # A full disk must not keep the service from starting. The job tries again.
+            await self._last_seen.tick()
+
+    async def tick(self) -> None:
+        """Runs every second on each replica."""
+        await self._last_seen.tick()
+        self.devices_in_alarm = len(await self.open_alerts.records.firing_devices())
+
+    def is_working(self) -> bool:
+        """Whether this replica is evaluating alerts and storing their messages, with nothing failing."""
+        recent = self._last_seen.seconds() - _STALLED_SECONDS
+        steps = (self.evaluation.succeeded, self.dispatch.succeeded)
+        has_stepped = all(succeeded is not None and succeeded > recent for succeeded in steps)
+        return (
+            has_stepped
+            and self.evaluation.last_failed < recent - 3 * _STALLED_SECONDS
+            and self._last_seen.is_up_to_date()
+        )
+
+    async def fleet_channels(self) -> set[str]:
+        """Those that the rules for the whole fleet notify."""
+        rules = (await self._rule_records.cached()).current.values()
+        return {one for rule in rules if rule.device_id is None and rule.group is None for one in rule.notify}
+
+    async def require_unused(self, channel_id: str) -> None:
+        for rule in (await self._rule_records.fresh()).current.values():
+            if channel_id in rule.channel_ids:
+                raise Invalid(f"the rule {shown(rule.name)} notifies this channel; take it out of the rule first")
+
+    async def forget_device(self, device_id: str) -> None:
+        """After its deletion. Its alerts stay in the history, and the evaluation closes those that are firing."""
+        await self.mutes.end([device_id])
+        await self._last_seen.note_deleted(device_id)

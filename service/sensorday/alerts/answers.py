@@ -1,0 +1,162 @@
+"""Alerts and rules as the API, the webhook, reports and the audit log show them."""
+
+from collections.abc import Mapping
+from datetime import UTC
+from typing import Annotated, Literal
+
+from msgspec import field
+from msgspec.structs import asdict
+
+from sensorday.alerts.model import Alert, Closing
+from sensorday.alerts.rules.model import Condition, Limit, Rule, State
+from sensorday.core.answers import (
+    Answer,
+    DeviceIdText,
+    DurationText,
+    Instant,
+    JsonNumber,
+    JsonValue,
+    LabelText,
+    about,
+    json_value,
+    optional_time,
+)
+from sensorday.core.devices import Device, Metric
+from sensorday.core.times import format_duration, to_datetime
+
+SET_BY_THE_SERVICE = ("id", "createdAt", "changedAt")
+"""The fields of a rule that a request does not give."""
+
+
+class HoursAnswer(Answer):
+    start: Annotated[str, about(example="22:00")] = field(name="from")
+    to: Annotated[str, about(example="06:00")]
+
+
+class ConditionAnswer(Answer, kw_only=True):
+    metric: str | None = None
+    above: Annotated[JsonNumber | None, about("A value on the limit is good.")] = None
+    below: JsonNumber | None = None
+    hysteresis: Annotated[JsonNumber | None, about("How far inside the limit a value must be to resolve.")] = None
+    equals: Annotated[bool | str | None, about("The bad state.")] = None
+    length: Annotated[DurationText | None, about("How long a limit or state must last.")] = field(
+        default=None, name="for"
+    )
+    silent_for: Annotated[DurationText | None, about("With `metric`: without a valid value of that metric.")] = None
+    hours: Annotated[HoursAnswer | None, about("In the device's zone.")] = None
+
+
+class EscalationAnswer(Answer):
+    after: DurationText
+    notify: Annotated[tuple[str, ...], about("Ids of channels.")]
+
+
+class RuleAnswer(ConditionAnswer):
+    """Fields that are not set are left out."""
+
+    id: str
+    name: LabelText
+    notify: Annotated[tuple[str, ...], about("Ids of channels.")]
+    created_at: Instant
+    changed_at: Instant
+    device_id: DeviceIdText | None = None
+    group: Annotated[LabelText | None, about("With neither this nor `deviceId`: the whole fleet.")] = None
+    excepted: list[DeviceIdText] = field(default=[], name="except")
+    repeat: Annotated[DurationText | None, about("Until the alert is acknowledged or ends.")] = None
+    escalate: EscalationAnswer | None = None
+
+
+class AlertNoteAnswer(Answer):
+    at: Instant
+    by: Annotated[str | None, about("The name of the token.")]
+    text: str
+
+
+class AlertAnswer(Answer):
+    id: str
+    rule_id: str
+    rule_name: str
+    condition: Annotated[ConditionAnswer, about("The rule as it was when the alert was last evaluated.")]
+    device_id: DeviceIdText
+    device_name: str | None
+    group: str | None
+    timezone: Annotated[str, about("The zone in effect for the device.")]
+    muted_until: Annotated[Instant | None, about("The end of the device's mute.")]
+    metric: str | None
+    unit: str | None
+    decimals: int | None
+    kind: Literal["limit", "silence"]
+    state: Literal["firing", "resolved"]
+    since: Annotated[Instant, about("The first bad reading's time, or the last arrival.")]
+    fired_at: Instant
+    until: Instant | None
+    peak: JsonValue | None
+    late: Annotated[bool, about("It was over by the time its readings arrived.")]
+    reason: Annotated[Closing | None, about("Why it was closed, if not by a good reading.")]
+    acknowledged_at: Instant | None
+    acknowledged_by: str | None
+    notes: list[AlertNoteAnswer]
+
+
+def condition_answer(condition: Condition) -> ConditionAnswer:
+    answer, wait = ConditionAnswer(metric=condition.metric), format_duration(condition.for_us)
+    if isinstance(condition, Limit):
+        answer.above, answer.below = json_value(condition.above), json_value(condition.below)
+        answer.hysteresis, answer.length = json_value(condition.hysteresis), wait
+    elif isinstance(condition, State):
+        answer.equals, answer.length = condition.equals, wait
+    else:
+        answer.silent_for = wait
+    if hours := condition.hours:
+        answer.hours = HoursAnswer(f"{hours.start:%H:%M}", f"{hours.end:%H:%M}")
+    return answer
+
+
+def rule_answer(rule: Rule) -> RuleAnswer:
+    escalation = rule.escalation
+    return RuleAnswer(
+        id=rule.id,
+        name=rule.name,
+        notify=rule.notify,
+        created_at=to_datetime(rule.created_us),
+        changed_at=to_datetime(rule.changed_us),
+        device_id=rule.device_id,
+        group=rule.group,
+        excepted=list(rule.excepted),
+        repeat=format_duration(rule.repeat_us) if rule.repeat_us else None,
+        escalate=EscalationAnswer(format_duration(escalation.after_us), escalation.notify) if escalation else None,
+        **asdict(condition_answer(rule.condition)),
+    )
+
+
+def alert_answer(alert: Alert, device: Device, metrics: Mapping[str, Metric], muted_us: int | None) -> AlertAnswer:
+    metric = metrics.get(alert.condition.metric or "")
+    return AlertAnswer(
+        id=alert.id,
+        rule_id=alert.rule_id,
+        rule_name=alert.rule_name,
+        condition=condition_answer(alert.condition),
+        device_id=alert.device_id,
+        device_name=device.name,
+        group=device.group,
+        timezone=str(device.zone or UTC),
+        muted_until=optional_time(muted_us),
+        metric=alert.condition.metric,
+        unit=metric.unit if metric else None,
+        decimals=metric.decimals if metric else None,
+        kind="silence" if alert.is_silence else "limit",
+        state="firing" if alert.is_firing else "resolved",
+        since=to_datetime(alert.since_us),
+        fired_at=to_datetime(alert.fired_us),
+        until=optional_time(alert.until_us),
+        peak=json_value(alert.peak),
+        late=alert.late,
+        reason=alert.closed,
+        acknowledged_at=optional_time(alert.acknowledged_us),
+        acknowledged_by=alert.acknowledged_by,
+        notes=note_answers(alert),
+    )
+
+
+def note_answers(alert: Alert) -> list[AlertNoteAnswer]:
+    return [AlertNoteAnswer(to_datetime(note.at_us), note.by, note.text) for note in alert.notes]

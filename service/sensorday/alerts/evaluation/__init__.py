@@ -1,0 +1,1 @@
+"""Bringing alerts in line with readings and arrivals."""

@@ -1,0 +1,97 @@
+"""One metric of one device as a rule sees it: valid, calibrated values, read through the query service."""
+
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+
+import numpy as np
+
+from sensorday.alerts.evaluation.excursions import Flags, limit_excursions, outside, pending_excursion, state_excursions
+from sensorday.alerts.evaluation.reconcile import RuleFindings
+from sensorday.alerts.rules.model import Limit, State, as_state
+from sensorday.core.devices import TEXT
+from sensorday.core.frames import Column, Frame, Integers, integers, join_frames
+from sensorday.core.ranges import TimeRange
+from sensorday.core.times import SECOND
+from sensorday.query.device_view import DeviceView
+
+# Times are often cut to the second, so a clock is not taken to be ahead, or put back, by less than this.
+_CLOCK_SLACK = 2 * SECOND
+_FEW_READINGS = 2000
+_NO_VALUES = Column(integers([]), integers([]), 0)
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    condition: Limit | State
+    zone: tzinfo
+    times: Integers
+    received: Integers
+    """Unless arrivals were asked for, one that is later than its reading's time may be given as that time."""
+    bad: Flags
+    resolving: Flags
+    units: Integers
+    scale: int = 0
+
+    def part(self, rows: slice | Integers) -> "History":
+        columns = {name: getattr(self, name)[rows] for name in ("times", "received", "bad", "resolving", "units")}
+        return replace(self, **columns)
+
+    def evaluate(self, now_us: int) -> RuleFindings:
+        if isinstance(self.condition, Limit):
+            found, pending = limit_excursions(self.condition, self.times, self.units, self.scale, self.zone), None
+            if self.bad[-1:].any() and (not found or found[-1].until_us is not None):
+                pending = pending_excursion(self.condition, self.times, self.units, self.scale, self.zone)
+        else:
+            found, pending = state_excursions(self.condition, self.times, self.bad, now_us, self.zone)
+        return RuleFindings(found, pending, self.times, self.bad, self.resolving)
+
+
+async def read_history(
+    view: DeviceView, condition: Limit | State, start_us: int, end_us: int, *, with_arrivals: bool = False
+) -> History:
+    span, name = TimeRange(start_us, max(start_us + 1, end_us), view.zone), condition.metric
+
+    async def read(*, whole: bool) -> Frame:
+        return join_frames([frame async for frame in view.frames(span, [name], whole=whole)])
+
+    whole = with_arrivals or (isinstance(condition, State) and TEXT in (await view.metric(name)).kinds)
+    frame = await read(whole=whole)
+    if not whole and len(frame) <= _FEW_READINGS and (frame.times > frame.received + _CLOCK_SLACK).any():
+        frame = await read(whole=True)  # Exact arrivals tell better when a fast clock was put right.
+    numbers = frame.numbers().get(name, _NO_VALUES)
+    if isinstance(condition, Limit):
+        rows, units = numbers.rows, numbers.units
+        bad = outside(condition, units, numbers.scale)
+        resolving = ~outside(condition, units, numbers.scale, to_resolve=True)
+    else:
+        rows = units = frame.rows_with(name)
+        bad = _has_state(frame, numbers, condition)[rows]
+        resolving = ~bad
+    history = History(
+        condition, view.zone, frame.times[rows], frame.received[rows], bad, resolving, units, numbers.scale
+    )
+    return _with_clock_put_right(history, start_us)
+
+
+def _has_state(frame: Frame, numbers: Column, state: State) -> Flags:
+    wanted, texts = as_state(state.equals), frame.texts().get(state.metric, _NO_VALUES)
+    has_it = np.zeros(len(frame), np.bool_)
+    if not isinstance(wanted, str) and (units := wanted * 10**numbers.scale).denominator == 1:
+        has_it[numbers.rows] = numbers.units == int(units)
+    matching = {text for text in set(texts.units) if as_state(text) == wanted}
+    has_it[texts.rows] = [text in matching for text in texts.units]
+    return has_it
+
+
+def _with_clock_put_right(history: History, start_us: int) -> History:
+    """Once a clock that was ahead is put back, the readings that it dated ahead count at their arrival."""
+    if not (history.times > history.received + _CLOCK_SLACK).any():
+        return history
+    as_taken = history.part(np.minimum(history.times + _CLOCK_SLACK, history.received).argsort(kind="stable"))
+    steps_back = np.flatnonzero(np.diff(as_taken.times) < -_CLOCK_SLACK)
+    if not len(steps_back):
+        return history
+    times, end = as_taken.times, steps_back[-1] + 1
+    times[:end] = np.minimum(np.minimum(times[:end], as_taken.received[:end]), times[end])
+    order = times.argsort(kind="stable")
+    return as_taken.part(order[times[order] >= min(start_us, times[end])])

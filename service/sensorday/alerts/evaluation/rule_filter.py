@@ -1,0 +1,154 @@
+"""Looks at readings before they are acknowledged, and leaves a mark in the store where one may change an alert.
+
+It errs towards a mark, since the alert job decides from the stored readings. A reading that is well leaves none.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from sensorday.alerts.evaluation.records import Check, CheckRecords
+from sensorday.alerts.records import AlertRecords
+from sensorday.alerts.rules.model import Limit, Rule, RuleSet, Silence, State, as_state
+from sensorday.alerts.rules.records import RuleRecords
+from sensorday.core.devices import BOOLEAN, TEXT, Metric
+from sensorday.core.errors import Damaged, shown
+from sensorday.core.numbers import Scaled
+from sensorday.fleet.catalog import Profile
+from sensorday.fleet.last_seen import REQUEST_SECONDS, LastSeen
+from sensorday.fleet.problems import Problems
+from sensorday.ingest.device_warnings import MIN_LAG, SlowClocks
+from sensorday.ingest.sender import Stored
+from sensorday.ingest.writer import DeviceWrite
+from sensorday.query.corrections import sent_bounds, valid_units_of_kind
+from sensorday.store.ports import Batch
+
+
+class _Watch(NamedTuple):
+    """One attribute of a device's items that a rule judges."""
+
+    rule: Rule
+    metric: Metric
+    kind: str
+    attribute: str
+    bounds: tuple[float, float] | None
+    """For a limit, the least and the greatest stored integer that is surely good."""
+
+
+class RuleFilter:
+    def __init__(
+        self, rules: RuleRecords, alerts: AlertRecords, checks: CheckRecords, last_seen: LastSeen, problems: Problems
+    ) -> None:
+        self._rule_records = rules
+        self._alerts = alerts
+        self._checks = checks
+        self._last_seen = last_seen
+        self._problems = problems
+        self._rules = RuleSet()
+        self._watches: dict[str, tuple[dict[str, Metric], list[_Watch]]] = {}
+        """By device, with the metrics that they were made from."""
+        self._slow_clocks = SlowClocks()
+
+    async def examine(self, stored: Stored) -> None:
+        if stored.sender is None or stored.sender.import_id is not None:
+            return
+        last_seen, is_live = self._last_seen, stored.is_live
+        arrival_us = min(stored.arrival_us, last_seen.now_us())
+        if is_live:
+            for write in stored.writes:
+                last_seen.change(write.profile.device.device_id).note_arrival(arrival_us)
+        else:  # After a crash, what was stored around the last save is taken for an arrival.
+            last_seen.save_within(2 * REQUEST_SECONDS)
+        try:
+            rules = await self._rule_records.cached()
+        except Damaged:  # The alert job reports it, and readings must still be taken.
+            return
+        if rules is not self._rules:
+            self._rules, self._watches = rules, {}
+        if rules.current and (checks := await self._checks_for(stored, arrival_us)):
+            await self._checks.add_marks(checks, arrival_us)
+
+    async def _checks_for(self, stored: Stored, arrival_us: int) -> list[Check]:
+        judged = [(write, *self._judge(write, arrival_us if stored.is_live else 0)) for write in stored.writes]
+        judged = [one for one in judged if one[1]]
+        ends_us: dict[str, int] = {}
+        if judged:
+            with suppress(Damaged):
+                ends_us = await self._alerts.ends_us([write.profile.device.device_id for write, _, _ in judged])
+        checks = []
+        for write, rule_ids, broken_ids in judged:
+            device_id, last_us = write.profile.device.device_id, write.newest_us
+            first_us = min(write.batches[min(write.batches)].times)
+            # A good reading matters if it may end an alert, or falls within one that has ended.
+            marked_ids = rule_ids if first_us <= ends_us.get(device_id, first_us) else broken_ids
+            lag_us = arrival_us - last_us
+            is_steady = (marked_ids or lag_us >= MIN_LAG) and self._slow_clocks.observe(device_id, last_us, arrival_us)
+            slow_us = lag_us if is_steady and lag_us >= MIN_LAG else 0
+            checks += [Check(rule_id, device_id, first_us, last_us, slow_us) for rule_id in marked_ids]
+        return checks
+
+    def _judge(self, write: DeviceWrite, arrival_us: int) -> tuple[set[str], set[str]]:
+        """The limit and state rules that have a value here, and those that a value may break.
+
+        Given an arrival, it notes that for the metrics which silence rules name.
+        """
+        profile, device_id = write.profile, write.profile.device.device_id
+        known = self._watches.get(device_id)
+        if known is None or known[0] is not profile.metrics:
+            known = self._watches[device_id] = profile.metrics, list(self._watches_of(profile))
+        rule_ids, broken_ids = set(), set()
+        for batch in write.batches.values():
+            for watch in known[1]:
+                if watch.attribute not in batch.attributes:
+                    continue
+                if not isinstance(watch.rule.condition, Silence):
+                    rule_ids.add(watch.rule.id)
+                    if self._may_break(watch, batch):
+                        broken_ids.add(watch.rule.id)
+                elif arrival_us and _has_valid(watch, batch):
+                    self._last_seen.change(device_id).note_value(watch.metric.name, arrival_us)
+        return rule_ids, broken_ids
+
+    def _may_break(self, watch: _Watch, batch: Batch) -> bool:
+        """Also gives the device a problem if it sends what the rule could never match."""
+        if watch.bounds:
+            return not batch.lies_within(watch.attribute, *watch.bounds)
+        condition, kind, name = watch.rule.condition, watch.kind, shown(watch.metric.name)
+        values = [
+            value if kind in (TEXT, BOOLEAN) else Scaled(value, int(kind))
+            for value in set(batch.values_of(watch.attribute))
+        ]
+        if not isinstance(condition, State):
+            reason = f"a rule has a limit for {name}, which is text; send a number, or give the rule `equals` instead"
+            self._problems.note(batch.device_id, "warning", reason)
+            return False
+        if watch.metric.calibration:
+            return True
+        if odd := [value for value in values if not condition.can_judge(value)]:
+            wanted, sent = (str(one).lower() if type(one) is bool else str(one) for one in (condition.equals, odd[0]))
+            reason = (
+                f"a rule waits for {name} to be {shown(wanted)}, which it cannot compare with {shown(sent)}; "
+                "set the rule's `equals` to the bad value as the device sends it"
+            )
+            self._problems.note(batch.device_id, "warning", reason)
+        return as_state(condition.equals) in map(as_state, values)
+
+    def _watches_of(self, profile: Profile) -> Iterator[_Watch]:
+        rules = self._rules.covering(profile.device.device_id, profile.device.group)
+        # A metric's arrivals are noted for the whole fleet, so that they are known when a device joins the rule.
+        for rule in [one for one in rules if not isinstance(one.condition, Silence)] + self._rules.metric_silences:
+            condition, metric = rule.condition, profile.metrics.get(rule.condition.metric or "")
+            if metric is None:
+                continue
+            for kind in metric.kinds:
+                bounds = None
+                if isinstance(condition, Limit) and kind != TEXT:
+                    bounds = sent_bounds(metric, condition.below, condition.above, 0 if kind == BOOLEAN else int(kind))
+                elif isinstance(condition, Limit) and len(metric.kinds) > 1:  # Ingest warns of text among numbers.
+                    continue
+                yield _Watch(rule, metric, kind, f"{kind}:{metric.name}", bounds)
+
+
+def _has_valid(watch: _Watch, batch: Batch) -> bool:
+    valid = valid_units_of_kind(watch.metric, watch.kind)
+    return valid is None or any(map(valid.holds, batch.values_of(watch.attribute)))

@@ -1,0 +1,1 @@
+"""Which messages are due for alerts, and what they say."""

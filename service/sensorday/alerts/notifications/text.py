@@ -1,0 +1,185 @@
+"""What a message says of an alert, in plain words: what, where, since when and how bad."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from sensorday.alerts.answers import alert_answer
+from sensorday.alerts.model import Alert
+from sensorday.alerts.notifications.model import Event, Mute
+from sensorday.alerts.rules.model import Limit, Silence, State
+from sensorday.core.answers import encode_json
+from sensorday.core.devices import Device, Metric
+from sensorday.core.names import device_path
+from sensorday.core.numbers import Scaled
+from sensorday.core.readings import Reading, Value
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
+from sensorday.notify.messages import MessagePart
+
+_LABELS: dict[Event, str] = {
+    "firing": "ALARM",
+    "unmuted": "STILL IN ALARM, no longer muted",
+    "escalated": "ALARM, not acknowledged",
+    "repeat": "STILL IN ALARM",
+    "late": "PAST ALARM, reported late",
+    "muted": "Muted",
+    "resolved": "Recovered",
+    "closed": "Closed",
+}
+_CLOSINGS = {
+    "rule deleted": "its rule was deleted",
+    "rule changed": "its rule was changed",
+    "device deleted": "the device was deleted",
+    "device left the rule": "the rule no longer covers the device",
+    "withdrawn": "readings that came later show that it did not last",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """An alert with what a person needs to know of its device."""
+
+    alert: Alert
+    event: Event
+    device: Device
+    metrics: Mapping[str, Metric]
+    mute: Mute | None = None
+    is_followed: bool = False
+    """It has ended, and a later alert of its rule and device is firing."""
+    has_camera: bool = False
+    picture: Reading | None = None
+
+    @property
+    def name(self) -> str:
+        return self.device.name or self.alert.device_id
+
+    @property
+    def zone(self) -> tzinfo:
+        return self.device.zone or UTC
+
+    @property
+    def unit(self) -> str | None:
+        metric = self.metrics.get(self.alert.condition.metric or "")
+        return metric.unit if metric else None
+
+
+def most_urgent_first(subjects: Sequence[Subject]) -> list[Subject]:
+    """The alerts of one rule and device stay together and in the order of time, so that the last is the true one."""
+    ranks: dict[str, int] = {}
+    for one in subjects:
+        ranks[_topic(one.alert)] = min([*_LABELS].index(one.event), ranks.get(_topic(one.alert), len(_LABELS)))
+
+    def place(one: Subject) -> tuple[int, bool, str, str, bool, int]:
+        alert, topic = one.alert, _topic(one.alert)
+        return ranks[topic], alert.is_silence, one.name, topic, alert.is_firing, alert.since_us
+
+    return sorted(subjects, key=place)
+
+
+def message_part(subject: Subject, base_url: str, now_us: int) -> MessagePart:
+    alert, event, mute = subject.alert, subject.event, subject.mute
+    text, links = _sentence(subject, now_us), [("", _chart_link(subject, base_url, now_us))]
+    answer = alert_answer(alert, subject.device, subject.metrics, (mute and mute.until_us) or None)
+    shaped: dict[str, Any] = msgspec.json.decode(encode_json(answer), type=dict[str, msgspec.Raw])
+    shaped |= {"event": "firing" if event == "unmuted" else event, "url": links[0][1]}
+    if mute:
+        until = f" until {_moment(mute.until_us, subject.zone)}" if mute.until_us else ""
+        text, shaped["mutedBy"] = f"{text} Muted by {mute.by or 'an operator'}{until}.", mute.by
+    if picture := subject.picture:
+        link = _chart_link(subject, base_url, now_us, picture=picture.data_id)
+        links.append((f"Picture of {_moment(picture.time_us, subject.zone)}: ", link))
+        href = f"{base_url}{device_path(picture.device_id)}/readings/{picture.data_id}/image"
+        shaped["image"] = {"dataId": picture.data_id, "timestamp": format_time(picture.time_us), "href": href}
+    return MessagePart(
+        f"{_label(subject)}: {alert.rule_name}",
+        text,
+        subject.name,
+        subject.device.group,
+        tuple(links),
+        picture.image.key if picture and picture.image else None,
+        tone="over" if event in ("resolved", "closed") else "news" if event == "muted" else "alarm",
+        incident=alert.id,
+        topic=_topic(alert),
+        is_reminder=event in ("repeat", "muted"),
+        alerts=(encode_json(shaped),),
+    )
+
+
+def acknowledgement(alert: Alert) -> str:
+    return "" if alert.acknowledged_us is None else f" Acknowledged by {alert.acknowledged_by or 'an operator'}."
+
+
+def _topic(alert: Alert) -> str:
+    return f"{alert.rule_id}#{alert.device_id}"
+
+
+def _chart_link(subject: Subject, base_url: str, now_us: int, **more: str) -> str:
+    """The dashboard at the alert's metric and days."""
+    alert = subject.alert
+    end_us = max(now_us, alert.since_us) if alert.until_us is None else alert.until_us
+    first, last = (to_datetime(time_us, subject.zone).date().isoformat() for time_us in (alert.since_us, end_us))
+    days = {"date": first} if first == last else {"from": first, "to": last}
+    metric = {"metric": alert.condition.metric} if alert.condition.metric else {}
+    return f"{base_url}/?{urlencode({'device': alert.device_id} | days | metric | more)}"
+
+
+def _label(subject: Subject) -> str:
+    is_past = subject.is_followed or (subject.event == "late" and not subject.alert.late)
+    return "PAST ALARM" if is_past else _LABELS[subject.event]
+
+
+def _sentence(subject: Subject, now_us: int) -> str:
+    alert, condition = subject.alert, subject.alert.condition
+    where = subject.name + (f" ({subject.device.group})" if subject.device.group else "")
+    since = _moment(alert.since_us, subject.zone)
+    if alert.until_us is None:
+        verb, when = "has been", f"since {since} ({_length(max(now_us, alert.fired_us) - alert.since_us)})"
+    else:
+        until = _moment(alert.until_us, subject.zone)
+        verb, when = "was", f"from {since} to {until} ({_length(alert.until_us - alert.since_us)})"
+    match condition:
+        case Silence(metric=None):
+            said = f"{where} {verb} silent {when}."
+        case Silence():
+            said = f"{where} {verb} without a valid value of {condition.metric} {when}."
+        case State():
+            said = f"{where}: {condition.metric} {verb} {_value(condition.equals, None)} {when}."
+        case Limit():
+            assert isinstance(alert.peak, Scaled)
+            above, below = condition.above, condition.below
+            is_high = below is None or (above is not None and alert.peak.as_decimal() > above.as_decimal())
+            side = f"above {_value(above, subject.unit)}" if is_high else f"below {_value(below, subject.unit)}"
+            worst = f"{'Highest' if is_high else 'Lowest'}: {_value(alert.peak, subject.unit)}"
+            said = f"{where}: {condition.metric} {verb} {side} {when}. {worst}."
+    if alert.is_firing:
+        return said + acknowledgement(alert)
+    if alert.closed:
+        said += f" The alert was closed because {_CLOSINGS[alert.closed]}."
+    if subject.is_followed:
+        return f"{said} It is in alarm again now."
+    if alert.closed:
+        return said
+    return f"{said} {'It is reporting again.' if alert.is_silence else 'It then went back to normal.'}"
+
+
+def _value(value: Value | None, unit: str | None) -> str:
+    if isinstance(value, Scaled):
+        return f"{value} {unit}" if unit else str(value)
+    return str(value).lower() if isinstance(value, bool) else f'"{value}"'
+
+
+def _moment(time_us: int, zone: tzinfo) -> str:
+    local = to_datetime(time_us, zone)
+    return f"{local:%H:%M %Z} on {local.day} {local:%b}"
+
+
+def _length(length_us: int) -> str:
+    if length_us < MINUTE:
+        return f"{length_us // SECOND} s"
+    days, hours, minutes = length_us // DAY, length_us % DAY // HOUR, length_us % HOUR // MINUTE
+    parts = [(days, "d"), (hours, "h")] if days else [(hours, "h"), (minutes, "min")]
+    return " ".join(f"{number} {unit}" for number, unit in parts if number)

@@ -1,0 +1,139 @@
+"""Alerts. Each is one item, changed only by conditional updates, with pointers by which it is found.
+
+A pointer is written before the change that needs it and removed after, so a crash leaves a spare one, never too few.
+"""
+
+import re
+import secrets
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+
+import msgspec
+
+from sensorday.alerts.model import Alert, id_prefix
+from sensorday.core.errors import Unavailable
+from sensorday.core.tasks import each
+from sensorday.core.times import EARLIEST, LATEST, SECOND
+from sensorday.store.changes import Changes, RecordCache
+from sensorday.store.conditions import Not, Test, exists
+from sensorday.store.layout import read_all, walk
+from sensorday.store.ports import Attributes, Change, Table
+
+ALERTS = "#alerts"
+OPEN_ALERTS = "#open-alerts"
+ENDED_ALERTS = "#ended-alerts"
+"""Follows a device's id. Its pointers sort by the alert's end."""
+
+_ID = re.compile(r"\d{8}T\d{6}Z_[0-9a-f]{16}", re.ASCII)
+_ATTEMPTS = 8
+_decode = msgspec.json.Decoder(Alert).decode
+
+
+class AlertRecords:
+    def __init__(self, table: Table, changes: Changes) -> None:
+        self._table = table
+        self._changes = changes
+        self._firing = RecordCache(changes, self._load_firing)
+        self._ends = RecordCache(changes, self._load_ends)
+
+    async def get(self, alert_id: str) -> Alert | None:
+        """`alert_id` may be any text."""
+        return next(iter(await self.get_many([alert_id] if _ID.fullmatch(alert_id) else [])), None)
+
+    async def get_many(self, alert_ids: Iterable[str]) -> list[Alert]:
+        """Those that exist, in the order asked for."""
+        keys = [(ALERTS, alert_id) for alert_id in dict.fromkeys(alert_ids)]
+        items = await self._table.get_many(keys) if keys else {}
+        return [_decode(items[key]["alert"]) for key in keys if key in items]
+
+    async def newest_first(self, before: str | None) -> AsyncIterator[list[Alert]]:
+        """All alerts whose id sorts before this text, page by page."""
+        async for rows in walk(self._table, ALERTS, "0", before or ":", descending=True, first_limit=128):
+            yield [_decode(item["alert"]) for key, item in rows if key != before]
+
+    async def open_ids(self) -> dict[str, str]:
+        """The device of each alert that may be open."""
+        return {key: item["deviceId"] for key, item in await read_all(self._table, OPEN_ALERTS)}
+
+    async def ended_ids(self, device_id: str, start_us: int | None = None) -> list[str]:
+        """The device's alerts that may have ended at `start_us` or later."""
+        low, high = (None, None) if start_us is None else (id_prefix(start_us), ":")
+        return [key.partition("#")[2] for key, _ in await read_all(self._table, device_id + ENDED_ALERTS, low, high)]
+
+    async def ends_us(self, device_ids: Collection[str]) -> dict[str, int]:
+        """For each device, a time after which none of its alerts ends. From caches, so a moment behind."""
+        firing, ends = await self.firing_devices(), await self._ends.get_many(one + ENDED_ALERTS for one in device_ids)
+        return {one: LATEST if one in firing else ends[one + ENDED_ALERTS] for one in device_ids}
+
+    async def firing_devices(self) -> frozenset[str]:
+        return await self._firing.get(OPEN_ALERTS)
+
+    def open_generation(self) -> int:
+        """Rises when the set of open alerts may have changed."""
+        return self._changes.generation(OPEN_ALERTS)
+
+    async def announce(self, device_ids: Iterable[str]) -> None:
+        """Call after these devices' alerts have begun or ended, for every replica's caches."""
+        await self._changes.announce([OPEN_ALERTS, *(one + ENDED_ALERTS for one in device_ids)])
+
+    async def create(self, alert: Alert) -> Alert:
+        """Gives the alert that is stored under its id, which another replica may have raised first."""
+        if await self._write(None, None, alert):
+            return alert
+        stored = await self.get(alert.id) or alert
+        await self.mend_pointer(stored)
+        return stored
+
+    async def change(self, alert_id: str, changed: Callable[[Alert], Alert]) -> Alert | None:
+        """Applies `changed` to the alert as it is now. None if there is no such alert."""
+        for _ in range(_ATTEMPTS):
+            item = await self._table.get(ALERTS, alert_id)
+            if item is None:
+                return None
+            new = changed(old := _decode(item["alert"]))
+            if new == old or await self._write(old, item["version"], new):
+                return new
+        raise Unavailable("the alert is being changed by others; send the request again")
+
+    async def mend_pointer(self, alert: Alert) -> None:
+        if alert.is_open:
+            await self._table.put([(OPEN_ALERTS, alert.id, _pointer(alert))])
+        else:
+            await self.drop_pointers([alert.id])
+
+    async def drop_pointers(self, alert_ids: Collection[str]) -> None:
+        await self._table.delete([(OPEN_ALERTS, alert_id) for alert_id in alert_ids])
+
+    async def _write(self, old: Alert | None, old_version: str | None, new: Alert) -> bool:
+        pointers = []
+        if old is None and new.is_open:
+            pointers.append((OPEN_ALERTS, new.id, _pointer(new)))
+        if new.until_us is not None and (old is None or old.until_us != new.until_us):
+            pointers.append(
+                (new.device_id + ENDED_ALERTS, f"{id_prefix(new.until_us)}#{new.id}", {"until": new.until_us})
+            )
+        if pointers:
+            await self._table.put(pointers)
+        version = secrets.token_hex(6)
+        change = Change({"alert": msgspec.json.encode(new).decode(), "version": version})
+        # Our own version passes too, in case the client retries a write that landed.
+        unchanged = Test("version", "IN", (old_version, version)) if old_version else Not(exists("version"))
+        if not await self._table.update(ALERTS, new.id, change, unchanged):
+            return False
+        if old and (old.is_open, old.is_firing) != (new.is_open, new.is_firing):
+            await self.mend_pointer(new)
+        return True
+
+    async def _load_ends(self, partitions: Collection[str]) -> dict[str, int]:
+        async def last_end_us(partition: str) -> int:
+            page = await self._table.query(partition, limit=1, descending=True)
+            return int(page.rows[0][1]["until"]) + SECOND if page.rows else EARLIEST  # Keys are good to the second.
+
+        return dict(zip(partitions, await each(partitions, last_end_us), strict=True))
+
+    async def _load_firing(self, _: Collection[str]) -> dict[str, frozenset[str]]:
+        rows = await read_all(self._table, OPEN_ALERTS)
+        return {OPEN_ALERTS: frozenset(item["deviceId"] for _, item in rows if item["firing"])}
+
+
+def _pointer(alert: Alert) -> Attributes:
+    return {"deviceId": alert.device_id, "firing": alert.is_firing}

@@ -1,0 +1,1 @@
+"""What a rule is, and making and changing one."""

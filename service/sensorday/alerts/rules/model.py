@@ -1,0 +1,180 @@
+"""An alert rule: which devices, what condition, and whom to tell."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, time, timedelta, tzinfo
+from fractions import Fraction
+
+import msgspec
+
+from sensorday.access.model import WHOLE_FLEET, Scope
+from sensorday.core.errors import Invalid, shown
+from sensorday.core.numbers import Scaled, fraction, parse_number
+from sensorday.core.readings import Value
+from sensorday.core.times import DAY, HOUR, MINUTE, to_datetime, to_us
+
+_TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])|24:00")
+
+
+class Hours(msgspec.Struct, frozen=True):
+    """From `start` up to but excluding `end` on the wall clock, past midnight if `end` is the earlier."""
+
+    start: time
+    end: time
+
+    @property
+    def length_us(self) -> int:
+        """On a day without a change of the clocks."""
+        return ((self.end.hour - self.start.hour) * HOUR + (self.end.minute - self.start.minute) * MINUTE) % DAY
+
+    def windows(self, start_us: int, end_us: int, zone: tzinfo) -> Iterator[tuple[int, int]]:
+        """Each day's hours that touch the span, whole and in order."""
+        day = to_datetime(start_us, zone).date() - timedelta(days=1)
+        while (opens_us := to_us(datetime.combine(day, self.start, zone))) <= end_us:
+            last_day = day + timedelta(days=self.end < self.start)
+            closes_us = to_us(datetime.combine(last_day, self.end, zone))
+            if closes_us > max(start_us, opens_us):
+                yield opens_us, closes_us
+            day += timedelta(days=1)
+
+
+def parse_hours(start: str, end: str) -> Hours:
+    hours = Hours(_time_of_day(start), _time_of_day(end))
+    if hours.start == hours.end:
+        raise Invalid("hours begin and end at the same time; leave hours out for a rule that applies all day")
+    return hours
+
+
+def _time_of_day(text: str) -> time:
+    match = _TIME_OF_DAY.fullmatch(text)
+    if match is None:
+        raise Invalid(f"{shown(text)} is not a time of day; write it like 06:00 or 22:30")
+    return time(int(match[1] or 0), int(match[2] or 0))
+
+
+_STATE_WORDS = {"true": 1, "on": 1, "yes": 1, "false": 0, "off": 0, "no": 0}
+
+
+class Limit(msgspec.Struct, frozen=True, tag="limit"):
+    """A number must stay from `below` to `above`, both included."""
+
+    metric: str
+    above: Scaled | None = None
+    below: Scaled | None = None
+    for_us: int = 0
+    hysteresis: Scaled = Scaled(0, 0)
+    hours: Hours | None = None
+
+    def excess(self, value: Scaled) -> Fraction:
+        """How far the value lies outside the limit. Zero or less: it is good."""
+        over = [] if self.above is None else [fraction(value) - fraction(self.above)]
+        under = [] if self.below is None else [fraction(self.below) - fraction(value)]
+        return max(over + under)
+
+
+class State(msgspec.Struct, frozen=True, tag="state"):
+    """A value must not be `equals`. A value holds until the next."""
+
+    metric: str
+    equals: bool | str
+    for_us: int = 0
+    hours: Hours | None = None
+
+    def can_judge(self, value: Value) -> bool:
+        """Whether a device that sends this value seems to tell its states in the same terms as the rule."""
+        wanted, sent = as_state(self.equals), as_state(value)
+        if isinstance(self.equals, bool):
+            return sent in (0, 1)
+        return isinstance(value, str) or not isinstance(wanted, str)
+
+
+def as_state(value: Value) -> Fraction | int | str:
+    """Equal for values that tell the same state: text in any case, a number in any spelling, and true, 1 and "ON"."""
+    if not isinstance(value, str):
+        return fraction(value) if isinstance(value, Scaled) else int(value)
+    text = value.strip().casefold()
+    with suppress(Invalid):
+        return fraction(parse_number(text))
+    return _STATE_WORDS.get(text, text)
+
+
+class Silence(msgspec.Struct, frozen=True, tag="silence"):
+    """Something must arrive every `for_us`: any reading, or a valid value of `metric`."""
+
+    for_us: int
+    metric: str | None = None
+    hours: Hours | None = None
+
+
+Condition = Limit | State | Silence
+
+
+class Escalation(msgspec.Struct, frozen=True):
+    after_us: int
+    notify: tuple[str, ...]
+
+
+class Rule(msgspec.Struct, frozen=True):
+    """One version of a rule. With neither `device_id` nor `group` it covers the whole fleet."""
+
+    id: str
+    name: str
+    condition: Condition
+    device_id: str | None = None
+    group: str | None = None
+    excepted: tuple[str, ...] = ()
+    notify: tuple[str, ...] = ()
+    """Channel ids."""
+    repeat_us: int | None = None
+    escalation: Escalation | None = None
+    created_us: int = 0
+    changed_us: int = 0
+    """When this version came into force."""
+    deleted: bool = False
+    """This version is the record of the rule's deletion."""
+
+    def covers(self, device_id: str, group: str | None) -> bool:
+        return self.device_id in (None, device_id) and self.group in (None, group) and device_id not in self.excepted
+
+    @property
+    def channel_ids(self) -> tuple[str, ...]:
+        return self.notify + (self.escalation.notify if self.escalation else ())
+
+
+def rule_scope(group: str | None) -> Scope:
+    """A group's rule, like its tokens, sees nothing of a device from before it was moved in, or after it left."""
+    return Scope(groups=(group,)) if group else WHOLE_FLEET
+
+
+class RuleSet:
+    """Every version of every rule, with those in force indexed by what they cover."""
+
+    def __init__(self, versions: Sequence[Rule] = ()) -> None:
+        self.versions = versions
+        """Oldest first."""
+        self.changed_us = versions[-1].changed_us if versions else 0
+        """Rises with every change, so it serves as the version of the whole set."""
+        self.current = {rule.id: rule for rule in {rule.id: rule for rule in versions}.values() if not rule.deleted}
+        self.silence_since_us: dict[str | None, int] = {}
+        """For each metric that a silence rule names, or None, since when one has without a break."""
+        silences = (rule for rule in self.current.values() if isinstance(rule.condition, Silence))
+        self.metric_silences = list(
+            {rule.condition.metric: rule for rule in silences if rule.condition.metric}.values()
+        )
+        """One rule for each of those metrics."""
+        self._by_scope: dict[tuple[str | None, str | None], list[Rule]] = {}
+        for rule in self.current.values():
+            self._by_scope.setdefault((rule.device_id, rule.group), []).append(rule)
+        named: dict[str, tuple[str | None, int]] = {}
+        for rule in versions:
+            if rule.deleted or not isinstance(rule.condition, Silence):
+                named.pop(rule.id, None)
+            elif rule.id not in named or named[rule.id][0] != rule.condition.metric:
+                named[rule.id] = rule.condition.metric, rule.changed_us
+        for metric, since_us in named.values():
+            self.silence_since_us[metric] = min(since_us, self.silence_since_us.get(metric, since_us))
+
+    def covering(self, device_id: str, group: str | None) -> list[Rule]:
+        scopes = dict.fromkeys([(None, None), (None, group), (device_id, None)])
+        return [rule for scope in scopes for rule in self._by_scope.get(scope, ()) if device_id not in rule.excepted]

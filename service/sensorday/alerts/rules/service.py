@@ -1,0 +1,139 @@
+"""Making, changing and deleting rules, and trying one on past readings."""
+
+import secrets
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from sensorday.access.audit import Audit
+from sensorday.access.model import WHOLE_FLEET, Grant, Scope
+from sensorday.alerts.answers import SET_BY_THE_SERVICE, rule_answer
+from sensorday.alerts.evaluation.excursions import gap_excursions
+from sensorday.alerts.evaluation.history import read_history
+from sensorday.alerts.evaluation.reconcile import new_alert
+from sensorday.alerts.model import Alert, alert_id
+from sensorday.alerts.rules.model import Rule, RuleSet, Silence
+from sensorday.alerts.rules.records import RuleRecords
+from sensorday.core.answers import json_fields
+from sensorday.core.errors import Invalid, NotFound, shown
+from sensorday.core.frames import join_frames
+from sensorday.core.ranges import TimeRange
+from sensorday.core.time_budget import current_budget
+from sensorday.core.times import DAY
+from sensorday.fleet.index import FleetIndex
+from sensorday.notify.records import ChannelRecords
+from sensorday.query.service import Queries
+
+MAX_RULES = 5000
+MAX_PREVIEW_DAYS = 400
+_PREVIEW_DEVICES = 200
+
+PreviewPosition = tuple[str, int]
+"""The device to go on with, and how many of its alerts have been given."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    alerts: list[Alert]
+    devices: int
+    """How many the rule covers."""
+    after: PreviewPosition | None
+
+
+class Rules:
+    def __init__(
+        self,
+        records: RuleRecords,
+        channels: ChannelRecords,
+        queries: Queries,
+        index: FleetIndex,
+        audit: Audit,
+        clock: Callable[[], int],
+    ) -> None:
+        self._records = records
+        self._channels = channels
+        self._queries = queries
+        self._index = index
+        self._audit = audit
+        self._clock = clock
+
+    async def all(self) -> RuleSet:
+        """Those in force, and every version that any has had."""
+        return await self._records.cached()
+
+    async def get(self, rule_id: str) -> Rule:
+        if rule := (await self._records.fresh()).current.get(rule_id):
+            return rule
+        raise NotFound(f"there is no rule {shown(rule_id)}; GET /v1/rules lists their ids")
+
+    async def save(self, by: Grant, rule: Rule) -> Rule:
+        """Stores a new version of a rule, or a new rule if none has its id."""
+        rules = await self._records.fresh()
+        old = rules.current.get(rule.id)
+        if not old and len(rules.current) >= MAX_RULES:
+            raise Invalid(f"there are {MAX_RULES:,} rules, which is the most; give devices a group, and it one rule")
+        if unknown := rule.channel_ids and set(rule.channel_ids) - (await self._channels.all()).keys():
+            raise Invalid(f"there is no channel {shown(min(unknown))}; use an id from GET /v1/channels")
+        rule = replace(rule, id=rule.id or "rule_" + secrets.token_hex(6), created_us=(old or rule).created_us)
+        saved = await self._records.add_version(rule, rules)
+        detail = {"id": saved.id} | ({"before": _as_asked(old)} if old else {}) | {"after": _as_asked(saved)}
+        await self._audit.record(by, "rule.update" if old else "rule.create", saved.device_id, detail)
+        return saved
+
+    async def naming(self, device_ids: Collection[str]) -> list[Rule]:
+        """The rules that are for one of these devices alone."""
+        return [rule for rule in (await self._records.fresh()).current.values() if rule.device_id in device_ids]
+
+    async def delete(self, by: Grant, rule_id: str) -> None:
+        await self.delete_all(by, [await self.get(rule_id)])
+
+    async def delete_all(self, by: Grant | None, rules: Collection[Rule]) -> None:
+        before = await self._records.cached()
+        for rule in rules:
+            await self._records.add_version(replace(rule, deleted=True), before)
+            await self._audit.record(by, "rule.delete", rule.device_id, {"id": rule.id, "before": _as_asked(rule)})
+            current_budget().extend()
+
+    async def preview(self, rule: Rule, span: TimeRange, limit: int, after: PreviewPosition | None) -> Preview:
+        """What the rule would have raised, device by device and newest first within each."""
+        if span.end_us - span.start_us > MAX_PREVIEW_DAYS * DAY:
+            raise Invalid(f"a preview covers at most {MAX_PREVIEW_DAYS} days; ask for a shorter range")
+        if rule.device_id:
+            listed = [view.device.device_id for view in await self._queries.views(Scope(device_id=rule.device_id))]
+        else:
+            listed = await self._index.device_ids(rule.group)
+        device_ids = sorted(set(listed) - set(rule.excepted))
+        first_id, given = after or ("", 0)
+        alerts: list[Alert] = []
+        for done, device_id in enumerate(one for one in device_ids if one >= first_id):
+            if done == _PREVIEW_DEVICES:
+                return Preview(alerts, len(device_ids), (device_id, 0))
+            skipped, room = given if device_id == first_id else 0, limit - len(alerts)
+            found = (await self._would_raise(rule, device_id, span))[skipped:]
+            alerts += found[:room]
+            if len(found) > room:
+                return Preview(alerts, len(device_ids), (device_id, skipped + room))
+            current_budget().extend()
+        return Preview(alerts, len(device_ids), None)
+
+    async def _would_raise(self, rule: Rule, device_id: str, span: TimeRange) -> list[Alert]:
+        try:
+            view = await self._queries.device(WHOLE_FLEET, device_id)
+        except NotFound:
+            return []
+        condition, end_us = rule.condition, min(span.end_us, self._clock())
+        if isinstance(condition, Silence):
+            names = [condition.metric] if condition.metric else []
+            frame = join_frames([frame async for frame in view.frames(span, names)])
+            times = frame.times[frame.rows_with(*names)] if names else frame.times
+            found = gap_excursions(condition, times, end_us, view.zone)
+        else:
+            found = (await read_history(view, condition, span.start_us, span.end_us)).evaluate(end_us).excursions
+        alerts = (new_alert(alert_id(rule.id, device_id, one.since_us), rule, device_id, one, end_us) for one in found)
+        return [replace(alert, late=False) for alert in alerts][::-1]
+
+
+def _as_asked(rule: Rule) -> dict[str, Any]:
+    return json_fields(rule_answer(rule), *SET_BY_THE_SERVICE)

@@ -1,1 +1,0 @@
-"""The use cases. Every write goes through the ingest service, and every read through the query service."""

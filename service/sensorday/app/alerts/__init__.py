@@ -1,1 +1,0 @@
-"""Alerts: rules and channels, evaluation, and the delivery of messages."""

@@ -1,1 +1,0 @@
-"""A whole store as one file, and back. docs/backup.md describes the file."""

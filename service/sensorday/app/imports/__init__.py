@@ -1,1 +1,0 @@
-"""Imports: starting one, storing its readings so that they can be found again, and undoing it."""

@@ -1,1 +1,0 @@
-"""Answering InfluxQL through the query service. Imported at the first query, since its libraries take memory."""

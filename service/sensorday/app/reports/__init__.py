@@ -1,1 +1,0 @@
-"""Gathering a report from readings, rules, alerts and the audit log."""

@@ -1,0 +1,209 @@
+"""The use cases, wired together over one store."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from sensorday.access.audit import Audit
+from sensorday.access.records import Tokens
+from sensorday.access.service import Access
+from sensorday.alerts.alerting import Alerting
+from sensorday.alerts.records import AlertRecords
+from sensorday.core.device_settings import UNSET, DeviceSettings
+from sensorday.core.errors import Misconfigured, Unavailable
+from sensorday.core.tasks import Background, each
+from sensorday.core.time_budget import STORE_SECONDS
+from sensorday.core.times import now_us
+from sensorday.fleet.catalog import Catalog
+from sensorday.fleet.configuration import Configuration
+from sensorday.fleet.index import FleetIndex
+from sensorday.fleet.last_seen import LastSeen
+from sensorday.fleet.last_seen_records import LastSeenRecords
+from sensorday.fleet.problems import Problems
+from sensorday.imports.records import ImportRecords
+from sensorday.imports.service import Imports
+from sensorday.imports.settings import ImportSettings
+from sensorday.imports.undo import Undo
+from sensorday.ingest.deletion import Deletion
+from sensorday.ingest.device_warnings import InvalidValues
+from sensorday.ingest.mqtt.status import BrokerStatusRecord
+from sensorday.ingest.pictures import PictureAdmission, PictureMonths
+from sensorday.ingest.service import Ingest
+from sensorday.ingest.writer import Writer
+from sensorday.notify.delivery import Delivery
+from sensorday.notify.records import ChannelRecords, Outbox
+from sensorday.notify.service import Channels
+from sensorday.notify.troubles import Troubles, server_troubles
+from sensorday.query.fleet_search import Fleet
+from sensorday.query.service import Queries
+from sensorday.reports.service import Reports
+from sensorday.retention.change_guard import ChangeGuard
+from sensorday.retention.pruning import Pruning
+from sensorday.retention.service import Retention
+from sensorday.store.changes import Changes
+from sensorday.store.clock import ServiceClock
+from sensorday.store.disk_watch import DiskWatch
+from sensorday.store.engine import NewReadingStore
+from sensorday.store.identity import Identity, open_identity
+from sensorday.store.layout import STORE
+from sensorday.store.pictures import Pictures
+from sensorday.store.ports import Objects, Table, Volume
+
+
+class Application:
+    """One replica. Several may share a DynamoDB table, with clocks up to ten minutes apart."""
+
+    def __init__(
+        self,
+        table: Table,
+        objects: Objects,
+        new_readings: NewReadingStore,
+        identity: Identity,
+        defaults: DeviceSettings,
+        system_clock: Callable[[], int],
+        volume: Volume | None = None,
+    ) -> None:
+        self.table = table
+        self.objects = objects
+        self.identity = identity
+        self.default_zone = default_zone = defaults.zone
+        self.background = Background()
+        self.clock = ServiceClock(table, system_clock)
+        self.readings = new_readings(table, objects, self.clock)
+        self.disk = DiskWatch(volume, table, self.readings, self.clock)
+
+        self.changes = Changes(table, self.background)
+        self.additions = Changes(table, self.background, "additions")
+        """Announces new devices and metrics, which outdate only the fleet's list and InfluxQL's series."""
+        self.tokens = Tokens(table, self.changes, self.clock)
+        self.catalog = Catalog(table, self.changes, self.additions, self.clock, defaults)
+        self.fleet_index = FleetIndex(table, self.background)
+        self.audit = Audit(table, self.clock)
+        self.broker_status = BrokerStatusRecord(table, self.clock)
+        self.problems = Problems(table, self.clock)
+        self.last_seen = LastSeen(LastSeenRecords(table), self.changes, self.clock)
+        self.picture_months = PictureMonths(table)
+
+        self.access = Access(self.tokens, self.audit, self.clock)
+        self.configuration = Configuration(self.catalog, self.problems, self.audit)
+        self.pictures = Pictures(objects)
+        self.queries = Queries(self.readings, self.catalog, self.problems, self.clock)
+        writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
+        admission = PictureAdmission(objects, self.picture_months, self.disk, self.clock.certain)
+        gather_in = self.background if volume else None
+        self.ingest = Ingest(
+            writer, self.catalog, self.problems, self.clock, default_zone, self.disk, admission, self.queries, gather_in
+        )
+        self.deletion = Deletion(
+            self.readings,
+            self.queries,
+            self.catalog,
+            self.fleet_index,
+            self.tokens,
+            self.problems,
+            self.audit,
+            self.picture_months,
+        )
+        pruning = Pruning(table, AlertRecords(table, self.changes))
+        self.retention = Retention(
+            self.readings,
+            self.deletion,
+            self.catalog,
+            self.changes,
+            self.additions,
+            self.audit,
+            pruning,
+            self.disk,
+            self.clock,
+        )
+        import_records = ImportRecords(table)
+        import_settings = ImportSettings(
+            import_records, self.catalog, self.configuration, self.queries, self.readings, default_zone
+        )
+        undo = Undo(import_records, self.readings, self.deletion, import_settings)
+        self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo, self.catalog)
+        channels, using_reserve = ChannelRecords(table), self.disk.using_reserve
+        self.delivery = Delivery(Outbox(table), channels, self.changes, self.pictures, using_reserve, self.clock)
+        self.channels = Channels(channels, self.delivery, self.audit, self.clock)
+        self.alerting = Alerting(
+            table,
+            self.changes,
+            self.catalog,
+            self.fleet_index,
+            self.queries,
+            self.delivery,
+            self.audit,
+            self.clock,
+            self.last_seen,
+            self.problems,
+            import_records.gave_arrival,
+        )
+        self.channels.before_delete.append(self.alerting.require_unused)
+        self.troubles = Troubles(
+            table, self.changes, self.delivery, self.alerting.fleet_channels, using_reserve, self.clock
+        )
+        self.troubles.watched += server_troubles(self.disk, table, self.clock)
+        self.fleet = Fleet(
+            self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions
+        )
+        self.reports = Reports(self.queries, self.alerting, self.audit, self.clock)
+        self.ingest.before_acknowledging.append(self.alerting.filter.examine)
+        self.ingest.on_refused = self.last_seen.save_within
+        self.ingest.listeners.append(InvalidValues(self.problems).note_stored)
+        self.last_seen.refusals += [self.disk.is_full, lambda: self.clock.is_unset]
+        self.problems.on_noted = self.last_seen.note_problem
+        self.problems.on_cleared = self.last_seen.note_problems_cleared
+        self.deletion.after_device.append(self.alerting.forget_device)
+        self.configuration.guards.append(ChangeGuard(self.readings, self.alerting.rules, self.access, self.clock).check)
+        self.configuration.before_move.append(self.alerting.mutes.end)
+
+    async def check(self) -> None:
+        """Raises unless both stores answer, the disk has room for readings, and the clock can be believed."""
+        await self.disk.check()
+        checks: list[Callable[[], Awaitable[object]]] = [self.table.check, self.objects.check]
+        checks.append(partial(self.table.get, STORE, "format"))
+        await each(checks, lambda check: check())
+        self.clock.check()
+
+    async def finish_background_work(self) -> None:
+        """Finishes what acknowledged requests left for later. Nothing is lost if this never runs."""
+        while await self.readings.maintain():
+            pass
+        await self.background.finish()
+
+    async def close(self) -> None:
+        """Writes what is held in memory, as far as the store allows within a few seconds."""
+
+        async def attempt(step: Callable[[], Awaitable[object]]) -> None:
+            with suppress(TimeoutError, Unavailable, Misconfigured):
+                await asyncio.wait_for(step(), STORE_SECONDS)
+
+        await each(
+            [self.readings.close, self.background.finish, self.problems.write_all, self.last_seen.close],
+            attempt,
+        )
+        await self.background.cancel()
+
+
+@asynccontextmanager
+async def open_application(
+    table: Table,
+    objects: Objects,
+    new_readings: NewReadingStore,
+    defaults: DeviceSettings = UNSET,
+    system_clock: Callable[[], int] = now_us,
+    *,
+    trust_clock: bool = False,
+    volume: Volume | None = None,
+) -> AsyncIterator[Application]:
+    """Raises `Misconfigured` for stores that are not set up, or that hold a newer format."""
+    await table.check()
+    await objects.check()
+    identity = await open_identity(table, system_clock())
+    app = Application(table, objects, new_readings, identity, defaults, system_clock, volume)
+    try:
+        await app.clock.load(trust=trust_clock)
+        yield app
+    finally:
+        await app.close()

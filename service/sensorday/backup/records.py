@@ -1,0 +1,200 @@
+"""What a backup holds. Days, scales and blocks are left out: they follow from the readings."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, get_args
+
+import msgspec
+
+from sensorday.access.audit import AUDIT
+from sensorday.access.model import Role
+from sensorday.alerts.evaluation.records import ALERT_CHECKS
+from sensorday.alerts.model import Alert, Notified
+from sensorday.alerts.mutes import MUTES
+from sensorday.alerts.records import ALERTS, ENDED_ALERTS, OPEN_ALERTS
+from sensorday.alerts.rules.records import RULES
+from sensorday.core.devices import (
+    BOOLEAN,
+    DEVICE_SETTINGS,
+    GROUP_METRIC_SETTINGS,
+    GROUP_SETTINGS,
+    METRIC_ATTRIBUTES,
+    TEXT,
+)
+from sensorday.core.errors import Invalid, amount, shown
+from sensorday.core.names import check_device_id
+from sensorday.core.readings import decode_origin
+from sensorday.fleet.last_seen_records import RESTORED_ARRIVALS
+from sensorday.fleet.stored_settings import check_stored
+from sensorday.imports.records import IMPORT_DEVICES, IMPORTS
+from sensorday.ingest.pictures import PICTURE_MONTHS
+from sensorday.notify.records import CHANNELS
+from sensorday.store.layout import IMAGE, RECEIVED, SOURCE, data_id_time, split_attribute
+from sensorday.store.ports import Attributes
+
+SHARED_PARTITIONS: tuple[str, ...] = (
+    AUDIT,
+    IMPORTS,
+    IMPORT_DEVICES,
+    CHANNELS,
+    RULES,
+    MUTES,
+    ALERTS,
+    OPEN_ALERTS,
+    ALERT_CHECKS,
+    RESTORED_ARRIVALS,
+)
+"""Whole partition keys, such as `#rules`."""
+
+DEVICE_PARTITIONS: tuple[str, ...] = (AUDIT, PICTURE_MONTHS, ENDED_ALERTS)
+"""What follows a device's id in the partition key, such as `#alerts`."""
+
+
+def is_backed_up(pk: str) -> bool:
+    return pk in SHARED_PARTITIONS or pk.endswith(DEVICE_PARTITIONS)
+
+
+# A restore writes to this key, which on the embedded store is a path.
+_IMAGE_KEY = re.compile(r"images/[0-9a-f]{2}/[0-9a-f]{38}-[0-9]+\.(?:jpg|png|webp)")
+_FIELD_TYPES = {RECEIVED: int, SOURCE: str, IMAGE: str}
+_SCALE = re.compile(r"-?[0-9]+")
+
+
+class _Line(msgspec.Struct, tag_field="type", rename="camel", omit_defaults=True, gc=False):
+    def check(self) -> None:
+        """Raises `Invalid` for content that no store could have held."""
+
+
+class TokenRecord(_Line, tag="token"):
+    hash: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+    item: Attributes
+
+    def check(self) -> None:
+        if self.item.get("restrictedRole", self.item.get("role")) not in get_args(Role) or "createdAt" not in self.item:
+            raise Invalid("a token lacks its role or its time")
+
+
+class RevocationRecord(_Line, tag="revocation"):
+    hash: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+    item: Attributes
+
+
+class ItemRecord(_Line, tag="item"):
+    """An item of one of the partitions that a backup copies as they are."""
+
+    pk: str
+    key: str
+    item: Attributes
+
+    def check(self) -> None:
+        if not is_backed_up(self.pk):
+            raise Invalid(f"{shown(self.pk)} is not a kind of record that a backup holds")
+
+    @property
+    def alert(self) -> Alert:
+        return msgspec.json.decode(self.item["alert"], type=Alert)
+
+    def forget_messages(self) -> None:
+        """Has an alert sent anew after a restore, unless someone has acknowledged it and it is still firing."""
+        if (alert := self.alert).acknowledged_us is None or not alert.is_firing:
+            self.item["alert"] = msgspec.json.encode(msgspec.structs.replace(alert, notified=Notified())).decode()
+
+
+class DeviceRecord(_Line, tag="device"):
+    device_id: str
+    settings: dict[str, str]
+    metrics: dict[str, dict[str, str | int | bool]]
+
+    def check(self) -> None:
+        check_device_id(self.device_id)
+        _check_settings(self, DEVICE_SETTINGS, METRIC_ATTRIBUTES)
+        for name, attributes in self.metrics.items():
+            try:
+                if "origin" in attributes:
+                    decode_origin(str(attributes["origin"]), self.device_id)
+            except msgspec.MsgspecError:
+                raise Invalid(f"the origin of {shown(name)} cannot be read") from None
+
+
+class GroupRecord(_Line, tag="group"):
+    group: str
+    settings: dict[str, str]
+    metrics: dict[str, dict[str, str | int | bool]]
+
+    def check(self) -> None:
+        _check_settings(self, GROUP_SETTINGS, GROUP_METRIC_SETTINGS)
+
+
+class ProblemRecord(_Line, tag="problem"):
+    device_id: str
+    key: str
+    item: Attributes
+
+    def check(self) -> None:
+        check_device_id(self.device_id)
+
+
+class ReadingRecord(_Line, tag="reading"):
+    device_id: str
+    data_id: str
+    item: Attributes
+    image: bytes | None = None
+    """Absent if the reading has no picture, or if the store had lost it."""
+
+    def check(self) -> None:
+        check_device_id(self.device_id)
+        if data_id_time(self.data_id) is None or RECEIVED not in self.item:
+            raise Invalid(f"{shown(self.data_id)} is not a stored reading")
+        for attribute, value in self.item.items():
+            if type(value) is not _value_type(attribute):
+                raise Invalid(f"{shown(attribute)} is not a stored value")
+        if (IMAGE in self.item or self.image) and not _IMAGE_KEY.fullmatch(self.item.get(IMAGE, "")):
+            raise Invalid(f"{shown(self.item.get(IMAGE))} is not the key of an image")
+
+
+class EndRecord(_Line, tag="end"):
+    sha256: str
+    """Of all the lines before this one."""
+    missing: list[str] = []
+    """What could not be read from a damaged store."""
+
+
+Record = TokenRecord | RevocationRecord | ItemRecord | GroupRecord | DeviceRecord | ProblemRecord | ReadingRecord
+
+
+@dataclass(slots=True)
+class RecordCounts:
+    devices: int = 0
+    readings: int = 0
+    images: int = 0
+    tokens: int = 0
+    lost_images: int = 0
+
+    def count(self, record: Record) -> None:
+        if isinstance(record, ReadingRecord):
+            self.readings += 1
+            self.images += record.image is not None
+            self.lost_images += record.image is None and IMAGE in record.item
+        self.devices += isinstance(record, DeviceRecord)
+        self.tokens += isinstance(record, TokenRecord)
+
+    def __str__(self) -> str:
+        counts = {"device": self.devices, "reading": self.readings, "image": self.images, "token": self.tokens}
+        return ", ".join(amount(count, noun) for noun, count in counts.items())
+
+
+def _check_settings(record: DeviceRecord | GroupRecord, names: tuple[str, ...], of_metrics: tuple[str, ...]) -> None:
+    unknown = record.settings.keys() - names
+    unknown |= {name for settings in record.metrics.values() for name in settings.keys() - of_metrics}
+    if unknown:
+        raise Invalid(f"{shown(min(unknown))} is not a setting")
+    check_stored(record.settings, record.metrics)
+
+
+def _value_type(attribute: str) -> type | None:
+    if attribute in _FIELD_TYPES:
+        return _FIELD_TYPES[attribute]
+    kind, name = split_attribute(attribute)
+    if not name:
+        return None
+    return bool if kind == BOOLEAN else str if kind == TEXT else int if _SCALE.fullmatch(kind) else None

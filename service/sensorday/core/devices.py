@@ -1,0 +1,126 @@
+"""A device's settings and metrics."""
+
+from dataclasses import dataclass, field, replace
+from datetime import tzinfo
+from typing import Any, Literal
+
+from sensorday.core.device_settings import UNSET, Calibration, DeviceSettings, Source, ValidRange
+
+Clock = Literal["device", "server"]
+
+GROUP_SETTINGS = ("timezone", "reportsEvery", "keepReadings", "keepPictures")
+DEVICE_SETTINGS = ("name", "group", "clock", "bucket", "sharedFrom", *GROUP_SETTINGS)
+GROUP_METRIC_SETTINGS = ("unit", "decimals", "text", "valid")
+METRIC_SETTINGS = (*GROUP_METRIC_SETTINGS, "calibration")
+METRIC_ATTRIBUTES = (*METRIC_SETTINGS, "origin")
+"""What a backup holds of a metric. Clearing the settings leaves the origin."""
+
+BOOLEAN = "b"
+TEXT = "t"
+"""The kinds of value that are not numbers. A number's kind is its scale."""
+
+IMAGE_METRIC = "\timage"
+"""Pictures are recorded like a metric, under a name that no real one can have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    name: str
+    kinds: frozenset[str] = frozenset()
+    """Each scale that its numbers have had, and `b` or `t` if it has been a boolean or text."""
+    unit: str | None = None
+    decimals: int | None = None
+    maybe_empty: bool = False
+    """A delete may have taken its last value."""
+    gone: bool = False
+    """Maybe empty, and without values when a delete last looked. It does not count towards the device's limit."""
+    text: bool | None = None
+    """Quoted values stay text, however much they look like numbers."""
+    origin: str | None = None
+    """From `encode_origin`, if it has come as line protocol."""
+    valid: ValidRange | None = None
+    calibration: tuple[Calibration, ...] | None = None
+    """Oldest first."""
+    inherited: tuple[str, ...] = ()
+    """The settings above that come from the device's group."""
+
+    @property
+    def has_settings(self) -> bool:
+        """Of its own."""
+        return any(getattr(self, name) is not None for name in METRIC_SETTINGS if name not in self.inherited)
+
+    @property
+    def has_numbers(self) -> bool:
+        return not self.kinds <= {BOOLEAN, TEXT}
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The settings that a site's or a customer's devices inherit."""
+
+    name: str
+    settings: DeviceSettings = UNSET
+    metrics: dict[str, Metric] = field(default_factory=dict)
+
+    @property
+    def has_settings(self) -> bool:
+        return self.settings != UNSET or bool(self.metrics)
+
+
+NO_GROUP = Group("")
+
+
+@dataclass(slots=True)
+class Device:
+    device_id: str
+    name: str | None = None
+    group: str | None = None
+    own: DeviceSettings = UNSET
+    clock: Clock = "device"
+    indexed_us: int | None = None
+    """The time under which the fleet index files the device: its newest reading's, give or take an hour."""
+    exists: bool = True
+    """False if never seen or deleted. Another replica may have accepted a reading since a deletion."""
+    bucket: str | None = None
+    """The InfluxDB bucket whose metrics have plain names: the first that was written to, unless it was set."""
+    shared_from_us: int | None = None
+    """Tokens for groups see nothing of the device from before this."""
+    settings: DeviceSettings = UNSET
+    """In effect: its own, else its group's, else the service's."""
+    inherits_from: Group = NO_GROUP
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return self.settings.zone
+
+    def inherit(self, group: Group, service: DeviceSettings) -> None:
+        self.inherits_from, self.settings = group, self.own.over(group.settings.over(service))
+
+    def source(self, setting: str) -> Source:
+        """Where a field of `settings` comes from."""
+        if getattr(self.own, setting) is not None:
+            return "device"
+        return "service" if getattr(self.inherits_from.settings, setting) is None else "group"
+
+    def with_inherited(self, metric: Metric) -> Metric:
+        """The metric with each setting that it lacks and the group has."""
+        if (shared := self.inherits_from.metrics.get(metric.name)) is None:
+            return metric
+        lacking = {name: getattr(shared, name) for name in GROUP_METRIC_SETTINGS if getattr(metric, name) is None}
+        taken = {name: value for name, value in lacking.items() if value is not None}
+        return replace(metric, **taken, inherited=tuple(taken)) if taken else metric
+
+
+@dataclass(slots=True)
+class DevicePatch:
+    """Settings of a device or a group to change. None removes one."""
+
+    settings: dict[str, str | None] = field(default_factory=dict)
+    """By the names in `DEVICE_SETTINGS`."""
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Fields of `Metric`. `valid` may be a dict of the fields of `ValidRange` that are to change."""
+    clear_metrics: bool = False
+    may_create: bool = True
+    """False refuses a device that does not exist."""
+    is_confirmed: bool = False
+    """It may expire stored data, and remove the rules and tokens of a device that changes hands."""

@@ -1,1 +1,0 @@
-"""The report: its shape, and the figures in it."""

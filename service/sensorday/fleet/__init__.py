@@ -1,0 +1,1 @@
+"""Devices and groups: their settings, problems and status."""

@@ -1,0 +1,106 @@
+"""The settings of devices and groups, as the API, reports and the audit log show them."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+
+from sensorday.core.answers import (
+    Answer,
+    DeviceIdText,
+    DurationText,
+    Instant,
+    JsonNumber,
+    LabelText,
+    about,
+    optional_time,
+)
+from sensorday.core.device_settings import DeviceSettings, ValidRange
+from sensorday.core.devices import Clock, Device, Group, Metric
+from sensorday.core.limits import MAX_DIGITS
+from sensorday.core.times import to_datetime
+
+AgeText = Annotated[str, Meta(pattern="^([0-9]+[smhd]|forever)$"), about(example="800d")]
+
+
+class Keep(Answer):
+    """The ages after which they are deleted."""
+
+    readings: AgeText | None = None
+    pictures: AgeText | None = None
+
+
+class ValidRangeAnswer(Answer):
+    """Judged on the value as sent. Both ends are valid."""
+
+    min: JsonNumber | None = None
+    max: JsonNumber | None = None
+    excepted: list[JsonNumber] = field(default=[], name="except")
+
+
+class CalibrationAnswer(Answer):
+    """From its time until the next entry's, a value counts as value * gain + offset."""
+
+    start: Instant = field(name="from")
+    gain: JsonNumber
+    offset: JsonNumber
+    note: LabelText | None = None
+
+
+class MetricSettings(Answer):
+    unit: Annotated[LabelText | None, about(example="°C")]
+    decimals: Annotated[Annotated[int, Meta(ge=0, le=MAX_DIGITS)] | None, about("For display alone.")]
+    text: Annotated[bool | None, about("Quoted values stay text, however much they look like numbers.")] = None
+    valid: ValidRangeAnswer | None = None
+    calibration: list[CalibrationAnswer] | None = None
+
+
+class OwnSettings(Answer):
+    device_id: DeviceIdText
+    name: str | None
+    group: str | None
+    clock: Clock
+    shared_from: Instant | None
+    timezone: str | None
+    reports_every: DurationText | None
+    keep: Keep | None
+    bucket: Annotated[str | None, about("Present once line protocol has named a bucket or database.")] = None
+
+
+class GroupAnswer(Answer):
+    """A group's own settings."""
+
+    group: str
+    timezone: str | None
+    reports_every: Annotated[DurationText | None, about("Unset, it is learnt from arrivals.")]
+    keep: Keep | None
+    metrics: dict[str, MetricSettings]
+
+
+def own_settings(device: Device) -> OwnSettings:
+    shared_from, own = optional_time(device.shared_from_us), _inheritable(device.own)
+    return OwnSettings(device.device_id, device.name, device.group, device.clock, shared_from, *own, device.bucket)
+
+
+def group_answer(group: Group) -> GroupAnswer:
+    metrics = {name: metric_settings(metric) for name, metric in sorted(group.metrics.items())}
+    return GroupAnswer(group.name, *_inheritable(group.settings), metrics)
+
+
+def metric_settings(metric: Metric) -> MetricSettings:
+    calibration = [
+        CalibrationAnswer(to_datetime(one.from_us), one.gain.as_decimal(), one.offset.as_decimal(), one.note)
+        for one in metric.calibration or ()
+    ]
+    return MetricSettings(metric.unit, metric.decimals, metric.text, valid_answer(metric.valid), calibration or None)
+
+
+def valid_answer(valid: ValidRange | None) -> ValidRangeAnswer | None:
+    if valid is None:
+        return None
+    low, high = (None if end is None else end.as_decimal() for end in (valid.min, valid.max))
+    return ValidRangeAnswer(low, high, [value.as_decimal() for value in valid.excepted])
+
+
+def _inheritable(settings: DeviceSettings) -> tuple[str | None, str | None, Keep | None]:
+    ages = settings.keep_readings, settings.keep_pictures
+    return str(settings.zone) if settings.zone else None, settings.reports_every, Keep(*ages) if any(ages) else None

@@ -1,0 +1,1 @@
+"""The routes of groups and problems, and the bodies that change settings."""

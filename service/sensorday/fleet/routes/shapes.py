@@ -1,0 +1,143 @@
+"""The bodies that change devices and groups, and a merge patch in the domain's terms."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StrictBool, StrictInt
+
+from sensorday.core.device_settings import Calibration, parse_age
+from sensorday.core.devices import METRIC_SETTINGS, DevicePatch
+from sensorday.core.errors import Invalid
+from sensorday.core.limits import MAX_DIGITS
+from sensorday.core.names import check_metric_name
+from sensorday.core.readings import Origin, encode_origin
+from sensorday.core.times import format_time, parse_zone
+from sensorday.http.shapes import DeviceId, Duration, InstantUs, Label, Number, Shape, Unit, checked_by
+
+Age = Annotated[str, checked_by(parse_age), Field(json_schema_extra={"pattern": "^([0-9]+[smhd]|forever)$"})]
+
+_KEPT = {"readings": "keepReadings", "pictures": "keepPictures"}
+
+
+class ValidRangePatch(Shape):
+    """Judged on the value as sent. Both ends are valid. A device's range takes the place of its group's whole."""
+
+    min: Number | None = Field(None, examples=[-60])
+    max: Number | None = Field(None, examples=[100])
+    excepted: Annotated[list[Number], Field(max_length=100)] | None = Field(None, alias="except", examples=[[85]])
+
+
+class CalibrationRequest(Shape):
+    """From its time until the next entry's, a value counts as value * gain + offset."""
+
+    start: InstantUs = Field(alias="from")
+    gain: Number = Field(1, validate_default=True)
+    offset: Number = Field(0, validate_default=True)
+    note: Label | None = Field(None, examples=["ice bath"])
+
+
+class GroupMetricPatch(Shape):
+    unit: Unit | None = Field(None, examples=["°C"])
+    decimals: Annotated[StrictInt, Field(ge=0, le=MAX_DIGITS)] | None = Field(None, description="For display alone.")
+    text: StrictBool | None = Field(None, description="Quoted values stay text, however much they look like numbers.")
+    valid: ValidRangePatch | None = None
+
+
+class MetricOrigin(Shape):
+    measurement: Label
+    field: Label
+    tags: dict[Label, Label] = Field({}, max_length=100, description="The one that names the device may be among them.")
+    database: Label | None = None
+
+    def origin(self) -> Origin:
+        return Origin(self.measurement, self.field, tuple(sorted(self.tags.items())), self.database)
+
+
+class MetricPatch(GroupMetricPatch):
+    calibration: Annotated[list[CalibrationRequest], Field(max_length=200)] | None = Field(
+        None, description="Set whole."
+    )
+    origin: MetricOrigin | None = Field(None, description="Its place in InfluxQL. Line protocol sets it. Set whole.")
+
+
+class KeepPatch(Shape):
+    """The ages after which they are deleted."""
+
+    readings: Age | None = Field(None, examples=["800d"])
+    pictures: Age | None = Field(None, examples=["30d"])
+
+
+class InheritedSettings(Shape):
+    timezone: str | None = Field(None, examples=["Asia/Tokyo"])
+    reportsEvery: Duration | None = Field(None, description="Unset, it is learnt from arrivals.", examples=["5m"])
+    keep: KeepPatch | None = None
+
+
+class GroupPatch(InheritedSettings):
+    """JSON Merge Patch: null removes a setting."""
+
+    metrics: dict[str, GroupMetricPatch | None] | None = Field(None, examples=[{"temperature": {"unit": "°C"}}])
+
+
+class Move(Shape):
+    deviceIds: list[DeviceId] = Field(min_length=1, max_length=5000)
+    group: Label | None = Field(description="Null takes the devices out of their groups.", examples=["north"])
+    sharedFrom: InstantUs | None = Field(None, description="Default: as a PATCH sets it. Null shares all history.")
+
+
+class DevicePatchBody(InheritedSettings):
+    """JSON Merge Patch: null removes a setting."""
+
+    name: Label | None = Field(None, examples=["Tomato house"])
+    group: Label | None = Field(None, examples=["greenhouses"])
+    sharedFrom: InstantUs | None = Field(None, description="Tokens for groups see nothing earlier. A move sets it.")
+    clock: Literal["device", "server"] | None = Field(None, description="`server` ignores the device's own times.")
+    bucket: Label | None = Field(None, description="The InfluxDB bucket whose metric names get no `_bucket` tag.")
+    metrics: dict[str, MetricPatch | None] | None = Field(None, examples=[{"temperature": {"unit": "°C"}}])
+
+
+class ConfirmParameters(Shape):
+    confirm: bool = Field(False, description="True goes ahead with what an answer of 409 has listed.")
+
+
+def read_patch(body: DevicePatchBody | GroupPatch, device_id: str = "") -> DevicePatch:
+    settings = _given(body)
+    metrics = settings.pop("metrics", {})
+    if "keep" in settings:
+        ages = dict.fromkeys(_KEPT) if (keep := settings.pop("keep")) is None else _given(keep)
+        settings |= {_KEPT[name]: age for name, age in ages.items()}
+    if body.timezone is not None:
+        settings["timezone"] = str(parse_zone(body.timezone))
+    if settings.get("sharedFrom") is not None:
+        settings["sharedFrom"] = format_time(settings["sharedFrom"])
+    patch = DevicePatch(settings, clear_metrics=metrics is None)
+    for name, metric in (metrics or {}).items():
+        patch.metrics[check_metric_name(name)] = (
+            dict.fromkeys(METRIC_SETTINGS) if metric is None else _fields(metric, device_id)
+        )
+    return patch
+
+
+def _given(shape: Shape) -> dict[str, Any]:
+    return {name: value for name, value in shape if name in shape.model_fields_set}
+
+
+def _fields(metric: Shape, device_id: str) -> dict[str, Any]:
+    fields = _given(metric)
+    if fields.get("valid") is not None:
+        parts = fields["valid"] = _given(fields["valid"])
+        if "excepted" in parts:
+            parts["excepted"] = tuple(dict.fromkeys(parts["excepted"] or ()))
+    if fields.get("calibration") is not None:
+        fields["calibration"] = _calibration(fields["calibration"]) or None
+    if (place := fields.get("origin")) is not None:
+        fields["origin"] = encode_origin(place.origin(), device_id)
+    return fields
+
+
+def _calibration(entries: list[CalibrationRequest]) -> tuple[Calibration, ...]:
+    by_start = {one.start: Calibration(one.start, one.gain, one.offset, one.note) for one in entries}
+    if len(by_start) < len(entries):
+        raise Invalid('two calibrations of a metric have the same "from"; keep one of them')
+    if any(not entry.gain.units for entry in entries):
+        raise Invalid("a calibration's gain is 0, which would make every value the same; 1 leaves values as they are")
+    return tuple(by_start[start] for start in sorted(by_start))

@@ -1,1 +1,0 @@
-"""A report as a page to print and as CSV."""

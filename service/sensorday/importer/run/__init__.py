@@ -1,1 +1,0 @@
-"""Step 4: checking all of a file's readings, reporting on them and storing them."""

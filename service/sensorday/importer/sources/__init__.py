@@ -1,1 +1,0 @@
-"""The readers of files that need no search for a table."""

@@ -1,1 +1,0 @@
-"""Step 3: written dates, clock times and zones as instants."""

@@ -1,0 +1,151 @@
+"""What every kind of file is read into, and the tally of the lines that are left out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import NamedTuple
+
+import msgspec
+
+from sensorday.core.errors import shown
+from sensorday.core.numbers import Scaled
+from sensorday.core.readings import Draft, Value
+from sensorday.imports.options import Options, Renaming
+from sensorday.imports.questions import Question
+
+_MAX_REASONS = 30
+_MAX_RUNS = 12
+_OTHER = "other reasons"
+
+
+class FileRow(msgspec.Struct, gc=False):
+    """A reading and the line that it starts on."""
+
+    line: int
+    draft: Draft
+    series: str | None = None
+    """What the row measures, in a file with one value a row. Each series keeps its own order in time."""
+    pictured_id: str | None = None
+    """The `dataId` of an exported reading that had a picture."""
+    zone: tzinfo | None = None
+    """The zone that the row itself names for its wall-clock time."""
+
+
+class BlockColumn(NamedTuple):
+    name: str
+    cells: Sequence[str]
+    numbers: dict[str, Scaled]
+    """What each of the cells stands for, but an empty one."""
+
+
+class RowBlock(msgspec.Struct):
+    """Many rows of one device that hold only a time and numbers, as columns, which are several times faster.
+
+    Any step that cannot take them as columns takes `entries()` instead, and the result is the same.
+    """
+
+    lines: Sequence[int]
+    times: list[int]
+    is_wall_clock: bool
+    """Whether `times` are as `clock_us` counts them, and not instants yet."""
+    columns: list[BlockColumn]
+    entries: Callable[[], Iterator["FileEntry"]]
+    units: dict[str, str]
+    device_id: str = ""
+
+
+class RefusedLine(msgspec.Struct, frozen=True):
+    """A line that holds data and cannot be stored."""
+
+    line: int
+    reason: str
+
+
+class SkippedLine(msgspec.Struct, frozen=True):
+    """A line with nothing to store, such as a footer."""
+
+    line: int
+    reason: str
+
+
+FileEntry = FileRow | RefusedLine | SkippedLine
+
+
+def left_out(mark: Value, name: str) -> str:
+    return f"{shown(mark)} in {shown(name)} is left out as a missing value"
+
+
+class FileReader(ABC):
+    """A file whose way of writing is known."""
+
+    is_export = False
+    """Whether Sensorday wrote it, so that each value was stored once already and none is a mark for "no value"."""
+
+    def __init__(self, options: Options, kind: str) -> None:
+        self.facts = [("Format", kind)]
+        """How it is read, as labels and sentences for a person."""
+        self.zone = options.zone
+        """The zone of its wall-clock times, from the file or the options."""
+        self.renaming = Renaming(options)
+        self.questions: dict[str, Question] = {}
+        self.label_names: list[str] = []
+        """The columns of text beside numbers, which may name a sensor unless the user says otherwise."""
+        self.spare_columns: list[str] = []
+        """Those that are stored only if they are renamed, such as a row counter."""
+        self._options = options
+
+    @abstractmethod
+    def entries(self) -> Iterator[FileEntry | RowBlock]:
+        """One pass over the file. Raises `Invalid` where reading on would be guessing."""
+
+
+@dataclass(slots=True)
+class Lines:
+    """Line numbers, shown as `lines 4-9, 12 and 30 more`."""
+
+    runs: list[list[int]] = field(default_factory=list)
+    unlisted: int = 0
+
+    def add(self, line: int) -> None:
+        if self.runs and 0 <= line - self.runs[-1][1] <= 1:
+            self.runs[-1][1] = line
+        elif len(self.runs) < _MAX_RUNS:
+            self.runs.append([line, line])
+        else:
+            self.unlisted += 1
+
+    def __str__(self) -> str:
+        runs = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in sorted(self.runs))
+        more = f" and {self.unlisted:,} more" if self.unlisted else ""
+        return f"line{'' if runs.isdigit() else 's'} {runs}{more}"
+
+
+class LineNotes:
+    def __init__(self) -> None:
+        self.count = 0
+        self._lines: dict[str, Lines] = {}
+
+    def add(self, line: int, reason: str) -> None:
+        self.count += 1
+        if reason not in self._lines:
+            reason = reason if len(self._lines) < _MAX_REASONS else _OTHER
+            self._lines.setdefault(reason, Lines())
+        self._lines[reason].add(line)
+
+    def sentences(self) -> list[str]:
+        """One for each reason, such as `lines 4-9, 12: a footer`."""
+        return [f"{lines}: {reason}" for reason, lines in self._lines.items()]
+
+
+@dataclass(slots=True)
+class LeftOutLines:
+    skipped: LineNotes = field(default_factory=LineNotes)
+    refused: LineNotes = field(default_factory=LineNotes)
+
+    def sentences(self) -> list[str]:
+        kinds = ("Skipped", self.skipped), ("Refused", self.refused)
+        return [f"{kind} {sentence}" for kind, lines in kinds for sentence in lines.sentences()]
+
+    def concluding(self, outcome: str) -> list[str]:
+        return [*self.sentences(), f"{outcome}, {self.skipped.count:,} skipped, {self.refused.count:,} refused."]

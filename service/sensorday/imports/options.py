@@ -1,0 +1,185 @@
+"""What a person can say about a file where the file itself does not, and the names that follow from it."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import Any, Literal
+
+from sensorday.core.errors import Invalid, shown
+from sensorday.core.limits import MAX_UNIT_CHARS
+from sensorday.core.memo import Memo
+from sensorday.core.names import check_device_id, check_metric_name, is_label
+from sensorday.core.readings import Draft, Value
+from sensorday.core.times import parse_time, parse_zone
+
+FileFormat = Literal["csv", "json", "lp"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+DecimalMark = Literal["point", "comma"]
+RepeatedHour = Literal["first", "second", "both"]
+Precision = Literal["s", "ms", "us", "ns"]
+
+# The name of a metric from InfluxDB may hold tags, as `air.t{room=hall}` does.
+_OLD_AND_NEW = re.compile(r"(.+?)=((?:\{[^{}]*\}|[^=])++)", re.DOTALL)
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """The options of `sensorday import`. None or empty leaves the matter to the file."""
+
+    device: str | None = None
+    zone: tzinfo | None = None
+    ignore_file_zone: bool = False
+    format: FileFormat | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    delimiter: str | None = None
+    header_line: int | None = None
+    columns: tuple[str, ...] = ()
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    time_columns: tuple[str, ...] = ()
+    time_format: str | None = None
+    repeated_hour: RepeatedHour | None = None
+    follows_summer_time: bool = False
+    precision: Precision | None = None
+    at: int | datetime | None = None
+    device_column: str | None = None
+    metric_column: str | None = None
+    value_column: str | None = None
+    renames: dict[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    skip: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    device_tags: tuple[str, ...] = ()
+    """The service's rule for InfluxDB data, which `device_column` replaces."""
+    own_device: str | None = None
+    """The one device that the token reaches."""
+
+    def missing_in(self, name: str) -> set[str]:
+        """The marks for "no value" of one metric: those for all, and those given as `NAME=MARK`."""
+        return {mark.removeprefix(f"{name}=") for mark in self.missing}
+
+
+def parse_options(
+    *,
+    device: str | None = None,
+    timezone: str | None = None,
+    delimiter: str | None = None,
+    header_line: int | None = None,
+    columns: str | None = None,
+    at: str | None = None,
+    time_column: Sequence[str] | None = None,
+    rename: Sequence[str] | None = None,
+    unit: Sequence[str] | None = None,
+    skip: Sequence[str] | None = None,
+    missing: Sequence[str] | None = None,
+    keep: Sequence[str] | None = None,
+    **as_typed: Any,
+) -> Options:
+    """The options as the command and the dashboard take them. `as_typed` are those that need no parsing."""
+    if header_line is not None and header_line < 1:
+        raise Invalid(f"the header cannot be on line {header_line} (--header-line); the first line is 1")
+    if both := set(missing or ()) & set(keep or ()):
+        raise Invalid(
+            f"{shown(min(both))} is given both as no value (--missing) and as a real one (--keep); leave one out"
+        )
+    return Options(
+        device=None if device is None else check_device_id(device),
+        zone=None if timezone is None else parse_zone(timezone),
+        delimiter=None if delimiter is None else _delimiter(delimiter),
+        header_line=header_line,
+        columns=tuple(map(str.strip, next(csv.reader([" ".join(columns.split())])))) if columns else (),
+        at=None if at is None else parse_time(at),
+        time_columns=tuple(time_column or ()),
+        renames=dict(map(_rename, rename or ())),
+        units=dict(map(_unit, unit or ())),
+        skip=tuple(skip or ()),
+        missing=tuple(missing or ()),
+        keep=tuple(keep or ()),
+        **as_typed,
+    )
+
+
+def csv_row(titles: list[str]) -> str:
+    """As the option `columns` takes them."""
+    csv.writer(text := io.StringIO(), lineterminator="").writerow(titles)
+    return text.getvalue()
+
+
+def folded(name: str) -> str:
+    """`name` without the differences that nobody means when typing it: case, width and spacing."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _rename(text: str) -> tuple[str, str]:
+    if not (found := _OLD_AND_NEW.fullmatch(text)):
+        raise Invalid(f"{shown(text)} is not an old and a new name (--rename Temp=temperature); give both")
+    return found[1], check_metric_name(found[2])
+
+
+def _unit(text: str) -> tuple[str, str]:
+    name, _, unit = text.rpartition("=")
+    if not name or (unit and not is_label(unit, MAX_UNIT_CHARS)):
+        raise Invalid(f"{shown(text)} is not a metric and a unit of up to {MAX_UNIT_CHARS} characters (--unit Temp=°C)")
+    return name, unit
+
+
+def _delimiter(text: str) -> str:
+    delimiter = _DELIMITER_NAMES.get(text, text)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise Invalid(f"{shown(text)} cannot separate cells; give one character, tab or space (--delimiter)")
+    return delimiter
+
+
+class Renaming:
+    """Remembers which options found their name, since one that found none is a typing mistake."""
+
+    def __init__(self, options: Options) -> None:
+        self._new: dict[str, str | None] = {**options.renames, **dict.fromkeys(options.skip)}
+        self._typed = {folded(old): old for old in self._new}
+        self._unused = dict.fromkeys(self._new)
+        self._metrics = Memo(self.name_for, size=4096, keep=lambda name: len(name) <= 200)
+
+    def mentions(self, *spellings: str) -> bool:
+        return self._find(spellings) is not None
+
+    def name_for(self, name: str, *other_spellings: str) -> str | None:
+        """What to store `name` as; None to leave it out."""
+        old = self._find((name, *other_spellings))
+        if old is None:
+            return name
+        self._unused.pop(old, None)
+        return self._new[old]
+
+    def apply(self, draft: Draft, line: int) -> None:
+        if not self._new:
+            return
+        values: dict[str, Value] = {}
+        for old, value in draft.values.items():
+            if (new := self._metrics[old]) is None:
+                continue
+            if new in values:
+                raise Invalid(f"line {line}: two values would be stored as {shown(new)}; rename one (--rename)")
+            values[new] = value
+        draft.values = values
+        if draft.quoted:
+            draft.quoted = {new: text for old, text in draft.quoted.items() if (new := self._metrics[old])}
+        if draft.origins:
+            draft.origins = {new: origin for old, origin in draft.origins.items() if (new := self._metrics[old])}
+        if draft.units:
+            draft.units = {new: unit for old, unit in draft.units.items() if (new := self._metrics[old])}
+
+    def unused(self) -> list[str]:
+        """The names that have matched nothing so far."""
+        return list(self._unused)
+
+    def _find(self, spellings: tuple[str, ...]) -> str | None:
+        exact = (spelling for spelling in spellings if spelling in self._new)
+        loose = (self._typed[key] for key in map(folded, spellings) if key in self._typed)
+        return next(exact, None) or next(loose, None)

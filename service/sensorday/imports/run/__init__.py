@@ -1,0 +1,1 @@
+"""Checking a file, then sending its readings."""

@@ -1,0 +1,206 @@
+"""Starting, feeding, finishing and listing imports.
+
+An import adds only readings that are not stored yet, and gives them its start as their arrival time. That time
+tells them from every other reading, also in a backup, so no list of them is kept. Only those that another import
+had brought are listed, so that they stay until both are undone.
+"""
+
+import asyncio
+import re
+import secrets
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+
+from cachetools import LRUCache
+
+from sensorday.access.model import WHOLE_FLEET, Grant, Scope
+from sensorday.core.errors import Invalid, NotFound, shown
+from sensorday.core.readings import Draft, RegularBatch, Rejection, Verdict
+from sensorday.core.tasks import each
+from sensorday.fleet.catalog import Catalog
+from sensorday.imports.destination import FileSettings
+from sensorday.imports.records import ARRIVALS, Import, ImportRecords
+from sensorday.imports.settings import ImportSettings
+from sensorday.imports.undo import Undo
+from sensorday.ingest.replays import stored_at
+from sensorday.ingest.sender import Sender, admit
+from sensorday.ingest.service import Ingest
+from sensorday.ingest.writer import DeviceWrite
+from sensorday.store.engine import ReadingStore
+from sensorday.store.layout import RECEIVED, metric_names
+
+_ID = re.compile(r"[0-9a-f]{20}")
+_DEVICES_LISTED = 8
+
+
+@dataclass(slots=True)
+class NewReadings:
+    write: DeviceWrite
+    delays: set[int] = field(default_factory=set)
+    """By how many microseconds some of them arrive after the import's start."""
+    already_stored: dict[str, int] = field(default_factory=dict)
+    """The arrival times of the others that were there before the import, by dataId."""
+    conflicting: int = 0
+    """How many of them have a metric that a reading from before the import has at the same time."""
+
+
+class Imports:
+    def __init__(
+        self,
+        records: ImportRecords,
+        readings: ReadingStore,
+        ingest: Ingest,
+        settings: ImportSettings,
+        undo: Undo,
+        catalog: Catalog,
+    ) -> None:
+        self._catalog = catalog
+        self.settings = settings
+        self.checking = asyncio.Lock()
+        """Held while an uploaded file is read, so that only one is at a time."""
+        self._records = records
+        self._readings = readings
+        self._ingest = ingest
+        self._undo = undo
+        self._noted_days = LRUCache[tuple[str, str], set[int]](10_000)
+
+    async def start(self, grant: Grant, file: str, wanted: FileSettings) -> tuple[Import, list[str]]:
+        """Also gives notes on the settings. Raises `Invalid` if a unit of the file is not its metric's."""
+        grant.require("write")
+        sender = Sender(grant.scope)
+        if grant.scope.groups:
+            await admit(self._catalog, sender, wanted.units)
+        for device_id in wanted.units:
+            sender.require(device_id)
+        changes = await self.settings.plan(wanted)
+        started_us = self._ingest.reserve_arrivals(ARRIVALS)
+        # The random digits keep one token from adding to another's import.
+        import_id = f"{started_us:013x}{secrets.randbits(28):07x}"
+        started = Import(import_id, file, started_us, list(wanted.units)[:_DEVICES_LISTED], len(wanted.units))
+        if grant.role == "admin":
+            started = replace(started, timezone=wanted.timezone, states_zone=wanted.states_zone)
+        await self._records.create(started)
+        return started, await self.settings.apply(grant, import_id, changes)
+
+    async def write(self, import_id: str, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
+        """As `Ingest.write`, but the verdict may lack the dataIds, which are slow to make."""
+        if isinstance(entries, RegularBatch):
+            entries = replace(entries, needs_ids=False)
+        of, parts = await self.get(import_id, sender.scope), list[NewReadings]()
+        if of.state != "unfinished":
+            raise _has_ended(of)
+
+        async def select_new(writes: Collection[DeviceWrite]) -> list[DeviceWrite]:
+            parts.extend(selected := await each(writes, lambda write: self._new_part(of, write)))
+            return [new.write for new in selected if new.write.batches]
+
+        verdict = await self._ingest.write(entries, replace(sender, import_id=import_id, select=select_new))
+        if (now := await self.get(import_id)).is_taken_back:
+            # An undo began meanwhile, perhaps on another replica, and may have passed these readings' days.
+            await self._undo.take_back(now, [batch for new in parts for batch in new.write.batches.values()])
+            raise _has_ended(now)
+        verdict.already_stored = sum(len(new.already_stored) for new in parts)
+        verdict.conflicting = sum(new.conflicting for new in parts)
+        return verdict
+
+    async def finish(self, import_id: str, added: int, scope: Scope = WHOLE_FLEET) -> Import:
+        await self.get(import_id, scope)
+        await self._records.finish(import_id, added)
+        return await self.get(import_id)
+
+    async def undo(self, import_id: str, *, by: Grant | None = None) -> tuple[int, bool]:
+        """Does bounded work. Gives how many readings were deleted, and whether the import is now undone."""
+        return await self._undo.step(await self.get(import_id), by)
+
+    async def get(self, import_id: str, scope: Scope = WHOLE_FLEET) -> Import:
+        """An import is there only for a scope that reached its listed devices when it began."""
+        if _ID.fullmatch(import_id) and (found := await self._records.get(import_id)):
+            profiles = await self._catalog.profiles.get_many(() if scope.whole_fleet else found.device_ids)
+            devices = (profile.device for profile in profiles.values())
+            if all(scope.reaches(one) and scope.visible_from(one) <= found.started_us for one in devices):
+                return found
+        raise NotFound(f"there is no import {shown(import_id)}; `sensorday imports` lists them")
+
+    async def page(self, device_id: str | None, limit: int, after: str | None) -> tuple[list[Import], str | None]:
+        """Newest first, and the position to go on from. For one device, a page may be short."""
+        imports, after = await self._records.page(limit, after, newest_first=True)
+        return imports if device_id is None else await self._records.of_device(imports, device_id), after
+
+    async def _new_part(self, of: Import, write: DeviceWrite) -> NewReadings:
+        """The readings that the store lacks, with their days on record."""
+        device_id, new = write.profile.device.device_id, await new_readings(self._readings, of, write)
+        if new.already_stored and await self._share(of, write, new.already_stored):
+            new = await new_readings(self._readings, of, write)
+        noted = self._noted_days.setdefault((of.id, device_id), set())
+        if (days := new.write.batches.keys() - noted) or new.delays:
+            await self._records.note_readings(of.id, device_id, days, new.delays)
+            noted |= days
+        return new
+
+    async def _share(self, of: Import, write: DeviceWrite, arrivals: dict[str, int]) -> bool:
+        """Lists the stored readings that other imports brought. True if an undo may have taken them meanwhile."""
+        device_id, times = write.profile.device.device_id, set(arrivals.values())
+        imports = await self._records.of_device(await self._records.all(), device_id)
+        owners = [one for one in imports if any(map(one.has_arrival, times))]
+        if not owners:
+            return False
+        _check_none_is_undoing(owners)
+        times = {time_us for owner in owners for time_us in filter(owner.has_arrival, times)}
+        await self._records.note_readings(of.id, device_id, write.batches.keys(), set())
+        await self._records.note_shared(of.id, device_id, [one for one in arrivals if arrivals[one] in times])
+        # An undo sets its state before it reads the lists, so either it sees this list or this sees its state.
+        _check_none_is_undoing(owners := await each([one.id for one in owners], self.get))
+        return any(one.state == "undone" for one in owners)
+
+
+def _check_none_is_undoing(owners: list[Import]) -> None:
+    for one in owners:
+        if one.state == "undoing":
+            raise Invalid(
+                f"the import of {shown(one.file)} has the same readings and is partly undone; finish its undo first"
+            )
+
+
+def _has_ended(one: Import) -> Invalid:
+    return Invalid(f"the import {one.id} is {'undone' if one.is_taken_back else 'finished'}; start another")
+
+
+async def new_readings(readings: ReadingStore, of: Import, write: DeviceWrite) -> NewReadings:
+    """Each arrives at the import's start, or a microsecond after the last row with its time and one of its metrics.
+
+    So the later of two such rows wins `latest`, as it does in a request.
+    """
+    batches = write.batches.values()
+    times = {time_us for batch in batches for time_us in batch.times}
+    stored = await stored_at(readings, write.profile.device.device_id, times)
+    if not stored and len(times) == sum(len(batch.times) for batch in batches):
+        for batch in batches:
+            batch.set_arrival(of.started_us)
+        return NewReadings(write)
+
+    new = NewReadings(replace(write, batches={}))
+    sent = {data_id for batch in batches for data_id in batch.data_ids()}
+    last_delays: dict[tuple[int, str], int] = {}
+    from_before: set[tuple[int, str]] = set()
+    for data_id, reading in stored.items():
+        delay = reading.received_us - of.started_us
+        if data_id in sent:
+            if not of.has_arrival(reading.received_us):
+                new.already_stored[data_id] = reading.received_us
+        elif of.has_arrival(reading.received_us):
+            for name in reading.values:
+                last_delays[reading.time_us, name] = max(delay, last_delays.get((reading.time_us, name), 0))
+        else:
+            from_before.update((reading.time_us, name) for name in reading.values)
+    for batch in batches:
+        for (pk, data_id, attributes), time_us in zip(batch.items, batch.times, strict=True):
+            # Stored rows count too, so that a batch that is sent again after a failure gets the same delays.
+            places = [(time_us, name) for name in metric_names(attributes)]
+            delay = min(max((last_delays.get(place, -1) for place in places), default=-1) + 1, ARRIVALS - 1)
+            last_delays.update(dict.fromkeys(places, delay))
+            if data_id not in stored:
+                new.write.add((pk, data_id, attributes | {RECEIVED: of.started_us + delay}), time_us)
+                new.delays.add(delay)
+                new.conflicting += not from_before.isdisjoint(places)
+    new.delays.discard(0)
+    return new

@@ -1,0 +1,144 @@
+"""The zone and the units that an import gives to devices that lack them, and taking those back."""
+
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+
+from sensorday.access.model import WHOLE_FLEET, Grant
+from sensorday.core.device_settings import UNSET
+from sensorday.core.devices import DevicePatch
+from sensorday.core.errors import NotFound, amount, shown
+from sensorday.core.ranges import all_time
+from sensorday.core.readings import encode_origin
+from sensorday.core.tasks import each
+from sensorday.fleet.catalog import Catalog
+from sensorday.fleet.configuration import Configuration
+from sensorday.imports.destination import DeviceFacts, FileSettings
+from sensorday.imports.records import DeviceImport, Import, ImportRecords
+from sensorday.query.service import Queries
+from sensorday.store.engine import ReadingStore
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceChange:
+    device_id: str
+    is_new: bool
+    zone: str | None
+    units: dict[str, str]
+    origins: dict[str, str]
+
+
+class ImportSettings:
+    def __init__(
+        self,
+        records: ImportRecords,
+        catalog: Catalog,
+        configuration: Configuration,
+        queries: Queries,
+        readings: ReadingStore,
+        zone: tzinfo | None,
+    ) -> None:
+        self._records = records
+        self._catalog = catalog
+        self._configuration = configuration
+        self._queries = queries
+        self._readings = readings
+        self._default_zone = zone
+
+    async def current(self, device_id: str) -> DeviceFacts:
+        try:
+            view = await self._queries.device(WHOLE_FLEET, device_id)
+        except NotFound:
+            return DeviceFacts(self._default_zone)
+        metrics = (await view.metrics()).values()
+        units = {metric.name: metric.unit for metric in metrics}
+        return DeviceFacts(view.device.zone, units, {one.name for one in metrics if one.origin}, exists=True)
+
+    async def plan(self, wanted: FileSettings) -> list[DeviceChange]:
+        """Raises `Invalid` if a unit of the file is not its metric's."""
+
+        async def change(device_id: str) -> DeviceChange:
+            now, units, origins = (
+                await self.current(device_id),
+                wanted.units[device_id],
+                wanted.origins.get(device_id, {}),
+            )
+            for _, question in now.unit_conflicts(device_id, units):
+                raise question
+            return DeviceChange(
+                device_id,
+                not now.exists,
+                # A device that exists and inherits a zone keeps it, since its live times are read in that.
+                None if now.exists and now.zone else wanted.timezone,
+                {name: unit for name, unit in units.items() if not now.units.get(name)},
+                {name: encode_origin(origins[name], device_id) for name in origins.keys() - now.with_origin},
+            )
+
+        return await each(wanted.units, change)
+
+    async def apply(self, by: Grant, import_id: str, changes: list[DeviceChange]) -> list[str]:
+        """Gives the notes for the person who imports."""
+        is_admin = by.role == "admin"
+
+        async def change(one: DeviceChange) -> None:
+            zone, units = (one.zone, one.units) if is_admin else (None, {})
+            if one.is_new or zone or units:
+                await self._records.note_settings(
+                    import_id, one.device_id, is_new_device=one.is_new, timezone=zone, units=units
+                )
+            patch = DevicePatch({"timezone": zone} if zone else {})
+            for setting, values in (("unit", units), ("origin", one.origins)):
+                for name, value in values.items():
+                    patch.metrics.setdefault(name, {})[setting] = value
+            if zone or units:
+                await self._configuration.patch_device(by, one.device_id, patch)
+            elif patch.metrics:  # Origins are no settings, and stay out of the audit log.
+                await self._catalog.patch(one.device_id, patch)
+
+        await each(changes, change)
+        notes = []
+        if zoned := [one for one in changes if one.zone]:
+            whose = shown(zoned[0].device_id) if len(zoned) == 1 else amount(len(zoned), "device")
+            unset = f"{zoned[0].zone} is not set as the device's zone, which takes an admin token"
+            notes.append(f"{whose} had no time zone; it is now {zoned[0].zone}" if is_admin else unset)
+        if not is_admin and any(one.units for one in changes):
+            notes.append("the file's units are not set on the metrics, which takes an admin token")
+        return notes
+
+    async def revert(self, by: Grant | None, undone: Import, part: DeviceImport, others: list[Import]) -> None:
+        """Takes back the settings that are still the import's, unless other readings have come to rely on them.
+
+        `others` are the device's imports that still stand, oldest first.
+        """
+        device_id, ever = part.device_id, all_time(UTC)
+        if not (part.timezone or part.units or part.is_new_device) or not (await self.current(device_id)).exists:
+            return
+        later = [one for one in others if one.started_us > undone.started_us]
+        device, metrics = await self._catalog.device(device_id), await self._catalog.metrics(device_id)
+        units = [name for name, unit in part.units.items() if name in metrics and metrics[name].unit == unit]
+        in_use = await self._readings.latest(device_id, ever, units) if later else {}
+        patch = DevicePatch({}, {name: {"unit": None} for name in units if name not in in_use})
+        newest = await self._readings.newest(device_id, ever)
+        if part.timezone and device and str(device.own.zone) == part.timezone:
+            arrival_us = newest.received_us if newest else 0
+            has_sent = arrival_us > undone.started_us and not any(one.has_arrival(arrival_us) for one in later)
+            is_relied_on = has_sent or (newest and later and not any(one.states_zone for one in later))
+            if heir := next((one for one in later if one.timezone), None):
+                await self._records.note_settings(
+                    heir.id, device_id, is_new_device=False, timezone=heir.timezone, units={}
+                )
+                patch.settings["timezone"] = heir.timezone
+            elif not is_relied_on:
+                patch.settings["timezone"] = None
+        if patch.settings or patch.metrics:
+            await self._configuration.patch_device(by, device_id, patch)
+        if part.is_new_device and newest and later:
+            await self._records.note_settings(later[0].id, device_id, is_new_device=True, timezone=None, units={})
+        elif part.is_new_device and not newest and not await self._has_settings(device_id):
+            await self._catalog.mark_deleted(device_id)
+
+    async def _has_settings(self, device_id: str) -> bool:
+        device, metrics = await self._catalog.device(device_id), await self._catalog.metrics(device_id)
+        is_plain = device is None or not (
+            device.name or device.group or device.own != UNSET or device.clock == "server"
+        )
+        return not is_plain or any(metric.has_settings for metric in metrics.values())

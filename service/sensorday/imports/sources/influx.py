@@ -1,0 +1,138 @@
+"""InfluxDB's line protocol and annotated CSV, read into the devices and metric names that `/write` would give."""
+
+from collections.abc import Iterator
+
+from sensorday.core.errors import Invalid, shown
+from sensorday.core.numbers import is_decimal, parse_number
+from sensorday.core.readings import Draft, Origin, Rejection, Value, text_value
+from sensorday.core.times import parse_time
+from sensorday.imports.entries import FileEntry, FileReader, FileRow, RefusedLine, left_out
+from sensorday.imports.options import Options
+from sensorday.imports.questions import Question, keep_name
+from sensorday.imports.tables.delimited import KnownTable, TableRow
+from sensorday.imports.text.cells import BOOLEANS, is_missing
+from sensorday.imports.text.file import TextFile
+from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, name_series, read_lines
+from sensorday.ingest.formats.series_names import metric_name
+
+# They describe the query, and differ between two exports of the same points.
+_OF_THE_QUERY = ("", "result", "table", "_start", "_stop")
+_NUMBER_TYPES = ("double", "long", "unsignedLong")
+
+
+class _InfluxFile(FileReader):
+    def __init__(self, options: Options, kind: str) -> None:
+        super().__init__(options, kind)
+        self._device_tags = (options.device_column,) if options.device_column else options.device_tags or DEVICE_TAGS
+        self._untagged_device = options.device or options.own_device
+
+
+class LineFile(_InfluxFile):
+    def __init__(self, file: TextFile, options: Options) -> None:
+        super().__init__(options, "InfluxDB line protocol")
+        self._file = file
+
+    def entries(self) -> Iterator[FileEntry]:
+        # An export begins with the statement that would create its database.
+        lines = ("" if line.startswith("CREATE DATABASE ") else line for line in self._file.lines())
+        for line, draft in read_lines(lines, self._options.precision, self._device_tags, self._untagged_device):
+            if isinstance(draft, Rejection):
+                yield RefusedLine(line, draft.reason)
+            else:
+                self.renaming.apply(draft, line)
+                yield FileRow(line, draft)
+
+
+def is_flux_header(titles: list[str]) -> bool:
+    return "_time" in titles and not {"_measurement", "_field", "table"}.isdisjoint(titles)
+
+
+class _FluxHeader:
+    """Each kind of series comes as a table of its own, with annotations and titles."""
+
+    def __init__(self, titles: list[str], annotations: dict[str, TableRow], device_tags: tuple[str, ...]) -> None:
+        def noted(annotation: str) -> dict[str, str]:
+            # The first column holds the annotation's own name.
+            cells = annotations[annotation].cells[1:] if annotation in annotations else []
+            return {title: cell for title, cell in zip(titles[1:], cells, strict=False) if cell}
+
+        self.titles, self.defaults, self.types = titles, noted("#default"), noted("#datatype")
+        own = [title for title in titles if title not in (*_OF_THE_QUERY, "_time", "_measurement", "_field")]
+        grouped = noted("#group")
+        # Pivoted, there is a column a field, and the tags are the columns that the rows are grouped by.
+        pivoted = [title for title in own if grouped.get(title) != "true" and title not in device_tags]
+        self.fields = ["_value"] if "_value" in own else pivoted
+        self.may_hide_tags = "_value" not in own and not grouped
+        self.tags = [title for title in own if title not in self.fields]
+
+
+class FluxFile(_InfluxFile):
+    def __init__(self, table: KnownTable, options: Options) -> None:
+        super().__init__(options, "InfluxDB's annotated CSV")
+        self._table = table
+
+    def entries(self) -> Iterator[FileEntry]:
+        annotations: dict[str, TableRow] = {}
+        header = None
+        results: dict[tuple[str | None, str], str] = {}
+        for record in self._table.records():
+            if record.cells[0].startswith("#"):
+                annotations[record.cells[0]] = record
+            elif annotations or is_flux_header(record.cells):
+                header, annotations = _FluxHeader(record.cells, annotations, self._device_tags), {}
+            else:
+                try:
+                    result, draft = self._read(record, header)
+                except Invalid as error:
+                    yield RefusedLine(record.line, str(error))
+                    continue
+                for name, value in draft.values.items():
+                    if header and header.may_hide_tags and isinstance(value, str) and not self.renaming.mentions(name):
+                        raise Question(
+                            f"line {record.line}: without the #group annotation, {shown(name)} may be a tag or a "
+                            "field; export the query with its annotations",
+                            keep_name("It is a field", name),
+                        )
+                    if (earlier := results.setdefault((draft.device_id, name), result)) != result:
+                        raise Invalid(
+                            f"line {record.line}: the query's results {shown(earlier)} and {shown(result)} would both "
+                            f"be stored as {shown(name)}; export each to a file of its own, and rename one (--rename)"
+                        )
+                self.renaming.apply(draft, record.line)
+                yield FileRow(record.line, draft)
+
+    def _read(self, record: TableRow, header: _FluxHeader | None) -> tuple[str, Draft]:
+        """The name of the query's result that the row is part of, and its reading."""
+        if (
+            header is None
+            or "_time" not in header.titles
+            or not len(record.cells) <= len(header.titles) <= record.width
+        ):
+            raise Invalid(f"{shown(','.join(record.cells))} is not a whole point; export the data again")
+        cells = header.defaults | {
+            title: cell for title, cell in zip(header.titles, record.cells, strict=False) if cell
+        }
+        measurement = cells.get("_measurement", "")
+        tags = {title: cells[title] for title in header.tags if title in cells}
+        device_id, stem = name_series(self._device_tags, measurement, tags)
+        draft = Draft(device_id or self._untagged_device or measurement or None, parse_time(cells.get("_time", "")), {})
+        origins = {}
+        for title in header.fields:
+            if cell := cells.get(title):
+                field = cells.get("_field", "value") if title == "_value" else title
+                # A query may have dropped the measurement.
+                name = metric_name(stem, field) if measurement else field + stem[1]
+                if (value := self._value(cell, header.types.get(title))) is None:
+                    draft.warnings += (left_out(cell, name),)
+                else:
+                    draft.values[name] = value
+                    origins[name] = Origin(measurement, field, tuple(sorted(tags.items())))
+        draft.origins = origins if measurement else None
+        return cells.get("result", ""), draft
+
+    def _value(self, cell: str, datatype: str | None) -> Value | None:
+        if datatype == "string":
+            return text_value(cell)
+        if datatype in _NUMBER_TYPES and is_decimal(cell):
+            return parse_number(cell)
+        return None if is_missing(cell) else self._table.number(cell) or BOOLEANS.get(cell.lower(), cell)

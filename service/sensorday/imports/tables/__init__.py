@@ -1,0 +1,1 @@
+"""Finding the header, the times and the metrics of a table."""

@@ -1,0 +1,1 @@
+"""A file's text, cells and words."""

@@ -1,0 +1,1 @@
+"""Reading the times and zones of a file."""

@@ -1,0 +1,1 @@
+"""The one pipeline that stores readings, and deleting them."""

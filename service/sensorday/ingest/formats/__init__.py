@@ -1,0 +1,1 @@
+"""One file a wire format: bytes in, drafts and rejections out."""

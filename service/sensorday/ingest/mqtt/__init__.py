@@ -1,0 +1,1 @@
+"""The subscription to a broker."""

@@ -1,0 +1,157 @@
+"""The messages that have come from the broker and are not yet stored, in their order and in bounded memory."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Protocol
+
+import msgspec
+from cachetools import LRUCache
+
+from sensorday.ingest.mqtt.topics import RESTART_TOPICS, Route, Source, find_source
+
+MAX_WAITING_BYTES = 32 * 2**20
+
+_OVERHEAD_BYTES = 600
+_BATCH_BYTES = 2**20
+# Zigbee2MQTT repeats its cache when it starts, and 30 seconds after Home Assistant does.
+_REPLAY_SECONDS = 60
+_JSON_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class Acknowledger(Protocol):
+    is_closed: bool
+
+    def acknowledge(self, packet_ids: list[int]) -> None: ...
+
+
+@dataclass(slots=True)
+class Message:
+    connection: Acknowledger
+    packet_id: int | None
+    """None at QoS 0, which is not acknowledged."""
+    topic: str
+    payload: bytes
+    source: Source | None = None
+    """None if there is nothing to store. The message then waits only for its turn to be acknowledged."""
+    may_be_cached: bool = False
+    """It came while Zigbee2MQTT repeats its cache."""
+    queued_since_us: int | None = None
+    """Set if it may have waited in the broker: since when at most."""
+    came_at: float = field(default_factory=monotonic)
+    received_us: int | None = None
+    """Set once, so that a reading without a time is the same reading at each attempt to store it."""
+
+    @property
+    def size(self) -> int:
+        return len(self.topic) + len(self.payload) + _OVERHEAD_BYTES
+
+    @property
+    def fingerprint(self) -> int:
+        return hash((self.packet_id, self.topic, self.payload))
+
+
+class Inbox:
+    def __init__(self, routes: tuple[Route, ...]) -> None:
+        self.received = self.skipped = 0
+        self.has_messages = asyncio.Event()
+        self._routes = routes
+        self._messages: deque[Message] = deque()
+        self._bytes = 0
+        self._last: tuple[str, bytes, set[int]] = ("", b"", set())
+        self._unacknowledged: set[int] = set()
+        self._restarted_at = -float("inf")
+        self._zigbee_states: LRUCache[str, bytes] = LRUCache(_BATCH_BYTES, lambda state: len(state) + _OVERHEAD_BYTES)
+        """The latest payloads, by topic."""
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    @property
+    def is_full(self) -> bool:
+        return self._bytes >= MAX_WAITING_BYTES
+
+    def add(self, message: Message, *, is_retained: bool, is_redelivery: bool, subscriptions: list[int]) -> None:
+        """Finds the message's source, unless it is not a new reading."""
+        self.received += 1
+        is_copy = self._is_copy(message, subscriptions)
+        if is_redelivery and message.fingerprint in self._unacknowledged:
+            self._unacknowledged.remove(message.fingerprint)
+        elif not is_retained and not is_copy:
+            if message.topic.endswith(RESTART_TOPICS) and b"online" in message.payload:
+                self._restarted_at = message.came_at
+            message.source = find_source(self._routes, message.topic)
+            if message.source and message.source.dialect == "zigbee2mqtt":
+                message.may_be_cached = message.came_at - self._restarted_at < _REPLAY_SECONDS
+                if self._is_endpoint_copy(message):
+                    message.source = None
+        if message.source is None:
+            self.skipped += 1
+            if message.packet_id is None:
+                return
+        self._messages.append(message)
+        self._bytes += message.size
+        self.has_messages.set()
+
+    def next_batch(self, most: int) -> list[Message]:
+        """The oldest messages. They stay in the inbox until `finish`."""
+        batch: list[Message] = []
+        size = 0
+        for message in self._messages:
+            if batch and (len(batch) >= most or size + message.size > _BATCH_BYTES):
+                break
+            batch.append(message)
+            size += message.size
+        return batch
+
+    def finish(self, batch: list[Message]) -> None:
+        """Removes what `next_batch` gave, and acknowledges it."""
+        owed: dict[Acknowledger, list[int]] = {}
+        for message in batch:
+            self._bytes -= self._messages.popleft().size
+            if message.packet_id is not None:
+                owed.setdefault(message.connection, []).append(message.packet_id)
+        if not self._messages:
+            self.has_messages.clear()
+        for connection, packet_ids in owed.items():
+            if not connection.is_closed:
+                connection.acknowledge(packet_ids)
+
+    def expect_redelivery(self) -> None:
+        """After a lost connection. Its messages are still stored, in case the broker has lost them, and only once."""
+        if len(self._unacknowledged) * _OVERHEAD_BYTES > MAX_WAITING_BYTES:
+            self._unacknowledged.clear()
+        self._unacknowledged |= {one.fingerprint for one in self._messages if one.packet_id and one.source}
+
+    def leave_to_broker(self) -> None:
+        """After a connection that another replica may have taken over. That one gets the QoS 1 messages again."""
+        self._unacknowledged.clear()
+        for message in self._messages:
+            if message.packet_id is not None:
+                message.source = None
+
+    def _is_endpoint_copy(self, message: Message) -> bool:
+        """For Home Assistant, Zigbee2MQTT follows `{"state_l1": …}` on NAME with `{"state": …}` on NAME/l1.
+
+        A device's own name may hold a slash too, so only the message before it tells the two apart.
+        """
+        parent, _, endpoint = message.topic.rpartition("/")
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            if state := self._zigbee_states.get(parent):
+                keys, own_keys = _JSON_KEYS.decode(state), _JSON_KEYS.decode(message.payload)
+                if all(f"{key}_{endpoint}" in keys for key in own_keys):
+                    return True
+        if message.size < _BATCH_BYTES:
+            self._zigbee_states[message.topic] = message.payload
+        return False
+
+    def _is_copy(self, message: Message, subscriptions: list[int]) -> bool:
+        """A broker may send a message once for each subscription that it matches, one copy after the other."""
+        topic, payload, seen = self._last
+        if subscriptions and message.topic == topic and message.payload == payload and seen.isdisjoint(subscriptions):
+            seen.update(subscriptions)
+            return True
+        self._last = message.topic, message.payload, set(subscriptions)
+        return False

@@ -1,0 +1,288 @@
+"""The one way in: drafts from any format become stored readings and a verdict."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import tzinfo
+from time import monotonic
+
+from msgspec.structs import replace
+
+from sensorday.access.model import WHOLE_FLEET
+from sensorday.core.errors import Invalid, Unavailable, shown
+from sensorday.core.images import check_whole
+from sensorday.core.names import check_device_id
+from sensorday.core.readings import Draft, Note, Reading, RegularBatch, Rejection, Verdict
+from sensorday.core.tasks import Background, each
+from sensorday.core.time_budget import current_budget
+from sensorday.fleet.catalog import Catalog
+from sensorday.fleet.problems import Kind, Problems
+from sensorday.ingest.device_warnings import MIN_LAG, SlowClocks
+from sensorday.ingest.gatherer import Gatherer
+from sensorday.ingest.pictures import PictureAdmission
+from sensorday.ingest.replays import mark_replays
+from sensorday.ingest.sender import Sender, Stored, admit
+from sensorday.ingest.submission import Submission, regular_writes
+from sensorday.ingest.timestamps import Arrivals, Timing
+from sensorday.ingest.writer import DeviceWrite, Writer
+from sensorday.query.service import Queries
+from sensorday.store.clock import ServiceClock
+from sensorday.store.disk_watch import PICTURES_REFUSED, DiskWatch
+from sensorday.store.layout import IMAGE
+
+# A request is read and stored a slice at a time, which bounds its memory and lets other requests in between.
+_SLICE_CELLS = 6_000
+_SLICE_SECONDS = 0.05
+
+_BACKUP = Sender(WHOLE_FLEET)
+
+
+class Ingest:
+    def __init__(
+        self,
+        writer: Writer,
+        catalog: Catalog,
+        problems: Problems,
+        clock: ServiceClock,
+        default_zone: tzinfo | None,
+        disk: DiskWatch,
+        pictures: PictureAdmission,
+        queries: Queries,
+        gather_in: Background | None,
+    ) -> None:
+        """Given `gather_in`, single readings that arrive together are written together, as tasks of that."""
+        self.accepted = self.rejected = 0
+        """Readings since the start, for `/metrics`."""
+        self.listeners: list[Callable[[Stored], None]] = [self._note_slow_clocks]
+        """Called on the request's path, so they touch memory alone and never raise."""
+        self.before_acknowledging: list[Callable[[Stored], Awaitable[None]]] = []
+        """Awaited after the listeners. An error fails the request, though its readings are durable."""
+        self.on_refused: Callable[[], None] = lambda: None
+        """Called when a sender is told to send its readings again."""
+        self._writer = writer
+        self._queries = queries
+        self._disk = disk
+        self._pictures = pictures
+        self._catalog = catalog
+        self._problems = problems
+        self._clock = clock
+        self._default_zone = default_zone
+        self._arrivals = Arrivals()
+        self._gatherer = gather_in and Gatherer(self.write, gather_in)
+        self._slow_clocks = SlowClocks()
+        # Checking a large picture takes tens of megabytes.
+        self._image_checks = asyncio.Semaphore(2)
+
+    async def write(self, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
+        """Returns once every accepted reading is durable. After `Unavailable` some may be stored: send all again."""
+        clock = self._clock
+        if self._gatherer and type(entries) is list and len(entries) == 1 and not clock.behind_us:
+            gathered = self._gatherer.add(entries[0], sender)
+            if gathered and (verdict := await gathered):
+                return verdict
+        now_us, zones = clock(), (sender.zone, self._default_zone)
+        clock_fault = clock.error() if clock.is_unset else None
+        timing = Timing(self._arrivals, now_us, *zones, sender.historic, clock.certain, clock.behind_us, clock_fault)
+        try:
+            if self._disk.is_low:
+                await self._disk.check()
+            return await self._write(entries, Submission(sender, timing))
+        except Unavailable:
+            self.on_refused()
+            raise
+
+    async def _write(self, entries: Iterable[Draft | Rejection], submission: Submission) -> Verdict:
+        sender, timing = submission.sender, submission.timing
+        if isinstance(entries, RegularBatch) and await self._store_regular(entries, submission):
+            entries = ()
+        for part, is_full in _slices(entries, submission.verdict):
+            if part:
+                await self._find_devices(submission, {draft.device_id for _, draft in part})
+                await self._claim_buckets(submission, [(draft.device_id, draft.bucket) for _, draft in part])
+                part = await self._without_broken_pictures(part, submission)
+                part = await self._without_repeated_states(part, submission)
+                timing.reserve(len(submission.verdict.data_ids), self._clock())
+                submission.place(part)
+                await self._store(submission)
+            if is_full:
+                current_budget().extend()
+                if self._disk.is_low:
+                    await self._disk.check()
+                await asyncio.sleep(0)  # A slice of nothing but rejections has let nobody else in.
+        if timing.has_waiting:
+            submission.place_waiting()
+            await self._store(submission)
+        verdict = submission.finish()
+        self.accepted += verdict.accepted
+        self.rejected += len(verdict.rejected)
+        if verdict.rejected:
+            if sender.scope.groups:
+                await admit(self._catalog, sender, {note.device_id for note in verdict.rejected}, create=False)
+            self._note(sender, "rejected", verdict.rejected)
+        if verdict.warnings:
+            self._note(sender, "warning", verdict.warnings)
+        if timing.behind_us and timing.first_untimed is not None:  # It is no problem of the device.
+            reason = f"the reading is stored at its arrival, and {self._clock.step}"
+            verdict.warnings.insert(0, Note(timing.first_untimed, reason, None))
+        if submission.needs_resend:
+            raise Unavailable(PICTURES_REFUSED)
+        return verdict
+
+    def reserve_arrivals(self, count: int) -> int:
+        """The first of `count` arrival times in a row that this replica gives to no reading of any request."""
+        self._clock.check()
+        now_us = self._clock()
+        return self._arrivals.reserve(now_us, count, now_us)
+
+    def note_unreadable(self, sender: Sender, error: Invalid) -> None:
+        """Counts a whole request that could not be read among the problems of its device, where that is known."""
+        self._note(sender, "rejected", [Note(0, str(error), None)])
+
+    def note_wrong_device(self, sender: Sender, named: str) -> None:
+        """Counts a post to another device's address among the problems of the token's own device, if it has one."""
+        own = shown(sender.own_device)
+        reason = f"this device's token was used to post to {shown(named)}; correct the id in the address to {own}"
+        self._note(sender, "rejected", [Note(0, reason, None)])
+
+    async def restore(self, readings: Sequence[Reading], pictures: Mapping[str, bytes]) -> Submission:
+        """Stores a backup's readings of one device, with the checks of any write. The result has the verdict."""
+        await self._disk.check()
+        timing = Timing(self._arrivals, self._clock(), None, None, True, self._clock.certain)
+        submission = Submission(_BACKUP, timing)
+        submission.place_restored(await self._catalog.profiles.get(readings[0].device_id), readings, pictures)
+        await self._store(submission)
+        if submission.needs_resend:
+            raise Unavailable(PICTURES_REFUSED)
+        return submission
+
+    async def _store_regular(self, regular: RegularBatch, submission: Submission) -> bool:
+        """False, with no reading stored, if the batch has to take the general path."""
+        await self._find_devices(submission, regular.devices)
+        if len(submission.device_ids) < len(regular.devices):
+            return False
+        await self._claim_buckets(submission, [(named, regular.bucket) for named in regular.devices])
+        submission.timing.reserve(len(regular), self._clock())
+        if not (built := regular_writes(regular, submission)) or await self._writer.record(built[0]):
+            return False
+        await self._store_new(built[0], {}, submission)
+        submission.verdict.data_ids += built[1].data_ids() if regular.needs_ids else [""] * len(regular)
+        return True
+
+    async def _claim_buckets(self, submission: Submission, named: list[tuple[str | None, str | None]]) -> None:
+        """Takes devices as drafts name them, with their buckets. A device that has none yet gets its first."""
+        claims = {
+            device_id: bucket
+            for name, bucket in reversed(named)
+            if bucket and (device_id := submission.device_ids.get(name))
+            if submission.profiles[device_id].device.bucket is None
+        }
+        await each(claims, lambda key: self._catalog.claim_bucket(submission.profiles[key].device, claims[key]))
+
+    async def _find_devices(self, submission: Submission, named: Collection[str | None]) -> None:
+        sender = submission.sender
+        if sender.scope.groups and not sender.is_device_route:
+            await admit(self._catalog, sender, named)
+        submission.profiles |= await self._catalog.profiles.get_many(submission.find_devices(named))
+
+    async def _without_broken_pictures(
+        self, part: list[tuple[int, Draft]], submission: Submission
+    ) -> list[tuple[int, Draft]]:
+        broken = set()
+        for index, draft in part:
+            if draft.image and (device_id := submission.device_ids.get(draft.device_id)):
+                try:
+                    async with self._image_checks:
+                        await asyncio.to_thread(check_whole, draft.image)
+                except Invalid as error:
+                    submission.reject(index, str(error), device_id)
+                    broken.add(index)
+        return [entry for entry in part if entry[0] not in broken] if broken else part
+
+    async def _without_repeated_states(
+        self, part: list[tuple[int, Draft]], submission: Submission
+    ) -> list[tuple[int, Draft]]:
+        states: dict[str, list[Draft]] = {}
+        for _, draft in part:
+            if draft.may_be_cached and (device_id := submission.device_ids.get(draft.device_id)):
+                states.setdefault(device_id, []).append(draft)
+        if not states:
+            return part
+        profiles, now_us = submission.profiles, submission.timing.arrival_us
+        found = await each(states, lambda key: mark_replays(self._queries, profiles[key].device, states[key], now_us))
+        repeats = {id(draft) for drafts in found for draft in drafts}
+        return [entry for entry in part if id(entry[1]) not in repeats]
+
+    async def _store(self, submission: Submission) -> None:
+        writes, pictures = submission.build_writes()
+        if submission.offered_pictures:
+            expired, without_room = await self._pictures.refused(submission.offered_pictures)
+            if expired or without_room:
+                submission.drop_pictures(expired, without_room)
+                writes, pictures = submission.build_writes()
+        if refused := await self._writer.record(writes):
+            submission.drop_values(refused)
+            writes, pictures = submission.build_writes()
+        await self._store_new(writes, pictures, submission)
+        submission.acknowledge(writes)
+
+    async def _store_new(
+        self, writes: Collection[DeviceWrite], pictures: dict[str, bytes], submission: Submission
+    ) -> None:
+        sender = submission.sender
+        if sender.select:
+            writes = await sender.select(writes)
+            if pictures:  # A reading that is there already may have had its picture deleted.
+                batches = (batch for write in writes for batch in write.batches.values())
+                pictures = {key: pictures[key] for batch in batches for key in batch.values_of(IMAGE)}
+        stored = Stored(writes, submission.timing.arrival_us, sender, sender.import_id is None)
+        if sender is _BACKUP:
+            stored = replace(stored, sender=None, is_live=False)
+        elif replays := [write for write in writes if write.is_replay]:
+            await self._commit(replace(stored, writes=replays, is_live=False), {})
+            stored = replace(stored, writes=[write for write in writes if not write.is_replay])
+        await self._commit(stored, pictures)
+
+    async def _commit(self, stored: Stored, pictures: dict[str, bytes]) -> None:
+        await self._writer.store(stored.writes, pictures, stored.arrival_us)
+        if stored.writes:
+            for listener in self.listeners:
+                listener(stored)
+            for step in self.before_acknowledging:
+                await step(stored)
+
+    def _note(self, sender: Sender, kind: Kind, notes: list[Note]) -> None:
+        """A sender that is limited to one device leaves its problems there, whichever device its readings name."""
+        own = sender.own_device
+        for (device_id, reason), count in Counter((own or note.device_id, note.reason) for note in notes).items():
+            if device_id and (not sender.scope.groups or device_id in sender.admitted):
+                with suppress(Invalid):
+                    self._problems.note(check_device_id(device_id), kind, reason, count)
+
+    def _note_slow_clocks(self, stored: Stored) -> None:
+        if stored.is_live and stored.sender and not stored.sender.historic:
+            for write in stored.writes:
+                if stored.arrival_us - (newest_us := write.newest_us) >= MIN_LAG:
+                    device_id = write.profile.device.device_id
+                    if reason := self._slow_clocks.observe(device_id, newest_us, stored.arrival_us):
+                        self._problems.note(device_id, "warning", reason)
+
+
+def _slices(entries: Iterable[Draft | Rejection], verdict: Verdict) -> Iterator[tuple[list[tuple[int, Draft]], bool]]:
+    """Drafts with their places, and whether that is a full slice.
+
+    Rejections go straight to the verdict. Odd input can be slow to read, so time fills a slice too.
+    """
+    part: list[tuple[int, Draft]] = []
+    cells, until = 0, monotonic() + _SLICE_SECONDS
+    for index, entry in enumerate(entries):
+        verdict.data_ids.append(None)
+        if type(entry) is Draft:
+            part.append((index, entry))
+            cells += len(entry.values) + 1
+        elif type(entry) is Rejection:
+            verdict.rejected.append(Note(index, entry.reason, entry.device_id))
+        if cells >= _SLICE_CELLS or (index & 15 == 15 and monotonic() > until):
+            yield part, True
+            part, cells, until = [], 0, monotonic() + _SLICE_SECONDS
+    yield part, False

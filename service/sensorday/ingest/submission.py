@@ -1,0 +1,273 @@
+"""One request on its way through ingest: its drafts get a device, a time and an item, and each gets its verdict."""
+
+from collections.abc import Collection, Iterable, Mapping
+from operator import attrgetter
+
+import msgspec
+import numpy as np
+
+from sensorday.core.device_settings import expired_picture, expired_reading
+from sensorday.core.errors import Forbidden, Invalid, shown
+from sensorday.core.images import Image
+from sensorday.core.limits import MAX_LABEL_CHARS, MAX_UNIT_CHARS
+from sensorday.core.names import check_device_id, is_label
+from sensorday.core.readings import Draft, Note, Reading, RegularBatch, Verdict
+from sensorday.fleet.catalog import Profile
+from sensorday.ingest.formats.series_names import move_to_bucket
+from sensorday.ingest.pictures import OfferedPicture
+from sensorday.ingest.sender import Sender
+from sensorday.ingest.timestamps import Timing
+from sensorday.ingest.writer import DeviceWrite
+from sensorday.store.codec.batches import ColumnRequest
+from sensorday.store.disk_watch import PICTURES_REFUSED
+from sensorday.store.layout import IMAGE, reading_attributes, reading_item, split_attribute
+from sensorday.store.ports import Item
+
+_MAX_WARNINGS = 40_000
+
+
+class _Placed(msgspec.Struct, gc=False):
+    """A draft that has its device and its times."""
+
+    place: int
+    draft: Draft
+    profile: Profile
+    time_us: int
+    received_us: int
+    restored: Reading | None = None
+    """What a backup holds. Its dataId and the key of its picture stay, and its values are taken whole or not at all."""
+
+
+class Submission:
+    """For each slice of the request: `find_devices`, `place`, `build_writes` and, once stored, `acknowledge`."""
+
+    def __init__(self, sender: Sender, timing: Timing) -> None:
+        self.sender = sender
+        self.timing = timing
+        self.verdict = Verdict()
+        self.device_ids: dict[str | None, str] = {}
+        """By what drafts name as their device."""
+        self.profiles: dict[str, Profile] = {}
+        """By device id. The caller fills it for the ids that `find_devices` gives."""
+        self.needs_resend = False
+        """A picture found no room, and its sender can send it again."""
+        self.expired_readings: set[int] = set()
+        self.expired_pictures: set[int] = set()
+        """Their places."""
+        self.offered_pictures: dict[str, OfferedPicture] = {}
+        """Those of the writes that were built last, by object key."""
+        self._without_picture: dict[int, str] = {}
+        """By place, why a reading goes without its picture."""
+        self._refusals: dict[str | None, Invalid | Forbidden] = {}
+        self._placed: list[_Placed] = []
+        self._items: list[tuple[_Placed, Item]] = []
+        self._first_places: dict[str, dict[str, int]] = {}
+
+    def reject(self, index: int, reason: str, device_id: str | None) -> None:
+        self.verdict.rejected.append(Note(index, reason, device_id))
+
+    def warn(self, index: int, reason: str, device_id: str) -> None:
+        if len(self.verdict.warnings) < _MAX_WARNINGS:
+            self.verdict.warnings.append(Note(index, reason, device_id))
+
+    def find_devices(self, names: Iterable[str | None]) -> set[str]:
+        """The ids of the devices that drafts which name these may be stored under."""
+        found = set()
+        for named in names:
+            try:
+                found.add(self.device_ids.setdefault(named, check_device_id(self.sender.device_of(named))))
+            except (Invalid, Forbidden) as error:
+                self._refusals[named] = error.with_traceback(None)
+        return found
+
+    def place(self, part: list[tuple[int, Draft]]) -> None:
+        """Gives each draft its device and instant, and rejects those that have none."""
+        timing, self._placed = self.timing, []
+        for index, draft in part:
+            if (device_id := self.device_ids.get(draft.device_id)) is None:
+                self.reject(index, str(refusal := self._refusals[draft.device_id]), None)
+                self.verdict.forbidden += isinstance(refusal, Forbidden)
+                continue
+            profile = self.profiles[device_id]
+            if draft.bucket and draft.bucket != profile.device.bucket:
+                move_to_bucket(draft, draft.bucket)
+            if draft.quoted and profile.kept_as_text:
+                kept = {name: text for name, text in draft.quoted.items() if name in profile.kept_as_text}
+                draft.values = draft.values | kept
+            for warning in draft.warnings:
+                self.warn(index, warning, device_id)
+            try:
+                if not draft.values and not draft.image:
+                    raise Invalid('the reading has no value to store; send at least one, such as "temperature": 21.5')
+                if (time_us := timing.instant(index, draft, profile.device, self.verdict)) is not None:
+                    self._placed.append(_Placed(index, draft, profile, time_us, timing.received_us(index)))
+            except Invalid as error:
+                self.reject(index, str(error), device_id)
+        if len(self._placed) > 1:
+            self._order_arrivals()
+
+    def place_waiting(self) -> None:
+        """Places the drafts in a repeated hour, which had to wait for the rest of the request."""
+        self._placed = [
+            _Placed(index, draft, self.profiles[device.device_id], time_us, self.timing.received_us(index))
+            for index, draft, device, time_us in self.timing.resolve_waiting(self.verdict)
+        ]
+
+    def place_restored(self, profile: Profile, readings: Iterable[Reading], pictures: Mapping[str, bytes]) -> None:
+        """Places a backup's readings of one device. `pictures` has those that are to be saved, by object key."""
+        for place, one in enumerate(readings):
+            draft = Draft(one.device_id, one.time_us, one.values, one.source_id)
+            if one.image and one.image.key in pictures:
+                draft.image = Image(pictures[one.image.key], one.image.content_type)
+            self._placed.append(_Placed(place, draft, profile, one.time_us, one.received_us, one))
+            self.verdict.data_ids.append(None)
+
+    def build_writes(self) -> tuple[Collection[DeviceWrite], dict[str, bytes]]:
+        """The placed drafts as items by device, and their pictures by object key."""
+        writes: dict[str, DeviceWrite] = {}
+        pictures: dict[str, bytes] = {}
+        self._items, self.offered_pictures = [], {}
+        for one in self._placed:
+            draft, device_id = one.draft, one.profile.device.device_id
+            if self.timing.is_expired(one.profile.device, one.time_us):
+                self.reject(one.place, expired_reading(one.profile.device.settings), device_id)
+                self.expired_readings.add(one.place)
+                continue
+            try:
+                item = reading_item(device_id, one.time_us, draft.values, draft.source_id, draft.image, one.received_us)
+            except (Invalid, UnicodeError) as error:
+                reason = str(error) if isinstance(error, Invalid) else "the reading has broken text; send it as UTF-8"
+                self.reject(one.place, reason, device_id)
+                continue
+            if one.restored:
+                item = item[0], one.restored.data_id, reading_attributes(one.restored)
+            if one.place in self._without_picture:
+                del item[2][IMAGE]
+                if not draft.values:
+                    self.reject(one.place, self._without_picture[one.place], device_id)
+                    continue
+            self._items.append((one, item))
+            write = writes.get(device_id) or writes.setdefault(device_id, DeviceWrite(one.profile))
+            write.is_replay = draft.is_replay and not draft.image and (write.is_replay or not write.batches)
+            write.add(item, one.time_us)
+            if key := item[2].get(IMAGE):
+                size_bytes = len(draft.image.data) if draft.image else 0
+                self.offered_pictures[key] = OfferedPicture(
+                    one.profile.device, one.time_us, size_bytes, bool(draft.values)
+                )
+                if draft.image:
+                    pictures[key] = draft.image.data
+            if draft.origins:
+                write.origins[id(draft.origins)] = draft.origins
+            if draft.units or draft.device_name:
+                _take_labels(write, draft)
+        return writes.values(), pictures
+
+    def drop_pictures(self, expired: Collection[str], without_room: Collection[str]) -> None:
+        """Leaves out the pictures with these object keys. Their readings keep their dataIds. Build the writes again."""
+        self._placed = [one for one, _ in self._items]
+        for one, (_, _, item) in self._items:
+            if item.get(IMAGE) in expired:
+                self._without_picture[one.place] = expired_picture(one.profile.device.settings)
+                self.expired_pictures.add(one.place)
+            elif item.get(IMAGE) in without_room:
+                self._without_picture[one.place] = PICTURES_REFUSED
+                self.needs_resend |= not one.draft.is_sent_once
+
+    def drop_values(self, refused: dict[str, dict[str, str]]) -> None:
+        """Leaves out the values under refused names, given with their reasons by device. Build the writes again."""
+        self._placed = []
+        for one, _ in self._items:
+            draft, device_id = one.draft, one.profile.device.device_id
+            reasons = refused.get(device_id, {})
+            if names := [name for name in draft.values if name in reasons]:
+                draft.values = {name: value for name, value in draft.values.items() if name not in reasons}
+                if one.restored or (not draft.values and not draft.image):
+                    self.reject(one.place, f"{shown(names[0])} cannot be stored: {reasons[names[0]]}", device_id)
+                    continue
+                others = f" and {len(names) - 1} more were" if len(names) > 1 else " was"
+                self.warn(one.place, f"{shown(names[0])}{others} left out: {reasons[names[0]]}", device_id)
+            self._placed.append(one)
+
+    def acknowledge(self, writes: Collection[DeviceWrite]) -> None:
+        """Gives each stored reading its dataId, and warns of what was stored otherwise than its sender may think."""
+        data_ids = self.verdict.data_ids
+        for one, (pk, data_id, _) in self._items:
+            data_ids[one.place] = data_id
+            if one.place in self._without_picture:
+                self.warn(one.place, self._without_picture[one.place], one.profile.device.device_id)
+            if self.sender.is_gathered:
+                continue
+            firsts = self._first_places.get(pk) or self._first_places.setdefault(pk, {})
+            if (first := firsts.setdefault(data_id, one.place)) != one.place:
+                reason = (
+                    f"the reading is identical to the one at index {first}, and is stored once; "
+                    "to keep both, give each its own time or dataId"
+                )
+                self.warn(one.place, reason, one.profile.device.device_id)
+        for write in writes:
+            for batch in write.batches.values():
+                if not write.profile.stray_text.isdisjoint(batch.attributes):
+                    self._warn_of_stray_text()
+                    return
+
+    def finish(self) -> Verdict:
+        if len(self.verdict.data_ids) > 1:
+            self.verdict.rejected.sort(key=attrgetter("index"))
+            self.verdict.warnings.sort(key=attrgetter("index"))
+        return self.verdict
+
+    def _order_arrivals(self) -> None:
+        """Readings from the future count as of their arrival, so among them the arrivals must rise with the times."""
+        if ahead := [one for one in self._placed if one.time_us > one.received_us]:
+            arrivals = [one.received_us for one in ahead]
+            for one, received_us in zip(sorted(ahead, key=attrgetter("time_us")), arrivals, strict=True):
+                one.received_us = received_us
+
+    def _warn_of_stray_text(self) -> None:
+        for one, (_, _, attributes) in self._items:
+            for attribute in sorted(one.profile.stray_text.intersection(attributes)):
+                reason = (
+                    f"{shown(split_attribute(attribute)[1])} holds numbers, and {shown(attributes[attribute])} was "
+                    "stored as text, which charts and limits leave out; "
+                    'send a number, or set the metric to "text": true'
+                )
+                self.warn(one.place, reason, one.profile.device.device_id)
+
+
+def _take_labels(write: DeviceWrite, draft: Draft) -> None:
+    for name, unit in (draft.units or {}).items():
+        if name in draft.values and is_label(unit, MAX_UNIT_CHARS):
+            write.units[name] = unit
+    if is_label(draft.device_name, MAX_LABEL_CHARS):
+        write.device_name = draft.device_name
+
+
+def regular_writes(regular: RegularBatch, submission: Submission) -> tuple[list[DeviceWrite], ColumnRequest] | None:
+    """`submission` has found every device of the batch, and has reserved every arrival."""
+    timing, device_ids = submission.timing, [submission.device_ids[named] for named in regular.devices]
+    writes = [DeviceWrite(submission.profiles[device_id]) for device_id in device_ids]
+    devices = [write.profile.device for write in writes]
+    if regular.bucket and any(device.bucket != regular.bucket for device in devices):
+        return None
+    received = timing.received_us(0) + np.arange(len(regular))
+    takes_arrival = np.array([regular.times is None or timing.takes_arrival(device) for device in devices])
+    times = np.where(takes_arrival[regular.device_places], received, 0 if regular.times is None else regular.times)
+    oldest_us = int(times.min())
+    if (timing.behind_us and takes_arrival.any()) or not timing.is_unremarkable(oldest_us, int(times.max())):
+        return None
+    for place, device in enumerate(devices):
+        is_in_reach = timing.is_expired(device, oldest_us)
+        if is_in_reach and timing.is_expired(device, int(times[regular.device_places == place].min())):
+            return None
+    # As in `Submission`: among readings from the future, the arrivals rise with the times.
+    ahead = np.flatnonzero(times > received)
+    received[ahead[times[ahead].argsort(kind="stable")]] = received[ahead]
+    columns = ColumnRequest(regular, times, received)
+    if columns.has_repeats():
+        return None
+    for place, batch in columns.batches(device_ids):
+        writes[place].batches[batch.day] = batch
+    for write, origins in zip(writes, regular.origins or (), strict=False):
+        write.origins[id(origins)] = origins
+    return writes, columns

@@ -1,0 +1,157 @@
+"""The order in which readings are written, whether they were posted or restored.
+
+A crash at any step leaves something spare, never a reading that cannot be found or a link that is dead.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from sensorday.core.errors import Invalid
+from sensorday.core.limits import MAX_METRICS
+from sensorday.core.names import check_metric_name
+from sensorday.core.readings import Origin, encode_origin
+from sensorday.core.tasks import each
+from sensorday.core.time_budget import locked
+from sensorday.core.times import DAY
+from sensorday.fleet.catalog import Catalog, Profile, counted
+from sensorday.fleet.index import FleetIndex
+from sensorday.store.engine import ReadingStore
+from sensorday.store.layout import IMAGE, RECEIVED, SOURCE, split_attribute, stored_image
+from sensorday.store.ports import Batch, Item, Objects
+
+_TOO_MANY_METRICS = (
+    f"the device would have over {MAX_METRICS:,} metrics; "
+    "keep ids and times out of metric names, or use several devices"
+)
+
+
+@dataclass(slots=True)
+class DeviceWrite:
+    """The readings that one request has for one device."""
+
+    profile: Profile
+    batches: dict[int, Batch] = field(default_factory=dict)
+    """By UTC day."""
+    units: dict[str, str] = field(default_factory=dict)
+    """For metrics that have none yet."""
+    device_name: str | None = None
+    """For a device that has none yet."""
+    origins: dict[int, Mapping[str, Origin]] = field(default_factory=dict)
+    """The drafts' `origins`, by the identity of each, since the lines of a series share one."""
+    is_replay: bool = False
+    """All of them are old states from a gateway's cache."""
+    _newest_us: int | None = field(default=None, init=False)
+
+    @property
+    def newest_us(self) -> int:
+        if self._newest_us is None:
+            self._newest_us = max(self.batches[max(self.batches)].times)
+        return self._newest_us
+
+    def add(self, item: Item, time_us: int) -> None:
+        day = time_us // DAY
+        batch = self.batches.get(day) or self.batches.setdefault(day, Batch(self.profile.device.device_id, day))
+        batch.add(item, time_us)
+        self._newest_us = None
+
+    def is_recorded(self) -> bool:
+        """Whether the device's cached records already say all that these readings tell."""
+        profile = self.profile
+        if not profile.device.exists or (self.device_name and not profile.device.name):
+            return False
+        for batch in self.batches.values():
+            if not profile.recorded.issuperset(batch.attributes):
+                return False
+            if self.origins and not profile.without_origin.isdisjoint(batch.attributes):
+                return False
+        return not self.units or all(name in profile.metrics and profile.metrics[name].unit for name in self.units)
+
+
+class Writer:
+    def __init__(
+        self, readings: ReadingStore, objects: Objects, catalog: Catalog, index: FleetIndex, clock: Callable[[], int]
+    ) -> None:
+        self._readings = readings
+        self._objects = objects
+        self._catalog = catalog
+        self._index = index
+        self._clock = clock
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def record(self, writes: Collection[DeviceWrite]) -> dict[str, dict[str, str]]:
+        """The first step: the device and metric items. Gives, by device, the metric names that it refused and why.
+
+        Values under those names must not go on to `store`.
+        """
+        unrecorded = [write for write in writes if not write.is_recorded()]
+        if not unrecorded:
+            return {}
+        refusals = await each(unrecorded, self._record)
+        return {write.profile.device.device_id: one for write, one in zip(unrecorded, refusals, strict=True) if one}
+
+    async def store(self, writes: Collection[DeviceWrite], pictures: dict[str, bytes], now_us: int) -> None:
+        """The second step: the pictures by object key, then the readings."""
+        if pictures:
+            await each(pictures.items(), self._save)
+        batches: list[Batch] = []
+        for write in writes:
+            batches += write.batches.values()
+        await self._readings.append(batches)
+        if pictures:  # A delete of the same reading may have taken a picture between its save and the append.
+            await each(pictures.items(), self._save_if_missing)
+        for write in writes:
+            self._index.update_last_seen(write.profile.device, min(write.newest_us, now_us))
+
+    async def _save(self, picture: tuple[str, bytes]) -> None:
+        key, data = picture
+        await self._objects.put(key, data, stored_image(key).content_type)
+
+    async def _save_if_missing(self, picture: tuple[str, bytes]) -> None:
+        if not await self._objects.exists(picture[0]):
+            await self._save(picture)
+
+    async def _record(self, write: DeviceWrite) -> dict[str, str]:
+        profile, device = write.profile, write.profile.device
+        async with locked(self._locks.setdefault(device.device_id, asyncio.Lock())):
+            if write.is_recorded():
+                return {}
+            metrics = await self._catalog.metrics(device.device_id)
+            kinds, refused = _sort_out(write.batches.values(), counted(metrics.values()))
+            if kinds and (not device.exists or (write.device_name and not device.name)):
+                await self._catalog.register(device, min(write.newest_us, self._clock()), write.device_name)
+
+            origins = {name: origin for shared in write.origins.values() for name, origin in shared.items()}
+
+            async def record_metric(name: str) -> None:
+                old, unit = metrics.get(name), write.units.get(name)
+                origin = encode_origin(origins[name], device.device_id, device.bucket) if name in origins else None
+                is_news = old is None or (unit and not old.unit) or (origin and not old.origin)
+                if is_news or (old and (old.maybe_empty or not kinds[name] <= old.kinds)):
+                    metrics[name] = await self._catalog.record_metric(device.device_id, name, kinds[name], unit, origin)
+
+            await each(kinds, record_metric)
+            profile.take_metrics(metrics)
+            return refused
+
+
+def _sort_out(batches: Iterable[Batch], known: set[str]) -> tuple[dict[str, set[str]], dict[str, str]]:
+    """The kinds of each metric that the device can take, and the reason for each that it cannot: a name that is not
+    valid, or one that comes after its last free place."""
+    kinds: dict[str, set[str]] = {}
+    refused: dict[str, str] = {}
+    for attribute in dict.fromkeys(attribute for batch in batches for attribute in batch.attributes):
+        if attribute in (RECEIVED, SOURCE):
+            continue
+        kind, name = split_attribute(attribute)
+        try:
+            if attribute != IMAGE and name not in known:
+                check_metric_name(name)
+                if len(known) >= MAX_METRICS:
+                    raise Invalid(_TOO_MANY_METRICS)
+                known.add(name)
+            kinds.setdefault(name, set()).add(kind)
+        except Invalid as error:
+            refused[name] = str(error)
+    return kinds, refused

@@ -1,1 +1,0 @@
-"""Work that runs on a schedule inside `serve`."""

@@ -1,1 +1,0 @@
-"""A subscriber that stores what devices publish to an MQTT broker. docs/mqtt.md describes it."""

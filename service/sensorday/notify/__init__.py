@@ -1,0 +1,1 @@
+"""Channels, the outbox and delivery, for any message."""

@@ -1,0 +1,225 @@
+"""Troubles of the whole service, such as a full disk. Channels are told once when one begins, and once when it is over.
+
+The replica that owns the jobs does the telling. Any other that sees a trouble of its own renews a mark in the store.
+"""
+
+import logging
+import secrets
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from hashlib import blake2b
+from time import monotonic
+
+import msgspec
+from msgspec.structs import replace
+
+from sensorday.core.errors import Damaged, Unavailable
+from sensorday.core.tasks import each
+from sensorday.notify import webhook
+from sensorday.notify.delivery import Delivery
+from sensorday.notify.messages import Message, MessagePart
+from sensorday.store.changes import Changes, RecordCache
+from sensorday.store.clock import ServiceClock
+from sensorday.store.disk_use import margin_bytes
+from sensorday.store.disk_watch import DiskWatch
+from sensorday.store.layout import read_all
+from sensorday.store.ports import Attributes, Table
+
+log = logging.getLogger(__name__)
+
+TROUBLES = "#troubles"
+MARK_SECONDS = 10
+"""How often `mark` is to be called."""
+_MARK_LASTS_SECONDS = 60
+# A trouble that comes straight back is the same trouble.
+_OVER_AFTER_SECONDS = 15
+_HEARTBEAT_SECONDS = 60
+_HEARTBEAT_RETRY_SECONDS = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Trouble:
+    name: str
+    heading: str
+    over_heading: str
+    check: Callable[[], Awaitable[str | bool | None]]
+    """Gives what is wrong and what to do about it, False if all is well, and None while that is not known."""
+    after_seconds: float = 0
+    """How long it must last to be told."""
+    is_per_replica: bool = False
+
+
+class _Episode(msgspec.Struct, frozen=True):
+    """The latest time that a trouble began."""
+
+    number: int = 0
+    token: str = ""
+    """Random, and part of its messages' ids."""
+    channels: frozenset[str] = frozenset()
+    """Those that have been told of it, and not of its end."""
+
+
+class Troubles:
+    def __init__(
+        self,
+        table: Table,
+        changes: Changes,
+        delivery: Delivery,
+        recipients: Callable[[], Awaitable[Collection[str]]],
+        using_reserve: Callable[[], AbstractAsyncContextManager[None]],
+        clock: Callable[[], int],
+    ) -> None:
+        self.watched: list[Trouble] = []
+        """Any part of the service adds its own."""
+        self.base_url = ""
+        self._table = table
+        self._changes = changes
+        self._delivery = delivery
+        self._recipients = recipients
+        self._using_reserve = using_reserve
+        self._clock = clock
+        self._records = RecordCache(changes, self._load)
+        self._episodes: dict[str, _Episode] = {}
+        self._unsaved: dict[str, float] = {}
+        """When to try again to store an episode."""
+        self._marks: dict[str, tuple[str, float]] = {}
+        """The token of each mark, and when it was first seen."""
+        self._marked: set[str] = set()
+        self._since: dict[str, tuple[bool, float]] = {}
+        """Whether all is well, and since when."""
+        self._stepped = float("-inf")
+
+    async def start(self) -> None:
+        items = (await self._records.reload([TROUBLES]))[TROUBLES]
+        self._episodes = {
+            name: msgspec.json.decode(item["episode"], type=_Episode)
+            for name, item in items.items()
+            if "episode" in item
+        }
+        self._unsaved, self._since = {}, {}
+
+    async def step(self) -> None:
+        """For the replica that owns the jobs."""
+        self._stepped = now = monotonic()
+        for trouble in self.watched:
+            name, found = trouble.name, await trouble.check()
+            if trouble.is_per_replica and not found:
+                found = await self._marked_elsewhere(name) or found
+            episode = self._episodes.get(name, _Episode())
+            is_well = found is False
+            if name not in self._since or self._since[name][0] != is_well:
+                self._since[name] = is_well, now
+            has_lasted = now - self._since[name][1] >= (_OVER_AFTER_SECONDS if is_well else trouble.after_seconds)
+            if has_lasted and isinstance(found, str) and (channels := {*await self._recipients()} - episode.channels):
+                if not episode.channels:
+                    episode = _Episode(max(episode.number + 2, self._clock()), secrets.token_hex(8))
+                part = MessagePart(f"SERVICE TROUBLE: {trouble.heading}", f"{found[0].upper()}{found[1:]}.")
+                told = replace(episode, channels=episode.channels | channels)
+                await self._tell(name, told, channels, replace(part, tone="alarm"))
+            elif has_lasted and is_well and episode.channels:
+                part = MessagePart(f"Recovered: {trouble.over_heading}", "The trouble is over.", tone="over")
+                await self._tell(name, replace(episode, channels=frozenset()), episode.channels, part)
+            if self._unsaved.get(name, now + 1) <= now:
+                await self._save(name, [])
+
+    async def mark(self) -> None:
+        """For every replica."""
+        is_owner = monotonic() - self._stepped < MARK_SECONDS
+        for trouble in self.watched:
+            key = f"mark#{trouble.name}"
+            if trouble.is_per_replica and not is_owner and (found := await trouble.check()):
+                await self._table.put([(TROUBLES, key, {"text": found, "token": secrets.token_hex(4)})])
+                self._marked.add(key)
+                await self._changes.announce([TROUBLES])
+            elif key in self._marked:
+                await self._remove_mark(key)
+
+    async def _marked_elsewhere(self, name: str) -> str | None:
+        key = f"mark#{name}"
+        if not (mark := (await self._records.get(TROUBLES)).get(key)):
+            return None
+        if self._marks.get(key, ("",))[0] != mark["token"]:
+            self._marks[key] = mark["token"], monotonic()
+        if monotonic() - self._marks[key][1] < _MARK_LASTS_SECONDS:
+            return str(mark["text"])
+        await self._remove_mark(key)  # Its replica is gone.
+        return None
+
+    async def _remove_mark(self, key: str) -> None:
+        await self._table.delete([(TROUBLES, key)])
+        self._marked.discard(key)
+        await self._changes.announce([TROUBLES])
+
+    async def _tell(self, name: str, episode: _Episode, channels: Iterable[str], part: MessagePart) -> None:
+        number, about = episode.number + (part.tone == "over"), frozenset([f"trouble#{name}"])
+        part = replace(part, links=(("", f"{self.base_url}/"),), topic=f"trouble#{name}", incident=episode.token)
+        messages = []
+        for channel_id in channels:
+            digest = blake2b(f"{episode.token}#{number}#{channel_id}".encode(), digest_size=12).hexdigest()
+            messages.append(Message(f"msg_{digest}", channel_id, self._clock(), (part,), about=about, number=number))
+        self._episodes[name] = episode
+        self._delivery.add(messages, is_stored=await self._save(name, messages))
+
+    async def _save(self, name: str, messages: list[Message]) -> bool:
+        """False if the store did not take it all, which is just what some troubles cause."""
+        self._unsaved[name] = monotonic() + MARK_SECONDS
+        with suppress(Unavailable):
+            async with self._using_reserve():
+                await each(messages, self._delivery.outbox.add)
+                episode = msgspec.json.encode(self._episodes[name]).decode()
+                await self._table.put([(TROUBLES, name, {"episode": episode})])
+            del self._unsaved[name]
+        return name not in self._unsaved
+
+    async def _load(self, _: Collection[str]) -> dict[str, dict[str, Attributes]]:
+        return {TROUBLES: dict(await read_all(self._table, TROUBLES))}
+
+
+class Heartbeat:
+    """Calls an outside watcher while the service works. It raises the alarm for troubles that we cannot tell."""
+
+    def __init__(self, is_working: Callable[[], bool], seconds: Callable[[], float]) -> None:
+        self.url: str | None = None
+        """Often a secret, so it is never logged."""
+        self.failures = 0
+        self._is_working = is_working
+        self._seconds = seconds
+        self._due = float("-inf")
+
+    async def step(self) -> None:
+        if self.url and self._seconds() >= self._due and self._is_working():
+            self._due = self._seconds() + _HEARTBEAT_SECONDS - 1
+            try:
+                await webhook.request("GET", self.url)
+            except webhook.NotDelivered as error:
+                self.failures, self._due = self.failures + 1, self._seconds() + _HEARTBEAT_RETRY_SECONDS
+                log.warning("the heartbeat was not taken: %s", error)
+
+
+def server_troubles(disk: DiskWatch, table: Table, clock: ServiceClock) -> list[Trouble]:
+    async def check_disk() -> str | bool | None:
+        if disk.use is None:
+            return None
+        if disk.is_full():
+            return "readings are refused; delete readings or pictures, set keep, or make room on the disk"
+        try:
+            await table.check()
+        except Damaged:
+            pass
+        except Unavailable:
+            return "readings are refused, since the database cannot be written; check the disk, and any quota on it"
+        # Tidying up gives a little room, which readings soon take again.
+        return None if disk.use.free_bytes < 2 * margin_bytes(disk.use.total_bytes) else False
+
+    async def check_damage() -> str | bool | None:
+        return table.stats.damaged and "some stored data cannot be read; run sensorday check, and do as it says"
+
+    async def check_clock() -> str | bool | None:
+        return str(clock.error()) if clock.is_unset else str(clock.step) if clock.step else False
+
+    return [
+        Trouble("disk", "the disk is full or failing", "the disk takes readings again", check_disk, 10),
+        Trouble("damage", "the database is damaged", "no damage is left in the database", check_damage),
+        Trouble("clock", "the clock may be wrong", "the clock is steady again", check_clock, is_per_replica=True),
+    ]

@@ -1,0 +1,1 @@
+"""The view of a device: corrections, series and exports, and finding devices."""

@@ -1,0 +1,1 @@
+"""Answering InfluxQL from the views of devices."""

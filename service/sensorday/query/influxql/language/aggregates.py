@@ -1,0 +1,201 @@
+"""The functions that give values for each window, and what they keep of the points until the last has been read."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from sensorday.query.influxql.language.budget import Budget
+from sensorday.query.influxql.language.points import VALUE, Array, Points, as_floats, concatenate, valued
+from sensorday.query.influxql.language.syntax import Call, Duration, Literal
+from sensorday.query.influxql.language.windows import Windows, cut
+
+RANK = "rank"
+"""The column with the place of each point's series, which orders points of one instant."""
+
+SELECTIONS = ("min", "max", "first", "last")
+
+_MERGE_AFTER = 32
+
+
+class Accumulator:
+    """Takes runs of points in any order, each in time order.
+
+    `kind` is count, sum or one of `SELECTIONS`, which keep a point for each window, or `all`. With `selects`, a minimum
+    or maximum keeps its point's time and other columns. With `keep`, `all` keeps that many points, or if negative
+    that many of the newest.
+    """
+
+    def __init__(self, kind: str, windows: Windows | None, budget: Budget, *, selects: bool, keep: int = 0) -> None:
+        self._kind = kind
+        self._windows = windows
+        self._budget = budget
+        self._selects = selects
+        self._keep = keep
+        self._parts: list[Points] = []
+
+    def add(self, points: Points, runs: tuple[Array, Array] | None = None) -> None:
+        """`runs` is `cut` of the points, which several accumulators can share."""
+        self._hold(self._reduce(self._kind, points, runs))
+        if len(self._parts) >= _MERGE_AFTER and (self._kind != "all" or self._keep):
+            self.result()
+
+    def result(self) -> Points:
+        """In time order. A point that stands for a window has some time within it."""
+        if len(self._parts) > 1:
+            joined = concatenate(self._parts)
+            self._budget.hold(-joined.count_cells())
+            self._parts = []
+            ranks = [joined.columns[RANK]] if RANK in joined.columns else []
+            if not (joined.times[1:] > joined.times[:-1]).all():
+                joined = joined.take(np.lexsort([*ranks, joined.times]))
+            self._hold(self._reduce("sum" if self._kind == "count" else self._kind, joined, None))
+        return self._parts[0]
+
+    def _hold(self, points: Points) -> None:
+        self._budget.hold(points.count_cells())
+        self._parts.append(points)
+
+    def _reduce(self, kind: str, points: Points, runs: tuple[Array, Array] | None) -> Points:
+        if kind == "all":
+            if not self._keep:
+                return points
+            # By index, since a slice would keep all the points in memory.
+            return points.take(
+                np.arange(len(points))[: self._keep] if self._keep > 0 else np.arange(len(points))[self._keep :]
+            )
+        _, firsts = runs or cut(self._windows, points.times)
+        values, ends = points.values, np.append(firsts[1:], len(points))
+        if kind == "count":
+            return valued(points.times[firsts], (ends - firsts).astype(np.float64))
+        if kind == "sum":
+            return valued(
+                points.times[firsts], np.add.reduceat(values * 1 if values.dtype == object else values, firsts)
+            )
+        if kind in ("first", "last"):
+            return points.take(_break_ties(points, firsts if kind == "first" else ends - 1))
+        extremes = (np.minimum if kind == "min" else np.maximum).reduceat(values, firsts)
+        if not self._selects:
+            return valued(points.times[firsts], extremes)
+        candidates = np.flatnonzero(values == np.repeat(extremes, ends - firsts))
+        return points.take(candidates[candidates.searchsorted(firsts)])
+
+
+def _break_ties(points: Points, rows: Array) -> Array:
+    """Where several series have a point at the chosen instant, InfluxDB takes the greatest value."""
+    if RANK not in points.columns:
+        return rows
+    rows, ranks, values = rows.copy(), points.columns[RANK], points.columns[VALUE]
+    lows, highs = (points.times.searchsorted(points.times[rows], side) for side in ("left", "right"))
+    for place in np.flatnonzero(ranks[lows] != ranks[highs - 1]).tolist():
+        rows[place] = max(range(lows[place], highs[place]), key=lambda row: (isinstance(values[row], str), values[row]))
+    return rows
+
+
+AGGREGATES: dict[str, tuple[str, ...]] = {
+    **{name: (name,) for name in ("count", "sum", *SELECTIONS)},
+    "mean": ("sum", "count"),
+    "spread": ("min", "max"),
+    **dict.fromkeys(("median", "mode", "stddev", "percentile", "distinct", "integral", "top", "bottom"), ("all",)),
+}
+"""Each function with the kinds of accumulator that it is computed from."""
+
+NEVER_FILLED = ("distinct", "integral", "top", "bottom")
+
+SELECTORS = (*SELECTIONS, "percentile", "top", "bottom")
+"""These choose points, so an answer can give the chosen point's time and its other fields."""
+
+
+def accumulator_kinds(call: Call) -> tuple[str, ...]:
+    return ("all",) if isinstance(call.args[0], Call) else AGGREGATES[call.name]
+
+
+def aggregate(call: Call, kept: Callable[[str], Points], windows: Windows | None) -> Points:
+    """`kept` gives the result of an accumulator. Each point of the result has some time within its window."""
+    if isinstance(call.args[0], Call):  # count(distinct(x))
+        distinct = _distinct(kept("all"), windows)
+        firsts, counts = _runs(distinct, windows)
+        return valued(distinct.times[firsts], counts.astype(np.float64))
+    match call.name:
+        case "mean":
+            return valued(kept("sum").times, as_floats(kept("sum").values) / kept("count").values)
+        case "spread":
+            return valued(kept("min").times, kept("max").values - kept("min").values)
+        case "distinct":
+            return _distinct(kept("all"), windows)
+        case "mode":
+            return _mode(kept("all"), windows)
+        case "stddev":
+            return _stddev(kept("all"), windows)
+        case "integral":
+            unit = call.args[-1]
+            return _integral(kept("all"), windows, unit.ns if isinstance(unit, Duration) else 10**9)
+        case "median" | "percentile" | "top" | "bottom":
+            number = call.args[-1]
+            return _by_rank(call.name, kept("all"), windows, float(number.value) if isinstance(number, Literal) else 0)
+    return kept(call.name)
+
+
+def _runs(points: Points, windows: Windows | None) -> tuple[Array, Array]:
+    """The index of each window's first point, and its number of points."""
+    _, firsts = cut(windows, points.times)
+    return firsts, np.diff(firsts, append=len(points))
+
+
+def _distinct(points: Points, windows: Windows | None) -> Points:
+    firsts, counts = _runs(points, windows)
+    rows: dict[object, int] = {}
+    for row, pair in enumerate(zip(np.repeat(firsts, counts).tolist(), points.values.tolist(), strict=True)):
+        rows.setdefault(pair, row)
+    return points.take(np.array(list(rows.values())))
+
+
+def _mode(points: Points, windows: Windows | None) -> Points:
+    """Of equally frequent values, the one that came first."""
+    firsts, _ = _runs(points, windows)
+    modes = [Counter(run.tolist()).most_common(1)[0][0] for run in np.split(points.values, firsts[1:])]
+    return valued(points.times[firsts], np.array(modes, points.values.dtype))
+
+
+def _stddev(points: Points, windows: Windows | None) -> Points:
+    firsts, counts = _runs(points, windows)
+    values = as_floats(points.values)
+    deviations = values - np.repeat(np.add.reduceat(values, firsts) / counts, counts)
+    variances = np.add.reduceat(deviations**2, firsts) / np.where(counts > 1, counts - 1, np.nan)
+    return valued(points.times[firsts], np.sqrt(variances))
+
+
+def _by_rank(name: str, points: Points, windows: Windows | None, number: float) -> Points:
+    firsts, counts = _runs(points, windows)
+    values = as_floats(points.values)
+    keys = -values if name == "top" else values
+    if len(firsts) == 1:  # In half the memory.
+        order = keys.argsort(kind="stable")
+    else:
+        order = np.lexsort([keys, np.repeat(firsts.astype(np.int32), counts)])
+    if name == "median":
+        low, high = values[order[firsts + (counts - 1) // 2]], values[order[firsts + counts // 2]]
+        return valued(points.times[firsts], low + (high - low) / 2)
+    if name == "percentile":
+        places = np.floor(counts * number / 100 + 0.5).astype(np.int64) - 1
+        return points.take(order[(firsts + places)[places >= 0]])
+    return points.take(np.sort(order[np.arange(len(points)) - np.repeat(firsts, counts) < number]))
+
+
+def _integral(points: Points, windows: Windows | None, unit_ns: int) -> Points:
+    """By trapezoids. One that crosses a window's end is cut there, and the rest counts for the next point's window."""
+    times, values = points.times, as_floats(points.columns[VALUE])
+    starts, firsts = cut(windows, times)
+    widths = np.diff(times)
+    areas = np.append(0.0, (values[1:] + values[:-1]) / 2 * widths / unit_ns)
+    sums = np.add.reduceat(areas, firsts)
+    if windows is None:
+        return valued(times[firsts], sums)
+    grid, before = windows.starts(int(times[0]), int(times[-1])), firsts[1:] - 1
+    inside = grid[grid.searchsorted(starts[:-1]) + 1] - times[before]
+    at_end = values[before] + (values[before + 1] - values[before]) * inside / widths[before]
+    moved = (values[before] + at_end) / 2 * inside / unit_ns
+    sums[:-1] += moved
+    sums[1:] -= moved
+    # A last window that the points only touch has no area.
+    return valued(times[firsts], sums).take(slice(-1 if times[-1] == starts[-1] else None))

@@ -1,0 +1,229 @@
+"""Devices: the fleet, one device, its settings, its latest values and its days."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from msgspec.structs import asdict
+from pydantic import Field
+
+from sensorday.core.answers import (
+    Answer,
+    DataIdText,
+    Deleted,
+    Instant,
+    JsonValue,
+    NextCursor,
+    RangeAnswer,
+    about,
+    json_value,
+    optional_time,
+    range_answer,
+)
+from sensorday.core.device_settings import Source
+from sensorday.core.devices import BOOLEAN, IMAGE_METRIC, TEXT, Metric
+from sensorday.core.limits import DEFAULT_PAGE, MAX_PAGE
+from sensorday.core.ranges import all_time
+from sensorday.core.readings import Reading
+from sensorday.core.times import format_duration, to_datetime
+from sensorday.fleet.activity import Status
+from sensorday.fleet.answers import MetricSettings, OwnSettings, metric_settings, own_settings
+from sensorday.fleet.routes.groups import TotalsAnswer, totals_answer
+from sensorday.fleet.routes.shapes import ConfirmParameters, DevicePatchBody, read_patch
+from sensorday.fleet.status import StatusView
+from sensorday.http.dependencies import Admin, Caller, Cursor, DevicePath, RangeParameters, Reader
+from sensorday.http.openapi import problems
+from sensorday.http.routing import TokenRouter
+from sensorday.http.shapes import Label, Shape
+from sensorday.query.device_view import Overview
+from sensorday.query.fleet_search import Search, Sort, health_of
+from sensorday.query.routes.links import ImageAnswer, Links
+
+router = TokenRouter("devices")
+
+ValueType = Literal["number", "boolean", "text"]
+Inheritable = Literal["timezone", "reportsEvery", "keepReadings", "keepPictures"]
+
+# Each device on a page costs a read of its newest reading, and the first letters of a search match thousands.
+_SEARCH_PAGE = 300
+_TYPES: dict[str, ValueType] = {BOOLEAN: "boolean", TEXT: "text"}
+_INHERITED: dict[Inheritable, str] = {
+    "timezone": "zone",
+    "reportsEvery": "reports_every",
+    "keepReadings": "keep_readings",
+    "keepPictures": "keep_pictures",
+}
+
+
+class FleetParameters(Shape):
+    q: str = Field("", max_length=200, description="Words of an id or a name, in any order and case, accents or not.")
+    group: Label | None = None
+    ungrouped: bool = Field(False, description="Only the devices that are in no group.")
+    status: Status | None = None
+    silent: bool | None = Field(None, description="Whether it has stopped reporting, also while in alarm.")
+    muted: bool | None = None
+    sort: Sort = Field("id", description="Across pages, the lastSeen order is good to the hour.")
+    order: Literal["asc", "desc"] = "asc"
+    limit: int | None = Field(
+        None, ge=1, le=MAX_PAGE, description=f"Default: {DEFAULT_PAGE}, or {_SEARCH_PAGE} with q."
+    )
+    cursor: Cursor
+    include: Literal["latest"] | None = Field(None, description="Adds each device's metrics and latest values.")
+
+
+class PatchParameters(ConfirmParameters):
+    create: bool = Field(True, description="False answers 404 for a device that does not exist, or no longer does.")
+
+
+class LatestParameters(Shape):
+    corrected: bool = Field(True, description="False gives the values as sent, without valid ranges and calibration.")
+
+
+class LatestValue(Answer):
+    value: JsonValue
+    timestamp: Instant
+
+
+class LatestImage(ImageAnswer):
+    timestamp: Instant
+    data_id: DataIdText
+
+
+class Latest(Answer):
+    values: dict[str, LatestValue]
+    image: LatestImage | None
+
+
+class Days(Answer):
+    days: list[date]
+    range: RangeAnswer
+
+
+class MetricAnswer(MetricSettings, kw_only=True):
+    types: Annotated[list[ValueType], about("Empty until it is first sent.")]
+    inherited: Annotated[tuple[str, ...], about("The settings here that come from the device's group.")] = ()
+
+
+class Effective(Answer):
+    value: str
+    source: Source
+
+
+class DeviceAnswer(OwnSettings, kw_only=True):
+    """`timezone`, `reportsEvery` and `keep` are its own. `effective` and `metrics` include what it inherits."""
+
+    effective_timezone: Annotated[str | None, about("Its own, else its group's or the service's. Null: UTC.")]
+    effective: dict[Inheritable, Effective]
+    last_seen: Annotated[Instant | None, about("The time of its newest reading.")]
+    last_arrival: Annotated[Instant | None, about("When it last sent a reading, by the service's clock.")]
+    status: Annotated[Status, about("The first of these that holds.")]
+    silent: Annotated[bool, about("Whether it has stopped reporting, also while its status is `alarm`.")]
+    learnt_rhythm: Annotated[str | None, about("How often it has lately reported.", example="5m")]
+    muted_until: Instant | None
+    metrics: Annotated[dict[str, MetricAnswer] | None, about("In the fleet list, only with include=latest.")] = None
+    latest: Annotated[Latest | None, about("Only in the fleet list, with include=latest.")] = None
+
+
+class DevicePage(Answer):
+    devices: list[DeviceAnswer]
+    total: Annotated[int, about("How many match, on all pages.")]
+    counts: Annotated[
+        TotalsAnswer, about("Of those that match `q` and the group, whatever `status`, `silent` or `muted`.")
+    ]
+    next_cursor: NextCursor
+
+
+@router.get("/v1/devices")
+async def list_devices(caller: Reader, params: FleetParameters) -> DevicePage:
+    """The devices that the token reaches, or those of them that match."""
+    health = params.status, params.silent, params.muted
+    search = Search(params.q, params.group, params.ungrouped, *health, params.sort, params.order == "desc")
+    cursors = caller.cursors("devices", search, caller.grant.scope)
+    after = tuple(cursors.read(params.cursor)) if params.cursor else None
+    limit = params.limit or (_SEARCH_PAGE if params.q else DEFAULT_PAGE)
+    page = await caller.app.fleet.page(caller.grant.scope, search, limit, after, with_latest=params.include == "latest")
+    devices = [await _device_answer(caller, view, page.statuses) for view in page.devices]
+    return DevicePage(devices, page.total, totals_answer(page.counts), cursors.write(page.after))
+
+
+@router.get("/v1/devices/{deviceId}")
+async def get_device(caller: Reader, device_id: DevicePath) -> DeviceAnswer:
+    """The device's settings, its metrics and the time of its newest reading."""
+    view = await caller.device(device_id)
+    statuses = await caller.app.alerting.status.view()
+    return await _device_answer(caller, await view.overview(with_metrics=True), statuses)
+
+
+@router.patch("/v1/devices/{deviceId}", responses=problems(409))
+async def patch_device(
+    caller: Admin, device_id: DevicePath, params: PatchParameters, body: DevicePatchBody
+) -> DeviceAnswer:
+    """Changes the device's settings, and creates the device if need be."""
+    patch = read_patch(body, device_id)
+    patch.may_create, patch.is_confirmed = params.create, params.confirm
+    await caller.app.fleet.check_group_name(patch.settings.get("group"), [device_id])
+    await caller.app.configuration.patch_device(caller.grant, device_id, patch)
+    return await get_device(caller, device_id)
+
+
+@router.delete("/v1/devices/{deviceId}")
+async def delete_device(caller: Admin, device_id: DevicePath) -> Deleted:
+    """Deletes the device with its tokens, readings, pictures and settings. Repeat the request until `done`."""
+    return Deleted(*await caller.app.deletion.device(device_id, by=caller.grant))
+
+
+@router.get("/v1/devices/{deviceId}/latest")
+async def get_latest(caller: Reader, device_id: DevicePath, params: LatestParameters) -> Latest:
+    """Each metric's newest value, and the newest picture. A reading counts as no newer than its arrival."""
+    view = await caller.device(device_id)
+    return await _latest_answer(caller, await view.latest(corrected=params.corrected))
+
+
+@router.get("/v1/devices/{deviceId}/days")
+async def list_days(caller: Reader, device_id: DevicePath, params: RangeParameters) -> Days:
+    """The local days that have data. With no range: all of them."""
+    view = await caller.device(device_id)
+    span = params.resolve(caller, view.zone) if params.range.is_given else all_time(params.zone(view.zone))
+    return Days(await view.days(span), range_answer(span))
+
+
+async def _device_answer(caller: Caller, view: Overview, statuses: StatusView) -> DeviceAnswer:
+    device = view.device
+    arrival_us = statuses.last_arrival_us(device.device_id)
+    if arrival_us is not None and arrival_us < caller.grant.scope.visible_from(device):
+        arrival_us = None
+    rhythm_us = arrival_us and statuses.learnt_rhythm_us(device.device_id)
+    health = health_of(statuses, caller.grant.scope, device)
+    return DeviceAnswer(
+        **asdict(own_settings(device)),
+        effective_timezone=str(device.zone) if device.zone else None,
+        effective={
+            name: Effective(str(value), device.source(field))
+            for name, field in _INHERITED.items()
+            if (value := getattr(device.settings, field)) is not None
+        },
+        last_seen=optional_time(view.last_seen_us),
+        last_arrival=optional_time(arrival_us),
+        status=health.status,
+        silent=health.silent,
+        learnt_rhythm=format_duration(rhythm_us) if rhythm_us else None,
+        muted_until=optional_time(statuses.muted_until_us(device.device_id)),
+        metrics=None if view.metrics is None else {name: _metric_answer(one) for name, one in view.metrics.items()},
+        latest=None if view.latest is None else await _latest_answer(caller, view.latest),
+    )
+
+
+def _metric_answer(metric: Metric) -> MetricAnswer:
+    types = sorted({_TYPES.get(kind, "number") for kind in metric.kinds})
+    return MetricAnswer(**asdict(metric_settings(metric)), types=types, inherited=metric.inherited)
+
+
+async def _latest_answer(caller: Caller, latest: dict[str, Reading]) -> Latest:
+    values = {
+        name: LatestValue(json_value(latest[name].values[name]), to_datetime(latest[name].time_us))
+        for name in sorted(latest.keys() - {IMAGE_METRIC})
+    }
+    if (newest := latest.get(IMAGE_METRIC)) and (image := await Links(caller.request).image(newest)):
+        return Latest(
+            values, LatestImage(**asdict(image), timestamp=to_datetime(newest.time_us), data_id=newest.data_id)
+        )
+    return Latest(values, None)

@@ -1,0 +1,1 @@
+"""The record for an inspector, from readings, rules, alerts and the audit log."""

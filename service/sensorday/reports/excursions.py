@@ -1,0 +1,108 @@
+"""A report's excursions: found in the readings by the alert evaluator, with the notes of their alerts."""
+
+from collections.abc import Sequence
+
+from sensorday.alerts.answers import AlertNoteAnswer, note_answers
+from sensorday.alerts.evaluation.history import read_history
+from sensorday.alerts.evaluation.value_check import LOOK_BACK
+from sensorday.alerts.model import Alert
+from sensorday.alerts.rules.model import State
+from sensorday.core.answers import JsonNumber, optional_time
+from sensorday.core.numbers import Scaled
+from sensorday.core.ranges import TimeRange
+from sensorday.core.readings import Value
+from sensorday.core.times import DAY, HOUR, SECOND, to_datetime
+from sensorday.query.device_view import DeviceView
+from sensorday.reports.model import ReportExcursion
+from sensorday.reports.periods import Period
+
+_MARGINS = (HOUR, DAY, LOOK_BACK)
+
+
+async def read_excursions(
+    view: DeviceView, periods: Sequence[Period], span: TimeRange, alerts: Sequence[Alert], now_us: int
+) -> tuple[list[ReportExcursion], list[ReportExcursion]]:
+    """Those that touch the span, whole, and the alerts among `alerts` that belong to none of them."""
+    excursions, matched = [], set[str]()
+    for period in periods:
+        start_us, end_us = await _start(view, period, span.start_us), await _end(view, period, span.end_us)
+        history = await read_history(view, period.condition, start_us, end_us)
+        for found in history.evaluate(min(now_us, end_us)).excursions:
+            is_cut = found.until_us is None and period.ended_by is not None and end_us == period.end_us
+            until_us = period.end_us if is_cut else found.until_us
+            if found.since_us >= span.end_us or (until_us is not None and until_us <= span.start_us):
+                continue
+            # A state holds until the next value. A number says nothing of the time after it.
+            known_us = max(int(history.times[-1]), min(now_us, end_us) if isinstance(period.condition, State) else 0)
+            own = [one for one in alerts if one.rule_id == period.rule.id and _overlaps(one, found.since_us, until_us)]
+            matched.update(alert.id for alert in own)
+            acknowledged = next((alert for alert in own if alert.acknowledged_us), None)
+            excursions.append(
+                ReportExcursion(
+                    rule_id=period.rule.id,
+                    rule_name=period.rule.name,
+                    since=to_datetime(found.since_us),
+                    until=optional_time(until_us),
+                    seconds=((known_us if until_us is None else until_us) - found.since_us) / SECOND,
+                    peak=_plain(found.peak),
+                    ended_by=period.ended_by if is_cut else None,
+                    acknowledged_at=optional_time(acknowledged.acknowledged_us) if acknowledged else None,
+                    acknowledged_by=acknowledged.acknowledged_by if acknowledged else None,
+                    notes=notes_of(own),
+                )
+            )
+    others = [one for one in alerts if one.id not in matched and _overlaps(one, span.start_us, span.end_us)]
+    earlier: list[ReportExcursion] = []
+    for alert in others:
+        if alert.closed != "withdrawn":  # The readings alone do not show that the next was overdue.
+            (earlier if alert.last_value_us is None else excursions).append(_as_excursion(alert, now_us))
+    return sorted(excursions, key=lambda one: one.since), earlier
+
+
+def notes_of(alerts: Sequence[Alert]) -> list[AlertNoteAnswer]:
+    return [note for alert in alerts for note in note_answers(alert)]
+
+
+def _overlaps(alert: Alert, since_us: int, until_us: int | None) -> bool:
+    return alert.since_us == since_us or alert.touches(since_us + 1, None if until_us is None else until_us - 1)
+
+
+async def _start(view: DeviceView, period: Period, start_us: int) -> int:
+    """Where the evaluator has to begin: at the last resolving reading before the range."""
+    for margin_us in _MARGINS:
+        if start_us <= period.start_us:
+            return period.start_us
+        history = await read_history(view, period.condition, max(period.start_us, start_us - margin_us), start_us)
+        if history.resolving.any():
+            return int(history.times[history.resolving][-1])
+    return max(period.start_us, start_us - LOOK_BACK)
+
+
+async def _end(view: DeviceView, period: Period, end_us: int) -> int:
+    """Where it can stop: after the first resolving reading that follows the range."""
+    for margin_us in _MARGINS:
+        if end_us >= period.end_us:
+            return period.end_us
+        history = await read_history(view, period.condition, end_us, min(period.end_us, end_us + margin_us))
+        if history.resolving.any():
+            return int(history.times[history.resolving][0]) + 1
+    return min(period.end_us, end_us + LOOK_BACK)
+
+
+def _as_excursion(alert: Alert, now_us: int) -> ReportExcursion:
+    return ReportExcursion(
+        rule_id=alert.rule_id,
+        rule_name=alert.rule_name,
+        since=to_datetime(alert.since_us),
+        until=optional_time(alert.until_us),
+        seconds=((alert.until_us or max(now_us, alert.since_us)) - alert.since_us) / SECOND,
+        peak=_plain(alert.peak),
+        ended_by=alert.closed,
+        acknowledged_at=optional_time(alert.acknowledged_us),
+        acknowledged_by=alert.acknowledged_by,
+        notes=notes_of([alert]),
+    )
+
+
+def _plain(value: Value | None) -> JsonNumber | bool | str | None:
+    return value.as_decimal() if isinstance(value, Scaled) else value

@@ -1,0 +1,135 @@
+"""A report. Encoded as it is, it is the answer in JSON. docs/reports.md defines each figure."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+import msgspec
+
+from sensorday.alerts.answers import AlertNoteAnswer, ConditionAnswer
+from sensorday.core.answers import Answer, DeviceIdText, Instant, JsonNumber, JsonValue, RangeAnswer, about
+from sensorday.fleet.answers import ValidRangeAnswer
+
+DeletionKind = Literal["deleted", "expired", "undone"]
+
+
+class ReportDay(Answer):
+    date: date
+    count: int
+    min: JsonNumber | None
+    mean: JsonNumber | None
+    max: JsonNumber | None
+
+
+class ReportLimit(Answer):
+    """A rule's condition, and the part of the range that it applies to. A change begins another entry."""
+
+    rule_id: str
+    rule_name: str
+    condition: ConditionAnswer
+    since: Instant
+    until: Instant
+    rule_created_at: Annotated[Instant | None, about("Set if the rule is applied to readings from before it was made.")]
+    ended_by: Annotated[str | None, about(example="rule changed")]
+
+
+class ReportExcursion(Answer):
+    """Whole, also where it crosses an end of the range."""
+
+    rule_id: str
+    rule_name: str
+    since: Instant
+    until: Annotated[Instant | None, about("Null if no reading has ended it.")]
+    seconds: float
+    peak: JsonValue | None
+    ended_by: Annotated[str | None, about("Set if a change of the rule ended it.")]
+    acknowledged_at: Instant | None
+    acknowledged_by: str | None
+    notes: list[AlertNoteAnswer]
+
+
+class ReportGap(Answer):
+    since: Instant
+    until: Instant
+    seconds: float
+    notes: list[AlertNoteAnswer]
+
+
+class TimeInLimits(Answer):
+    within_seconds: float
+    outside_seconds: float
+    unknown_seconds: Annotated[float, about("Gaps, and times without a limit.")]
+    percent: Annotated[float | None, about("Of the time that is not unknown.")]
+
+
+class ExcludedValue(Answer):
+    value: JsonNumber
+    count: int
+    first: Instant
+    last: Instant
+
+
+class ReportCalibration(Answer):
+    """From its time until the next entry's, a value counts as value * gain + offset."""
+
+    start: Instant = msgspec.field(name="from")
+    gain: JsonNumber
+    offset: JsonNumber
+    note: str | None
+
+
+class MetricReport(Answer):
+    unit: str | None
+    decimals: int | None
+    count: Annotated[int, about("Of valid values.")]
+    invalid: int
+    min: JsonNumber | None
+    mean: JsonNumber | None
+    max: JsonNumber | None
+    mean_kinetic_temperature: float | None
+    time_in_limits: TimeInLimits | None
+    days: list[ReportDay]
+    limits: list[ReportLimit]
+    excursions: list[ReportExcursion]
+    earlier_alerts: Annotated[list[ReportExcursion], about("Raised, but no longer shown by readings and settings.")]
+    gap_after_seconds: Annotated[float | None, about("A longer time without a valid value is a gap.")]
+    gaps: list[ReportGap]
+    valid: ValidRangeAnswer | None
+    excluded: Annotated[list[ExcludedValue], about("The 20 most frequent invalid values.")]
+    calibrations: list[ReportCalibration]
+
+
+class ReportDeletion(Answer):
+    at: Instant
+    kind: Annotated[DeletionKind, about("`undone`: they came from an import that was taken back.")]
+    start: Instant | None = msgspec.field(name="from")
+    to: Instant | None
+    where: list[str]
+    count: Annotated[int | None, about("Of the whole deletion. Null if unknown, or partly hidden from the token.")]
+    by: Annotated[str | None, about("For an admin, the token's name.")]
+
+
+class MutePeriod(Answer):
+    """Alerts were recorded and not told."""
+
+    since: Instant
+    until: Instant
+    by: str | None
+
+
+class DeviceReport(Answer):
+    device_id: DeviceIdText
+    name: str | None
+    group: str | None
+    range: Annotated[RangeAnswer, about("In the device's zone, from what the token may see, and up to now.")]
+    kept_from: Annotated[Instant | None, about("Set if part of the range is older than readings are kept for.")]
+    readings: Annotated[int, about("0 for a device with no data.")]
+    metrics: dict[str, MetricReport]
+    mutes: list[MutePeriod]
+    deletions: list[ReportDeletion]
+
+
+class Report(Answer):
+    group: str | None
+    range: RangeAnswer
+    generated_at: Instant
+    devices: list[DeviceReport]

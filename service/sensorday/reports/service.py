@@ -1,0 +1,160 @@
+"""The report for a group or a device, within a token's scope."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+
+from sensorday.access.audit import Audit
+from sensorday.access.model import Grant
+from sensorday.alerts.alerting import Alerting
+from sensorday.alerts.model import Alert
+from sensorday.alerts.service import AlertFilter
+from sensorday.core.answers import range_answer
+from sensorday.core.errors import Invalid, NotFound, Unavailable, shown
+from sensorday.core.ranges import RangeRequest, TimeRange
+from sensorday.core.time_budget import OutOfTime, current_budget
+from sensorday.core.times import DAY, EARLIEST, LATEST, to_datetime
+from sensorday.query.device_view import DeviceView
+from sensorday.query.service import Queries
+from sensorday.reports.audit_trail import deletions_in, group_history, mutes_in
+from sensorday.reports.excursions import read_excursions
+from sensorday.reports.metric import metric_report
+from sensorday.reports.model import DeviceReport, MetricReport, Report
+from sensorday.reports.periods import Period, periods_of
+from sensorday.reports.values import DeviceValues
+
+MAX_DEVICE_DAYS = 50_000
+MAX_LINES = 300_000
+"""Days, excursions and gaps of all metrics together."""
+
+_MADE_AT_ONCE = 2
+_ALERTS_A_PAGE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class ReportRequest:
+    group: str | None
+    device_id: str | None
+    range: RangeRequest
+    zone: tzinfo | None = None
+    """None: each device's own."""
+    names: Sequence[str] = ()
+    """Only these metrics."""
+
+
+class Reports:
+    def __init__(self, queries: Queries, alerting: Alerting, audit: Audit, clock: Callable[[], int]) -> None:
+        self._queries = queries
+        self._alerting = alerting
+        self._audit = audit
+        self._clock = clock
+        self._slots = asyncio.Semaphore(_MADE_AT_ONCE)
+
+    async def make(self, grant: Grant, request: ReportRequest) -> Report:
+        views, now_us = await self._views(grant, request), self._clock()
+        zones = {request.zone or view.zone for view in views}
+        whole = request.range.resolve(zones.pop() if len(zones) == 1 else UTC, now_us)
+        if len(views) * ((min(whole.end_us, now_us) - whole.start_us) // DAY) >= MAX_DEVICE_DAYS:
+            raise Invalid(f"a report covers under {MAX_DEVICE_DAYS:,} device days; ask for a shorter range or a device")
+        try:
+            with current_budget():
+                await self._slots.acquire()
+        except OutOfTime:
+            raise Unavailable("the service is busy with other reports; send the request again") from None
+        try:
+            devices, lines = [], 0
+            for view in views:
+                current_budget().extend()
+                devices.append(await self._device(grant, view, request, now_us, MAX_LINES - lines))
+                lines += sum(map(_count_lines, devices[-1].metrics.values()))
+        finally:
+            self._slots.release()
+        return Report(group=request.group, range=range_answer(whole), generated_at=to_datetime(now_us), devices=devices)
+
+    async def _views(self, grant: Grant, request: ReportRequest) -> list[DeviceView]:
+        if request.device_id is not None and request.group is None:
+            return [await self._queries.device(grant.scope, request.device_id)]
+        if request.group is None or request.device_id is not None:
+            raise Invalid("say what the report is of: either group= or deviceId=")
+        await self._queries.group(grant.scope, request.group)
+        views = [view for view in await self._queries.views(grant.scope) if view.device.group == request.group]
+        if not views:
+            raise NotFound(f"no device is in the group {shown(request.group)}; names are case-sensitive")
+        return views
+
+    async def _device(
+        self, grant: Grant, view: DeviceView, request: ReportRequest, now_us: int, lines_left: int
+    ) -> DeviceReport:
+        device, asked = view.device, request.range.resolve(request.zone or view.zone, now_us)
+        asked = replace(asked, start_us=min(max(asked.start_us, view.visible_from_us), asked.end_us))
+        values = DeviceValues(view, asked)
+        await values.read(request.names or None)
+        # What has yet to happen is no gap, but a clock that is ahead may have dated readings there.
+        known_us = max(now_us, asked.start_us, (values.last_us or 0) + 1)
+        span = replace(asked, end_us=min(asked.end_us, known_us))
+        entries = await self._audit.of_device(device.device_id, TimeRange(view.visible_from_us, LATEST, UTC))
+        # Where history is hidden, so are the rules of the groups that the device was in.
+        groups = group_history(entries if view.visible_from_us == EARLIEST else (), device.group)
+        every = periods_of((await self._alerting.rules.all()).versions, device.device_id, groups)
+        periods = [one for one in every if one.start_us < span.end_us and one.end_us > span.start_us]
+        metrics = {}
+        if values.readings:
+            metrics = await self._metrics(grant, values, span, periods, request.names, lines_left)
+        return DeviceReport(
+            device_id=device.device_id,
+            name=device.name,
+            group=device.group,
+            range=range_answer(span),
+            kept_from=to_datetime(view.kept_from_us) if view.kept_from_us > span.start_us else None,
+            readings=values.readings,
+            metrics=metrics,
+            mutes=mutes_in(entries, span),
+            deletions=deletions_in(entries, span, grant, view.visible_from_us) if span.start_us < span.end_us else [],
+        )
+
+    async def _metrics(
+        self,
+        grant: Grant,
+        values: DeviceValues,
+        span: TimeRange,
+        periods: Sequence[Period],
+        names: Sequence[str],
+        lines_left: int,
+    ) -> dict[str, MetricReport]:
+        """Those with numbers or booleans in the range, and those of the device that a rule watches."""
+        view, device = values.view, values.view.device
+        watched = {period.condition.metric for period in periods}
+        known = await view.metrics(watched.intersection(names or watched))
+        alerts, most = await self._alerts(grant, device.device_id, span), max(values.counts.values(), default=0)
+        reports = {}
+        for name in sorted({*values.counts, *known}, key=lambda name: (name not in watched, name)):
+            own = [period for period in periods if period.condition.metric == name]
+            silences = [alert for alert in alerts if alert.is_silence and alert.condition.metric in (None, name)]
+            raised = [alert for alert in alerts if not alert.is_silence and alert.condition.metric == name]
+            # A device may send some metrics, such as its battery's, more rarely than it reports.
+            every_us = device.settings.reports_every_us if name in watched or 2 * values.counts[name] >= most else None
+            metric, (valid, invalid) = await view.metric(name), await values.take(name)
+            report = await asyncio.to_thread(metric_report, metric, valid, invalid, span, own, silences, every_us)
+            current_budget().extend()
+            report.excursions, report.earlier_alerts = await read_excursions(view, own, span, raised, self._clock())
+            reports[name] = report
+            if (lines_left := lines_left - _count_lines(report)) < 0:
+                raise Invalid(
+                    f"the report would have over {MAX_LINES:,} days, excursions and gaps; "
+                    "ask for a shorter range, or choose some metrics with metric="
+                )
+        return reports
+
+    async def _alerts(self, grant: Grant, device_id: str, span: TimeRange) -> list[Alert]:
+        """Oldest first."""
+        found, after, wanted = list[Alert](), None, AlertFilter(device_id=device_id, span=span)
+        while True:
+            alerts, after = await self._alerting.alerts.page(grant.scope, wanted, _ALERTS_A_PAGE, after)
+            found += alerts
+            if after is None:
+                return found[::-1]
+
+
+def _count_lines(report: MetricReport) -> int:
+    return len(report.days) + len(report.excursions) + len(report.gaps)

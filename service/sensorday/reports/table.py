@@ -1,0 +1,82 @@
+"""A report as one CSV table, in which `record` says what each row is."""
+
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from typing import Any
+
+from sensorday.core.times import parse_zone
+from sensorday.query.csv_cells import guard
+from sensorday.query.export import csv_header, csv_lines
+from sensorday.reports.model import DeviceReport, MetricReport, Report
+from sensorday.reports.words import condition_text, deletion_text, exact, note_texts, valid_text
+
+COLUMNS = (
+    *("deviceId", "name", "metric", "unit", "record", "date", "since", "until", "seconds", "count", "invalid"),
+    *("min", "mean", "max", "value", "rule", "note", "by"),
+)
+
+_Row = dict[str, Any]
+
+
+def report_csv(report: Report) -> bytes:
+    pieces = [csv_header((), COLUMNS)]
+    for device in report.devices:
+        zone, who = parse_zone(device.range.timezone), {"deviceId": device.device_id, "name": device.name}
+        rows = (who | row for row in _device_rows(device))
+        pieces.append(csv_lines([_cell(row.get(column), zone) for column in COLUMNS] for row in rows))
+    return b"".join(pieces)
+
+
+def _cell(value: object, zone: tzinfo) -> str:
+    if isinstance(value, datetime):
+        return value.astimezone(zone).isoformat()
+    return guard(value) if isinstance(value, str) else exact(value)
+
+
+def _device_rows(device: DeviceReport) -> Iterator[_Row]:
+    whole = {"since": device.range.start, "until": device.range.to}
+    yield whole | {"record": "device" if device.readings else "no data", "count": device.readings}
+    if device.kept_from:
+        yield {"record": "expired", "until": device.kept_from}
+    for name, metric in device.metrics.items():
+        yield from ({"metric": name, "unit": metric.unit} | row for row in _metric_rows(metric, whole))
+    for mute in device.mutes:
+        yield {"record": "mute"} | _fields(mute, "since", "until", "by")
+    for one in device.deletions:
+        note = f"{deletion_text(one)} at {one.at.isoformat(timespec='seconds')}"
+        yield {"record": "deletion", "since": one.start, "until": one.to, "count": one.count, "note": note}
+
+
+def _metric_rows(metric: MetricReport, whole: _Row) -> Iterator[_Row]:
+    yield whole | {"record": "summary"} | _fields(metric, "count", "invalid", "min", "mean", "max")
+    if metric.mean_kinetic_temperature is not None:
+        yield {"record": "mean kinetic temperature", "value": metric.mean_kinetic_temperature}
+    if time := metric.time_in_limits:
+        yield {"record": "time within limits", "seconds": time.within_seconds, "value": time.percent, "unit": "%"}
+        yield {"record": "time outside limits", "seconds": time.outside_seconds}
+        yield {"record": "time unknown", "seconds": time.unknown_seconds}
+    for limit in metric.limits:
+        note = condition_text(limit.condition, metric.unit)
+        yield {"record": "limit", "rule": limit.rule_name, "note": note} | _fields(limit, "since", "until")
+    for day in metric.days:
+        yield {"record": "day"} | _fields(day, "date", "count", "min", "mean", "max")
+    for record, excursions in (("excursion", metric.excursions), ("earlier alert", metric.earlier_alerts)):
+        for one in excursions:
+            about = {"record": record, "value": one.peak, "rule": one.rule_name}
+            yield about | _fields(one, "since", "until", "seconds") | {"note": " | ".join(note_texts(one.notes))}
+            if one.acknowledged_at:
+                acknowledged = {"since": one.acknowledged_at, "by": one.acknowledged_by}
+                yield {"record": "acknowledgement", "rule": one.rule_name} | acknowledged
+    for gap in metric.gaps:
+        yield {"record": "gap", "note": " | ".join(note_texts(gap.notes))} | _fields(gap, "since", "until", "seconds")
+    if metric.valid is not None:
+        yield {"record": "valid range", "note": valid_text(metric.valid)}
+    for value in metric.excluded:
+        yield {"record": "excluded", "since": value.first, "until": value.last} | _fields(value, "value", "count")
+    for entry in metric.calibrations:
+        note = f"gain {exact(entry.gain)}, offset {exact(entry.offset)}" + (f": {entry.note}" if entry.note else "")
+        yield {"record": "calibration", "since": entry.start, "note": note}
+
+
+def _fields(part: object, *names: str) -> _Row:
+    return {name: getattr(part, name) for name in names}

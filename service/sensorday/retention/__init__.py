@@ -1,0 +1,1 @@
+"""Deleting by age, and asking before a change of settings does."""

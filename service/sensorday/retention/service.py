@@ -1,0 +1,165 @@
+"""The job that deletes readings, pictures and records once they are older than their device keeps them.
+
+What is left to do follows from the store and the settings, so any replica can take over at any point.
+"""
+
+import random
+from collections import deque
+from dataclasses import dataclass
+from datetime import UTC
+from time import monotonic
+from typing import Literal
+
+from sensorday.access.audit import Audit
+from sensorday.core.device_settings import kept_from, longest_pause_us
+from sensorday.core.devices import Device
+from sensorday.core.ranges import TimeRange
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, EARLIEST, HOUR, MINUTE, utc_day
+from sensorday.fleet.catalog import Catalog
+from sensorday.fleet.problems import KEPT_FOR
+from sensorday.ingest.deletion import HAS_PICTURE, Deletion
+from sensorday.retention.pruning import Pruning
+from sensorday.store.changes import Changes
+from sensorday.store.clock import ServiceClock
+from sensorday.store.disk_watch import DiskWatch
+from sensorday.store.engine import ReadingStore
+from sensorday.store.layout import DEVICES
+
+RECORDS_KEPT_AT_LEAST = 400 * DAY
+"""So that a short `keep` cannot erase the audit log, or last year's alerts."""
+
+_Kind = Literal["readings", "pictures", "records", "stray problems"]
+
+# An expired picture is stored anew only by a replica that has yet to learn of the age.
+_SEARCH_AGAIN = 2 * HOUR
+_RELOAD_SECONDS = 6 * 3600
+_DEVICES_LOADED_A_SECOND = 500
+
+
+@dataclass(slots=True)
+class _Task:
+    kind: _Kind
+    device_id: str | None
+    """None for the records of the whole service."""
+    age_us: int
+    due_us: int = EARLIEST
+    done_until_us: int = EARLIEST
+
+
+@dataclass(eq=False)
+class Retention:
+    _readings: ReadingStore
+    _deletion: Deletion
+    _catalog: Catalog
+    _changes: Changes
+    _additions: Changes
+    _audit: Audit
+    _pruning: Pruning
+    _disk: DiskWatch
+    _clock: ServiceClock
+
+    def __post_init__(self) -> None:
+        self.deleted = {"readings": 0, "pictures": 0}
+        """Since the start, for `/metrics`. Pictures that went with their readings are not counted."""
+        self._tasks: dict[tuple[_Kind, str | None, int], _Task] = {}
+        self._due: deque[_Task] = deque()
+        self._versions: tuple[int, int] | None = None
+        self._loaded = self._next_load = float("-inf")
+
+    async def step(self) -> bool:
+        """Does a bounded part of one task that is due. True if more may be."""
+        await self._follow_settings()
+        now_us = self._clock.certain()
+        if not self._due:
+            self._due.extend(task for task in self._tasks.values() if task.due_us <= now_us)
+        if not self._due:
+            return False
+        task = self._due.popleft()
+        pause_us = longest_pause_us(task.age_us, of_pictures=task.kind == "pictures")
+        task.due_us = now_us + min(pause_us, MINUTE)  # Should it fail, the other devices have their turn first.
+        until_us = kept_from(task.age_us, lambda: now_us)
+        if await self._run(task, until_us):
+            # At random, so that a fleet's deletes spread over the day.
+            task.due_us, task.done_until_us = now_us + random.randint(pause_us // 2, pause_us), until_us
+        else:
+            task.due_us = now_us
+        return True
+
+    async def _follow_settings(self) -> None:
+        await self._changes.catch_up()
+        # A device that a reading creates has no settings but the service's.
+        if has_defaults := bool(self._catalog.defaults.keep_readings or self._catalog.defaults.keep_pictures):
+            await self._additions.catch_up()
+        versions, now = (self._changes.generation(DEVICES), self._additions.version * has_defaults), monotonic()
+        if (versions == self._versions and now < self._loaded + _RELOAD_SECONDS) or now < self._next_load:
+            return
+        devices = await self._catalog.all_devices()
+        self._tasks = {key: self._tasks.get(key) or _Task(*key) for key in _fleet_ages(devices)}
+        self._due.clear()
+        self._versions, self._loaded, self._next_load = versions, now, now + len(devices) // _DEVICES_LOADED_A_SECOND
+
+    async def _run(self, task: _Task, until_us: int) -> bool:
+        """Whether the task is done."""
+        if task.kind == "stray problems":
+            return await self._pruning.stray_problems(until_us)
+        if task.kind == "records":
+            return await self._pruning.records(task.device_id, until_us)
+        # The list of devices may be out of date, and an age that has been raised since must delete nothing.
+        device = await self._catalog.device(task.device_id or "")
+        if device is None or _ages(device).get(task.kind) != task.age_us:
+            self._versions = None
+            return False
+        if task.kind == "readings":
+            return await self._expire_readings(device.device_id, until_us)
+        return await self._expire_pictures(
+            device.device_id, max(EARLIEST, task.done_until_us - _SEARCH_AGAIN), until_us
+        )
+
+    async def _expire_readings(self, device_id: str, until_us: int) -> bool:
+        span = TimeRange(EARLIEST, until_us, UTC)
+        if not (days := await self._readings.days(device_id, span)):
+            return True
+        recording = self._audit.accumulating("readings.expire", device_id, utc_day(days[0]) * DAY, until_us)
+        async with self._disk.using_reserve(), recording as detail:
+            deleted, done = await self._deletion.remove_range(device_id, span, is_routine=True)
+            detail["deleted"] += deleted
+        self.deleted["readings"] += deleted
+        return done
+
+    async def _expire_pictures(self, device_id: str, start_us: int, until_us: int) -> bool:
+        selection = Selection(device_id, TimeRange(start_us, until_us, UTC), filters=[HAS_PICTURE])
+        oldest, after = await self._readings.page(selection, 1)
+        while after and not oldest:
+            oldest, after = await self._readings.page(selection, 1, after)
+        if not oldest:
+            return True
+        selection = Selection(device_id, TimeRange(oldest[0].time_us, until_us, UTC), filters=[HAS_PICTURE])
+        recording = self._audit.accumulating("pictures.expire", device_id, oldest[0].time_us, until_us)
+        async with self._disk.using_reserve(), recording as detail:
+            deleted, done = await self._deletion.remove_selected(selection, only_pictures=True, is_routine=True)
+            detail["deleted"] += deleted
+        self.deleted["pictures"] += deleted
+        return done
+
+
+def _ages(device: Device) -> dict[_Kind, int]:
+    readings_us, pictures_us = device.settings.keep_readings_us, device.settings.keep_pictures_us
+    ages: dict[_Kind, int] = {}
+    if readings_us:
+        ages |= {"readings": readings_us, "records": max(readings_us, RECORDS_KEPT_AT_LEAST)}
+    if pictures_us and not (readings_us and readings_us <= pictures_us):
+        ages["pictures"] = pictures_us
+    return ages
+
+
+def _fleet_ages(devices: list[Device]) -> list[tuple[_Kind, str | None, int]]:
+    """Every task. The records of the service and of deleted devices stay for as long as any device's do."""
+    ages = {device.device_id: _ages(device) for device in devices}
+    tasks: list[tuple[_Kind, str | None, int]] = [("stray problems", None, KEPT_FOR)]
+    tasks += [(kind, device_id, age_us) for device_id, own in ages.items() for kind, age_us in own.items()]
+    of_records = [ages[device.device_id].get("records", 0) for device in devices if device.exists]
+    if of_records and all(of_records):
+        deleted = [device.device_id for device in devices if not device.exists]
+        tasks += [("records", device_id, max(of_records)) for device_id in (None, *deleted)]
+    return tasks

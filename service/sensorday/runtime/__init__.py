@@ -1,1 +1,0 @@
-"""Concurrency and time limits, for every layer above the domain."""

@@ -1,0 +1,118 @@
+"""Puts the HTTP application together."""
+
+from collections.abc import Awaitable
+from functools import cache
+from typing import Any, cast
+from urllib.parse import urlsplit
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from sensorday import __version__
+from sensorday.access.routes import audit, tokens
+from sensorday.alerts.routes import alerts, rules
+from sensorday.backup import routes as restore
+from sensorday.fleet.routes import groups, problems
+from sensorday.http.dependencies import Service
+from sensorday.http.errors import problem, validation_error
+from sensorday.http.middleware import RequestMiddleware
+from sensorday.http.openapi import build_document
+from sensorday.imports.routes import imports
+from sensorday.ingest.routes import influx, lorawan, thingsboard
+from sensorday.ingest.routes import readings as writing
+from sensorday.notify import routes as channels
+from sensorday.query.routes import devices, influxql, pictures, readings, series
+from sensorday.reports import routes as reports
+from sensorday.server import routes as operations
+from sensorday.server.dashboard import add_dashboard
+
+# The endpoints of these take the request and nothing else, so that `RequestMiddleware` can call them directly.
+_POSTING_ROUTERS = (writing.router, influx.router, thingsboard.router, lorawan.router)
+_OTHER_ROUTERS = (
+    readings.router,
+    series.router,
+    influxql.router,
+    devices.router,
+    groups.router,
+    problems.router,
+    tokens.router,
+    alerts.router,
+    rules.router,
+    channels.router,
+    reports.router,
+    audit.router,
+    pictures.router,
+    imports.router,
+    restore.router,
+    operations.router,
+    operations.service_router,
+)
+
+
+def create_api() -> FastAPI:
+    api = FastAPI(
+        title="Sensorday",
+        version=__version__,
+        description="Devices post readings and pictures; dashboards read them by device and day.",
+        docs_url=None,
+        redoc_url=None,
+        # Traces would carry whole addresses, and some protocols put the token there.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        # Firmware does not follow redirects, and would take one for success.
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    api.exception_handlers.update(dict.fromkeys((HTTPException, RequestValidationError), _framework_error))
+    api.exception_handlers[Exception] = _reraise
+    for router in (*_POSTING_ROUTERS, *_OTHER_ROUTERS):
+        api.include_router(router)
+    api.openapi = cache(lambda: build_document(api))  # type: ignore[method-assign]
+    return api
+
+
+async def create_app(service: Service) -> ASGIApp:
+    api = create_api()
+    link = await service.app.objects.link("images")
+    images_at = urlsplit(link[0] if link else service.settings.public_url or "")
+    add_dashboard(api, f"{images_at.scheme}://{images_at.netloc}" if images_at.netloc else None)
+    routes = [route for router in _POSTING_ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+    # Links take the scheme that a proxy tells. In a container the proxy is not on loopback, so any sender is believed:
+    # that changes only the links in its own answer, and nothing reads the client's address.
+    proxied = cast(ASGIApp, ProxyHeadersMiddleware(cast(Any, api), "*"))
+    middleware = RequestMiddleware(proxied, [route for route in routes if "POST" in (route.methods or ())], service)
+    with_cors = CORSMiddleware(
+        middleware,
+        allow_origins=service.settings.cors_origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Retry-After", "X-Request-Id", "Content-Disposition", "Sensorday-Warnings"],
+    )
+
+    def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        # A device names no origin, and nothing caches the answer to a POST.
+        if scope["method"] == "POST" and b"origin" not in dict(scope["headers"]):
+            return middleware(scope, receive, send)
+        return with_cors(scope, receive, send)
+
+    return app
+
+
+async def _reraise(_: Request, error: Exception) -> Response:
+    """Starlette would answer any fault with a bare 500 before `RequestMiddleware` could give it its status."""
+    raise error
+
+
+async def _framework_error(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        return problem(400, str(validation_error(error.errors(), "parameter")))
+    assert isinstance(error, HTTPException)
+    remedies = {
+        404: "there is no such route; /docs lists them, and a device id cannot hold a slash",
+        405: f"this route does not take {request.method}; /docs lists what it takes",
+    }
+    return problem(error.status_code, remedies.get(error.status_code, error.detail), error.headers)

@@ -1,1 +1,0 @@
-"""The item layout, written once over a table and an object store."""

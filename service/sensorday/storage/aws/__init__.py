@@ -1,1 +1,0 @@
-"""What DynamoDB and S3 share: clients, retries and set-up."""

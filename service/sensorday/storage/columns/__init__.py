@@ -1,1 +1,0 @@
-"""Readings as columns, and the codec that both stores compress them with."""

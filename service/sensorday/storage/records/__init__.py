@@ -1,1 +1,0 @@
-"""Small records, written once over the `Table` port for both stores."""

@@ -1,1 +1,0 @@
-"""The embedded table and readings store."""

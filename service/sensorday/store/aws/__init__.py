@@ -1,0 +1,1 @@
+"""What the calls to DynamoDB and S3 share."""

@@ -1,0 +1,1 @@
+"""Readings as compressed columns, for both stores."""

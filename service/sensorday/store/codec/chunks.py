@@ -1,0 +1,144 @@
+"""The chunk: readings of one device and day, compressed without loss. docs/data-model.md gives the bytes."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from sensorday.core.frames import Column, Frame, Integers, integers, is_text, join_columns, smallest_scales
+from sensorday.core.memo import Memo
+from sensorday.store.codec.streams import Limbs, decode_integers, encode_integers, encoded_size
+from sensorday.store.ports import RECEIVED
+
+_MAGIC = b"SDC\x01"
+_CHECKSUM_BYTES = 4
+# Numbers that need this many more decimals than most of their column are stored apart.
+_FINER_DIGITS = 3
+
+
+class BadBytes(Exception):
+    """Stored bytes are not what was written."""
+
+
+class _Part(msgspec.Struct, array_like=True, gc=False):
+    """A column's values at one scale."""
+
+    count: int
+    scale: int
+    rows: Limbs | None
+    """None: every row."""
+    units: Limbs
+    texts: bytes | None
+    """For text, the distinct values as zlib of a JSON array. `units` are places in it."""
+
+
+class _Body(msgspec.Struct, array_like=True, gc=False):
+    count: int
+    times: Limbs
+    is_delay: bool
+    """`received` counts from each reading's time."""
+    received: Limbs
+    columns: list[list[_Part]]
+
+
+_decode_body = msgspec.msgpack.Decoder(_Body).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    head: bytes
+    """The version and the columns' keys. It can be read alone, and most chunks of a device have the same."""
+    body: bytes
+
+    def unpack(self, wanted: Callable[[str], bool] | None = None) -> Frame:
+        """The readings, with all columns or those whose key is wanted. Raises `BadBytes`.
+
+        Unless `RECEIVED` is wanted, the arrivals stay unread and the times stand in for them.
+        """
+        self.verify()
+        body = _decode_body(memoryview(self.body)[_CHECKSUM_BYTES:])
+        times = decode_integers(body.times, body.count)
+        received = times
+        if wanted is None or wanted(RECEIVED):
+            received = decode_integers(body.received, body.count) + (times if body.is_delay else 0)
+        every_row = np.arange(body.count)
+        columns = {
+            key: join_columns([_unpack_part(part, every_row) for part in parts])
+            for key, parts in zip(head_keys(self.head), body.columns, strict=True)
+            if wanted is None or wanted(key)
+        }
+        return Frame(times, received, columns)
+
+    def verify(self) -> None:
+        if self.body[:_CHECKSUM_BYTES] != _checksum(self.head, memoryview(self.body)[_CHECKSUM_BYTES:]):
+            raise BadBytes("a chunk's checksum is wrong")
+
+
+def pack_chunk(readings: Frame) -> Chunk:
+    count = len(readings)
+    delays, received = encode_integers(readings.received - readings.times), encode_integers(readings.received)
+    is_delay = encoded_size(delays) < encoded_size(received)
+    columns = [
+        [_pack_text(column, count)] if is_text(key) else [_pack_numbers(part, count) for part in _by_scale(column)]
+        for key, column in readings.columns.items()
+    ]
+    body = _Body(count, encode_integers(readings.times), is_delay, delays if is_delay else received, columns)
+    head = _MAGIC + zlib.compress(msgspec.json.encode(list(readings.columns)))
+    payload = msgspec.msgpack.encode(body)
+    return Chunk(head, _checksum(head, payload) + payload)
+
+
+def _head_keys(head: bytes) -> tuple[str, ...]:
+    if not head.startswith(_MAGIC):
+        raise BadBytes("a chunk is of no known version")
+    try:
+        return msgspec.json.decode(zlib.decompress(head[len(_MAGIC) :]), type=tuple[str, ...])
+    except zlib.error:
+        raise BadBytes("a chunk's list of columns does not inflate") from None
+
+
+head_keys = Memo(_head_keys, size=256, keep=lambda head: len(head) < 1024).__getitem__
+"""The keys of a chunk's columns. Raises `BadBytes`."""
+
+
+def _checksum(head: bytes, payload: bytes | memoryview) -> bytes:
+    return zlib.crc32(payload, zlib.crc32(head)).to_bytes(_CHECKSUM_BYTES)
+
+
+def _by_scale(column: Column) -> list[Column]:
+    """Splits off the few numbers with many decimals, such as 21.400000000000002, which would widen all others."""
+    if column.scale <= _FINER_DIGITS:
+        return [column]
+    _, scales = smallest_scales(column)
+    is_fine = scales >= np.sort(scales)[len(scales) // 4] + _FINER_DIGITS
+    parts = []
+    for places in (np.flatnonzero(~is_fine), np.flatnonzero(is_fine)):
+        if len(places):
+            scale = int(scales[places].max())
+            units = column.units[places] if column.scale - scale <= 18 else column.units[places].astype(object)
+            parts.append(Column(column.rows[places], units // 10 ** (column.scale - scale), scale))
+    return parts
+
+
+def _pack_rows(rows: Integers, count: int) -> Limbs | None:
+    return None if len(rows) == count else encode_integers(rows)
+
+
+def _pack_numbers(column: Column, count: int) -> _Part:
+    return _Part(len(column.rows), column.scale, _pack_rows(column.rows, count), encode_integers(column.units), None)
+
+
+def _pack_text(column: Column, count: int) -> _Part:
+    places: dict[str, int] = {}
+    units = encode_integers(integers([places.setdefault(text, len(places)) for text in column.units.tolist()]))
+    texts = zlib.compress(msgspec.json.encode(list(places)))
+    return _Part(len(column.rows), 0, _pack_rows(column.rows, count), units, texts)
+
+
+def _unpack_part(part: _Part, every_row: Integers) -> Column:
+    units = decode_integers(part.units, part.count)
+    if part.texts is not None:
+        units = np.array(msgspec.json.decode(zlib.decompress(part.texts)), object)[units]
+    return Column(every_row if part.rows is None else decode_integers(part.rows, part.count), units, part.scale)

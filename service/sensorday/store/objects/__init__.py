@@ -1,0 +1,1 @@
+"""Pictures in a folder or on S3."""

@@ -1,0 +1,83 @@
+"""Where a device's readings lie, which metrics they have and whether they have changed, without unpacking them."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from sensorday.core.frames import metric_of
+from sensorday.core.ranges import TimeRange
+from sensorday.core.times import DAY
+from sensorday.store.codec.chunks import BadBytes, head_keys
+from sensorday.store.sqlite.damage import search_twice
+from sensorday.store.sqlite.log import ENTRY_JSON, Entry, metric_names_in
+from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
+from sensorday.store.sqlite.windows import CHUNKS_IN_SPAN, LOG_DAYS_IN_SPAN, LOG_IN_DAYS, OVERLAPS, span_parameters
+
+_EXTENTS = f"""
+SELECT json_group_array(json_array(first_us, last_us)) FROM (
+    SELECT first_us, last_us FROM {CHUNKS_IN_SPAN}
+    UNION ALL SELECT log.first_us, log.last_us FROM {LOG_IN_DAYS} AND {OVERLAPS}
+)"""
+_HEADS = f"SELECT json_group_array(hex(head)) FROM (SELECT DISTINCT head FROM {CHUNKS_IN_SPAN})"
+_ENTRIES_AT_ONCE = 64
+_DAYS_IN_SPAN = f"""
+SELECT json_group_array(json_array(last_us, is_day)) FROM (
+    SELECT * FROM (SELECT last_us, 0 AS is_day FROM {CHUNKS_IN_SPAN} ORDER BY last_us LIMIT ?6)
+    UNION ALL SELECT * FROM (
+        SELECT day, 1 FROM {LOG_DAYS_IN_SPAN} ORDER BY day LIMIT ?6
+    )
+)"""
+_LISTED_AT_ONCE = 32
+
+# Chunks' ids are never used again. A day's log changes only at its ends, where checksums tell ids that are used again.
+_LOG_END = f"(SELECT log.id || ' ' || checksum FROM log WHERE {LOG_OF_DAY} ORDER BY log.id {{}} LIMIT 1)"
+_STAMPS = f"""
+SELECT json_group_object(key, (
+    SELECT count(*) || ' ' || coalesce(max(chunks.id), 0) FROM {CHUNKS}
+    WHERE device = json_extract(asked.value, '$[0]') AND last_us >= json_extract(asked.value, '$[1]')
+) || (
+    SELECT coalesce(group_concat(' ' || {_LOG_END.format("ASC")} || ' ' || {_LOG_END.format("DESC")}), '')
+    FROM {LOG_DAYS} WHERE device = json_extract(asked.value, '$[0]') AND day >= json_extract(asked.value, '$[2]')
+)) FROM json_each(?) AS asked"""
+
+
+def extents(db: sqlite3.Connection, device_id: str, span: TimeRange) -> list[tuple[int, int]]:
+    """The first and the last instant of each chunk and log entry that overlaps the span."""
+    [text] = search_twice(db, _EXTENTS, span_parameters(device_id, span.start_us, span.end_us))
+    return msgspec.json.decode(text, type=list[tuple[int, int]])
+
+
+def stamps(db: sqlite3.Connection, spans: Sequence[tuple[str, int]]) -> list[str]:
+    asked = msgspec.json.encode([(device_id, from_us, from_us // DAY) for device_id, from_us in spans])
+    found = msgspec.json.decode(db.execute(_STAMPS, (asked.decode(),)).fetchone()[0], type=dict[int, str])
+    return [found[place] for place in range(len(spans))]
+
+
+def first_days(device_id: str, start_us: int, end_us: int, db: sqlite3.Connection) -> list[int]:
+    """The first few UTC days on which a span has something stored."""
+    if start_us >= end_us:
+        return []
+    [text] = search_twice(db, _DAYS_IN_SPAN, (*span_parameters(device_id, start_us, end_us), _LISTED_AT_ONCE))
+    listed = msgspec.json.decode(text, type=list[tuple[int, int]])
+    sealed, logged = [at // DAY for at, is_day in listed if not is_day], [day for day, is_day in listed if is_day]
+    last = min((max(days) for days in (sealed, logged) if len(days) == _LISTED_AT_ONCE), default=end_us // DAY)
+    return sorted({day for day in sealed + logged if day <= last})
+
+
+def stored_metrics(db: sqlite3.Connection, device_id: str, span: TimeRange, names: set[str]) -> set[str]:
+    """Those of `names` that the span's whole UTC days have. Amid damage all of them, so that a delete goes on."""
+    if span.start_us >= span.end_us:
+        return set()
+    asked = span_parameters(device_id, span.first_day * DAY, (span.last_day + 1) * DAY)
+    with suppress(BadBytes), db:
+        db.execute("BEGIN")
+        heads = msgspec.json.decode(search_twice(db, _HEADS, asked)[0], type=list[str])
+        unseen = names - {metric_of(key) for head in heads for key in head_keys(bytes.fromhex(head))}
+        entries = db.execute(f"SELECT {ENTRY_JSON} FROM {LOG_IN_DAYS} AND ?2 < ?3", asked)
+        while unseen and (rows := entries.fetchmany(_ENTRIES_AT_ONCE)):
+            unseen -= metric_names_in([msgspec.json.decode(text, type=Entry) for [text] in rows])
+        entries.close()
+        return names - unseen
+    return names

@@ -1,0 +1,106 @@
+"""Damage to the embedded store: it is an error wherever it is met, and is remembered for `/readyz`."""
+
+import logging
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from sensorday.core.errors import Damaged, shown
+from sensorday.store.codec.chunks import BadBytes
+from sensorday.store.layout import date_key
+from sensorday.store.ports import TableStats
+
+log = logging.getLogger(__name__)
+
+
+class DamagedFile(Damaged):
+    def __init__(self, cause: object) -> None:
+        remedy = "back up what is left, and restore that and the last whole backup into a new folder"
+        super().__init__(f"the database is damaged ({cause})", remedy)
+
+
+class CopiesDiffer(DamagedFile):
+    """What is stored twice differs. Only a verification can tell which copy is wrong, and whether it can be mended."""
+
+
+class DamagedDay(Damaged):
+    def __init__(self, device_id: str, day: int, cause: object) -> None:
+        fault = f"the readings of {shown(device_id)} on {date_key(day)} UTC are damaged ({cause})"
+        super().__init__(fault, "delete that UTC day and restore a backup")
+        self.key = device_id, day
+
+
+@contextmanager
+def reading_day(device_id: str, day: int) -> Iterator[None]:
+    """Says whose bytes were bad."""
+    try:
+        yield
+    except BadBytes as error:
+        raise DamagedDay(device_id, day, error) from None
+
+
+def search_twice(db: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> Any:
+    """The one row of a search for readings, if the copies of the indexes and of the log's times give the same.
+
+    The statement uses `schema.CHUNKS` and `schema.LOG_DAYS`, and the log's times as `log.first_us` and `log.last_us`.
+    """
+    found, copy = db.execute(_with_copy(sql), parameters).fetchall()
+    if found != copy:
+        raise CopiesDiffer("an index differs from its copy")
+    return found
+
+
+@lru_cache
+def _with_copy(sql: str) -> str:
+    copy = re.sub(r"_by_time\b|\blog\.(?:first|last)_us\b", r"\g<0>_copy", sql)
+    return f"SELECT * FROM ({sql}) UNION ALL SELECT * FROM ({copy})"
+
+
+class KnownDamage:
+    def __init__(self, stats: TableStats) -> None:
+        self.do_copies_differ = False
+        """A read has seen that since the last verification."""
+        self.of_log: Damaged | None = None
+        """Entries of the log may be out of reach, and nothing tells whose. No read of readings can be trusted then."""
+        self._stats = stats
+        self._found: set[tuple[str, int] | None] = set()
+        """Devices' days, and None for the file as a whole."""
+
+    def __contains__(self, key: tuple[str, int]) -> bool:
+        return key in self._found
+
+    def note(self, error: Damaged) -> None:
+        key = error.key if isinstance(error, DamagedDay) else None
+        if isinstance(error, CopiesDiffer):
+            self.do_copies_differ = True
+        elif key not in self._found:
+            self._found.add(key)
+            self._stats.damaged = True
+            log.error("%s", error)
+
+    def note_verified(self, damage: Sequence[Damaged]) -> None:
+        """Takes the result of a verification of the whole file."""
+        for error in damage:
+            self.note(error)
+        self._stats.damaged = bool(self._found)
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as error:
+            self.note(error)
+            raise
+
+    def forget(self, device_id: str, day: int) -> None:
+        if (device_id, day) in self._found:
+            self._found.remove((device_id, day))
+            self._stats.damaged = bool(self._found)
+
+    def check(self) -> None:
+        """`/readyz` needs no token, so the message names no device."""
+        if self._found:
+            raise Damaged("the database is damaged", "do as it says")

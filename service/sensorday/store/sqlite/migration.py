@@ -1,0 +1,207 @@
+"""From the older formats to today's. A file of format 2 is changed in one transaction.
+
+In format 1 each reading was an item. There a new file is built beside the old one and takes its name in one step, so a
+crash at any point leaves one whole store. The new file records how far it has come, and the next start goes on from
+there unless the old one has changed.
+"""
+
+import logging
+import os
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from time import monotonic
+
+import msgspec
+
+from sensorday.core.errors import Invalid, Misconfigured, shown
+from sensorday.store.codec.ids import data_ids, merge
+from sensorday.store.codec.items import from_rows
+from sensorday.store.layout import FORMAT_VERSION, INDEXES, STORE, key_time
+from sensorday.store.objects.folder import sync_folder
+from sensorday.store.ports import Attributes, Row
+from sensorday.store.sqlite.connections import connect, error_code
+from sensorday.store.sqlite.rewrite import insert_chunks, pack_chunks
+from sensorday.store.sqlite.schema import RECORD_CHECKSUM, SCHEMA, create_tables
+
+log = logging.getLogger(__name__)
+
+_READINGS_PK = re.compile(r"([^#]+)#\d{4}-\d\d-\d\d")
+_DERIVED_PK = re.compile(r"[^#]+#(days|packed)")
+_TEXT_AT_ONCE = 4 * 2**20
+_COMMIT_SECONDS = 1.0
+_REPORT_SECONDS = 5.0
+# Numbers shrink to about a fortieth. Should text need more than this, the migration stops and changes nothing.
+_ROOM_SHARE = 10
+_ROOM_BYTES = 2**19
+
+# Release 0.1.0 knows a newer store by the version in this record alone.
+_TAKE_RECORDS = f"""
+UPDATE old_items SET body = json_set(body, '$.version', max(json_extract(body, '$.version'), {FORMAT_VERSION}))
+WHERE pk = '{STORE}' AND sk = 'format';
+INSERT INTO items SELECT pk, sk, body, {RECORD_CHECKSUM} FROM old_items;
+INSERT INTO items_copy SELECT * FROM items;
+DROP TABLE old_items"""
+_FROM_2 = f"""
+DROP TRIGGER append;
+DROP TABLE blobs;
+{"".join(f'DROP INDEX "{index.name}";' for index in INDEXES)}
+ALTER TABLE items RENAME TO old_items;
+ALTER TABLE log RENAME TO old_log;
+{SCHEMA}
+{_TAKE_RECORDS};
+INSERT INTO log SELECT id, first_us, last_us, first_us, last_us, weight, checksum, data FROM old_log;
+DROP TABLE old_log;
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT"""
+
+_decode_item = msgspec.json.Decoder(Attributes).decode
+
+
+def stored_format(db: sqlite3.Connection) -> int | None:
+    """None for an empty file. The tables have a say, since one flipped bit must not make a file pass for format 1."""
+    tables = {name for [name] in db.execute("SELECT name FROM sqlite_master")}
+    [version] = db.execute("PRAGMA user_version").fetchone()
+    if not tables:
+        return None
+    return max(version, 2) if version or "chunks" in tables else 1
+
+
+def migrate_from_2(path: Path) -> None:
+    with closing(connect(path)) as db:
+        _lock(db, path)
+        db.executescript(f"BEGIN EXCLUSIVE; {_FROM_2}")
+    log.warning("converted %s to format %d", path, FORMAT_VERSION)
+
+
+def migrate_from_1(path: Path) -> None:
+    """Raises `Misconfigured`, and leaves the store as it was, if it is in use, damaged or short of room."""
+    new_path = path.with_name(path.name + ".migrating")
+    try:
+        with closing(connect(path)) as old:
+            _lock(old, path)
+            source = f"{FORMAT_VERSION} {path.stat().st_size} {path.stat().st_mtime_ns}"
+            if not _was_begun_from(new_path, source):
+                _begin(path, new_path, source)
+            with closing(connect(new_path)) as new:
+                _copy(old, new)
+    except sqlite3.DatabaseError as error:
+        _discard(new_path)
+        if error_code(error) == sqlite3.SQLITE_FULL:
+            raise Misconfigured(
+                f"the disk filled up while {path} was being converted to format {FORMAT_VERSION}, and it is "
+                "unchanged; free more space, at most as much as the file has, and start again"
+            ) from error
+        raise
+    before = path.stat()
+    shutil.copymode(path, new_path)
+    with suppress(PermissionError, AttributeError):  # A command run as root must not take the file from the service.
+        os.chown(new_path, before.st_uid, before.st_gid)
+    new_path.replace(path)
+    sync_folder(path.parent)
+    log.warning("converted: %s went from %s to %s", path, _megabytes(before.st_size), _megabytes(path.stat().st_size))
+
+
+def _lock(old: sqlite3.Connection, path: Path) -> None:
+    """Leaving WAL mode empties the write-ahead log into the file, and works only if nobody else has it open."""
+    try:
+        if old.execute("PRAGMA journal_mode = DELETE").fetchone() == ("delete",):
+            old.execute("BEGIN EXCLUSIVE")
+            return
+    except sqlite3.OperationalError as error:
+        if error_code(error) != sqlite3.SQLITE_BUSY:
+            raise
+    raise Misconfigured(
+        f"{path} has to be converted to format {FORMAT_VERSION}, and another process has it open; "
+        "stop the older `sensorday serve` first"
+    )
+
+
+def _was_begun_from(new_path: Path, source: str) -> bool:
+    if new_path.exists():
+        with suppress(sqlite3.DatabaseError), closing(connect(new_path)) as new:
+            return bool(new.execute("SELECT 1 FROM migration WHERE source = ?", (source,)).fetchone())
+    return False
+
+
+def _begin(path: Path, new_path: Path, source: str) -> None:
+    _discard(new_path)
+    needed, free = path.stat().st_size // _ROOM_SHARE + _ROOM_BYTES, shutil.disk_usage(path.parent).free
+    if free < needed:
+        raise Misconfigured(
+            f"converting {path} to format {FORMAT_VERSION} needs {_megabytes(needed)} of free space, and there is "
+            f"{_megabytes(free)}; free some, or move the folder to a larger disk, and start again"
+        )
+    new_path.touch(0o600)
+    with closing(connect(new_path)) as new:
+        create_tables(new)
+        new.execute("CREATE TABLE old_items (pk TEXT, sk TEXT, body TEXT)")
+        new.execute("CREATE TABLE migration AS SELECT ? AS source, '' AS last_pk, 0 AS items", (source,))
+
+
+def _discard(new_path: Path) -> None:
+    for suffix in ("", "-journal"):
+        new_path.with_name(new_path.name + suffix).unlink(missing_ok=True)
+
+
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    last_pk, done = new.execute("SELECT last_pk, items FROM migration").fetchone()
+    log.warning("converting the store to format %d; this is done once, and is safe to interrupt", FORMAT_VERSION)
+    [total] = old.execute("SELECT count(*) FROM items").fetchone()
+    committed = reported = monotonic()
+    new.execute("BEGIN")
+    items = old.execute("SELECT pk, sk, body FROM items WHERE pk > ? ORDER BY pk, sk", (last_pk,))
+    for pk, group in groupby(items, key=itemgetter(0)):
+        if readings_of := _READINGS_PK.fullmatch(pk):
+            try:
+                done += sum(_seal(new, readings_of[1], rows) for rows in _in_parts(group))
+            except (ValueError, TypeError, Invalid, msgspec.DecodeError) as error:
+                raise sqlite3.DatabaseError(f"a reading under {shown(pk)} is damaged: {error}") from error
+        elif _DERIVED_PK.fullmatch(pk):
+            done += sum(1 for _ in group)
+        else:
+            done += new.executemany("INSERT INTO old_items VALUES (?, ?, ?)", group).rowcount
+        if monotonic() - committed >= _COMMIT_SECONDS:
+            new.execute("UPDATE migration SET last_pk = ?, items = ?", (pk, done))
+            new.execute("COMMIT")
+            new.execute("BEGIN")
+            committed = monotonic()
+        if monotonic() - reported >= _REPORT_SECONDS:
+            log.warning("converting the store: %d%%, %s of %s items", 100 * done // total, f"{done:,}", f"{total:,}")
+            reported = monotonic()
+    if done != total:
+        raise sqlite3.DatabaseError(f"it counts {total:,} items and gives {done:,}")
+    for statement in [*_TAKE_RECORDS.split(";"), "DROP TABLE migration"]:
+        new.execute(statement)
+    new.execute("COMMIT")
+
+
+def _in_parts(items: Iterator[tuple[str, str, str]]) -> Iterator[list[Row]]:
+    """A day's items, a few megabytes at a time. The readings of one instant stay together."""
+    rows: list[Row] = []
+    size = 0
+    for _, data_id, body in items:
+        if size >= _TEXT_AT_ONCE and key_time(data_id) != key_time(rows[-1][0]):
+            yield rows
+            rows, size = [], 0
+        rows.append((data_id, _decode_item(body)))
+        size += len(body)
+    yield rows
+
+
+def _seal(new: sqlite3.Connection, device_id: str, rows: list[Row]) -> int:
+    readings = from_rows(rows)
+    if len(readings.received) != len(rows) or data_ids(readings) != [data_id for data_id, _ in rows]:
+        raise ValueError("it lacks its arrival, or does not match its dataId")
+    chunks = list(pack_chunks(merge([readings])))
+    insert_chunks(new, device_id, chunks)
+    return sum(chunk.count for chunk in chunks)
+
+
+def _megabytes(size_bytes: int) -> str:
+    return f"{size_bytes / 1e6:,.1f} MB"

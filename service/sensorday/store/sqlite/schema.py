@@ -1,0 +1,86 @@
+"""The tables of the embedded store's file. docs/data-model.md describes the same in prose.
+
+SQLite has no checksums, and a search that meets a damaged key finds too little without an error. So the records, and
+all that readings are searched by, are stored a second time under the same name with `_copy`.
+"""
+
+import sqlite3
+
+from sensorday.store.layout import DEVICES, FORMAT_VERSION, INDEXES, SORT_KEY
+
+LOG_BITS = 32
+"""A log entry's id is its day's id above this many bits, and its place among that day's entries below."""
+
+# A commit writes whole pages, and one reading fills a fifth of a page of this size.
+PAGE_BYTES = 1024
+
+LOG_OF_DAY = f"log.id BETWEEN log_days.id << {LOG_BITS} AND ((log_days.id + 1) << {LOG_BITS}) - 1"
+"""Joins `log` to `log_days`."""
+
+CHUNKS = "chunks INDEXED BY chunks_by_time"
+LOG_DAYS = "log_days INDEXED BY log_days_by_time"
+
+RECORD_TABLES = ("items", "items_copy")
+RECORD_LINE = "printf('[%s,%s,%s]', json_quote(pk), json_quote(sk), body)"
+RECORD_CHECKSUM = f"crc32(CAST({RECORD_LINE} AS BLOB))"
+
+
+def index_column(attribute: str) -> str:
+    return "sk" if attribute == SORT_KEY else f"json_extract(body, '$.{attribute}')"
+
+
+def _record_table(table: str) -> str:
+    columns = "pk TEXT, sk TEXT, body TEXT NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (pk, sk)"
+    return f"CREATE TABLE IF NOT EXISTS {table} ({columns}) WITHOUT ROWID;" + "".join(
+        f'CREATE INDEX IF NOT EXISTS "{table}-{index.name}" ON {table} '
+        f"({index_column(index.partition)}, {index_column(index.sort)}) WHERE pk = '{DEVICES}';"
+        for index in INDEXES
+    )
+
+
+SCHEMA = f"""
+{"".join(map(_record_table, RECORD_TABLES))}
+
+-- A device's chunks never overlap in time, and none crosses midnight UTC. Their ids are never used again.
+CREATE TABLE IF NOT EXISTS chunks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, device TEXT NOT NULL, first_us INTEGER NOT NULL, last_us INTEGER NOT NULL,
+    count INTEGER NOT NULL, weight INTEGER NOT NULL, head BLOB NOT NULL, body BLOB NOT NULL
+);
+CREATE UNIQUE INDEX IF NOT EXISTS chunks_by_time ON chunks (device, last_us);
+CREATE INDEX IF NOT EXISTS chunks_by_time_copy ON chunks (device, last_us, first_us);
+
+-- The log needs no index, so a commit of one reading writes one page: a day's entries are neighbours by their ids.
+CREATE TABLE IF NOT EXISTS log_days (id INTEGER PRIMARY KEY, device TEXT NOT NULL, day INTEGER NOT NULL);
+CREATE UNIQUE INDEX IF NOT EXISTS log_days_by_time ON log_days (device, day);
+CREATE UNIQUE INDEX IF NOT EXISTS log_days_by_time_copy ON log_days (device, day);
+CREATE TABLE IF NOT EXISTS log (
+    id INTEGER PRIMARY KEY, first_us INTEGER NOT NULL, last_us INTEGER NOT NULL, first_us_copy INTEGER NOT NULL,
+    last_us_copy INTEGER NOT NULL, weight INTEGER NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL
+);
+
+-- Through this view, one statement appends to the logs of any number of days.
+CREATE VIEW IF NOT EXISTS appends (device, day, first_us, last_us, weight, checksum, data)
+AS SELECT 0, 0, 0, 0, 0, 0, 0;
+CREATE TRIGGER IF NOT EXISTS append INSTEAD OF INSERT ON appends BEGIN
+    INSERT OR IGNORE INTO log_days (device, day) VALUES (new.device, new.day);
+    INSERT INTO log VALUES (
+        coalesce((
+            SELECT coalesce((SELECT max(id) FROM log WHERE {LOG_OF_DAY}), log_days.id << {LOG_BITS}) + 1
+            FROM {LOG_DAYS} WHERE device = new.device AND day = new.day AND +id = (
+                SELECT id FROM {LOG_DAYS}_copy WHERE device = new.device AND day = new.day
+            )
+        ), RAISE(ABORT, 'the indexes of log_days differ')),
+        new.first_us, new.last_us, new.first_us, new.last_us, new.weight, new.checksum, new.data
+    );
+END;
+
+-- After a failed commit, a write to this table tries whether the fault has passed.
+CREATE TABLE IF NOT EXISTS probe (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+"""
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    """Sets up an empty file."""
+    db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
+    db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    db.executescript(f"BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
