@@ -5,12 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensorday.core.answers import encode_json
+from sensorday.core.answers import encode_json, json_value
 from sensorday.core.errors import Invalid
 from sensorday.core.numbers import Scaled, parse_number, whole_number
 from sensorday.core.readings import text_value
 from sensorday.ingest.formats.json_readings import read_readings
-from sensorday.query.export import json_value
 
 SPELLINGS = st.from_regex(r"-?(0|[1-9][0-9]{0,40})(\.[0-9]{1,45})?([eE][+-]?[0-7]?[0-9])?", fullmatch=True)
 

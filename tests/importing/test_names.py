@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sensorday import importer
+from sensorday import imports
 from sensorday.core.errors import Invalid
 from sensorday.imports.options import parse_options
 
@@ -161,7 +161,7 @@ def test_sentences_name_options_only_in_brackets_which_the_dashboard_takes_out()
             for child in ast.iter_child_nodes(node):
                 yield from sentences(child)
 
-    paths = [path for path in Path(importer.__file__).parent.rglob("*.py") if path.name != "questions.py"]
+    paths = [path for path in Path(imports.__file__).parent.rglob("*.py") if path.name != "questions.py"]
     texts = [
         text for path in paths for text in sentences(ast.parse(path.read_text("utf-8"))) if re.search("--[a-z]", text)
     ]
