@@ -1,3 +1,3 @@
 """Sensor readings and camera images, by device and day."""
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.3.0.dev0"
