@@ -30,7 +30,7 @@ from sensorday.ingest.device_warnings import InvalidValues
 from sensorday.ingest.mqtt.status import BrokerStatusRecord
 from sensorday.ingest.pictures import PictureAdmission, PictureMonths
 from sensorday.ingest.service import Ingest
-from sensorday.ingest.writer import Writer
+from sensorday.ingest.writer import OrderedWriter
 from sensorday.notify.delivery import Delivery
 from sensorday.notify.records import ChannelRecords, Outbox
 from sensorday.notify.service import Channels
@@ -89,7 +89,7 @@ class Application:
         self.configuration = Configuration(self.catalog, self.problems, self.audit)
         self.pictures = Pictures(objects)
         self.queries = Queries(self.readings, self.catalog, self.problems, self.clock)
-        writer = Writer(self.readings, objects, self.catalog, self.fleet_index, self.clock)
+        writer = OrderedWriter(self.readings, objects, self.catalog, self.fleet_index, self.clock)
         admission = PictureAdmission(objects, self.picture_months, self.disk, self.clock.certain)
         gather_in = self.background if volume else None
         self.ingest = Ingest(

@@ -17,7 +17,7 @@ from sensorday.ingest.formats.lorawan import read_chirpstack, read_things_stack
 from sensorday.ingest.formats.senml import read_pack
 from sensorday.ingest.formats.thingsboard import read_attributes, read_telemetry
 from sensorday.ingest.mqtt.payloads import read_message
-from sensorday.ingest.mqtt.topics import Source
+from sensorday.ingest.mqtt.topics import TopicSource
 from tests.formats.payloads import SENML, TELEMETRY, chirpstack, things_stack
 from tests.reliability.kit import metric
 
@@ -111,7 +111,7 @@ def test_reader_raises_nothing_but_invalid(name):
 @pytest.mark.parametrize("metric_name", [None, "m"])
 @pytest.mark.parametrize("dialect", MQTT)
 def test_mqtt_payload_never_raises(dialect, metric_name):
-    source = Source(dialect, "d", metric_name)
+    source = TopicSource(dialect, "d", metric_name)
     bodies = damaged(MQTT[dialect], ROUNDS // 3)
     entries = [entry for body in bodies for entry in read_message(source, body, DEVICE_TAGS, 10**15)]
     assert {entry.device_id for entry in entries} == {"d"}

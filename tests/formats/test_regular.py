@@ -19,7 +19,7 @@ from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
 from sensorday.ingest import service as ingest
 from sensorday.ingest.formats.json_readings import read_readings
 from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, read_body, read_lines
-from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.gatherer import Gatherer
 from sensorday.ingest.sender import Sender
 from sensorday.store.codec.batches import ColumnBatch

@@ -9,8 +9,7 @@ import pytest
 
 from sensorday.core.times import DAY, SECOND, now_us, parse_time
 from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
-from sensorday.ingest.mqtt.inbox import Inbox, Message
-from sensorday.ingest.mqtt.storing import MessageWriter
+from sensorday.ingest.mqtt.inbox import Inbox, Message, MessageWriter
 from sensorday.ingest.mqtt.topics import parse_routes
 from sensorday.store.disk_use import DiskUse
 from tests.operations.stores import in_process, picture

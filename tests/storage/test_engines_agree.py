@@ -14,7 +14,7 @@ from sensorday.core.selection import Selection, parse_filter
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
 from sensorday.ingest import deletion
 from sensorday.ingest import service as ingest
-from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.sender import Sender
 from sensorday.query.csv_cells import guard, write_cell
 from sensorday.query.export import csv_rows

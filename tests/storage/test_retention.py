@@ -18,7 +18,7 @@ from sensorday.core.ranges import all_time
 from sensorday.core.selection import Selection
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
 from sensorday.imports.records import Import, ImportRecords
-from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.sender import Sender
 from sensorday.store.clock import ClockHistory
 from sensorday.store.layout import problems_pk, read_all

@@ -1,4 +1,4 @@
-"""One client's connection: uvicorn's HTTP/1.1 protocol, with what it lacks for devices on the open internet.
+"""Clients' connections: uvicorn's HTTP/1.1 protocol, with what it lacks for devices on the open internet.
 
 uvicorn has no limit on the size of headers, the time that they take, or an answer that is not read. It drops a request
 whose sender closes its half of the connection, the body of one that offers HTTP/2, and an answer that is sent before
@@ -8,7 +8,10 @@ A request costs no timer here: `ConnectionLimits` calls `check_timeouts` once a 
 """
 
 import asyncio
+import sys
+from contextlib import suppress
 from http import HTTPStatus
+from operator import attrgetter
 from typing import Any, cast
 
 import httptools
@@ -17,10 +20,9 @@ from starlette.types import Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from sensorday.http.bodies import BODY_HAS_ARRIVED
-from sensorday.http.client_transport import ClientTransport
-from sensorday.http.connection_limits import ConnectionLimits
 from sensorday.http.errors import problem
 from sensorday.http.middleware import SEND_WHOLE
+from sensorday.http.monitoring import Monitor
 
 # A cellular modem opens the connection some seconds before it sends.
 _HEAD_SECONDS = 20
@@ -33,6 +35,10 @@ _MAX_PIPELINED = 32
 _UNREAD_SECONDS = 30
 _LINGER_SECONDS = 20
 _LINGER_BYTES = 64 * 2**20
+_MAX_CONNECTIONS = 10_000
+# For the store's files and connections.
+_SPARE_FILES = 256
+_MAX_LONG_HEADS = 256
 
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
 _LONG_HEAD = f"the address and headers are over {_MAX_HEAD_BYTES // 1024} KiB or {_MAX_HEADERS} lines; send fewer"
@@ -43,8 +49,8 @@ class _Refusal(Exception):
     """Stops the parser from inside one of its callbacks, with a status and a reason."""
 
 
-class Connection(HttpToolsProtocol):
-    def __init__(self, limits: ConnectionLimits, **arguments: Any) -> None:
+class ClientConnection(HttpToolsProtocol):
+    def __init__(self, limits: "ConnectionLimits", **arguments: Any) -> None:
         super().__init__(**arguments)
         self.active_at = limits.seconds
         """When the client connected, or last began a request."""
@@ -214,3 +220,128 @@ class Connection(HttpToolsProtocol):
         self.socket.write(self._encode(problem(status, detail, {"Connection": "close"})))
         self._limits.count_refusal(status)
         self.socket.close()
+
+
+class ClientTransport:
+    """Wraps a client's socket, to count what is sent and to close without destroying an answer."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self.is_in_body = False
+        """A request's body has begun and not ended."""
+        self.is_discarding = False
+        """What the client sends is no longer parsed."""
+        self.is_lingering = False
+        """Our half is closed, and the client's is left open until it has read the answer."""
+        self.is_closing = transport.is_closing
+        self._transport = transport
+        self._written_bytes = 0
+        self._held = b""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    @property
+    def sent_bytes(self) -> int:
+        return self._written_bytes - self._transport.get_write_buffer_size()
+
+    def write(self, data: bytes) -> None:
+        data, self._held = self._held + data, b""
+        # Of pipelined requests, uvicorn tells only the last that the client has left.
+        if data and not self.is_lingering and not self.is_closing():
+            self._written_bytes += len(data)
+            self._transport.write(data)
+
+    def write_soon(self, data: bytes, loop: asyncio.AbstractEventLoop) -> None:
+        """One commit answers many requests. Their system calls cost less in a row than each amid its request's work."""
+        self._held += data
+        loop.call_soon(self.write, b"")
+
+    def resume_reading(self) -> None:
+        if not self.is_closing():
+            self._transport.resume_reading()
+
+    def close(self) -> None:
+        """Most clients read the answer only once they have sent everything, and closing on unread bytes destroys it."""
+        self.write(b"")
+        if not (self.is_in_body or self.is_discarding):
+            self._transport.close()
+        elif not self.is_lingering and not self.is_closing():
+            self.is_discarding = self.is_lingering = True
+            self._transport.write_eof()
+            self._transport.resume_reading()
+
+    def close_now(self) -> None:
+        """Without lingering. What was written is still sent."""
+        self.write(b"")
+        self._transport.close()
+
+
+class ConnectionLimits:
+    """All open connections: how many there may be, and the clock that times them out."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self.seconds = 0
+        """A coarse clock. It stands still while the process does, so clients are not blamed for a stall of ours."""
+        self.long_heads: set[ClientConnection] = set()
+        """The connections whose unfinished headers are long."""
+        self._monitor = monitor
+        self._limit = _connection_limit()
+        self._admitted: set[ClientConnection] = set()
+        self._refused: set[ClientConnection] = set()
+        self._searched_at = -1
+        """When a search last found too few idle connections. It is not repeated in that second."""
+        asyncio.get_running_loop().call_later(1, self._tick)
+
+    def admit(self, connection: ClientConnection) -> bool:
+        """Makes room, if need be, by closing the connections that have been idle longest."""
+        if len(self._admitted) >= self._limit and self._searched_at != self.seconds:
+            idle = sorted((one for one in self._admitted if one.is_idle), key=attrgetter("active_at"))
+            wanted = max(1, self._limit // 10)
+            if len(idle) < wanted:
+                self._searched_at = self.seconds
+            for one in idle[:wanted]:
+                one.socket.close_now()
+                self._admitted.remove(one)
+        if len(self._admitted) < self._limit:
+            self._admitted.add(connection)
+            return True
+        if len(self._refused) >= _SPARE_FILES // 4:
+            self._refused.pop().socket.abort()
+        self._refused.add(connection)
+        return False
+
+    def admit_long_head(self, connection: ClientConnection) -> bool:
+        """Headers are held until they end, and need no token, so only so many long ones may be under way."""
+        if len(self.long_heads) < _MAX_LONG_HEADS:
+            self.long_heads.add(connection)
+        return connection in self.long_heads
+
+    def remove(self, connection: ClientConnection) -> None:
+        for members in (self._admitted, self._refused, self.long_heads):
+            members.discard(connection)
+
+    def count_refusal(self, status: int) -> None:
+        self._monitor.observe("other", "other", status, 0)
+
+    def _tick(self) -> None:
+        asyncio.get_running_loop().call_later(1, self._tick)
+        self.seconds += 1
+        self._monitor.connections = len(self._admitted)
+        for connection in (*self._admitted, *self._refused):
+            connection.check_timeouts()
+
+
+def _connection_limit() -> int:
+    """Raises the process's limit of open files, often 1,024, as far as it may and needs to."""
+    if sys.platform == "win32":
+        return 500  # What select() can watch.
+    import resource
+
+    wanted = _MAX_CONNECTIONS + _SPARE_FILES
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard))
+        files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        return max(files - _SPARE_FILES, files // 4)
+    return _MAX_CONNECTIONS

@@ -131,7 +131,7 @@ def _using_reserve(role: Role) -> Callable[[Request], AsyncIterator[Caller]]:
 
 Anyone = Annotated[Caller, Depends(_caller(None))]
 Reader = Annotated[Caller, Depends(_caller("read"))]
-Writer = Annotated[Caller, Depends(_caller("write"))]
+Poster = Annotated[Caller, Depends(_caller("write"))]
 Operator = Annotated[Caller, Depends(_using_reserve("operator"), scope="function")]
 Admin = Annotated[Caller, Depends(_using_reserve("admin"), scope="function")]
 DevicePath = Annotated[str, Path(alias="deviceId", examples=["gh-1"])]

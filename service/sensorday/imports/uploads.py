@@ -17,7 +17,7 @@ from sensorday.imports.options import Options
 from sensorday.imports.run.plan import ImportPlan
 from sensorday.imports.run.upload import Upload
 from sensorday.imports.service import Imports
-from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.sender import Sender
 from sensorday.store.engine import ReadingStore
 

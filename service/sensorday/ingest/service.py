@@ -25,7 +25,7 @@ from sensorday.ingest.replays import mark_replays
 from sensorday.ingest.sender import Sender, Stored, admit
 from sensorday.ingest.submission import Submission, regular_writes
 from sensorday.ingest.timestamps import Arrivals, Timing
-from sensorday.ingest.writer import DeviceWrite, Writer
+from sensorday.ingest.writer import DeviceWrite, OrderedWriter
 from sensorday.query.service import Queries
 from sensorday.store.clock import ServiceClock
 from sensorday.store.disk_watch import PICTURES_REFUSED, DiskWatch
@@ -41,7 +41,7 @@ _BACKUP = Sender(WHOLE_FLEET)
 class Ingest:
     def __init__(
         self,
-        writer: Writer,
+        writer: OrderedWriter,
         catalog: Catalog,
         problems: Problems,
         clock: ServiceClock,

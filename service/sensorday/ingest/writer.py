@@ -69,7 +69,7 @@ class DeviceWrite:
         return not self.units or all(name in profile.metrics and profile.metrics[name].unit for name in self.units)
 
 
-class Writer:
+class OrderedWriter:
     def __init__(
         self, readings: ReadingStore, objects: Objects, catalog: Catalog, index: FleetIndex, clock: Callable[[], int]
     ) -> None:

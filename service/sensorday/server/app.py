@@ -1,7 +1,10 @@
 """Puts the HTTP application together."""
 
+import mimetypes
 from collections.abc import Awaitable
 from functools import cache
+from importlib.resources import files
+from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -10,6 +13,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import HTMLResponse
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
@@ -23,16 +28,16 @@ from sensorday.http.errors import problem, validation_error
 from sensorday.http.middleware import RequestMiddleware
 from sensorday.http.openapi import build_document
 from sensorday.imports.routes import imports
-from sensorday.ingest.routes import influx, lorawan, thingsboard
+from sensorday.ingest.routes import influx, platforms
 from sensorday.ingest.routes import readings as writing
 from sensorday.notify import routes as channels
 from sensorday.query.routes import devices, influxql, pictures, readings, series
 from sensorday.reports import routes as reports
+from sensorday.reports.page import style_source
 from sensorday.server import routes as operations
-from sensorday.server.dashboard import add_dashboard
 
 # The endpoints of these take the request and nothing else, so that `RequestMiddleware` can call them directly.
-_POSTING_ROUTERS = (writing.router, influx.router, thingsboard.router, lorawan.router)
+_POSTING_ROUTERS = (writing.router, influx.router, platforms.thingsboard_router, platforms.lorawan_router)
 _OTHER_ROUTERS = (
     readings.router,
     series.router,
@@ -116,3 +121,48 @@ async def _framework_error(request: Request, error: Exception) -> Response:
         405: f"this route does not take {request.method}; /docs lists what it takes",
     }
     return problem(error.status_code, remedies.get(error.status_code, error.detail), error.headers)
+
+
+_WEB = Path(__file__).parent.parent / "web"
+
+# Asset addresses carry no version, so a browser asks again each time; an unchanged file costs it a 304.
+_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "no-referrer"}
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+
+
+class _Assets(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers.update(_HEADERS)
+        return response
+
+
+def add_dashboard(app: FastAPI, image_origin: str | None) -> None:
+    """The dashboard at `/` and the API viewer at `/docs`, with nothing fetched from a CDN.
+
+    `image_origin` is where picture links point, or None when the service serves them itself.
+    """
+    # The Windows registry can call .js text/plain, and browsers refuse such a module.
+    mimetypes.add_type("text/javascript", ".js")
+    images = f"'self' {image_origin}" if image_origin else "'self'"
+    # A report that the dashboard opens in a new tab comes under the dashboard's policy.
+    policy = f"{_POLICY}; style-src 'self' {style_source()}"
+    # Trusted Types turn any write of a string as HTML into an error.
+    _add_page(app, "/", "index.html", f"{policy}; img-src {images}; require-trusted-types-for 'script'")
+    _add_page(app, "/docs", "docs.html", f"{_POLICY}; style-src 'self'; img-src {images} data: blob:")
+    app.mount("/assets/swagger", _Assets(directory=str(files("fastapi_offline") / "static")))
+    for folder in ("css", "js", "icons", "vendor"):
+        app.mount(f"/assets/{folder}", _Assets(directory=_WEB / folder))
+
+
+def _add_page(app: FastAPI, path: str, file_name: str, policy: str) -> None:
+    html = (_WEB / file_name).read_bytes()
+
+    async def page(request: Request) -> Response:
+        return HTMLResponse(html, headers={**_HEADERS, "Content-Security-Policy": policy})
+
+    app.add_route(path, page, methods=["GET"], include_in_schema=False)

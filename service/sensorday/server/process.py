@@ -20,8 +20,7 @@ from sensorday import __version__
 from sensorday.access.records import new_secret
 from sensorday.core.errors import Misconfigured
 from sensorday.core.times import format_time
-from sensorday.http.connection import Connection
-from sensorday.http.connection_limits import ConnectionLimits
+from sensorday.http.connection import ClientConnection, ConnectionLimits
 from sensorday.http.dependencies import Service
 from sensorday.http.monitoring import request_id
 from sensorday.server.app import create_app
@@ -134,7 +133,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
         register_metrics(service.monitor.registry, app, scheduler)
         config = uvicorn.Config(
             await create_app(service),
-            http=cast(Any, partial(Connection, ConnectionLimits(service.monitor))),
+            http=cast(Any, partial(ClientConnection, ConnectionLimits(service.monitor))),
             interface="asgi3",
             ws="none",
             proxy_headers=False,
@@ -165,7 +164,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
                 greet()
                 await server.serve(listeners)
                 return
-            from sensorday.server.demo.run import run_demo
+            from sensorday.server.demo import run_demo
 
             print("Simulating a week of readings...", flush=True)
             demo = app.background.start(run_demo(url, token, greet, app.last_seen))

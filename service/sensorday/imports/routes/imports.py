@@ -12,7 +12,7 @@ from sensorday.core.answers import Deleted, encode_json, optional_time
 from sensorday.core.errors import Invalid, SensordayError
 from sensorday.core.times import parse_zone, to_datetime
 from sensorday.http.bodies import read_body
-from sensorday.http.dependencies import Admin, Caller, DevicePath, IdPath, PageParameters, Writer, service_of
+from sensorday.http.dependencies import Admin, Caller, DevicePath, IdPath, PageParameters, Poster, service_of
 from sensorday.http.openapi import request_body, text_answers
 from sensorday.http.routing import TokenRouter
 from sensorday.http.shapes import DeviceId
@@ -37,7 +37,7 @@ class ImportParameters(PageParameters):
 
 
 @router.post("/v1/imports", status_code=201)
-async def start_import(caller: Writer, body: shapes.ImportRequest) -> shapes.NewImport:
+async def start_import(caller: Poster, body: shapes.ImportRequest) -> shapes.NewImport:
     """Starts an import, whose readings are then posted with `importId`. An admin's fills in zones and units."""
     zone = None if body.timezone is None else str(parse_zone(body.timezone))
     origins = {
@@ -50,7 +50,7 @@ async def start_import(caller: Writer, body: shapes.ImportRequest) -> shapes.New
 
 
 @router.post("/v1/imports/{id}/finish")
-async def finish_import(caller: Writer, import_id: IdPath, body: shapes.ImportEnd) -> shapes.ImportAnswer:
+async def finish_import(caller: Poster, import_id: IdPath, body: shapes.ImportEnd) -> shapes.ImportAnswer:
     """Marks an import as finished. It then takes no more readings."""
     return _import_answer(await caller.app.imports.finish(import_id, body.added, caller.grant.scope))
 

@@ -10,10 +10,9 @@ from sensorday.core.memo import Memo
 from sensorday.core.numbers import Scaled, is_decimal, parse_number
 from sensorday.core.readings import NOT_FINITE, Draft, Rejection, Value
 from sensorday.core.times import epoch_us
-from sensorday.ingest.formats.line_series import DEVICE_TAGS, Series, known_series, name_series
 from sensorday.ingest.formats.line_syntax import MAX_LINE_CHARS, check_utf8, points, split_fields, split_series, unquote
-from sensorday.ingest.formats.regular_lines import LIKELY_FROM, LIKELY_TO, read_regular_lines
-from sensorday.ingest.formats.regular_text import MIN_BODY_BYTES
+from sensorday.ingest.formats.regular import LIKELY_FROM, LIKELY_TO, MIN_BODY_BYTES, read_regular_lines
+from sensorday.ingest.formats.series_names import DEVICE_TAGS, LineSeries, known_series, name_series
 from sensorday.ingest.formats.values import NOT_FINITE_REASON, Values
 
 __all__ = ["DEVICE_TAGS", "PRECISIONS", "name_series", "read_body", "read_lines"]
@@ -160,7 +159,7 @@ class _Reader:
         return time_us
 
 
-def _add_field(values: Values, series: Series, key: str, written: str) -> None:
+def _add_field(values: Values, series: LineSeries, key: str, written: str) -> None:
     name = key
     try:
         name = series[key]

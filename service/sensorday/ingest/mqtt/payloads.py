@@ -17,7 +17,7 @@ from sensorday.ingest.formats.json_values import JsonValues
 from sensorday.ingest.formats.line_protocol import read_body
 from sensorday.ingest.formats.senml import read_pack
 from sensorday.ingest.formats.values import NOT_FINITE_REASON, Values
-from sensorday.ingest.mqtt.topics import Source
+from sensorday.ingest.mqtt.topics import TopicSource
 
 V = TypeVar("V")
 
@@ -35,7 +35,7 @@ _SHELLY_SKIPPED = frozenset({"timestamp", "sys", "wifi", "eth", "cloud", "mqtt",
 
 
 def read_message(
-    source: Source, payload: bytes, device_tags: tuple[str, ...], now_us: int | Unavailable
+    source: TopicSource, payload: bytes, device_tags: tuple[str, ...], now_us: int | Unavailable
 ) -> Iterator[Draft | Rejection]:
     """Where the topic names a device, every entry is of that device. An unreadable payload gives a `Rejection`."""
     device_id = source.device_id
@@ -62,7 +62,7 @@ def read_message(
 
 
 def _read(
-    source: Source, payload: bytes, device_tags: tuple[str, ...], now_us: int | Unavailable
+    source: TopicSource, payload: bytes, device_tags: tuple[str, ...], now_us: int | Unavailable
 ) -> Iterable[Draft | Rejection]:
     if _PICTURE.match(payload):
         return [Draft(None, None, {}, image=read_image(payload))]
@@ -117,7 +117,7 @@ def _read_zigbee2mqtt(document: dict[str, Any]) -> list[Draft]:
     return drafts
 
 
-def _read_zigbee_bridge(bridge: Source, payload: bytes) -> list[Draft] | None:
+def _read_zigbee_bridge(bridge: TopicSource, payload: bytes) -> list[Draft] | None:
     """The readings of the Zigbee sensors behind a Tasmota, each as a device of its own. None for any other message.
 
     Tasmota's options may leave out `ZbReceived` and the sensor's key, and may put the sensor in the topic.
@@ -170,7 +170,7 @@ def _read_lines(payload: bytes, device_id: str | None, device_tags: tuple[str, .
     return (one if one.device_id == device_id else other for one, other in zip(entries, untagged, strict=True))
 
 
-def _read_bare(source: Source, payload: bytes) -> Draft:
+def _read_bare(source: TopicSource, payload: bytes) -> Draft:
     name, values = source.metric or "value", Values()
     if len(payload) > MAX_READING_BYTES:
         raise Invalid(f"the value is over {MAX_READING_BYTES // 1024} KiB; send a number or short text")

@@ -19,9 +19,8 @@ from paho.mqtt.client import MQTTMessage
 from sensorday.core.errors import SensordayError
 from sensorday.core.times import DAY, SECOND, format_time
 from sensorday.ingest.mqtt.connection import Connection
-from sensorday.ingest.mqtt.inbox import Inbox, Message
+from sensorday.ingest.mqtt.inbox import Inbox, Message, MessageWriter
 from sensorday.ingest.mqtt.status import Broker, BrokerStatus, BrokerStatusRecord
-from sensorday.ingest.mqtt.storing import MessageWriter
 from sensorday.ingest.mqtt.topics import Route
 from sensorday.ingest.service import Ingest
 from sensorday.store.clock import ServiceClock

@@ -26,7 +26,7 @@ class Route:
     dialect: Dialect = "general"
 
 
-class Source(NamedTuple):
+class TopicSource(NamedTuple):
     dialect: Dialect
     name: str | None
     """The device's name in the topic, which may hold `/`."""
@@ -92,13 +92,13 @@ def parse_routes(text: str) -> tuple[Route, ...]:
     return tuple(routes)
 
 
-def find_source(routes: Iterable[Route], topic: str) -> Source | None:
+def find_source(routes: Iterable[Route], topic: str) -> TopicSource | None:
     """By the first route that takes the topic. None for a topic that holds no reading."""
     for route in routes:
         if found := route.topics.fullmatch(topic):
             named = found.groupdict()
             metric = named.get("metric")
-            return Source(route.dialect, named.get("device"), metric and metric.replace("/", "."))
+            return TopicSource(route.dialect, named.get("device"), metric and metric.replace("/", "."))
     return None
 
 

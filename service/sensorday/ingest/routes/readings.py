@@ -11,7 +11,7 @@ from sensorday.http.openapi import BEARER, answers, parameter, problems, ref, re
 from sensorday.http.shapes import DeviceId
 from sensorday.ingest.formats.ecowitt import is_station_form, read_station_form
 from sensorday.ingest.formats.image_upload import read_upload
-from sensorday.ingest.formats.regular_json import read_batch
+from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.formats.senml import read_pack
 from sensorday.ingest.routes.posting import Post, VerdictAnswer, verdict_response
 

@@ -1,1 +1,0 @@
-"""Simulated devices for `serve --demo`."""
