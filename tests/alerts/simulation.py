@@ -44,13 +44,7 @@ class Simulation:
         self._is_alone = size == 1 and backend.kind == "embedded"
         self._new_readings = backend.new_readings if self._is_alone else DynamoReadings
         self.leader, self._lease_until = None, 0
-        for module in (
-            "app.last_seen",
-            "app.alerts.delivery",
-            "app.troubles",
-            "app.clock",
-            "storage.records.changes",
-        ):
+        for module in ("fleet.last_seen", "notify.delivery", "notify.troubles", "store.clock", "store.changes"):
             monkeypatch.setattr(f"sensorday.{module}.monotonic", lambda: self.seconds)
 
     @property
