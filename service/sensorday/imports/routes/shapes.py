@@ -84,7 +84,7 @@ class ImportChoice(Answer):
 
 
 class ImportQuestion(Answer):
-    message: Annotated[str, about("It names a parameter only in brackets, as `(--sheet)`.")]
+    message: Annotated[str, about("It names a parameter only in brackets (--sheet).")]
     choices: list[ImportChoice]
 
 

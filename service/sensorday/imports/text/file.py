@@ -1,16 +1,14 @@
 """A text file or a workbook as lines of text, as often as needed."""
 
-import io
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from stat import S_ISREG
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
-
-import chardet
 
 from sensorday.core.errors import Invalid, shown
 from sensorday.imports.questions import Question, choice
@@ -19,27 +17,10 @@ from sensorday.imports.questions import Question, choice
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _PIECE_CHARS = 2**16
-_MAX_LINE_CHARS = 2**20
-_COMMON = ("cp1252", "cp1250", "cp1251")
-_OFFERED = (
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    *_COMMON,
-    "cp1253",
-    "cp1254",
-    "cp932",
-    "cp949",
-    "gb18030",
-)
-# A reading is likely unless another is this many times likelier.
-_LEAD = 1.6
-# Below this confidence a word is too short to overrule the Western reading: `Čas` may be `Èas`, and `Sčche` is `Sèche`.
-_WEAK = 0.005
-# Western signs in units. They tell nothing of the letters, and the library takes the ³ of m³ for the Polish ł.
-_UNIT = re.compile(rb"(?<![^\s,;\"(\[/])[a-zA-Z]?m[\xb2\xb3]|(?<![\x80-\xff])(?:\xb0|\xb5|\xba(?=[CF]))(?![\x80-\xff])")
+_MAX_LINE_CHARS = 1_000_000
+_LINES_AT_ONCE = 100
+# What spreadsheets save CSV in: Western, Central European, Cyrillic, Greek, Turkish, Japanese, Korean and Chinese.
+_OFFERED = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
 
 
 class TextFile:
@@ -52,12 +33,13 @@ class TextFile:
             if not S_ISREG(path.stat().st_mode):
                 raise Invalid(f"{shown(path)} is a folder or a pipe; give one file, as import reads it more than once")
             with path.open("rb") as raw:
-                if raw.peek(4).startswith(_WORKBOOK_STARTS):
-                    path, self.encoding = self._convert(path, sheet), "utf-8"
-                elif sheet is not None:
-                    raise Invalid(f"{shown(self.name)} is not a workbook, so it has no sheets; name none (--sheet)")
-                else:
-                    self.encoding = encoding or find_encoding(raw, self.name)
+                head = raw.read(4096)
+            if head.startswith(_WORKBOOK_STARTS):
+                path, self.encoding = self._convert(path, sheet), "utf-8"
+            elif sheet is not None:
+                raise Invalid(f"{shown(self.name)} is not a workbook, so it has no sheets; name none (--sheet)")
+            else:
+                self.encoding = encoding or _default_encoding(head, self.name)
             self._size = path.stat().st_size
         except OSError as error:
             raise Invalid(f"cannot read {shown(path)} ({error.strerror}); check its name and permissions") from None
@@ -65,11 +47,13 @@ class TextFile:
 
     def pieces(self) -> Iterator[tuple[int, str]]:
         """Each line with its number, a long line in several pieces. Every kind of line end is kept as it is."""
-        for first, pieces in self._chunks():
-            yield from enumerate(pieces, first)
+        line = 1
+        for piece in chain.from_iterable(self._chunks(_PIECE_CHARS)):
+            yield line, piece
+            line += piece.endswith(("\n", "\r"))
 
     def lines(self) -> Iterator[str]:
-        return chain.from_iterable(self._whole_lines())
+        return chain.from_iterable(self._chunks(2 * _MAX_LINE_CHARS))
 
     def _convert(self, path: Path, sheet: str | None) -> Path:
         from sensorday.imports.text.workbook import save_sheet
@@ -80,87 +64,50 @@ class TextFile:
         self.sheet = save_sheet(path, self.name, sheet, saved)
         return saved
 
-    def _whole_lines(self) -> Iterator[list[str]]:
-        start = ""
-        for first, pieces in self._chunks():
-            pieces[0] = start + pieces[0]
-            start = "" if pieces[-1].endswith(("\n", "\r")) else pieces.pop()
-            if len(start) > _MAX_LINE_CHARS:
-                raise Invalid(f"line {first} is over a million characters long; put each reading on a line of its own")
-            yield pieces
-        if start:
-            yield [start]
-
-    def _chunks(self) -> Iterator[tuple[int, list[str]]]:
-        """Lists of lines, each with the number of its first. Only a very long line goes on in the next list."""
+    def _chunks(self, max_chars: int) -> Iterator[list[str]]:
+        """Lists of lines, of which a longer one than `max_chars` is cut."""
         line = 1
-        with self._path.open("rb") as raw:
-            try:
-                file = io.TextIOWrapper(raw, self.encoding, errors="surrogateescape", newline="")
-                for count, text in enumerate(iter(partial(file.read, _PIECE_CHARS), "")):
-                    text += file.readline(_PIECE_CHARS)
-                    if text.endswith("\r"):  # The cut may be between the two characters of a Windows line end.
-                        text += file.readline(1)
-                    pieces = io.StringIO(text if count else text.removeprefix("\ufeff"), newline="").readlines()
-                    if not text.isascii() and _UNDECODED.search(text):
-                        raise self._undecodable(next(n for n, one in enumerate(pieces, line) if _UNDECODED.search(one)))
-                    self.on_progress(raw.tell() / max(self._size, 1))
-                    if pieces:
-                        ended = len(pieces) - (not text.endswith(("\n", "\r")))
-                        yield line, pieces
-                        line += ended
-            except UnicodeError:
-                raise self._undecodable(line) from None
-            except (LookupError, ValueError):
-                raise Invalid(
-                    f"{shown(self.encoding)} is not an encoding; use one such as utf-8 (--encoding)"
-                ) from None
-
-    def _undecodable(self, line: int) -> Invalid:
-        return Invalid(f"line {line} is not {self.encoding} text; name the file's encoding (--encoding cp1252)")
+        try:
+            with self._path.open(encoding=self.encoding, errors="surrogateescape", newline="") as file:
+                first = file.readline(max_chars).removeprefix("\ufeff")
+                pieces = chain(filter(None, [first]), iter(partial(file.readline, max_chars), ""))
+                while chunk := list(islice(pieces, _LINES_AT_ONCE)):
+                    if not (text := "".join(chunk)).isascii() and _UNDECODED.search(text):
+                        line += next(place for place, one in enumerate(chunk) if _UNDECODED.search(one))
+                        raise _ask_for_encoding(line, self.encoding, text.encode(self.encoding, "surrogateescape"))
+                    if len(text) > _MAX_LINE_CHARS and len(longest := max(chunk, key=len)) > _MAX_LINE_CHARS:
+                        line += chunk.index(longest)
+                        raise Invalid(f"line {line} is over a million characters long; give each reading a line")
+                    self.on_progress(file.buffer.tell() / max(self._size, 1))
+                    yield chunk
+                    line += len(chunk)
+        except UnicodeError:
+            raise _ask_for_encoding(line, self.encoding, b"") from None
+        except (LookupError, ValueError):
+            raise Invalid(f"{shown(self.encoding)} is not an encoding; use one such as utf-8 (--encoding)") from None
 
 
-def find_encoding(raw: BinaryIO, name: str) -> str:
-    """Judged by the first line that is not plain ASCII. Raises a `Question` if that has several likely readings.
-
-    Given a whole file of numbers, the library misreads most short titles, Western ones too.
-    """
-    encoding, head = "utf-8", raw.read(4096)
+def _default_encoding(head: bytes, name: str) -> str:
+    """No other is guessed: a few titles among numbers are too little to tell one by."""
+    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "utf-16"
+    # Zeros at the end are the padding of a memory card.
     if b"\0" in head.partition(b"\n")[0] or (b"\0" in head.rstrip(b"\0") and not head[:4].isascii()):
-        return _choose(head, name)  # UTF-16, or no text at all.
-    raw.seek(0)
-    for line in iter(partial(raw.readline, 2**16), b""):
-        if not line.isascii():
-            # English titles beside them would drown the few words that tell.
-            if words := [word for word in re.split(rb"[\s,;]", _UNIT.sub(b" ", line)) if not word.isascii()]:
-                return _choose(b" ".join(words), name)
-            encoding = "cp1252"
-    return encoding
-
-
-def _choose(text: bytes, name: str) -> str:
-    readings: dict[str, tuple[str, float]] = {}
-    for guess in chardet.detect_all(text, ignore_threshold=True, include_encodings=_OFFERED, compat_names=False):
-        if encoding := guess["encoding"]:
-            readings.setdefault(text.decode(encoding, "replace"), (encoding, guess["confidence"]))
-    if not readings:
         raise Invalid(
             f"{shown(name)} is neither text nor a workbook; unpack an archive, or export CSV from the logger's own "
-            "program. If it is text, name its encoding (--encoding)"
+            "program. If it is text, name its encoding (--encoding utf-16-le)"
         )
-    best, most = next(iter(readings.values()))
-    if best.startswith("utf"):
-        return best
-    likely = {reading: encoding for reading, (encoding, confidence) in readings.items() if confidence * _LEAD >= most}
-    western = text.decode("cp1252", "replace")
-    is_one_letter = sum(map(str.isalpha, western)) == 1
-    if best in _COMMON and (is_one_letter or (most < _WEAK and text.decode(best, "replace") != western)):
-        likely = {text.decode(encoding, "replace"): encoding for encoding in _COMMON}
-    elif western in likely:  # By far the most common.
-        return "cp1252"
-    elif best == "gb18030" and re.fullmatch(r"[ -~가-힣]+", korean := text.decode("cp949", "replace")):
-        likely[korean] = "cp949"  # Any Korean word is also two or three plausible Chinese characters.
-    if len(likely) == 1:
-        return best
-    choices = (choice(reading[:60], "encoding", encoding) for reading, encoding in likely.items())
-    raise Question("the file's letters can be read in several ways", *choices)
+    return "utf-8"
+
+
+def _ask_for_encoding(line: int, tried: str, undecoded: bytes) -> Question:
+    """Offers each way to read the words in `undecoded`, a block of the file."""
+    words = [word for word in dict.fromkeys(re.split(rb'[\s,;"]', undecoded)) if not word.isascii()]
+    readings: dict[str, str] = {}
+    for encoding in _OFFERED if words else ():
+        with suppress(UnicodeError):
+            readings.setdefault(b" ".join(words[:5]).decode(encoding), encoding)
+    return Question(
+        f"line {line} is not {tried} text; name the encoding in which its words come out right (--encoding)",
+        *(choice(reading[:60], "encoding", encoding) for reading, encoding in readings.items()),
+    )
