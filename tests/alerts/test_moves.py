@@ -1,9 +1,12 @@
 """A device that changes hands."""
 
+from datetime import UTC
+
 import pytest
 
 from sensorday.core.devices import DevicePatch
-from sensorday.core.times import DAY
+from sensorday.core.ranges import TimeRange
+from sensorday.core.times import DAY, MINUTE
 from tests.alerts.simulation import ADMIN
 from tests.alerts.test_values import FIRING, WARM
 from tests.storage.replicas import draft, picture
@@ -52,3 +55,34 @@ async def test_neither_customers_messages_show_the_others_pictures_or_names(simu
         ("beta", "firing"): False,
     }
     assert not any(word in str(told["acme", "closed"]) for word in ("beta", "Vaccines"))
+
+
+async def test_a_groups_rule_sees_no_reading_that_arrived_before_the_move(simulate):
+    service = await simulate()
+    rule = await service.rule(WARM, group="beta")
+    await patch(service, group="acme")
+    await service.post("f", ago=-2 * MINUTE, t=-1)
+    await service.run(15)
+    await patch(service, group="beta")
+    await service.post("f", t=-20)
+    await service.run(180, every=5)
+    assert await service.alerts() == []
+    assert (
+        await service.app.alerting.rules.preview(rule, TimeRange(service.now_us - DAY, service.now_us, UTC), 10, None)
+    ).alerts == []
+    await service.post("f", t=-9)
+    await service.run(15)
+    assert [str(alert.peak) for alert in await service.alerts()] == ["-9"]
+
+
+async def test_the_former_customer_is_not_told_of_the_next_device_with_the_id(simulate):
+    service = await simulate()
+    await service.rule(WARM, device_id="f")
+    await service.post("f", t=-9)
+    await service.run(15)
+    await service.app.deletion.device("f", by=ADMIN)
+    await service.run(15)
+    told = len(service.sent)
+    await service.post("f", t=-9)
+    await service.run(15)
+    assert ([alert.closed for alert in await service.alerts()], len(service.sent)) == (["device deleted"], told)

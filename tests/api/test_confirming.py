@@ -91,3 +91,15 @@ def test_a_device_changes_hands_without_its_rules_and_readers(bulk_server, devic
         with bulk_server.client(token) as client:
             statuses[role] = client.post(path + "/readings", json={"t": 2}).status_code
     assert statuses == {"read": 401, "operator": 401, "write": 201}
+
+
+def test_a_deleted_device_leaves_nothing_in_the_rules(bulk_server, device):
+    http, warm = bulk_server.http, {"name": "Warm", "metric": "t", "above": 8}
+    bulk_server.post(device, {"t": 1})
+    own = http.post("/v1/rules", json=warm | {"deviceId": device}).json()["id"]
+    shared = http.post("/v1/rules", json=warm | {"group": device, "except": [device, "other"]}).json()["id"]
+    assert http.delete(device_path(device)).json()["done"]
+    assert http.get(f"/v1/rules/{own}").status_code == 404
+    assert http.get(f"/v1/rules/{shared}").json()["except"] == ["other"]
+    entries = http.get("/v1/audit", params={"deviceId": device}).json()["entries"]
+    assert [one["token"] for one in entries if one["action"] == "rule.delete"] == ["admin"]

@@ -263,6 +263,26 @@ def test_whoever_gets_a_deleted_devices_id_learns_nothing_of_it(bulk_server, sit
     assert [one["count"] for one in report(bulk_server.http, deviceId=site, **DAY)["devices"][0]["deletions"]] == [1, 5]
 
 
+def test_nor_of_its_rules_and_mutes(bulk_server, device):
+    admin, recently = bulk_server.http, {"deviceId": device, "from": from_now(hours=-1)}
+    bulk_server.post(device, {"t": 1})
+    admin.post("/v1/rules", json={"name": "Acme", "deviceId": device, "metric": "t", "above": 8}).raise_for_status()
+    admin.post(device_path(device) + "/mute", json={"for": "2h"}).raise_for_status()
+    admin.delete(device_path(device)).raise_for_status()
+    bulk_server.post(device, {"t": 2})
+    for client, count in ((bulk_server.client(bulk_server.new_token("read", device)), 0), (admin, 1)):
+        [found] = report(client, **recently)["devices"]
+        limits = [one for one in found["metrics"]["t"]["limits"] if one["ruleName"] == "Acme"]
+        assert (len(limits), len(found["mutes"])) == (count, count)
+
+
+def test_a_groups_devices_come_in_natural_order(bulk_server, device):
+    ids = [f"{device}-{number}" for number in (1, 2, 11, 101)]
+    for one in ids:
+        patch(bulk_server, one, group=device)
+    assert [one["deviceId"] for one in report(bulk_server.http, group=device, **DAY)["devices"]] == ids
+
+
 def test_a_customer_gets_their_group_from_when_it_was_shared(bulk_server, site):
     admin = bulk_server.http
     customer = bulk_server.client(admin.post("/v1/tokens", json={"role": "read", "groups": [site]}).json()["token"])

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from sensorday.access.audit import Audit
+from sensorday.access.model import Grant
 from sensorday.alerts.evaluation.job import Evaluation
 from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.evaluation.records import CheckRecords
@@ -106,7 +107,8 @@ class Alerting:
             if channel_id in rule.channel_ids:
                 raise Invalid(f"the rule {shown(rule.name)} notifies this channel; take it out of the rule first")
 
-    async def forget_device(self, device_id: str) -> None:
+    async def forget_device(self, device_id: str, by: Grant | None) -> None:
         """After its deletion. Its alerts stay in the history, and the evaluation closes those that are firing."""
         await self.mutes.end([device_id])
         await self._last_seen.note_deleted(device_id)
+        await self.rules.forget_device(by, device_id)

@@ -47,8 +47,8 @@ class Deletion:
     _problems: Problems
     _audit: Audit
     _picture_months: PictureMonths
-    after_device: list[Callable[[str], Awaitable[None]]] = field(default_factory=list)
-    """Awaited with the id of a device that has been deleted."""
+    after_device: list[Callable[[str, Grant | None], Awaitable[None]]] = field(default_factory=list)
+    """Awaited with the id of a device whose readings are gone, and who is deleting it."""
 
     async def readings(self, device_id: str, data_ids: Collection[str], *, by: Grant | None = None, **why: str) -> int:
         """Deletes up to a few thousand readings, and gives how many of them were there. `why` goes to the audit log."""
@@ -104,10 +104,10 @@ class Deletion:
         await self._audit.record(by, "device.delete", device_id, {"revokedTokens": revoked} | group)
         deleted, done = await self.range(device_id, _ALL_TIME, by=by)
         if done:
+            for listener in self.after_device:  # While the device is still there, so that a failure can be repeated.
+                await listener(device_id, by)
             await self._problems.clear(device_id)
             await self._catalog.mark_deleted(device_id)
-            for listener in self.after_device:
-                await listener(device_id)
         return deleted, done
 
     async def problems(self, device_id: str, *, by: Grant | None = None) -> None:

@@ -11,25 +11,28 @@ from sensorday.reports.model import DeletionKind, MutePeriod, ReportDeletion
 from sensorday.reports.periods import Membership
 
 
+def last_deletion_us(entries: Sequence[AuditEntry]) -> int:
+    """When a device of this id was last deleted. The entry of its readings, which follows, belongs to that."""
+    deleted_us, is_under_way = EARLIEST, False
+    for entry in entries:
+        if entry.action == "device.delete" or (is_under_way and entry.action == "readings.delete"):
+            deleted_us, is_under_way = entry.at_us, entry.action == "device.delete"
+    return deleted_us
+
+
 def deletions_in(
     entries: Sequence[AuditEntry], span: TimeRange, grant: Grant, visible_from_us: int
 ) -> list[ReportDeletion]:
     """`entries` are the device's, oldest first. The steps of one delete are listed as one, and so is all expiry."""
     found: dict[object, ReportDeletion] = {}
     visible_from = None if visible_from_us == EARLIEST else to_datetime(visible_from_us)
-    is_successor = False
     for entry in entries:
         start, to = (_instant(entry.detail.get(end)) for end in ("from", "to"))
-        if entry.action == "device.delete" and not grant.scope.whole_fleet:
-            found.clear()  # What a deleted device held is nothing to whoever is given its id next.
-            is_successor = True
         if entry.action not in ("readings.delete", "readings.expire") or entry.detail.get("deleted") == 0:
             continue
         if entry.detail.get("only") == "images":  # The values stayed.
             continue
         if (start and start >= to_datetime(span.end_us)) or (to and to <= to_datetime(span.start_us)):
-            continue
-        if is_successor and not (start or to):
             continue
         count, where = entry.detail.get("deleted"), list(entry.detail.get("where") or ())
         if visible_from and (start is None or start < visible_from):

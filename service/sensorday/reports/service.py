@@ -11,13 +11,15 @@ from sensorday.alerts.alerting import Alerting
 from sensorday.alerts.model import Alert
 from sensorday.alerts.service import AlertFilter
 from sensorday.core.answers import range_answer
-from sensorday.core.errors import Invalid, NotFound, Unavailable, shown
+from sensorday.core.errors import Invalid, NotFound, shown
 from sensorday.core.ranges import RangeRequest, TimeRange
-from sensorday.core.time_budget import OutOfTime, current_budget
+from sensorday.core.time_budget import current_budget
 from sensorday.core.times import DAY, EARLIEST, LATEST, to_datetime
+from sensorday.core.turns import make_room
 from sensorday.query.device_view import DeviceView
+from sensorday.query.fleet_search import natural_order
 from sensorday.query.service import Queries
-from sensorday.reports.audit_trail import deletions_in, group_history, mutes_in
+from sensorday.reports.audit_trail import deletions_in, group_history, last_deletion_us, mutes_in
 from sensorday.reports.excursions import read_excursions
 from sensorday.reports.metric import metric_report
 from sensorday.reports.model import DeviceReport, MetricReport, Report
@@ -28,7 +30,8 @@ MAX_DEVICE_DAYS = 50_000
 MAX_LINES = 300_000
 """Days, excursions and gaps of all metrics together."""
 
-_MADE_AT_ONCE = 2
+# A line takes about as much memory as this many values.
+_VALUES_A_LINE = 30
 _ALERTS_A_PAGE = 1000
 
 
@@ -43,13 +46,12 @@ class ReportRequest:
     """Only these metrics."""
 
 
+@dataclass(eq=False)
 class Reports:
-    def __init__(self, queries: Queries, alerting: Alerting, audit: Audit, clock: Callable[[], int]) -> None:
-        self._queries = queries
-        self._alerting = alerting
-        self._audit = audit
-        self._clock = clock
-        self._slots = asyncio.Semaphore(_MADE_AT_ONCE)
+    _queries: Queries
+    _alerting: Alerting
+    _audit: Audit
+    _clock: Callable[[], int]
 
     async def make(self, grant: Grant, request: ReportRequest) -> Report:
         views, now_us = await self._views(grant, request), self._clock()
@@ -57,19 +59,11 @@ class Reports:
         whole = request.range.resolve(zones.pop() if len(zones) == 1 else UTC, now_us)
         if len(views) * ((min(whole.end_us, now_us) - whole.start_us) // DAY) >= MAX_DEVICE_DAYS:
             raise Invalid(f"a report covers under {MAX_DEVICE_DAYS:,} device days; ask for a shorter range or a device")
-        try:
-            with current_budget():
-                await self._slots.acquire()
-        except OutOfTime:
-            raise Unavailable("the service is busy with other reports; send the request again") from None
-        try:
-            devices, lines = [], 0
-            for view in views:
-                current_budget().extend()
-                devices.append(await self._device(grant, view, request, now_us, MAX_LINES - lines))
-                lines += sum(map(_count_lines, devices[-1].metrics.values()))
-        finally:
-            self._slots.release()
+        devices, lines = [], 0
+        for view in views:
+            current_budget().extend()
+            devices.append(await self._device(grant, view, request, now_us, MAX_LINES - lines))
+            lines += sum(map(_count_lines, devices[-1].metrics.values()))
         return Report(group=request.group, range=range_answer(whole), generated_at=to_datetime(now_us), devices=devices)
 
     async def _views(self, grant: Grant, request: ReportRequest) -> list[DeviceView]:
@@ -81,7 +75,7 @@ class Reports:
         views = [view for view in await self._queries.views(grant.scope) if view.device.group == request.group]
         if not views:
             raise NotFound(f"no device is in the group {shown(request.group)}; names are case-sensitive")
-        return views
+        return sorted(views, key=lambda view: natural_order(view.device.device_id))
 
     async def _device(
         self, grant: Grant, view: DeviceView, request: ReportRequest, now_us: int, lines_left: int
@@ -94,9 +88,14 @@ class Reports:
         known_us = max(now_us, asked.start_us, (values.last_us or 0) + 1)
         span = replace(asked, end_us=min(asked.end_us, known_us))
         entries = await self._audit.of_device(device.device_id, TimeRange(view.visible_from_us, LATEST, UTC))
+        # What a deleted device held is nothing to whoever is given its id next.
+        deleted_us = EARLIEST if grant.scope.whole_fleet else last_deletion_us(entries)
+        entries = [entry for entry in entries if entry.at_us > deleted_us]
+        versions = (await self._alerting.rules.all()).versions
+        former = {rule.id for rule in versions if rule.device_id and rule.deleted and rule.created_us < deleted_us}
         # Where history is hidden, so are the rules of the groups that the device was in.
         groups = group_history(entries if view.visible_from_us == EARLIEST else (), device.group)
-        every = periods_of((await self._alerting.rules.all()).versions, device.device_id, groups)
+        every = periods_of([rule for rule in versions if rule.id not in former], device.device_id, groups)
         periods = [one for one in every if one.start_us < span.end_us and one.end_us > span.start_us]
         metrics = {}
         if values.readings:
@@ -144,6 +143,7 @@ class Reports:
                     f"the report would have over {MAX_LINES:,} days, excursions and gaps; "
                     "ask for a shorter range, or choose some metrics with metric="
                 )
+            await make_room((MAX_LINES - lines_left) * _VALUES_A_LINE)
         return reports
 
     async def _alerts(self, grant: Grant, device_id: str, span: TimeRange) -> list[Alert]:

@@ -211,10 +211,10 @@ class Evaluation:
 
         def closing(alert: Alert) -> Closing | None:
             rule, device = rules.current.get(alert.rule_id), profiles[alert.device_id].device
-            if rule is None:
-                return "rule deleted"
             if alert.raised_us <= self._last_seen.of(alert.device_id).deleted_us <= now_us + self._last_seen.skew_us:
                 return "device deleted"
+            if rule is None:
+                return "rule deleted"
             if (type(rule.condition), rule.condition.metric) != (type(alert.condition), alert.condition.metric):
                 return "rule changed"
             # Nothing is known of the group of a device that is being deleted.

@@ -8,16 +8,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from sensorday.access.audit import Audit
-from sensorday.access.model import WHOLE_FLEET, Grant, Scope
+from sensorday.access.model import Grant, Scope
 from sensorday.alerts.answers import SET_BY_THE_SERVICE, rule_answer
 from sensorday.alerts.evaluation.excursions import gap_excursions
 from sensorday.alerts.evaluation.history import read_history
 from sensorday.alerts.evaluation.reconcile import new_alert
 from sensorday.alerts.model import Alert, alert_id
-from sensorday.alerts.rules.model import Rule, RuleSet, Silence
+from sensorday.alerts.rules.model import Rule, RuleSet, Silence, rule_scope
 from sensorday.alerts.rules.records import RuleRecords
 from sensorday.core.answers import json_fields
-from sensorday.core.errors import Invalid, NotFound, shown
+from sensorday.core.errors import Forbidden, Invalid, NotFound, shown
 from sensorday.core.frames import join_frames
 from sensorday.core.ranges import TimeRange
 from sensorday.core.time_budget import current_budget
@@ -68,7 +68,7 @@ class Rules:
             return rule
         raise NotFound(f"there is no rule {shown(rule_id)}; GET /v1/rules lists their ids")
 
-    async def save(self, by: Grant, rule: Rule) -> Rule:
+    async def save(self, by: Grant | None, rule: Rule) -> Rule:
         """Stores a new version of a rule, or a new rule if none has its id."""
         rules = await self._records.fresh()
         old = rules.current.get(rule.id)
@@ -96,6 +96,13 @@ class Rules:
             await self._audit.record(by, "rule.delete", rule.device_id, {"id": rule.id, "before": _as_asked(rule)})
             current_budget().extend()
 
+    async def forget_device(self, by: Grant | None, device_id: str) -> None:
+        """A later device of this id is another one: no rule for the old one tells of it, and none leaves it out."""
+        await self.delete_all(by, await self.naming([device_id]))
+        for rule in (await self.all()).current.values():
+            if device_id in rule.excepted:
+                await self.save(by, replace(rule, excepted=tuple(one for one in rule.excepted if one != device_id)))
+
     async def preview(self, rule: Rule, span: TimeRange, limit: int, after: PreviewPosition | None) -> Preview:
         """What the rule would have raised, device by device and newest first within each."""
         if span.end_us - span.start_us > MAX_PREVIEW_DAYS * DAY:
@@ -120,8 +127,8 @@ class Rules:
 
     async def _would_raise(self, rule: Rule, device_id: str, span: TimeRange) -> list[Alert]:
         try:
-            view = await self._queries.device(WHOLE_FLEET, device_id)
-        except NotFound:
+            view = await self._queries.device(rule_scope(rule.group), device_id)
+        except (Forbidden, NotFound):
             return []
         condition, end_us = rule.condition, min(span.end_us, self._clock())
         if isinstance(condition, Silence):

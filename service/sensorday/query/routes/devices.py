@@ -167,7 +167,7 @@ async def patch_device(
 
 @router.delete("/v1/devices/{deviceId}")
 async def delete_device(caller: Admin, device_id: DevicePath) -> Deleted:
-    """Deletes the device with its tokens, readings, pictures and settings. Repeat the request until `done`."""
+    """Deletes the device with its tokens, rules, readings, pictures and settings. Repeat the request until `done`."""
     return Deleted(*await caller.app.deletion.device(device_id, by=caller.grant))
 
 

@@ -98,7 +98,7 @@ export function openDeleteDevice({ deviceId, name }) {
       (matched) => counted(matched, "reading"),
       (error) => (error.status === 0 ? "readings, which could not be counted" : Promise.reject(error)),
     );
-    const warning = h("p", "Its ", h("strong", readings), ", pictures, settings and tokens go. This cannot be undone.");
+    const warning = h("p", "Its ", h("strong", readings), ", pictures, settings, tokens and own rules go. This cannot be undone.");
     fill(
       part.body,
       confirmation(
