@@ -15,15 +15,14 @@ from sensorday.core.errors import Damaged, Invalid
 from sensorday.core.numbers import Scaled, parse_number
 from sensorday.core.ranges import all_time
 from sensorday.core.readings import Draft, RegularBatch
+from sensorday.core.time_budget import STORE_SECONDS, use_budget
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
 from sensorday.ingest import service as ingest
 from sensorday.ingest.formats.json_readings import read_readings
 from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, read_body, read_lines
 from sensorday.ingest.formats.regular import read_batch
-from sensorday.ingest.gatherer import Gatherer
 from sensorday.ingest.sender import Sender
 from sensorday.store.codec.batches import ColumnBatch
-from tests.operations.stores import in_process
 from tests.storage.replicas import MARCH_1, Clock, Replica, draft
 
 NOW = MARCH_1 + DAY + MINUTE
@@ -184,8 +183,8 @@ async def test_single_readings_that_arrive_together_fare_as_each_would_alone(new
         together, alone = (Replica(ports, clock, backends[0].new_readings) for ports in (one, other))
         for replica in (together, alone):
             await replica.app.catalog.patch("a", DevicePatch({"bucket": "x"}))
-            await replica.write([draft(device_id, NOW, t=1) for device_id in "ab"])
-        together.app.ingest._gatherer = Gatherer(together.app.ingest.write, together.app.background)
+            await replica.write(*[draft(device_id, NOW, t=1) for device_id in "ab"])
+        together.app.ingest.gather_in(together.app.background)
         together.app.ingest.listeners.append(commits.append)
         for _ in range(20):
             clock.now_us += 1000
@@ -195,7 +194,7 @@ async def test_single_readings_that_arrive_together_fare_as_each_would_alone(new
                     requests += [(read(), read(), sender) for _ in range(chance.choice([1, 1, 2]))]
             verdicts = await asyncio.gather(*(together.app.ingest.write(sent, by) for sent, _, by in requests))
             assert verdicts == [await alone.app.ingest.write(iter(sent), by) for _, sent, by in requests]
-        assert 10 < len(commits) <= 20
+        assert sum(stored.sender.is_gathered for stored in commits) >= 5
         for device_id in "ab":
             stored = [await replica.readings(device_id, all_time(UTC)) for replica in (together, alone)]
             assert {one.data_id for one in stored[0]} == {one.data_id for one in stored[1]}
@@ -203,28 +202,58 @@ async def test_single_readings_that_arrive_together_fare_as_each_would_alone(new
             await replica.crash()
 
 
+@pytest.fixture
+async def gathering(new_backend):
+    """A replica that knows the metric `t` of the devices a, b and c."""
+    backend = new_backend("embedded")
+    async with backend.open() as ports:
+        replica = Replica(ports, Clock(NOW), backend.new_readings)
+        await replica.write(*[draft(device_id, NOW - HOUR, t=1) for device_id in "abc"])
+        replica.app.ingest.gather_in(replica.app.background)
+        yield replica
+        await replica.crash()
+
+
+def post_alone(replica, device_id, **values):
+    return asyncio.ensure_future(replica.app.ingest.write([draft(device_id, None, **values)], Sender(WHOLE_FLEET)))
+
+
 @pytest.mark.anyio
-async def test_one_damaged_device_fails_none_that_arrive_with_it(new_backend, monkeypatch):
-    async with in_process(new_backend("embedded")) as (app, http):
-        app.ingest._gatherer, metrics = Gatherer(app.ingest.write, app.background), app.catalog.metrics
+async def test_one_damaged_device_neither_fails_nor_doubles_those_that_arrive_with_it(gathering):
+    async def damaged_for_one(stored):
+        if any(write.profile.device.device_id == "b" for write in stored.writes):
+            raise Damaged("a record is damaged", "restore it")
 
-        async def damaged_for_one(device_id):
-            if device_id == "b":
-                raise Damaged("a record is damaged", "restore it")
-            return await metrics(device_id)
+    gathering.app.ingest.before_acknowledging.append(damaged_for_one)
+    a, b, c = await asyncio.gather(*(post_alone(gathering, one, t=2) for one in "abc"), return_exceptions=True)
+    assert type(b) is Damaged
+    for device_id, verdict in (("a", a), ("c", c)):
+        assert [one.data_id for one in await gathering.readings(device_id, all_time(UTC))][1:] == verdict.data_ids
 
-        monkeypatch.setattr(app.catalog, "metrics", damaged_for_one)
-        writes = (app.ingest.write([draft(device_id, None, t=1)], Sender(WHOLE_FLEET)) for device_id in "abc")
-        first, second, third = await asyncio.gather(*writes, return_exceptions=True)
-        assert (first.accepted, type(second), third.accepted) == (1, Damaged, 1)
-        assert (
-            len(
-                (await http.get("/v1/devices/a/readings", params={"from": "2026-01-01", "to": "2099-01-01"})).json()[
-                    "readings"
-                ]
-            )
-            == 1
-        )
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("device_id", "metric"), [("new", "t"), ("b", "new")])
+async def test_no_reading_waits_for_the_records_of_one_that_arrives_with_it(gathering, monkeypatch, device_id, metric):
+    may_go_on, record_metric = asyncio.Event(), gathering.app.catalog.record_metric
+
+    async def slowly(*arguments):
+        await may_go_on.wait()
+        return await record_metric(*arguments)
+
+    monkeypatch.setattr(gathering.app.catalog, "record_metric", slowly)
+    slow, known = post_alone(gathering, device_id, **{metric: 2}), post_alone(gathering, "a", t=2)
+    assert (await asyncio.wait_for(known, 30)).accepted == 1
+    may_go_on.set()
+    assert (await slow).accepted == 1
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("seconds_left", "commits"), [(STORE_SECONDS, 1), (STORE_SECONDS - 0.1, 2)])
+async def test_requests_that_have_spent_time_get_no_more_from_a_batch(gathering, seconds_left, commits):
+    gathering.app.ingest.listeners.append((told := []).append)
+    with use_budget(seconds_left):
+        await asyncio.gather(*(post_alone(gathering, one, t=2) for one in "ab"))
+    assert len(told) == commits
 
 
 def batches_of(writes):

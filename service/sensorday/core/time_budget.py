@@ -81,6 +81,11 @@ class TimeBudget:
             if task.uncancel() <= cancellations and kind is asyncio.CancelledError:
                 raise OutOfTime from None
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether, outside its blocks, it has all the time of a new one."""
+        return self._left >= STORE_SECONDS
+
     def extend(self, seconds: float = STORE_SECONDS) -> None:
         """Leaves at least `seconds` from now."""
         if self._blocks:

@@ -4,35 +4,39 @@ That suits a store where they would share one commit anyway. On DynamoDB, one th
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
-from sensorday.access.model import WHOLE_FLEET
 from sensorday.core.errors import Damaged, Forbidden, Invalid, Unavailable
 from sensorday.core.readings import Draft, Note, Rejection, Verdict
 from sensorday.core.tasks import Background
-from sensorday.core.time_budget import use_budget
+from sensorday.core.time_budget import current_budget, use_budget
 from sensorday.ingest.sender import Sender
 from sensorday.store.ports import SMALL_ITEMS
+
+# A full batch is then no larger than a slice of any other request.
+_MAX_VALUES = 60
 
 _Waiting = tuple[Draft, asyncio.Future[Verdict | None]]
 
 
+@dataclass(eq=False)
 class Gatherer:
-    def __init__(self, write: Callable[[Iterable[Draft], Sender], Awaitable[Verdict]], background: Background) -> None:
-        self._write = write
-        self._background = background
-        self._waiting: list[_Waiting] = []
+    _write: Callable[[list[Draft]], Awaitable[Verdict | None]]
+    """Gives None if the drafts have to go alone."""
+    _background: Background
+    _waiting: list[_Waiting] = field(default_factory=list)
 
     def add(self, draft: Draft | Rejection, sender: Sender) -> Awaitable[Verdict | None] | None:
         """None, at once or as the result, if the draft has to go alone: its sender or its neighbours would matter."""
         if type(draft) is not Draft or sender.historic or sender.import_id or draft.image or draft.may_be_cached:
             return None
-        if draft.time is not None and type(draft.time) is not int:
+        if (draft.time is not None and type(draft.time) is not int) or len(draft.values) > _MAX_VALUES:
+            return None
+        if not current_budget().is_whole:  # The batch would give it more time than it has left.
             return None
         try:
-            draft = replace(draft, device_id=sender.device_of(draft.device_id))
+            draft.device_id = sender.device_of(draft.device_id)
         except (Invalid, Forbidden):
             return None
         if not 0 < len(self._waiting) < SMALL_ITEMS:
@@ -45,17 +49,16 @@ class Gatherer:
         """Starts once the requests that were ready in the same turn of the event loop have had theirs."""
         if self._waiting is waiting:
             self._waiting = []
-        verdicts: list[Verdict | None] = [None] * len(waiting)
+        whole = None
         try:
             with use_budget():
-                whole = await self._write((draft for draft, _ in waiting), Sender(WHOLE_FLEET, is_gathered=True))
-            verdicts = list(_split(whole))
+                whole = await self._write([draft for draft, _ in waiting]) if len(waiting) > 1 else None
         except Exception as error:  # Unless the store is away, one device may be the cause, and each goes alone.
             if isinstance(error, Unavailable) and not isinstance(error, Damaged):
                 for _, future in waiting:
                     if not future.done():
                         future.set_exception(error)
-        for (_, future), verdict in zip(waiting, verdicts, strict=True):
+        for (_, future), verdict in zip(waiting, _split(whole) if whole else [None] * len(waiting), strict=True):
             if not future.done():
                 future.set_result(verdict)
 

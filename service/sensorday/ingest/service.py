@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import tzinfo
 from time import monotonic
 
@@ -36,22 +37,21 @@ _SLICE_CELLS = 6_000
 _SLICE_SECONDS = 0.05
 
 _BACKUP = Sender(WHOLE_FLEET)
+_GATHERED = Sender(WHOLE_FLEET, is_gathered=True)
 
 
+@dataclass(eq=False)
 class Ingest:
-    def __init__(
-        self,
-        writer: OrderedWriter,
-        catalog: Catalog,
-        problems: Problems,
-        clock: ServiceClock,
-        default_zone: tzinfo | None,
-        disk: DiskWatch,
-        pictures: PictureAdmission,
-        queries: Queries,
-        gather_in: Background | None,
-    ) -> None:
-        """Given `gather_in`, single readings that arrive together are written together, as tasks of that."""
+    _writer: OrderedWriter
+    _catalog: Catalog
+    _problems: Problems
+    _clock: ServiceClock
+    _default_zone: tzinfo | None
+    _disk: DiskWatch
+    _pictures: PictureAdmission
+    _queries: Queries
+
+    def __post_init__(self) -> None:
         self.accepted = self.rejected = 0
         """Readings since the start, for `/metrics`."""
         self.listeners: list[Callable[[Stored], None]] = [self._note_slow_clocks]
@@ -60,40 +60,67 @@ class Ingest:
         """Awaited after the listeners. An error fails the request, though its readings are durable."""
         self.on_refused: Callable[[], None] = lambda: None
         """Called when a sender is told to send its readings again."""
-        self._writer = writer
-        self._queries = queries
-        self._disk = disk
-        self._pictures = pictures
-        self._catalog = catalog
-        self._problems = problems
-        self._clock = clock
-        self._default_zone = default_zone
         self._arrivals = Arrivals()
-        self._gatherer = gather_in and Gatherer(self.write, gather_in)
+        self._gatherer: Gatherer | None = None
         self._slow_clocks = SlowClocks()
         # Checking a large picture takes tens of megabytes.
         self._image_checks = asyncio.Semaphore(2)
 
+    def gather_in(self, background: Background) -> None:
+        """From now on, single readings that arrive together are written together, as tasks of `background`."""
+        self._gatherer = Gatherer(self._write_gathered, background)
+
     async def write(self, entries: Iterable[Draft | Rejection], sender: Sender) -> Verdict:
         """Returns once every accepted reading is durable. After `Unavailable` some may be stored: send all again."""
-        clock = self._clock
-        if self._gatherer and type(entries) is list and len(entries) == 1 and not clock.behind_us:
-            gathered = self._gatherer.add(entries[0], sender)
-            if gathered and (verdict := await gathered):
-                return verdict
-        now_us, zones = clock(), (sender.zone, self._default_zone)
-        clock_fault = clock.error() if clock.is_unset else None
-        timing = Timing(self._arrivals, now_us, *zones, sender.historic, clock.certain, clock.behind_us, clock_fault)
         try:
+            if self._gatherer and type(entries) is list and len(entries) == 1:
+                gathered = self._gatherer.add(entries[0], sender)
+                if gathered and (verdict := await gathered):
+                    return verdict
+            submission = self._begin(sender)
             if self._disk.is_low:
                 await self._disk.check()
-            return await self._write(entries, Submission(sender, timing))
+            return await self._write(entries, submission)
         except Unavailable:
             self.on_refused()
             raise
 
+    def _begin(self, sender: Sender) -> Submission:
+        clock = self._clock
+        now_us, zones = clock(), (sender.zone, self._default_zone)
+        clock_fault = clock.error() if clock.is_unset else None
+        timing = Timing(self._arrivals, now_us, *zones, sender.historic, clock.certain, clock.behind_us, clock_fault)
+        return Submission(sender, timing)
+
+    async def _write_gathered(self, drafts: list[Draft]) -> Verdict | None:
+        """None, with nothing stored, unless one append is all that they take. So no request waits for another's."""
+        submission = self._begin(_GATHERED)
+        timing, profiles = submission.timing, submission.profiles
+        if timing.behind_us or self._disk.is_low:
+            return None
+        await self._find_devices(submission, {draft.device_id for draft in drafts})
+        if any(
+            one.bucket and one.device_id in profiles and not profiles[one.device_id].device.bucket for one in drafts
+        ):
+            return None
+        submission.verdict.data_ids += [None] * len(drafts)
+        timing.reserve(len(drafts), self._clock())
+        submission.place(list(enumerate(drafts)))
+        writes, _ = submission.build_writes()
+        if not all(write.is_recorded() for write in writes):
+            return None
+        try:
+            await self._store_new(writes, {}, submission)
+        except Exception:
+            # They may be stored. With these arrivals, those without a time are the same readings when they go alone.
+            for index, draft in enumerate(drafts):
+                draft.received_us = timing.received_us(index)
+            raise
+        submission.acknowledge(writes)
+        return await self._finish(submission)
+
     async def _write(self, entries: Iterable[Draft | Rejection], submission: Submission) -> Verdict:
-        sender, timing = submission.sender, submission.timing
+        timing = submission.timing
         if isinstance(entries, RegularBatch) and await self._store_regular(entries, submission):
             entries = ()
         for part, is_full in _slices(entries, submission.verdict):
@@ -113,7 +140,10 @@ class Ingest:
         if timing.has_waiting:
             submission.place_waiting()
             await self._store(submission)
-        verdict = submission.finish()
+        return await self._finish(submission)
+
+    async def _finish(self, submission: Submission) -> Verdict:
+        sender, timing, verdict = submission.sender, submission.timing, submission.finish()
         self.accepted += verdict.accepted
         self.rejected += len(verdict.rejected)
         if verdict.rejected:

@@ -13,7 +13,7 @@ from sensorday.core.limits import MAX_LABEL_CHARS, MAX_UNIT_CHARS
 from sensorday.core.names import check_device_id, is_label
 from sensorday.core.readings import Draft, Note, Reading, RegularBatch, Verdict
 from sensorday.fleet.catalog import Profile
-from sensorday.ingest.formats.series_names import move_to_bucket
+from sensorday.ingest.formats.series_names import moved_to_bucket
 from sensorday.ingest.pictures import OfferedPicture
 from sensorday.ingest.sender import Sender
 from sensorday.ingest.timestamps import Timing
@@ -90,7 +90,7 @@ class Submission:
                 continue
             profile = self.profiles[device_id]
             if draft.bucket and draft.bucket != profile.device.bucket:
-                move_to_bucket(draft, draft.bucket)
+                draft = moved_to_bucket(draft, draft.bucket)
             if draft.quoted and profile.kept_as_text:
                 kept = {name: text for name, text in draft.quoted.items() if name in profile.kept_as_text}
                 draft.values = draft.values | kept

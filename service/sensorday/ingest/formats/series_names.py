@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
 
+from msgspec.structs import replace
+
 from sensorday.core.errors import Invalid, shown
 from sensorday.core.limits import MAX_LABEL_CHARS, MAX_METRIC_NAME_BYTES
 from sensorday.core.names import check_device_id, is_label
@@ -57,12 +59,15 @@ def in_bucket(name: str, bucket: str) -> str:
     return fitted(f"{name[:-1]},{tag}}}" if _HAS_TAGS(name) else f"{name}{{{tag}}}")
 
 
-def move_to_bucket(draft: Draft, bucket: str) -> None:
-    """Renames the draft's metrics by `in_bucket`."""
-    if origins := draft.origins:
-        draft.origins = {in_bucket(name, bucket): origins[name] for name in (*draft.values, *(draft.quoted or ()))}
-    draft.values = {in_bucket(name, bucket): value for name, value in draft.values.items()}
-    draft.quoted = draft.quoted and {in_bucket(name, bucket): text for name, text in draft.quoted.items()}
+def moved_to_bucket(draft: Draft, bucket: str) -> Draft:
+    """A copy whose metrics are named by `in_bucket`."""
+    names = {name: in_bucket(name, bucket) for name in (*draft.values, *(draft.quoted or ()))}
+    return replace(
+        draft,
+        values={names[name]: value for name, value in draft.values.items()},
+        quoted=draft.quoted and {names[name]: text for name, text in draft.quoted.items()},
+        origins=draft.origins and {moved: draft.origins[name] for name, moved in names.items()},
+    )
 
 
 def fitted(name: str) -> str:
