@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from sensorday.core.errors import Invalid
 from sensorday.core.ranges import TimeRange
-from sensorday.core.times import DAY, MINUTE
-from sensorday.query.buckets import bucket_starts, default_interval, format_interval, parse_interval
+from sensorday.core.times import DAY, MINUTE, format_duration
+from sensorday.query.buckets import bucket_starts, default_interval, parse_interval
 
 CHANGES = [
     ("Asia/Kathmandu", "2024-03-01"),
@@ -77,7 +77,7 @@ def test_default_interval_gives_about_300_to_1000_buckets(length):
     span = TimeRange(0, length, UTC)
     interval = default_interval(span)
     assert 300 <= length / interval <= 1000
-    assert parse_interval(format_interval(interval)) == interval
+    assert parse_interval(format_duration(interval)) == interval
 
 
 @pytest.mark.parametrize("text", ["", "5", "m", "0s", "-5m", "1.5h", "5M", "1w", "10001d"])

@@ -15,7 +15,7 @@ from sensorday.core.numbers import Scaled
 from sensorday.core.ranges import all_time
 from sensorday.core.times import EARLIEST, HOUR
 from sensorday.reports import values as report_values
-from sensorday.reports.figures import Values, mean_kinetic_temperature
+from sensorday.reports.figures import TimedValues, mean_kinetic_temperature
 from sensorday.reports.periods import Membership, periods_of
 from tests.support.contract import at, from_now, picture
 from tests.support.processes import wait_until
@@ -337,7 +337,7 @@ def test_the_command_chooses_the_format_by_the_ending(bulk_server, site, tmp_pat
     ],
 )
 def test_mean_kinetic_temperature_is_for_temperatures_in_their_unit(name, unit, values, expected):
-    found = mean_kinetic_temperature(Values(np.arange(2), np.array(values), 0), name, unit)
+    found = mean_kinetic_temperature(TimedValues(np.arange(2), np.array(values), 0), name, unit)
     assert (found and round(found, 2)) == expected
 
 

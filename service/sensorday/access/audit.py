@@ -56,13 +56,13 @@ _encode = msgspec.json.Encoder(decimal_format="number").encode
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
+@dataclass(eq=False)
 class Audit:
     """`by` is the grant of whoever acts, or None for the service itself. A detail must hold no secret."""
 
-    def __init__(self, table: Table, clock: Callable[[], int]) -> None:
-        self._table = table
-        self._clock = clock
-        self._last_us = 0
+    _table: Table
+    _clock: Callable[[], int]
+    _last_us: int = 0
 
     async def record(self, by: Grant | None, action: str, device_id: str | None, detail: dict[str, Any]) -> None:
         await self.record_many(by, action, [(device_id, detail)])

@@ -1,6 +1,7 @@
 """Tokens: telling what a secret may do, and making and revoking them."""
 
 import hmac
+from dataclasses import dataclass, field
 
 from sensorday.access.audit import Audit
 from sensorday.access.model import WHOLE_FLEET, Grant, Token, token_answer
@@ -13,12 +14,12 @@ from sensorday.store.clock import ServiceClock
 _ADMIN = Grant("admin", WHOLE_FLEET, token_id="admin")
 
 
+@dataclass(eq=False)
 class Access:
-    def __init__(self, tokens: Tokens, audit: Audit, clock: ServiceClock) -> None:
-        self._audit = audit
-        self._clock = clock
-        self._tokens = tokens
-        self._admin_hash = ""
+    _tokens: Tokens
+    _audit: Audit
+    _clock: ServiceClock
+    _admin_hash: str = field(default="", repr=False)
 
     def set_admin_token(self, secret: str) -> None:
         """The one token that is kept outside the store."""

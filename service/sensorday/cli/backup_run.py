@@ -27,7 +27,7 @@ from sensorday.backup.load import (
     may_replace,
 )
 from sensorday.backup.records import Record, RecordCounts, TokenRecord
-from sensorday.cli.client import connect_to_folders_service
+from sensorday.cli.client import connect_to_folders_service, require_store
 from sensorday.cli.output import open_output, progress_bar
 from sensorday.core.errors import Invalid, Misconfigured, Unavailable, amount
 from sensorday.server.stores import open_configured
@@ -42,11 +42,7 @@ _MAX_NAMED = 20
 
 
 async def back_up(settings: Settings, path: Path | None) -> None:
-    # A nightly job under the wrong user would otherwise replace good backups with empty ones.
-    if not settings.table and not os.path.exists(settings.data_dir / "sensorday.db"):  # noqa: ASYNC240
-        raise Misconfigured(
-            f"there is no store in {settings.data_dir}; run as the service's user, with its SENSORDAY_* settings"
-        )
+    require_store(settings)
     old = _backup_at(path)
     counts, missing = RecordCounts(), list[str]()
 

@@ -4,7 +4,8 @@ import asyncio
 
 import typer
 
-from sensorday.core.errors import Misconfigured, amount
+from sensorday.cli.client import require_store
+from sensorday.core.errors import amount
 from sensorday.settings import Settings
 
 
@@ -26,10 +27,7 @@ def _check_embedded(settings: Settings) -> int:
     from sensorday.store.sqlite.verification import verify_file
 
     path = settings.data_dir / "sensorday.db"
-    if not path.exists():
-        raise Misconfigured(
-            f"there is no store in {path.parent}; run as the service's user, with its SENSORDAY_* settings"
-        )
+    require_store(settings)
     prepare_file(path)
     found = verify_file(path, in_full=True)
     for error in found.damage:

@@ -1,5 +1,6 @@
 """The commands' way to a running service."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -63,6 +64,15 @@ class Client:
     def get(self, path: str, **parameters: Any) -> Any:
         return self.request("GET", path, params=parameters).json()
 
+    def listed(self, path: str, key: str, **parameters: Any) -> Iterator[Any]:
+        """The entries under `key` of every page."""
+        cursor = None
+        while True:
+            page = self.get(path, **parameters, cursor=cursor)
+            yield from page[key]
+            if not (cursor := page["nextCursor"]):
+                return
+
     @contextmanager
     def stream(self, path: str, **parameters: Any) -> Iterator[httpx.Response]:
         response = self.request("GET", path, stream=True, params=parameters)
@@ -103,6 +113,13 @@ def connect_to_folders_service(settings: Settings, key: str) -> Client:
             raise
         return Client(settings.url, key)
     return client
+
+
+def require_store(settings: Settings) -> None:
+    """A nightly job under the wrong user would otherwise check an empty store, or replace good backups with it."""
+    folder = settings.data_dir
+    if not settings.table and not os.path.exists(folder / "sensorday.db"):
+        raise Misconfigured(f"there is no store in {folder}; run as the service's user, with its SENSORDAY_* settings")
 
 
 def _read(path: Path) -> str | None:

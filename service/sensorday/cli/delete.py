@@ -1,6 +1,7 @@
 """`sensorday delete`."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -43,15 +44,20 @@ def delete(
         if not sys.stdin.isatty():
             raise Invalid("nothing was deleted, since there is no terminal to ask in; add --yes")
         typer.confirm("This cannot be undone. Go on?", abort=True)
+    print(f"Deleted {amount(delete_in_steps(send, 'Deleting', noun), noun)}.")
+
+
+def delete_in_steps(send: Callable[[], Any], label: str, noun: str) -> int:
+    """Repeats a request until it is `done`, and gives how many it deleted in all."""
     deleted, done = 0, False
     try:
-        with progress_bar("Deleting") as show:
+        with progress_bar(label) as show:
             while not done:
                 step = send()
                 deleted, done = deleted + step["deleted"], step["done"]
-                show(0, f"Deleting: {amount(deleted, noun)}")
+                show(0, f"{label}: {amount(deleted, noun)}")
     except (SensordayError, KeyboardInterrupt):
         if deleted:
             print(f"Stopped after deleting {amount(deleted, noun)}. Run it again for the rest.")
         raise
-    print(f"Deleted {amount(deleted, noun)}.")
+    return deleted

@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 1000
 _NDJSON_ENDINGS = (".ndjson", ".jsonl", ".json")
 _BROKE_OFF = "the store failed during the export, so it is incomplete; run the command again"
 
-Format = Literal["csv", "ndjson"]
+ExportFormat = Literal["csv", "ndjson"]
 
 _Range = dict[str, str]
 """The parameters `from`, `to` and `tz`."""
@@ -38,7 +38,7 @@ def export(
     group: Annotated[str | None, typer.Option(help="Every device of this group.")] = None,
     timezone: Annotated[str | None, typer.Option(help="For the days and CSV times. Default: each device's.")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
-    format: Annotated[Format | None, typer.Option(help="Default: by the file's ending, else csv.")] = None,
+    format: Annotated[ExportFormat | None, typer.Option(help="Default: by the file's ending, else csv.")] = None,
     corrected: Annotated[bool, typer.Option("--corrected", help="Apply valid ranges and calibration.")] = False,
 ) -> None:
     """Write readings as CSV or NDJSON, device after device."""
@@ -47,7 +47,9 @@ def export(
     format = format or ("ndjson" if output and output.suffix.lower() in _NDJSON_ENDINGS else "csv")
     is_ndjson = format == "ndjson"
     client = connect()
-    device_ids = list(dict.fromkeys(device or _members(client, group or "")))
+    members = (one["deviceId"] for one in client.listed("/v1/devices", "devices", group=group))
+    if not (device_ids := list(dict.fromkeys(device or members))):
+        raise NotFound(f"no device is in the group {shown(group)}; names are case-sensitive")
     is_hidden = output is None and sys.stdout.isatty()
     with progress_bar("Preparing", is_hidden=is_hidden, stays=True) as show:
         # This finds a mistyped device or range before anything is written.
@@ -76,18 +78,6 @@ def export(
                         show((done + _share(pinned, reached)) / len(ranges))
                 show((done + 1) / len(ranges))
     print(f"Exported {amount(count, 'reading')} of {amount(len(device_ids), 'device')}.", file=sys.stderr)
-
-
-def _members(client: Client, group: str) -> list[str]:
-    members, cursor = [], None
-    while True:
-        page = client.get("/v1/devices", group=group, cursor=cursor)
-        members += [device["deviceId"] for device in page["devices"]]
-        if not (cursor := page["nextCursor"]):
-            break
-    if not members:
-        raise NotFound(f"no device is in the group {shown(group)}; names are case-sensitive")
-    return members
 
 
 def _path(device_id: str) -> str:

@@ -7,8 +7,9 @@ from urllib.parse import quote
 import typer
 
 from sensorday.cli.client import connect
-from sensorday.cli.output import print_table, progress_bar
-from sensorday.core.errors import Invalid, SensordayError, amount
+from sensorday.cli.delete import delete_in_steps
+from sensorday.cli.output import print_table
+from sensorday.core.errors import Invalid, amount
 from sensorday.imports.options import DateOrder, DecimalMark, FileFormat, Precision, RepeatedHour, parse_options
 
 _NOT_OF_READING = ("file", "dry_run", "undo")
@@ -79,28 +80,15 @@ def list_imports(
     device: Annotated[str | None, typer.Option(help="Only this device's imports.", metavar="ID")] = None,
 ) -> None:
     """List the imports, newest first, with the ids that `import --undo` takes."""
-    client, cursor = connect(), None
     rows = [["ID", "STARTED", "STATE", "ADDED", "DEVICES", "FILE"]]
-    while True:
-        page = client.get("/v1/imports", deviceId=device, cursor=cursor)
-        for one in page["imports"]:
-            added = "-" if one["added"] is None else f"{one['added']:,}"
-            devices = one["devices"][0] if one["deviceCount"] == 1 else amount(one["deviceCount"], "device")
-            rows.append([one["id"], f"{one['startedAt'][:19]}Z", one["state"], added, devices, one["file"]])
-        if not (cursor := page["nextCursor"]):
-            return print_table(rows)
+    for one in connect().listed("/v1/imports", "imports", deviceId=device):
+        added = "-" if one["added"] is None else f"{one['added']:,}"
+        devices = one["devices"][0] if one["deviceCount"] == 1 else amount(one["deviceCount"], "device")
+        rows.append([one["id"], f"{one['startedAt'][:19]}Z", one["state"], added, devices, one["file"]])
+    print_table(rows)
 
 
 def undo_import(import_id: str) -> None:
-    client, deleted, done = connect(), 0, False
-    try:
-        with progress_bar("Undoing") as show:
-            while not done:
-                step = client.request("DELETE", f"/v1/imports/{quote(import_id, safe='')}/readings").json()
-                deleted, done = deleted + step["deleted"], step["done"]
-                show(0, f"Undoing: {amount(deleted, 'reading')}")
-    except (SensordayError, KeyboardInterrupt):
-        if deleted:
-            print(f"Stopped after deleting {amount(deleted, 'reading')}. Run it again for the rest.")
-        raise
+    client, path = connect(), f"/v1/imports/{quote(import_id, safe='')}/readings"
+    deleted = delete_in_steps(lambda: client.request("DELETE", path).json(), "Undoing", "reading")
     print(f"Undid the import {import_id}: {amount(deleted, 'reading')} deleted.")

@@ -12,7 +12,7 @@ from sensorday.core.errors import Invalid
 # The service sends nothing until the report is whole, and on DynamoDB it may first have to pack every day.
 _WAIT_SECONDS = 1800
 
-Format = Literal["html", "csv", "json"]
+ReportFormat = Literal["html", "csv", "json"]
 
 
 def report(
@@ -25,7 +25,7 @@ def report(
     timezone: Annotated[str | None, typer.Option(help="For the days and times. Default: each device's.")] = None,
     metric: Annotated[list[str] | None, typer.Option(help="Only this metric; repeat it for several.")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
-    format: Annotated[Format | None, typer.Option(help="Default: by the file's ending, else html.")] = None,
+    format: Annotated[ReportFormat | None, typer.Option(help="Default: by the file's ending, else html.")] = None,
 ) -> None:
     """Write the record of a group or a device, for an inspector."""
     if bool(device) == bool(group):
@@ -37,7 +37,7 @@ def report(
         raise Invalid("a report is not written as PDF; write it as .html, and print that to PDF from a browser")
     asked = {"group": group, "deviceId": device, "month": month, "date": date, "from": start, "to": to, "tz": timezone}
     parameters = {name: value for name, value in asked.items() if value}
-    chosen = {"metric": metric or [], "format": format or (ending if ending in get_args(Format) else "html")}
+    chosen = {"metric": metric or [], "format": format or (ending if ending in get_args(ReportFormat) else "html")}
     answer = connect().request("GET", "/v1/reports", params=parameters | chosen, timeout=_WAIT_SECONDS)
     with open_output(output) as file:
         file.write(answer.content)

@@ -6,13 +6,10 @@ from sensorday.core.devices import Device
 from sensorday.core.errors import Unavailable
 from sensorday.core.tasks import Background
 from sensorday.core.times import MINUTE
-from sensorday.fleet.catalog import FLEET, item_device, seen_key
+from sensorday.fleet.catalog import FLEET, seen_key
 from sensorday.store.conditions import Test
-from sensorday.store.layout import DEVICES, FLEET_BY_SEEN, GROUP_BY_ID, GROUP_BY_SEEN
-from sensorday.store.ports import Change, Table
-
-Position = tuple[str, str]
-"""An index's sort key and the device id."""
+from sensorday.store.layout import DEVICES, FLEET_BY_SEEN, GROUP_BY_ID, GROUP_BY_SEEN, walk
+from sensorday.store.ports import Change, Index, Table
 
 _MAX_UPDATERS = 4
 
@@ -24,40 +21,24 @@ class FleetIndex:
         self._lagging: dict[str, tuple[Device, int]] = {}
         self._updaters = 0
 
-    async def page(
-        self, group: str | None, *, by_seen: bool, descending: bool, count: int, after: Position | None
-    ) -> tuple[list[Device], Position | None]:
-        """Up to `count` device items, those of deleted devices included, and the position to go on from."""
-        # One more than wanted, so that the last page comes without a cursor.
-        if group is None and not by_seen:
-            page = await self._table.query(DEVICES, limit=count + 1, after=after and after[1], descending=descending)
-            positions, more = [(key, key) for key, _ in page.rows], page.last_key is not None
-            items = {(DEVICES, key): item for key, item in page.rows}
-        else:
-            index = FLEET_BY_SEEN if group is None else GROUP_BY_SEEN if by_seen else GROUP_BY_ID
-            positions, more = await self._table.query_index(
-                index, group or FLEET, limit=count + 1, after=after, descending=descending
-            )
-            items = await self._table.get_many((DEVICES, key) for _, key in positions[:count])
-        taken = positions[:count]
-        devices = [item_device(key, items[DEVICES, key]) for _, key in taken if (DEVICES, key) in items]
-        return devices, taken[-1] if taken and (more or len(positions) > count) else None
-
     async def device_ids(self, group: str | None) -> list[str]:
         """Those of a group, or of the whole fleet, in order."""
-        found, after = list[str](), None
-        while True:
-            devices, after = await self.page(group, by_seen=False, descending=False, count=1000, after=after)
-            found += (device.device_id for device in devices if device.exists)
-            if after is None:
-                return found
+        if group is None:
+            items = {key: item async for rows in walk(self._table, DEVICES) for key, item in rows}
+        else:
+            found = await self._table.get_many((DEVICES, key) for key in await self._keys(GROUP_BY_ID, group))
+            items = {key: item for (_, key), item in found.items()}
+        return sorted(key for key, item in items.items() if "deleted" not in item)
 
     async def seen_keys(self, group: str | None) -> dict[str, str]:
         """Each device's sort key in the order of newest readings, by its id."""
-        index, keys, after = FLEET_BY_SEEN if group is None else GROUP_BY_SEEN, dict[str, str](), None
+        return await self._keys(FLEET_BY_SEEN if group is None else GROUP_BY_SEEN, group or FLEET)
+
+    async def _keys(self, index: Index, partition: str) -> dict[str, str]:
+        keys, after = dict[str, str](), None
         while True:
-            page, more = await self._table.query_index(index, group or FLEET, limit=5000, after=after, descending=False)
-            keys |= {device_id: seen for seen, device_id in page}
+            page, more = await self._table.query_index(index, partition, limit=5000, after=after, descending=False)
+            keys |= {device_id: sort_key for sort_key, device_id in page}
             if not (more and page):
                 return keys
             after = page[-1]

@@ -26,10 +26,6 @@ def parse_interval(text: str) -> int:
     return int(match[1]) * _UNITS[match[2]]
 
 
-def format_interval(interval_us: int) -> str:
-    return next(f"{interval_us // size}{unit}" for unit, size in _UNITS.items() if interval_us % size == 0)
-
-
 def default_interval(span: TimeRange, columns: int = 1) -> int:
     """The finest round interval that gives at most 1,000 buckets, or as few as that many columns allow."""
     # Buckets that follow the calendar can be a few more than the range divided by the interval.

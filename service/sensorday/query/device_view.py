@@ -11,16 +11,14 @@ from msgspec import structs
 from sensorday.core.devices import IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.core.errors import NotFound, shown
 from sensorday.core.frames import Frame
-from sensorday.core.ranges import TimeRange
+from sensorday.core.ranges import TimeRange, all_time
 from sensorday.core.readings import Reading
 from sensorday.core.selection import Selection, Transform, recency
-from sensorday.core.times import CLOCK_TOLERANCE, EARLIEST, LATEST
+from sensorday.core.times import CLOCK_TOLERANCE, EARLIEST
 from sensorday.fleet.catalog import Catalog
 from sensorday.query.corrections import Corrections, correct, corrections_of
 from sensorday.store.engine import ANY_METRIC, ReadingStore
-from sensorday.store.layout import key_time
 
-_STREAM_PAGE = 1000
 # A probe that has sent error codes for months must not slow every list of the fleet.
 _MOST_INVALID_IN_A_LIST = 500
 
@@ -34,6 +32,7 @@ class Overview:
     """By metric; the newest picture is under `IMAGE_METRIC`."""
 
 
+@dataclass(eq=False)
 class DeviceView:
     """Made by `Queries` for one request, once the scope has been checked.
 
@@ -41,28 +40,20 @@ class DeviceView:
     readings are as they were sent unless it does.
     """
 
-    def __init__(
-        self,
-        device: Device,
-        readings: ReadingStore,
-        catalog: Catalog,
-        visible_from_us: int,
-        kept_from_us: int,
-        future: Callable[[], int],
-    ) -> None:
-        """Readings from before `kept_from_us` have expired, and are left out whether or not they are deleted yet."""
-        self.device = device
-        self.zone = device.zone or UTC
-        self.visible_from_us = visible_from_us
-        """The token learns nothing of the device from before this. The methods here see to that for readings,
-        which count as earlier if either their time or their arrival is."""
-        self.kept_from_us = kept_from_us
-        self._id = device.device_id
-        self._readings = readings
-        self._catalog = catalog
-        self._future = future
-        self._visible = TimeRange(max(visible_from_us, kept_from_us), LATEST, self.zone, visible_from_us)
-        self._metric_records: dict[str, Metric] | None = None
+    device: Device
+    _readings: ReadingStore
+    _catalog: Catalog
+    visible_from_us: int
+    """The token learns nothing of the device from before this. The methods here see to that for readings, which count
+    as earlier if either their time or their arrival is."""
+    kept_from_us: int
+    """Earlier readings have expired, and are left out whether or not they are deleted yet."""
+    _future: Callable[[], int]
+    _metric_records: dict[str, Metric] | None = None
+
+    def __post_init__(self) -> None:
+        self._id, self.zone = self.device.device_id, self.device.zone or UTC
+        self._visible = self.clip(all_time(self.zone))
 
     async def reading(self, data_id: str) -> Reading:
         reading = await self._readings.get(self._id, data_id)
@@ -76,22 +67,8 @@ class DeviceView:
         """Up to `limit` readings that follow the position `after`, and the next position unless the range has ended."""
         return await self._readings.page(await self._own(selection, corrected), limit, after)
 
-    @staticmethod
-    def position_time(position: str) -> int:
-        """The instant at which a position from `page` lies."""
-        return key_time(position)
-
-    async def stream(self, selection: Selection, *, corrected: bool = False) -> AsyncIterator[list[Reading]]:
-        """The whole range, in constant memory."""
-        after = None
-        while True:
-            readings, after = await self.page(selection, _STREAM_PAGE, after, corrected=corrected)
-            yield readings
-            if after is None:
-                return
-
     async def tables(self, selection: Selection, *, corrected: bool = False) -> AsyncIterator[Frame]:
-        """What `stream` gives, as columns, which is several times quicker for a long range."""
+        """What all pages give, as columns, which is several times quicker for a long range."""
         async for table in self._readings.tables(await self._own(selection, corrected)):
             yield table
 
@@ -168,7 +145,7 @@ class DeviceView:
 
     def clip(self, span: TimeRange) -> TimeRange:
         """The part of the span that the token may see, and that has not expired."""
-        start_us = min(max(span.start_us, self._visible.start_us), span.end_us)
+        start_us = min(max(span.start_us, self.visible_from_us, self.kept_from_us), span.end_us)
         return TimeRange(start_us, span.end_us, span.zone, self.visible_from_us)
 
     async def _own(self, selection: Selection, corrected: bool) -> Selection:

@@ -17,13 +17,15 @@ from sensorday.core.tasks import each
 from sensorday.core.time_budget import locked
 from sensorday.fleet.activity import Status
 from sensorday.fleet.catalog import Catalog, seen_key
-from sensorday.fleet.index import FleetIndex, Position
+from sensorday.fleet.index import FleetIndex
 from sensorday.fleet.status import FleetStatus, StatusView
 from sensorday.query.device_view import Overview
 from sensorday.query.service import Queries
 from sensorday.store.changes import Changes
 
 Sort = Literal["id", "naturalId", "name", "lastArrival", "silence", "lastSeen"]
+Position = tuple[str, str]
+"""A sort key and the device id."""
 
 # Covers a replica that died between a change and its announcement.
 _LIST_SECONDS = 300

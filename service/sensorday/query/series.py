@@ -1,9 +1,9 @@
-"""Reducing frames to a chart's columns."""
+"""Reducing frames to a chart's columns. A series takes frames in time order, then gives its columns one at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,18 +17,6 @@ STATS = ("count", "min", "max", "mean", "sum", "first", "last")
 DEFAULT_STATS = ("min", "mean", "max")
 
 Points = list[int | float | Decimal | None]
-
-
-class SeriesBuilder(Protocol):
-    """Takes frames in time order, then gives its columns one at a time."""
-
-    def add(self, frame: Frame) -> None: ...
-
-    def count_points(self) -> int: ...
-
-    def times_us(self) -> Integers: ...
-
-    def metrics(self) -> Iterator[tuple[str, dict[str, Points]]]: ...
 
 
 def parse_stats(text: str) -> tuple[str, ...]:

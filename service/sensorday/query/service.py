@@ -1,6 +1,7 @@
 """The one way out: finds the devices that a scope reaches, and gives a view of each."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import UTC
 
 from sensorday.access.model import Scope
@@ -16,19 +17,16 @@ from sensorday.query.device_view import DeviceView
 from sensorday.store.clock import ServiceClock
 from sensorday.store.engine import ReadingStore
 
+# For more devices, reading the list of all is cheaper.
+_BY_KEY = 200
 
+
+@dataclass(eq=False)
 class Queries:
-    def __init__(
-        self,
-        readings: ReadingStore,
-        catalog: Catalog,
-        problems: Problems,
-        clock: ServiceClock,
-    ) -> None:
-        self._clock = clock
-        self._readings = readings
-        self._catalog = catalog
-        self._problems = problems
+    _readings: ReadingStore
+    _catalog: Catalog
+    _problems: Problems
+    _clock: ServiceClock
 
     async def device(self, scope: Scope, device_id: str) -> DeviceView:
         """Raises `Forbidden` outside the scope, and `NotFound` for a device that is not there."""
@@ -68,6 +66,13 @@ class Queries:
         """Every device that the scope reaches."""
         devices = await (self._catalog.devices([scope.device_id]) if scope.device_id else self._catalog.all_devices())
         return [view for device in devices if (view := await self.view_of(scope, device))]
+
+    async def views_of(self, scope: Scope, device_ids: Collection[str]) -> dict[str, DeviceView]:
+        """By id. Leaves out the devices that the scope does not reach, or that are not there."""
+        devices = await (
+            self._catalog.all_devices() if len(device_ids) > _BY_KEY else self._catalog.devices(device_ids)
+        )
+        return {device.device_id: view for device in devices if (view := await self.view_of(scope, device))}
 
     async def stamps(self, spans: Sequence[tuple[str, int]]) -> Sequence[str | None]:
         """See `ReadingStore.stamps`. They tell a caller whether what it has read through a view still holds."""

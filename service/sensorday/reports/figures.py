@@ -33,7 +33,7 @@ _TEMPERATURE_NAME = re.compile(r"(?<![a-z])temp(?:eratur[ea]?)?(?![a-z])")
 
 
 @dataclass(frozen=True, slots=True)
-class Values:
+class TimedValues:
     """Numbers `units / 10**scale` at ascending `times`."""
 
     times: Integers
@@ -44,13 +44,15 @@ class Values:
         return len(self.times)
 
 
-def join_values(parts: Sequence[Values]) -> Values:
+def join_values(parts: Sequence[TimedValues]) -> TimedValues:
     scale = max((part.scale for part in parts), default=0)
     times = np.concatenate([part.times for part in parts] or [integers([])])
-    return Values(times, np.concatenate([rescale(one.units, scale - one.scale) for one in parts] or [times]), scale)
+    return TimedValues(
+        times, np.concatenate([rescale(one.units, scale - one.scale) for one in parts] or [times]), scale
+    )
 
 
-def statistics(values: Values, starts: Integers, span: TimeRange) -> list[ReportDay]:
+def statistics(values: TimedValues, starts: Integers, span: TimeRange) -> list[ReportDay]:
     """For the buckets that begin at `starts`, each under the date of its start."""
     series = BucketSeries([""], starts, _STATS)
     column = Column(np.arange(len(values)), values.units, values.scale)
@@ -62,7 +64,7 @@ def statistics(values: Values, starts: Integers, span: TimeRange) -> list[Report
     ]
 
 
-def usual_interval(valid: Values, invalid: Values) -> int | None:
+def usual_interval(valid: TimedValues, invalid: TimedValues) -> int | None:
     """The lower median of the times between values, where there are at least two such times.
 
     Invalid values count, or a probe that fails on most reports would pass for one that reports rarely.
@@ -78,13 +80,15 @@ def gap_length(interval_us: int) -> int:
     return max(_INTERVALS_TO_A_GAP * interval_us, MINUTE)
 
 
-def gaps(values: Values, span: TimeRange, longest_us: int) -> list[tuple[int, int]]:
+def gaps(values: TimedValues, span: TimeRange, longest_us: int) -> list[tuple[int, int]]:
     """The ends of the span count as values."""
     found = gap_excursions(Silence(longest_us), np.append(span.start_us, values.times), span.end_us)
     return [(gap.since_us, span.end_us if gap.until_us is None else gap.until_us) for gap in found]
 
 
-def time_in_limits(values: Values, span: TimeRange, periods: Sequence[Period], longest_us: int) -> TimeInLimits | None:
+def time_in_limits(
+    values: TimedValues, span: TimeRange, periods: Sequence[Period], longest_us: int
+) -> TimeInLimits | None:
     """A value stands for the time until the next, unless that is a gap or no limit applied to the value."""
     limits = [(period, period.condition) for period in periods if isinstance(period.condition, Limit)]
     if not limits:
@@ -108,7 +112,7 @@ def time_in_limits(values: Values, span: TimeRange, periods: Sequence[Period], l
     )
 
 
-def mean_kinetic_temperature(values: Values, name: str, unit: str | None) -> float | None:
+def mean_kinetic_temperature(values: TimedValues, name: str, unit: str | None) -> float | None:
     """In the metric's unit. Without a unit, a metric that is named like a temperature is taken as °C."""
     if unit is None:
         conversion = _TO_KELVIN["c"] if _TEMPERATURE_NAME.search(name.lower()) else None
@@ -126,7 +130,7 @@ def mean_kinetic_temperature(values: Values, name: str, unit: str | None) -> flo
     return round(-_ACTIVATION_KELVIN / logarithm / factor - addend, 6) if logarithm else None
 
 
-def excluded(invalid: Values) -> list[ExcludedValue]:
+def excluded(invalid: TimedValues) -> list[ExcludedValue]:
     """The most frequent invalid values."""
     distinct, firsts, counts = np.unique(invalid.units, return_index=True, return_counts=True)
     return [

@@ -12,15 +12,15 @@ from sensorday.fleet.answers import valid_answer
 from sensorday.query.buckets import bucket_starts
 from sensorday.reports import figures
 from sensorday.reports.excursions import notes_of
-from sensorday.reports.figures import Values
+from sensorday.reports.figures import TimedValues
 from sensorday.reports.model import MetricReport, ReportCalibration, ReportGap, ReportLimit
 from sensorday.reports.periods import Period
 
 
 def metric_report(
     metric: Metric,
-    values: Values,
-    invalid: Values,
+    values: TimedValues,
+    invalid: TimedValues,
     span: TimeRange,
     periods: Sequence[Period],
     silences: Sequence[Alert],

@@ -9,7 +9,7 @@ from sensorday.core.ranges import TimeRange
 from sensorday.core.time_budget import current_budget
 from sensorday.core.turns import make_room
 from sensorday.query.device_view import DeviceView
-from sensorday.reports.figures import Values, join_values
+from sensorday.reports.figures import TimedValues, join_values
 
 MAX_VALUES = 8_000_000
 """Held at once, at 16 bytes each. One metric may have no more."""
@@ -25,7 +25,7 @@ class DeviceValues:
     last_us: int | None = None
     counts: Counter[str] = field(default_factory=Counter)
     """By metric, with the invalid values."""
-    _parts: defaultdict[tuple[str, bool], list[Values]] = field(default_factory=lambda: defaultdict(list))
+    _parts: defaultdict[tuple[str, bool], list[TimedValues]] = field(default_factory=lambda: defaultdict(list))
     """By metric, and whether they are the valid ones."""
 
     async def read(self, names: Collection[str] | None) -> None:
@@ -41,7 +41,7 @@ class DeviceValues:
                 self._parts.clear()
             await make_room(self.counts.total())
 
-    async def take(self, name: str) -> tuple[Values, Values]:
+    async def take(self, name: str) -> tuple[TimedValues, TimedValues]:
         """The metric's valid values calibrated, and its invalid ones."""
         if self.counts.total() > MAX_VALUES:
             span = self.span if self.last_us is None else replace(self.span, end_us=self.last_us + 1)
@@ -50,7 +50,7 @@ class DeviceValues:
             return await alone.take(name)
         return join_values(self._parts.pop((name, True), [])), join_values(self._parts.pop((name, False), []))
 
-    async def _columns(self, names: Collection[str] | None) -> AsyncIterator[tuple[str, bool, Values]]:
+    async def _columns(self, names: Collection[str] | None) -> AsyncIterator[tuple[str, bool, TimedValues]]:
         async for frame in self.view.frames(self.span, names):
             current_budget().extend()
             self.readings += len(frame.times)
@@ -58,4 +58,4 @@ class DeviceValues:
             for is_valid, part in ((True, frame), (False, frame.invalid())):
                 for name, column in part.numbers().items():
                     times = frame.times if len(column.rows) == len(frame.times) else frame.times[column.rows]
-                    yield name, is_valid, Values(times, column.units, column.scale)
+                    yield name, is_valid, TimedValues(times, column.units, column.scale)

@@ -1,6 +1,7 @@
 """Asks before a change of settings that costs more than it says: one that expires data, or hands a device over."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC
 
 from sensorday.access.service import Access
@@ -20,12 +21,12 @@ _MOST_LISTED = 20
 _MOST_COUNTED = 1000
 
 
+@dataclass(eq=False)
 class ChangeGuard:
-    def __init__(self, readings: ReadingStore, rules: Rules, access: Access, clock: ServiceClock) -> None:
-        self._readings = readings
-        self._rules = rules
-        self._access = access
-        self._clock = clock
+    _readings: ReadingStore
+    _rules: Rules
+    _access: Access
+    _clock: ServiceClock
 
     async def check(self, change: SettingsChange) -> None:
         """Raises `ConfirmationNeeded`. Once confirmed, it removes the rules and tokens of the former customer."""

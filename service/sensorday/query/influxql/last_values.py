@@ -16,7 +16,7 @@ from sensorday.query.influxql.language.scan import Scan, ScannedSeries
 from sensorday.query.influxql.language.series import StoredField
 from sensorday.query.influxql.language.syntax import Call
 from sensorday.query.influxql.language.tables import AnswerTable
-from sensorday.query.influxql.reading import DEVICES_AT_ONCE, in_thread, newest_first, views_of
+from sensorday.query.influxql.reading import DEVICES_AT_ONCE, in_thread, newest_first
 from sensorday.query.service import Queries
 
 _NULL = np.array([None])
@@ -46,7 +46,7 @@ def asks_for_last_values(scan: Scan) -> bool:
 async def last_values(scan: Scan, queries: Queries, scope: Scope, now_us: int, budget: Budget) -> list[AnswerTable]:
     """What `read_into` and `tables` would give."""
     whole, unknown = scan.plan.bounds.span(), _Last(now_us // DAY)
-    views = await views_of(queries, scope, {source.series.device_id for source in scan.sources})
+    views = await queries.views_of(scope, {source.series.device_id for source in scan.sources})
     sources = [source for source in scan.sources if source.series.device_id in views]
     known = [
         {name: one.series.last_values.get(stored, unknown) for name, stored in one.fields.items()} for one in sources

@@ -1,14 +1,13 @@
 """Feeding a scan with the readings of the series that it has chosen. Heavy computing is done in threads."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 from typing import TypeVar, TypeVarTuple
 
 from sensorday.access.model import Scope
-from sensorday.core.errors import Forbidden, NotFound
 from sensorday.core.frames import Frame, join_frames
 from sensorday.core.ranges import TimeRange
 from sensorday.core.tasks import each
@@ -33,8 +32,6 @@ async def in_thread(work: Callable[[*Args], R], *args: *Args) -> R:
 
 
 DEVICES_AT_ONCE = 8
-# For more devices, reading the list of all is cheaper.
-_DEVICES_BY_KEY = 200
 # Small frames are joined up to this size over all devices being read, since each step of a scan has a fixed cost.
 _CELLS_AT_ONCE = 500_000
 _LIGHT_CELLS = 10_000
@@ -69,22 +66,8 @@ async def read_into(scan: Scan, queries: Queries, scope: Scope, now_us: int, bud
             sources = [source for source in sources if not scan.is_satisfied(source)]
 
     if whole.start_us < whole.end_us:
-        views = await views_of(queries, scope, by_device)
+        views = await queries.views_of(scope, by_device)
         await each(by_device, read_device, DEVICES_AT_ONCE)
-
-
-async def views_of(queries: Queries, scope: Scope, device_ids: Collection[str]) -> dict[str, DeviceView]:
-    """Leaves out the devices that have been moved or deleted since their series were listed."""
-    if len(device_ids) > _DEVICES_BY_KEY:
-        return {view.device.device_id: view for view in await queries.views(scope)}
-    views = {}
-
-    async def look_up(device_id: str) -> None:
-        with suppress(Forbidden, NotFound):
-            views[device_id] = await queries.device(scope, device_id)
-
-    await each(device_ids, look_up)
-    return views
 
 
 def newest_first(whole: TimeRange, now_us: int) -> Iterator[TimeRange]:

@@ -40,14 +40,15 @@ class _ScopeEntry:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
+@dataclass(eq=False)
 class SeriesIndex:
-    def __init__(self, queries: Queries, settings: Changes, additions: Changes, device_tags: Collection[str]) -> None:
-        """`settings` announces patched and deleted devices, `additions` those with a new metric."""
-        self._queries = queries
-        self._settings = settings
-        self._additions = additions
-        self._device_tags = device_tags
-        self._scopes: LRUCache[Scope, _ScopeEntry] = LRUCache(_MAX_SCOPES)
+    _queries: Queries
+    _settings: Changes
+    """Announces patched and deleted devices."""
+    _additions: Changes
+    """Announces those with a new metric."""
+    _device_tags: Collection[str]
+    _scopes: LRUCache[Scope, _ScopeEntry] = field(default_factory=lambda: LRUCache(_MAX_SCOPES))
 
     async def measurements(self, scope: Scope) -> dict[str, list[Series]]:
         """In order of name. Only the devices that have changed are read again."""

@@ -1,6 +1,6 @@
 """Running the statements of one request."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sensorday.access.model import Grant
@@ -19,7 +19,7 @@ from sensorday.query.influxql.language.subqueries import inner_bounds, inner_sel
 from sensorday.query.influxql.language.syntax import Measurement, Other, Select, Show, Statement
 from sensorday.query.influxql.language.tables import AnswerTable, tables
 from sensorday.query.influxql.last_values import asks_for_last_values, last_values
-from sensorday.query.influxql.reading import in_thread, read_into, views_of
+from sensorday.query.influxql.reading import in_thread, read_into
 from sensorday.query.influxql.series_index import SeriesIndex
 from sensorday.query.service import Queries
 
@@ -36,29 +36,22 @@ class Query:
     chunk_rows: int | None = None
 
 
-class InfluxQL:
-    def __init__(self, queries: Queries, index: SeriesIndex, clock: Callable[[], int]) -> None:
-        self._queries, self._clock = queries, clock
-        self._index = index
-
-    async def answer(self, grant: Grant, query: Query) -> bytes:
-        """InfluxDB's JSON. Raises `Invalid` for a query that cannot be parsed; a statement's fault is its result."""
-        grant.require("read")
-        budget, unit_ns = Budget(), epoch_unit(query.epoch)
-        try:
-            statements = await in_thread(parse, query.text, query.parameters, budget)
-        except Invalid as error:
-            raise Invalid(f"error parsing query: {error}") from None
-        run = _Run(self._queries, self._index, grant, query, self._clock() * 1000, budget)
-        results: list[Result] = []
-        for statement in statements:
-            # As in InfluxDB, nothing runs after a statement that has failed.
-            results.append(
-                Result(error="not executed") if results and results[-1].error else await run.result(statement)
-            )
-        if query.chunk_rows:
-            return await in_thread(as_json_chunks, results, unit_ns, query.chunk_rows)
-        return await in_thread(as_json, results, unit_ns)
+async def answer(queries: Queries, index: SeriesIndex, grant: Grant, query: Query, now_us: int) -> bytes:
+    """InfluxDB's JSON. Raises `Invalid` for a query that cannot be parsed; a statement's fault is its result."""
+    grant.require("read")
+    budget, unit_ns = Budget(), epoch_unit(query.epoch)
+    try:
+        statements = await in_thread(parse, query.text, query.parameters, budget)
+    except Invalid as error:
+        raise Invalid(f"error parsing query: {error}") from None
+    run = _Run(queries, index, grant, query, now_us * 1000, budget)
+    results: list[Result] = []
+    for statement in statements:
+        # As in InfluxDB, nothing runs after a statement that has failed.
+        results.append(Result(error="not executed") if results and results[-1].error else await run.result(statement))
+    if query.chunk_rows:
+        return await in_thread(as_json_chunks, results, unit_ns, query.chunk_rows)
+    return await in_thread(as_json, results, unit_ns)
 
 
 @dataclass(slots=True)
@@ -129,6 +122,6 @@ class _Run:
             return set(await views[device_id].metric_names_in(bounds.span())) if device_id in views else set()
 
         devices = list({one.device_id for one in series})
-        views = await views_of(self.queries, self.grant.scope, devices)
+        views = await self.queries.views_of(self.grant.scope, devices)
         present = dict(zip(devices, await each(devices, names), strict=True))
         return [one for one in series if any(stored.metric in present[one.device_id] for stored in one.fields.values())]

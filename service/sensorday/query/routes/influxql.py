@@ -19,7 +19,7 @@ from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
 from sensorday.query.influxql.language.budget import MAX_QUERY_BYTES
 
 if TYPE_CHECKING:
-    from sensorday.query.influxql.statements import InfluxQL
+    from sensorday.query.influxql.series_index import SeriesIndex
 
 router = APIRouter(tags=["influxdb"], responses=problems(503))
 
@@ -63,25 +63,24 @@ async def influx_query(request: Request) -> Response:
             raise Invalid("CSV is not supported on /query; ask for JSON, or use influx -format csv")
         if not given.get("q", "").strip():
             raise Invalid('missing required parameter "q"; give it a statement, such as SHOW MEASUREMENTS')
-        from sensorday.query.influxql.statements import Query
+        from sensorday.query.influxql.statements import Query, answer
 
         query = Query(
             given["q"], given.get("db"), given.get("rp"), _bound(given), given.get("epoch"), _chunk_rows(given)
         )
         await wait_for_turn(grant.token_id)
-        body = await _influxql(service).answer(grant, query)
+        body = await answer(service.app.queries, _series_index(service), grant, query, service.app.clock())
         return Response(body, headers=protocol.HEADERS, media_type="application/json")
     except SensordayError as error:
         return protocol.refusal(error, protocol.v1_error)
 
 
 @lru_cache(maxsize=1)
-def _influxql(service: Service) -> "InfluxQL":
+def _series_index(service: Service) -> "SeriesIndex":
     from sensorday.query.influxql.series_index import SeriesIndex
-    from sensorday.query.influxql.statements import InfluxQL
 
     app, device_tags = service.app, frozenset([*DEVICE_TAGS, *(service.settings.device_tags or ())])
-    return InfluxQL(app.queries, SeriesIndex(app.queries, app.changes, app.additions, device_tags), app.clock)
+    return SeriesIndex(app.queries, app.changes, app.additions, device_tags)
 
 
 def _parameters(request: Request, body: bytes) -> dict[str, str]:

@@ -15,7 +15,7 @@ from sensorday.core.names import device_path
 from sensorday.core.readings import Reading
 from sensorday.core.times import SECOND, to_datetime
 from sensorday.http.dependencies import service_of
-from sensorday.http.signing import signature
+from sensorday.http.signing import signature as signature_of
 
 THUMBNAIL = "/thumbnail"
 """Follows a picture's key in the path of its thumbnail."""
@@ -106,4 +106,4 @@ def is_good_link(app: Application, key: str, expires: str, signed: str) -> bool:
 
 
 def _sign(app: Application, key: str, expires: str) -> str:
-    return signature(app.identity.secret, "image", key, expires).hex()
+    return signature_of(app.identity.secret, "image", key, expires).hex()

@@ -45,6 +45,7 @@ from sensorday.query.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS
 from sensorday.query.device_view import DeviceView, no_reading
 from sensorday.query.export import INCOMPLETE, csv_header, csv_rows
 from sensorday.query.routes.links import Links, ReadingAnswer
+from sensorday.store.layout import key_time
 
 router = TokenRouter("readings")
 
@@ -88,7 +89,7 @@ async def list_readings(caller: Reader, device_id: DevicePath, params: ReadingPa
         start_us, end_us, zone, after = cursors.read(params.cursor)
         # "Today" and "up to now" move between pages, so the cursor's range rules, unless it is plainly another's.
         last_us = end_us if params.start is not None and params.to is None else span.end_us
-        if params.range.is_given and not span.start_us - 1 <= view.position_time(after) <= last_us:
+        if params.range.is_given and not span.start_us - 1 <= key_time(after) <= last_us:
             raise foreign_cursor()
         span = TimeRange(start_us, end_us, parse_zone(zone))
     readings, after = await view.page(replace(selection, span=span), params.limit, after, corrected=params.corrected)
@@ -150,6 +151,7 @@ async def _find(caller: Caller, device_id: str, data_id: str) -> Reading:
 
 MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "ndjson": "application/x-ndjson"}
 _MAX_WARNING_HEADER = 2000
+_STREAM_PAGE = 1000
 
 
 async def download_readings(
@@ -158,8 +160,12 @@ async def download_readings(
     links, device_id, zone = Links(caller.request), view.device.device_id, selection.span.zone
 
     async def ndjson() -> AsyncIterator[bytes]:
-        async for readings in view.stream(selection, corrected=corrected):
+        after = None
+        while True:
+            readings, after = await view.page(selection, _STREAM_PAGE, after, corrected=corrected)
             yield b"".join(encode_json(shaped) + b"\n" for shaped in await links.readings(readings))
+            if after is None:
+                return
 
     async def csv() -> AsyncIterator[bytes]:
         names = selection.names or await view.metric_names_in(selection.span)

@@ -11,16 +11,16 @@ from pydantic import Field
 from sensorday.core.answers import Answer, RangeAnswer, Warnings, about, encode_json, range_answer
 from sensorday.core.errors import Invalid
 from sensorday.core.ranges import TimeRange
-from sensorday.core.times import format_time
+from sensorday.core.times import format_duration, format_time
 from sensorday.core.turns import make_room
 from sensorday.http.dependencies import DevicePath, MetricParameters, Reader
 from sensorday.http.openapi import text_answers
 from sensorday.http.routing import TokenRouter
-from sensorday.query.buckets import bucket_starts, default_interval, format_interval, parse_interval
+from sensorday.query.buckets import bucket_starts, default_interval, parse_interval
 from sensorday.query.device_view import DeviceView
 from sensorday.query.export import csv_header, csv_lines
 from sensorday.query.routes.readings import MEDIA_TYPES, file_headers
-from sensorday.query.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, SeriesBuilder, parse_stats
+from sensorday.query.series import DEFAULT_STATS, STATS, BucketSeries, RawSeries, parse_stats
 
 router = TokenRouter("readings")
 
@@ -73,7 +73,9 @@ async def get_series(caller: Reader, device_id: DevicePath, params: SeriesParame
     return SeriesAnswer(times, metrics, interval, range_answer(span), warnings, counts)
 
 
-async def _empty_series(params: SeriesParameters, view: DeviceView, span: TimeRange) -> tuple[SeriesBuilder, str]:
+async def _empty_series(
+    params: SeriesParameters, view: DeviceView, span: TimeRange
+) -> tuple[RawSeries | BucketSeries, str]:
     if params.interval == "raw":
         if params.stats is not None:
             raise Invalid("interval=raw has one value a reading and no statistics; leave out stats")
@@ -83,10 +85,10 @@ async def _empty_series(params: SeriesParameters, view: DeviceView, span: TimeRa
         interval_us = default_interval(span, len(stats) * (len(params.names) or await view.count_metrics()))
     else:
         interval_us = parse_interval(params.interval)
-    return BucketSeries(params.names, bucket_starts(span, interval_us), stats), format_interval(interval_us)
+    return BucketSeries(params.names, bucket_starts(span, interval_us), stats), format_duration(interval_us)
 
 
-async def _csv(series: SeriesBuilder, span: TimeRange) -> bytes:
+async def _csv(series: RawSeries | BucketSeries, span: TimeRange) -> bytes:
     """Whole, since a stream would keep the columns, many times its size, for as long as a slow client takes."""
     columns = {f"{name}.{stat}": points for name, stats in series.metrics() for stat, points in stats.items()}
     pieces = [csv_header(columns, fixed=["time"])]

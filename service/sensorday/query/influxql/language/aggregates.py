@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,26 +19,26 @@ SELECTIONS = ("min", "max", "first", "last")
 _MERGE_AFTER = 32
 
 
+@dataclass(eq=False)
 class Accumulator:
     """Takes runs of points in any order, each in time order.
 
-    `kind` is count, sum or one of `SELECTIONS`, which keep a point for each window, or `all`. With `selects`, a minimum
-    or maximum keeps its point's time and other columns. With `keep`, `all` keeps that many points, or if negative
-    that many of the newest.
+    The kind is count, sum or one of `SELECTIONS`, which keep a point for each window, or `all`. With `selects`, a
+    minimum or maximum keeps its point's time and other columns. With `keep`, `all` keeps that many points, or if
+    negative that many of the newest.
     """
 
-    def __init__(self, kind: str, windows: Windows | None, budget: Budget, *, selects: bool, keep: int = 0) -> None:
-        self._kind = kind
-        self._windows = windows
-        self._budget = budget
-        self._selects = selects
-        self._keep = keep
-        self._parts: list[Points] = []
+    _kind: str
+    _windows: Windows | None
+    _budget: Budget
+    selects: bool
+    keep: int
+    _parts: list[Points] = field(default_factory=list)
 
     def add(self, points: Points, runs: tuple[Array, Array] | None = None) -> None:
         """`runs` is `cut` of the points, which several accumulators can share."""
         self._hold(self._reduce(self._kind, points, runs))
-        if len(self._parts) >= _MERGE_AFTER and (self._kind != "all" or self._keep):
+        if len(self._parts) >= _MERGE_AFTER and (self._kind != "all" or self.keep):
             self.result()
 
     def result(self) -> Points:
@@ -58,11 +59,11 @@ class Accumulator:
 
     def _reduce(self, kind: str, points: Points, runs: tuple[Array, Array] | None) -> Points:
         if kind == "all":
-            if not self._keep:
+            if not self.keep:
                 return points
             # By index, since a slice would keep all the points in memory.
             return points.take(
-                np.arange(len(points))[: self._keep] if self._keep > 0 else np.arange(len(points))[self._keep :]
+                np.arange(len(points))[: self.keep] if self.keep > 0 else np.arange(len(points))[self.keep :]
             )
         _, firsts = runs or cut(self._windows, points.times)
         values, ends = points.values, np.append(firsts[1:], len(points))
@@ -75,7 +76,7 @@ class Accumulator:
         if kind in ("first", "last"):
             return points.take(_break_ties(points, firsts if kind == "first" else ends - 1))
         extremes = (np.minimum if kind == "min" else np.maximum).reduceat(values, firsts)
-        if not self._selects:
+        if not self.selects:
             return valued(points.times[firsts], extremes)
         candidates = np.flatnonzero(values == np.repeat(extremes, ends - firsts))
         return points.take(candidates[candidates.searchsorted(firsts)])
