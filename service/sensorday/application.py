@@ -39,8 +39,7 @@ from sensorday.query.fleet_search import Fleet
 from sensorday.query.service import Queries
 from sensorday.reports.service import Reports
 from sensorday.retention.change_guard import ChangeGuard
-from sensorday.retention.pruning import Pruning
-from sensorday.retention.service import Retention
+from sensorday.retention.service import Pruning, Retention
 from sensorday.store.changes import Changes
 from sensorday.store.clock import ServiceClock
 from sensorday.store.disk_watch import DiskWatch

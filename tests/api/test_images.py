@@ -8,7 +8,7 @@ import pytest
 
 from sensorday.core.devices import IMAGE_METRIC
 from sensorday.http.signing import signature
-from sensorday.query.routes.links import is_good_link
+from sensorday.query.routes.pictures import is_good_link
 from tests.support import SAMPLES
 from tests.support.contract import at, picture
 from tests.support.service import device_path

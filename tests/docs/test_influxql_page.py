@@ -2,9 +2,8 @@ import json
 import re
 
 from sensorday.query.influxql.language import budget
-from sensorday.query.influxql.language.aggregates import AGGREGATES
 from sensorday.query.influxql.language.expressions import MATH
-from sensorday.query.influxql.language.transforms import TRANSFORMS
+from sensorday.query.influxql.language.functions import AGGREGATES, TRANSFORMS
 from tests.support.manual import blocks, run_shell, section
 from tests.support.service import Server
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sensorday.core.errors import Invalid
 from sensorday.core.ranges import TimeRange
 from sensorday.core.times import DAY, MINUTE, format_duration
-from sensorday.query.buckets import bucket_starts, default_interval, parse_interval
+from sensorday.query.series import bucket_starts, default_interval, parse_interval
 
 CHANGES = [
     ("Asia/Kathmandu", "2024-03-01"),

@@ -14,7 +14,7 @@ from sensorday.core.frames import Column, Frame
 from sensorday.core.numbers import Scaled
 from sensorday.core.ranges import all_time
 from sensorday.core.times import EARLIEST, HOUR
-from sensorday.reports import values as report_values
+from sensorday.reports import service as report_service
 from sensorday.reports.figures import TimedValues, mean_kinetic_temperature
 from sensorday.reports.periods import Membership, periods_of
 from tests.support.contract import at, from_now, picture
@@ -349,7 +349,7 @@ async def test_too_many_values_are_read_a_metric_at_a_time(monkeypatch):
                 columns = {f"n:{name}": Column(np.array([0]), np.array([time]), 0) for name in names or "ab"}
                 yield Frame(np.array([time]), np.array([time]), columns)
 
-    monkeypatch.setattr(report_values, "MAX_VALUES", 4)
-    values = report_values.DeviceValues(View(), all_time(UTC))
+    monkeypatch.setattr(report_service, "MAX_VALUES", 4)
+    values = report_service.DeviceValues(View(), all_time(UTC))
     await values.read(None)
     assert [(await values.take(name))[0].units.tolist() for name in "ab"] == [[0, 1, 2], [0, 1, 2]]

@@ -71,7 +71,7 @@ def cost(
 
 
 def _seconds(every: str) -> float:
-    from sensorday.query.buckets import parse_interval
+    from sensorday.query.series import parse_interval
 
     try:
         return parse_interval(every) / SECOND

@@ -8,13 +8,11 @@ import typer
 from typer.core import TyperCommand
 
 from sensorday import __version__
-from sensorday.cli.backup import backup, restore
-from sensorday.cli.check import check
+from sensorday.cli.backup import backup, check, restore
 from sensorday.cli.cost import cost
 from sensorday.cli.delete import delete
-from sensorday.cli.export import export
+from sensorday.cli.export import export, report
 from sensorday.cli.imports import import_file, list_imports
-from sensorday.cli.report import report
 from sensorday.cli.serve import init, serve
 from sensorday.cli.tokens import token_commands
 from sensorday.core.errors import Invalid, SensordayError

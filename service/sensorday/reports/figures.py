@@ -1,4 +1,4 @@
-"""A report's figures for one metric's values."""
+"""One metric's part of a report, and the figures that it is made of."""
 
 import re
 from collections.abc import Sequence
@@ -6,14 +6,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sensorday.alerts.answers import condition_answer
 from sensorday.alerts.evaluation.excursions import gap_excursions, outside
+from sensorday.alerts.model import Alert
 from sensorday.alerts.rules.model import Limit, Silence
+from sensorday.core.devices import Metric
 from sensorday.core.frames import NUMBER, Column, Frame, Integers, integers, rescale
 from sensorday.core.numbers import smallest
 from sensorday.core.ranges import TimeRange
-from sensorday.core.times import MINUTE, SECOND, to_datetime
-from sensorday.query.series import BucketSeries
-from sensorday.reports.model import ExcludedValue, ReportDay, TimeInLimits
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, to_datetime
+from sensorday.fleet.answers import valid_answer
+from sensorday.query.series import BucketSeries, bucket_starts
+from sensorday.reports.excursions import notes_of
+from sensorday.reports.model import (
+    ExcludedValue,
+    MetricReport,
+    ReportCalibration,
+    ReportDay,
+    ReportGap,
+    ReportLimit,
+    TimeInLimits,
+)
 from sensorday.reports.periods import Period
 
 _STATS = ("count", "min", "mean", "max")
@@ -42,6 +55,74 @@ class TimedValues:
 
     def __len__(self) -> int:
         return len(self.times)
+
+
+def metric_report(
+    metric: Metric,
+    values: TimedValues,
+    invalid: TimedValues,
+    span: TimeRange,
+    periods: Sequence[Period],
+    silences: Sequence[Alert],
+    reports_every_us: int | None,
+) -> MetricReport:
+    """All but the excursions. A contact or a text may be sent only when it changes, so by itself it has no gaps."""
+    longest_us = gap_length(reports_every_us or usual_interval(values, invalid) or HOUR)
+    has_gaps = metric.has_numbers or (reports_every_us is not None and len(values) > 0)
+    [whole] = statistics(values, integers([span.start_us]), span)
+    return MetricReport(
+        unit=metric.unit,
+        decimals=metric.decimals,
+        count=whole.count,
+        invalid=len(invalid),
+        min=whole.min,
+        mean=whole.mean,
+        max=whole.max,
+        mean_kinetic_temperature=(
+            mean_kinetic_temperature(values, metric.name, metric.unit) if metric.has_numbers else None
+        ),
+        time_in_limits=time_in_limits(values, span, periods, longest_us),
+        days=statistics(values, bucket_starts(span, DAY), span),
+        limits=[_limit(period, span) for period in periods],
+        excursions=[],
+        earlier_alerts=[],
+        gap_after_seconds=longest_us / SECOND if has_gaps else None,
+        gaps=[_gap(*ends, silences) for ends in gaps(values, span, longest_us)] if has_gaps else [],
+        valid=valid_answer(metric.valid),
+        excluded=excluded(invalid),
+        calibrations=_calibrations(metric, span),
+    )
+
+
+def _limit(period: Period, span: TimeRange) -> ReportLimit:
+    since_us, rule = max(period.start_us, span.start_us), period.rule
+    return ReportLimit(
+        rule_id=rule.id,
+        rule_name=rule.name,
+        condition=condition_answer(period.condition),
+        since=to_datetime(since_us),
+        until=to_datetime(min(period.end_us, span.end_us)),
+        rule_created_at=to_datetime(rule.created_us) if rule.created_us > since_us else None,
+        ended_by=period.ended_by if period.end_us < span.end_us else None,
+    )
+
+
+def _gap(since_us: int, until_us: int, silences: Sequence[Alert]) -> ReportGap:
+    notes = notes_of([alert for alert in silences if alert.touches(since_us + 1, until_us - 1)])
+    seconds = (until_us - since_us) / SECOND
+    return ReportGap(since=to_datetime(since_us), until=to_datetime(until_us), seconds=seconds, notes=notes)
+
+
+def _calibrations(metric: Metric, span: TimeRange) -> list[ReportCalibration]:
+    """Those that were in force at some time of the span."""
+    entries = [entry for entry in metric.calibration or () if entry.from_us < span.end_us]
+    superseded = max(sum(entry.from_us <= span.start_us for entry in entries) - 1, 0)
+    return [
+        ReportCalibration(
+            start=to_datetime(one.from_us), gain=one.gain.as_decimal(), offset=one.offset.as_decimal(), note=one.note
+        )
+        for one in entries[superseded:]
+    ]
 
 
 def join_values(parts: Sequence[TimedValues]) -> TimedValues:

@@ -1,8 +1,9 @@
-"""The report for a group or a device, within a token's scope."""
+"""The report for a group or a device, within a token's scope and a bound on memory."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
 
 from sensorday.access.audit import Audit
@@ -19,12 +20,13 @@ from sensorday.core.turns import make_room
 from sensorday.query.device_view import DeviceView
 from sensorday.query.fleet_search import natural_order
 from sensorday.query.service import Queries
-from sensorday.reports.audit_trail import deletions_in, group_history, last_deletion_us, mutes_in
 from sensorday.reports.excursions import read_excursions
-from sensorday.reports.metric import metric_report
+from sensorday.reports.figures import TimedValues, join_values, metric_report
 from sensorday.reports.model import DeviceReport, MetricReport, Report
-from sensorday.reports.periods import Period, periods_of
-from sensorday.reports.values import DeviceValues
+from sensorday.reports.periods import Period, deletions_in, group_history, last_deletion_us, mutes_in, periods_of
+
+MAX_VALUES = 8_000_000
+"""Held at once, at 16 bytes each. One metric may have no more."""
 
 MAX_DEVICE_DAYS = 50_000
 MAX_LINES = 300_000
@@ -33,6 +35,52 @@ MAX_LINES = 300_000
 # A line takes about as much memory as this many values.
 _VALUES_A_LINE = 30
 _ALERTS_A_PAGE = 1000
+
+
+@dataclass(slots=True)
+class DeviceValues:
+    """One pass over the range counts everything, and keeps the values unless they are too many."""
+
+    view: DeviceView
+    span: TimeRange
+    readings: int = 0
+    last_us: int | None = None
+    counts: Counter[str] = field(default_factory=Counter)
+    """By metric, with the invalid values."""
+    _parts: defaultdict[tuple[str, bool], list[TimedValues]] = field(default_factory=lambda: defaultdict(list))
+    """By metric, and whether they are the valid ones."""
+
+    async def read(self, names: Collection[str] | None) -> None:
+        async for name, is_valid, values in self._columns(names):
+            self.counts[name] += len(values)
+            if self.counts[name] > MAX_VALUES:
+                raise Invalid(
+                    f"{shown(name)} of {shown(self.view.device.device_id)} has over {MAX_VALUES:,} values in the "
+                    "range; ask for a shorter one"
+                )
+            self._parts[name, is_valid].append(values)
+            if self.counts.total() > MAX_VALUES:
+                self._parts.clear()
+            await make_room(self.counts.total())
+
+    async def take(self, name: str) -> tuple[TimedValues, TimedValues]:
+        """The metric's valid values calibrated, and its invalid ones."""
+        if self.counts.total() > MAX_VALUES:
+            span = self.span if self.last_us is None else replace(self.span, end_us=self.last_us + 1)
+            alone = DeviceValues(self.view, span)
+            await alone.read([name])
+            return await alone.take(name)
+        return join_values(self._parts.pop((name, True), [])), join_values(self._parts.pop((name, False), []))
+
+    async def _columns(self, names: Collection[str] | None) -> AsyncIterator[tuple[str, bool, TimedValues]]:
+        async for frame in self.view.frames(self.span, names):
+            current_budget().extend()
+            self.readings += len(frame.times)
+            self.last_us = int(frame.times[-1]) if len(frame.times) else self.last_us
+            for is_valid, part in ((True, frame), (False, frame.invalid())):
+                for name, column in part.numbers().items():
+                    times = frame.times if len(column.rows) == len(frame.times) else frame.times[column.rows]
+                    yield name, is_valid, TimedValues(times, column.units, column.scale)
 
 
 @dataclass(frozen=True, slots=True)

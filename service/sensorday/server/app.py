@@ -19,10 +19,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from sensorday import __version__
-from sensorday.access.routes import audit, tokens
+from sensorday.access.routes import audit_router, token_router
 from sensorday.alerts.routes import alerts, rules
 from sensorday.backup import routes as restore
-from sensorday.fleet.routes import groups, problems
+from sensorday.fleet.routes import groups
 from sensorday.http.dependencies import Service
 from sensorday.http.errors import problem, validation_error
 from sensorday.http.middleware import RequestMiddleware
@@ -31,7 +31,7 @@ from sensorday.imports.routes import imports
 from sensorday.ingest.routes import influx, platforms
 from sensorday.ingest.routes import readings as writing
 from sensorday.notify import routes as channels
-from sensorday.query.routes import devices, influxql, pictures, readings, series
+from sensorday.query.routes import devices, influxql, pictures, readings
 from sensorday.reports import routes as reports
 from sensorday.reports.page import style_source
 from sensorday.server import routes as operations
@@ -40,17 +40,15 @@ from sensorday.server import routes as operations
 _POSTING_ROUTERS = (writing.router, influx.router, platforms.thingsboard_router, platforms.lorawan_router)
 _OTHER_ROUTERS = (
     readings.router,
-    series.router,
     influxql.router,
     devices.router,
     groups.router,
-    problems.router,
-    tokens.router,
+    token_router,
     alerts.router,
     rules.router,
     channels.router,
     reports.router,
-    audit.router,
+    audit_router,
     pictures.router,
     imports.router,
     restore.router,

@@ -1,1 +1,1 @@
-"""The routes of groups and problems, and the bodies that change settings."""
+"""The routes of groups, and the bodies that change settings."""

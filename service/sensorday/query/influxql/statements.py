@@ -9,17 +9,15 @@ from sensorday.core.tasks import each
 from sensorday.core.turns import make_room
 from sensorday.query.influxql.language.answers import Result, as_json, as_json_chunks, epoch_unit
 from sensorday.query.influxql.language.budget import Budget
-from sensorday.query.influxql.language.conditions import ALL_TIME, Bounds, split_time
+from sensorday.query.influxql.language.expressions import ALL_TIME, Bounds, split_time
 from sensorday.query.influxql.language.parser import parse
 from sensorday.query.influxql.language.plan import Plan
 from sensorday.query.influxql.language.scan import Scan
 from sensorday.query.influxql.language.series import ANY_POLICY, Series, choose_series
 from sensorday.query.influxql.language.show import matching, show
-from sensorday.query.influxql.language.subqueries import inner_bounds, inner_select, scan_tables
 from sensorday.query.influxql.language.syntax import Measurement, Other, Select, Show, Statement
-from sensorday.query.influxql.language.tables import AnswerTable, tables
-from sensorday.query.influxql.last_values import asks_for_last_values, last_values
-from sensorday.query.influxql.reading import in_thread, read_into
+from sensorday.query.influxql.language.tables import AnswerTable, inner_bounds, inner_select, scan_tables, tables
+from sensorday.query.influxql.reading import asks_for_last_values, in_thread, last_values, read_into
 from sensorday.query.influxql.series_index import SeriesIndex
 from sensorday.query.service import Queries
 

@@ -1,4 +1,4 @@
-"""Devices: the fleet, one device, its settings, its latest values and its days."""
+"""Devices: the fleet, one device, its settings, its latest values, its days and its problems."""
 
 from datetime import date
 from typing import Annotated, Literal
@@ -27,6 +27,7 @@ from sensorday.core.readings import Reading
 from sensorday.core.times import format_duration, to_datetime
 from sensorday.fleet.activity import Status
 from sensorday.fleet.answers import MetricSettings, OwnSettings, metric_settings, own_settings
+from sensorday.fleet.problems import Kind
 from sensorday.fleet.routes.groups import TotalsAnswer, totals_answer
 from sensorday.fleet.routes.shapes import ConfirmParameters, DevicePatchBody, read_patch
 from sensorday.fleet.status import StatusView
@@ -36,7 +37,7 @@ from sensorday.http.routing import TokenRouter
 from sensorday.http.shapes import Label, Shape
 from sensorday.query.device_view import Overview
 from sensorday.query.fleet_search import Search, Sort, health_of
-from sensorday.query.routes.links import ImageAnswer, Links
+from sensorday.query.routes.pictures import ImageAnswer, Links
 
 router = TokenRouter("devices")
 
@@ -227,3 +228,32 @@ async def _latest_answer(caller: Caller, latest: dict[str, Reading]) -> Latest:
             values, LatestImage(**asdict(image), timestamp=to_datetime(newest.time_us), data_id=newest.data_id)
         )
     return Latest(values, None)
+
+
+class DeviceProblem(Answer):
+    kind: Kind
+    reason: Annotated[str, about("The latest of the reasons that differ only in their numbers and times.")]
+    count: Annotated[int, about(example=12)]
+    first_at: Instant
+    last_at: Instant
+
+
+class DeviceProblems(Answer):
+    problems: Annotated[list[DeviceProblem], about("Newest first.")]
+
+
+@router.get("/v1/devices/{deviceId}/problems")
+async def get_problems(caller: Reader, device_id: DevicePath) -> DeviceProblems:
+    """The device's recent rejections and warnings. It answers for a device whose every reading was rejected, too."""
+    recent = await caller.app.queries.problems(caller.grant.scope, device_id)
+    shaped = [
+        DeviceProblem(one.kind, one.reason, one.count, to_datetime(one.first_us), to_datetime(one.last_us))
+        for one in recent
+    ]
+    return DeviceProblems(shaped)
+
+
+@router.delete("/v1/devices/{deviceId}/problems")
+async def dismiss_problems(caller: Admin, device_id: DevicePath) -> None:
+    """Dismisses the device's problems. One that happens again is listed anew."""
+    await caller.app.deletion.problems(device_id, by=caller.grant)

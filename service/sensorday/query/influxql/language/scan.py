@@ -8,12 +8,10 @@ from functools import partial
 import numpy as np
 
 from sensorday.core.errors import Invalid, shown
-from sensorday.query.influxql.language.aggregates import AGGREGATES, NEVER_FILLED, RANK, Accumulator
 from sensorday.query.influxql.language.budget import Budget
-from sensorday.query.influxql.language.columns import leaves
-from sensorday.query.influxql.language.conditions import EARLIEST_NS, for_series
-from sensorday.query.influxql.language.expressions import holds
-from sensorday.query.influxql.language.plan import Input, Plan
+from sensorday.query.influxql.language.expressions import EARLIEST_NS, for_series, holds
+from sensorday.query.influxql.language.functions import AGGREGATES, NEVER_FILLED, RANK, Accumulator
+from sensorday.query.influxql.language.plan import Input, Plan, leaves
 from sensorday.query.influxql.language.points import VALUE, Array, Points, is_present, repeated
 from sensorday.query.influxql.language.series import Series, StoredField, by_measurement
 from sensorday.query.influxql.language.syntax import Expression, Ref, kept_by, walk

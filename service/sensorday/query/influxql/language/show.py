@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import numpy as np
 
 from sensorday.query.influxql.language.budget import Budget
-from sensorday.query.influxql.language.conditions import for_series
+from sensorday.query.influxql.language.expressions import for_series
 from sensorday.query.influxql.language.patterns import Pattern
 from sensorday.query.influxql.language.series import (
     ALL_DATABASES,

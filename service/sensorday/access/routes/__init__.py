@@ -1,1 +1,0 @@
-"""The routes of tokens and the audit log."""
