@@ -6,10 +6,9 @@ from unittest import mock
 
 from sensorday.core.numbers import Scaled
 from sensorday.core.times import format_time
-from sensorday.imports.destination import DeviceFacts, KnownDevices
-from sensorday.imports.entries import FileRow
+from sensorday.imports.model import DeviceFacts, FileRow, ImportPlan, KnownDevices
 from sensorday.imports.options import Options
-from sensorday.imports.run.plan import ImportPlan, check_file, open_source
+from sensorday.imports.run.plan import check_file, open_source
 from sensorday.imports.run.readings import Readings
 from sensorday.imports.run.survey import Survey
 from sensorday.imports.tables.table import TableFile

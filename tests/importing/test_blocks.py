@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.imports.destination import KnownDevices
+from sensorday.imports.model import KnownDevices
 from sensorday.imports.options import Options
 from sensorday.imports.run.batches import BatchWriter, read_batches
 from sensorday.imports.run.plan import check_file
-from sensorday.imports.tables import rows
+from sensorday.imports.tables import layout
 from sensorday.imports.tables.table import TableFile
 from sensorday.imports.text.file import TextFile
 
@@ -53,7 +53,7 @@ def test_blocks_give_what_rows_give(tmp_path, monkeypatch, seed):
         )
 
     blocks, add_block = [], BatchWriter.add_block
-    monkeypatch.setattr(rows, "_ROWS_AT_ONCE", 25)
+    monkeypatch.setattr(layout, "_ROWS_AT_ONCE", 25)
     monkeypatch.setattr(BatchWriter, "add_block", lambda writer, block: blocks.append(add_block(writer, block)))
     with_blocks = checked()
     assert blocks

@@ -3,8 +3,7 @@
 import pytest
 
 from sensorday.core.errors import Invalid
-from sensorday.imports.options import parse_options
-from sensorday.imports.questions import Question
+from sensorday.imports.options import Question, parse_options
 
 ROWS = "2024-03-14 13:30     5.5    7.5     90\n2024-03-14 13:40     5.0    7.0     91\n"
 

@@ -157,11 +157,13 @@ def test_sentences_name_options_only_in_brackets_which_the_dashboard_takes_out()
             yield "".join(part.value if isinstance(part, ast.Constant) else "x" for part in node.values)
         elif isinstance(node, ast.Constant):
             yield str(node.value)
+        elif getattr(node, "name", None) == "_as_typed":
+            return  # It spells the answers for the command alone.
         elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
             for child in ast.iter_child_nodes(node):
                 yield from sentences(child)
 
-    paths = [path for path in Path(imports.__file__).parent.rglob("*.py") if path.name != "questions.py"]
+    paths = Path(imports.__file__).parent.rglob("*.py")
     texts = [
         text for path in paths for text in sentences(ast.parse(path.read_text("utf-8"))) if re.search("--[a-z]", text)
     ]

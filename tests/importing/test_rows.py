@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from sensorday.core.errors import Invalid
-from sensorday.imports.entries import LineNotes
+from sensorday.imports.model import LineNotes
 from tests.support.contract import picture
 
 HEADER = "time,a,b\n"

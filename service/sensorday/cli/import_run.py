@@ -18,10 +18,10 @@ from sensorday.core.limits import MAX_LABEL_CHARS
 from sensorday.core.names import device_path
 from sensorday.core.readings import Note, Verdict
 from sensorday.core.times import parse_zone
-from sensorday.imports.destination import DeviceFacts, FileSettings, KnownDevices
+from sensorday.imports.model import DeviceFacts, FileSettings, ImportPlan, KnownDevices
 from sensorday.imports.options import Options
-from sensorday.imports.run.plan import ImportPlan, check_file
-from sensorday.imports.run.upload import Upload
+from sensorday.imports.run.batches import Upload
+from sensorday.imports.run.plan import check_file
 from sensorday.imports.text.file import TextFile
 from sensorday.settings import Settings
 

@@ -18,7 +18,7 @@ from sensorday.core.errors import Invalid, NotFound, shown
 from sensorday.core.readings import Draft, RegularBatch, Rejection, Verdict
 from sensorday.core.tasks import each
 from sensorday.fleet.catalog import Catalog
-from sensorday.imports.destination import FileSettings
+from sensorday.imports.model import FileSettings
 from sensorday.imports.records import ARRIVALS, Import, ImportRecords
 from sensorday.imports.settings import ImportSettings
 from sensorday.imports.undo import Undo

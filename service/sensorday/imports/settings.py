@@ -12,7 +12,7 @@ from sensorday.core.readings import encode_origin
 from sensorday.core.tasks import each
 from sensorday.fleet.catalog import Catalog
 from sensorday.fleet.configuration import Configuration
-from sensorday.imports.destination import DeviceFacts, FileSettings
+from sensorday.imports.model import DeviceFacts, FileSettings
 from sensorday.imports.records import DeviceImport, Import, ImportRecords
 from sensorday.query.service import Queries
 from sensorday.store.engine import ReadingStore

@@ -13,9 +13,9 @@ from sensorday.access.model import Grant
 from sensorday.core.errors import Invalid, SensordayError, TooLarge, Unavailable
 from sensorday.core.retries import with_retries
 from sensorday.core.time_budget import use_budget
+from sensorday.imports.model import ImportPlan
 from sensorday.imports.options import Options
-from sensorday.imports.run.plan import ImportPlan
-from sensorday.imports.run.upload import Upload
+from sensorday.imports.run.batches import Upload
 from sensorday.imports.service import Imports
 from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.sender import Sender

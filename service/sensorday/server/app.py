@@ -27,7 +27,7 @@ from sensorday.http.dependencies import Service
 from sensorday.http.errors import problem, validation_error
 from sensorday.http.middleware import RequestMiddleware
 from sensorday.http.openapi import build_document
-from sensorday.imports.routes import imports
+from sensorday.imports import routes as imports
 from sensorday.ingest.routes import influx, platforms
 from sensorday.ingest.routes import readings as writing
 from sensorday.notify import routes as channels

@@ -1,4 +1,4 @@
-"""Checked readings, kept in a temporary file as the requests that will store them.
+"""Checked readings, kept in a temporary file as the requests that will store them, and the sending of those.
 
 The file is thus read and checked once, and what is stored is what was checked, even if a logger is still writing.
 """
@@ -6,18 +6,20 @@ The file is thus read and checked once, and what is stored is what was checked, 
 import base64
 import gzip
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sensorday.core.answers import encode_json, json_value
+from sensorday.core.errors import amount
 from sensorday.core.limits import MAX_BODY_BYTES
 from sensorday.core.memo import Memo
 from sensorday.core.numbers import Scaled
-from sensorday.core.readings import Draft
+from sensorday.core.readings import Draft, Verdict
 from sensorday.core.times import format_time
-from sensorday.imports.entries import FileRow, RowBlock
+from sensorday.imports.model import FileRow, ImportPlan, LineNotes, RowBlock
 
 # Small enough to be answered within seconds by a throttled table, and cheap to send again.
 _BATCH_READINGS = 2_000
@@ -25,6 +27,11 @@ _BATCH_BYTES = 2**20
 # The service tells an epoch's unit by its size. Where that works, an epoch is the cheapest time for both sides.
 _EPOCHS_IN_MICROSECONDS = range(10**14, 10**17)
 _number_texts = Memo[Scaled, bytes](lambda number: str(number).encode(), size=32_768)
+
+_CANNOT_CHECK = (
+    "it had a picture, and a write token cannot check that the reading is not stored already; "
+    "use an admin token, or do without the check (--skip image)"
+)
 
 
 @dataclass(slots=True)
@@ -144,3 +151,66 @@ def _encode(draft: Draft) -> bytes:
     if draft.image is not None:
         reading["image"] = base64.b64encode(draft.image.data).decode()
     return encode_json(reading)
+
+
+class Upload:
+    """The counts are true at every moment, so they can be reported after an interruption."""
+
+    def __init__(
+        self, plan: ImportPlan, post: Callable[[bytes], Verdict], has_reading: Callable[[str, str], bool | None]
+    ) -> None:
+        """`post` stores a JSON array. `has_reading` takes a device and a dataId, and is None if it may not know."""
+        self.stored = 0
+        """How many different readings of the file are now in the store."""
+        self.left_out = deepcopy(plan.left_out)
+        self._already_stored = self._conflicting = 0
+        self._warnings = LineNotes()
+        self._plan = plan
+        self._post = post
+        self._has_reading = has_reading
+
+    @property
+    def added(self) -> int:
+        return max(self.stored - self._already_stored, 0)
+
+    def steps(self) -> Iterator[float]:
+        """Stores a batch at each step, and gives the share of the file that is done."""
+        done = 0
+        for batch in read_batches(self._plan.batches):
+            places = [place for place in range(len(batch.lines)) if self._is_to_send(batch, place)]
+            if places:
+                answer = self._post(b"[%s]" % b",".join([batch.readings[place] for place in places]))
+                self._already_stored += answer.already_stored or 0
+                self._conflicting += answer.conflicting
+                for lines, notes in ((self.left_out.refused, answer.rejected), (self._warnings, answer.warnings)):
+                    for note in notes:
+                        lines.add(batch.lines[places[note.index]], note.reason)
+                refused = {places[note.index] for note in answer.rejected}
+                repeats = {place for place in places if done + place in self._plan.repeats}
+                self.stored += answer.accepted - len(repeats - refused)
+            done += len(batch.lines)
+            yield done / self._plan.rows
+
+    def outcome(self) -> list[str]:
+        notes = self._warnings.sentences()
+        if there := self.stored - self.added:
+            notes.append(f"{there:,} of the readings had been stored before, and are left as they were")
+        if self._conflicting:
+            notes.append(
+                f"{self._conflicting:,} of the readings differ from one that was stored before with the same time, and "
+                "both now count in charts and means; to replace the old ones, undo this import, delete them or undo "
+                "their import, and import again"
+            )
+        total = f"{amount(self.stored, 'reading')} stored"
+        return [*(f"Note: {note}" for note in notes), *self.left_out.concluding(total)]
+
+    def _is_to_send(self, batch: CheckedBatch, place: int) -> bool:
+        """A picture is part of a reading's identity, so its values alone would be stored beside the original."""
+        if place not in batch.pictured:
+            return True
+        is_stored = self._has_reading(*batch.pictured[place])
+        if is_stored is None:
+            self.left_out.refused.add(batch.lines[place], _CANNOT_CHECK)
+        elif is_stored:
+            self.left_out.skipped.add(batch.lines[place], "stored already, with its picture")
+        return is_stored is False

@@ -6,7 +6,7 @@ Text from the file passes through `shown`, so it cannot act on the terminal.
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC
 from itertools import filterfalse, groupby, islice
 from operator import itemgetter
@@ -17,20 +17,25 @@ from sensorday.core.errors import Invalid, Misconfigured, shown
 from sensorday.core.limits import MAX_METRICS
 from sensorday.core.readings import Value
 from sensorday.core.times import format_time
-from sensorday.imports.destination import FileSettings, KnownDevices
-from sensorday.imports.entries import FileReader, FileRow, LeftOutLines, RefusedLine, RowBlock
-from sensorday.imports.options import FileFormat, Options
-from sensorday.imports.questions import Question, choice, keep_name, listed
+from sensorday.imports.model import (
+    FileReader,
+    FileRow,
+    FileSettings,
+    ImportPlan,
+    KnownDevices,
+    RefusedLine,
+    RowBlock,
+)
+from sensorday.imports.options import FileFormat, Options, Question, choice, keep_name, listed
 from sensorday.imports.run.batches import BatchWriter
 from sensorday.imports.run.readings import UNNAMED, Readings
 from sensorday.imports.run.survey import MARKS, SeriesCheck, Survey, parse_marks
-from sensorday.imports.sources.influx import FluxFile, LineFile, is_flux_header
+from sensorday.imports.sources.exports import FluxFile, LineFile, OwnExport, is_export_header, is_flux_header
 from sensorday.imports.sources.json_file import JsonFile
-from sensorday.imports.sources.own_export import OwnExport, is_export_header
 from sensorday.imports.tables.delimited import find_known_table
 from sensorday.imports.tables.table import TableFile
+from sensorday.imports.text.cells import DEVICE, SERIES, key
 from sensorday.imports.text.file import TextFile
-from sensorday.imports.text.vocabulary import DEVICE, SERIES, key
 
 _MAX_METRICS = 40
 _KNOWN_HEADER_LINES = 20
@@ -38,29 +43,6 @@ _JSON = re.compile(r'[\[\s]*\{\s*(?:["}]|$)|\[\s*\]?$')
 _LINE_PROTOCOL = re.compile(
     r'(?:[^\s\\]|\\.)++ +(?!\d\d?:\d\d)(?:[^\s,=\\]|\\.)++=(?:"|[-+.\w]++(?:,\S+=|(?: +-?\d+)?$))'
 )
-
-
-@dataclass(slots=True)
-class ImportPlan:
-    facts: list[tuple[str, str]]
-    metrics: list[tuple[str, str | None, str]]
-    """The name and the unit of each, and a summary of its values."""
-    spare_columns: list[str]
-    notes: list[str]
-    questions: dict[str, Question]
-    """By topic. Nothing is stored while there is one."""
-    rows: int
-    """How many readings the batches hold."""
-    repeats: set[int]
-    """The positions of those that repeat an earlier one. They are found by a hash, so they are sent all the same."""
-    last_time_us: int | None
-    left_out: LeftOutLines
-    settings: FileSettings
-    batches: Path
-
-    @property
-    def readings(self) -> int:
-        return self.rows - len(self.repeats)
 
 
 def check_file(file: TextFile, options: Options, devices: KnownDevices, batches: Path) -> ImportPlan:

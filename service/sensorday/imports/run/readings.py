@@ -1,19 +1,31 @@
 """The rows of any kind of file as readings that are ready to send: each with a device, an instant and values."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime, timedelta, tzinfo
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+from itertools import pairwise
+from operator import eq
 
 from sensorday.core.errors import Invalid, shown
+from sensorday.core.local_times import Candidates, candidates, resolve_repeated
 from sensorday.core.memo import Memo
 from sensorday.core.names import check_device_id, check_metric_name
 from sensorday.core.readings import Draft, Value
-from sensorday.core.times import DAY
-from sensorday.imports.destination import KnownDevices
-from sensorday.imports.entries import FileEntry, FileReader, FileRow, RefusedLine, RowBlock, SkippedLine, left_out
-from sensorday.imports.options import Options
-from sensorday.imports.questions import Question
+from sensorday.core.times import DAY, MINUTE, day_start, to_us, utc_date
+from sensorday.imports.model import (
+    FileEntry,
+    FileReader,
+    FileRow,
+    KnownDevices,
+    RefusedLine,
+    RowBlock,
+    SkippedLine,
+    left_out,
+)
+from sensorday.imports.options import Choice, Options, Question, choice
 from sensorday.imports.run.survey import parse_marks
-from sensorday.imports.times.wall_clock import WallClock, steady_offset
+from sensorday.imports.times.zones import clock_us, offset_text
 
 UNNAMED = "(unnamed)"
 """Stands for the device while nothing names one."""
@@ -21,6 +33,9 @@ UNNAMED = "(unnamed)"
 _NO_TIME = (
     "it has no time, so importing it twice would store it twice; name its key (--time-column), or give one (--at)"
 )
+
+# With more rows than this in the repeated hour, the clock's step back shows among them.
+_FEW_ROWS = 8
 
 
 class Readings:
@@ -147,3 +162,137 @@ class Readings:
                     ),
                 )
         return self.zones[device_id] or UTC
+
+
+@dataclass(slots=True)
+class _HeldRows:
+    before: tuple[int, ...] = ()
+    """The last two instants before the rows that are held."""
+    held: list[tuple[FileRow, Candidates, tzinfo]] = field(default_factory=list)
+    after: list[tuple[FileRow, int]] = field(default_factory=list)
+
+
+class WallClock:
+    """Makes instants of wall-clock times as the rows stream past, holding back only those of a change of clocks."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._series: dict[tuple[str | None, str | None], _HeldRows] = {}
+
+    @property
+    def is_holding(self) -> bool:
+        return any(series.held for series in self._series.values())
+
+    def add(self, row: FileRow, local: datetime, zone: tzinfo) -> Iterator[FileRow]:
+        """The rows whose instant is known now, which may be none or many."""
+        try:
+            pair, is_skipped = _candidates(local, zone), False
+        except Invalid:
+            pair, is_skipped = (to_us(local.replace(tzinfo=zone)),) * 2, True
+        key = row.draft.device_id, row.series
+        series = self._series.get(key) or self._series.setdefault(key, _HeldRows())
+        if is_skipped or pair[0] != pair[1]:
+            if series.after or (series.held and abs(pair[0] - series.held[0][1][0]) > DAY):
+                yield from self._release(series)
+            series.held.append((row, pair, zone))
+        elif series.held:
+            series.after.append((row, pair[0]))
+            if len(series.after) == 2:
+                yield from self._release(series)
+        else:
+            row.draft.time, series.before = pair[0], (*series.before[-1:], pair[0])
+            yield row
+
+    def finish(self) -> Iterator[FileRow]:
+        for series in self._series.values():
+            if series.held:
+                yield from self._release(series)
+
+    def _release(self, series: _HeldRows) -> Iterator[FileRow]:
+        pairs, after = [pair for _, pair, _ in series.held], [instant for _, instant in series.after]
+        rows, zone = [row for row, _, _ in series.held], series.held[0][2]
+        settle = self._in_skipped_hour if pairs[0][0] == pairs[0][1] else self._in_repeated_hour
+        for row, instant in zip(rows, settle(rows[0], zone, series.before, pairs, after), strict=True):
+            row.draft.time = instant
+            yield row
+        for row, instant in series.after:
+            row.draft.time = instant
+            yield row
+        series.before, series.held, series.after = tuple(after), [], []
+
+    def _in_skipped_hour(
+        self, first: FileRow, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
+    ) -> list[int]:
+        """Some loggers change their clock a row late. The rows around it then keep their rhythm."""
+        instants = [instant for instant, _ in pairs]
+        if self._options.follows_summer_time or (before and after and _is_even([*before, *instants, *after])):
+            return instants
+        raise Question(
+            f"line {first.line}: {first.draft.time} does not exist in {zone}, where the clocks skipped it",
+            choice("The logger follows summer time, and changed late", "follows-summer-time", "true"),
+            _ignores_summer_time(first, zone),
+        )
+
+    def _in_repeated_hour(
+        self, first: FileRow, zone: tzinfo, before: tuple[int, ...], pairs: list[Candidates], after: list[int]
+    ) -> list[int]:
+        instants = [instant for instant in _instants(before, pairs, after) if instant is not None]
+        # A file that is sorted by its clock lists each time of this hour twice running, and no other time.
+        is_doubled = any(map(eq, pairs, pairs[1:])) and len({*before, *after}) == len(before) + len(after)
+        is_one_pass = len({instant == pair[0] for instant, pair in zip(instants, pairs, strict=False)}) == 1
+        if len(instants) == len(pairs) and not (is_doubled and is_one_pass):
+            return instants
+        if self._options.repeated_hour == "both":
+            older, newer = (before or pairs[0])[0], (after or pairs[-1])[0]
+            neighbours = [None, *pairs[:-1]] if older <= newer else [*pairs[1:], None]
+            return [pair[pair == neighbour] for pair, neighbour in zip(pairs, neighbours, strict=True)]
+        if self._options.repeated_hour:
+            return [pair[self._options.repeated_hour == "second"] for pair in pairs]
+        raise Question(
+            f"line {first.line}: {first.draft.time} happened twice in {zone}, and the order of the rows does not say "
+            "which is meant",
+            choice("Each time is listed twice: first in summer time, then in winter time", "repeated-hour", "both")
+            if is_doubled
+            else _ignores_summer_time(first, zone),
+            choice("The first time, before the clocks went back", "repeated-hour", "first"),
+            choice("The second time", "repeated-hour", "second"),
+        )
+
+
+def _instants(before: tuple[int, ...], pairs: list[Candidates], after: list[int]) -> list[int | None]:
+    """The instants of the rows of a repeated hour, from their order and that of up to two rows on each side."""
+    if len(pairs) <= _FEW_ROWS and len(before) + len(pairs) + len(after) > 2:
+        # A slow logger's clock need not step back, but only one reading of its times keeps its rhythm.
+        turns = [(turn, newest_first) for turn in range(len(pairs) + 1) for newest_first in (False, True)]
+        readings = {tuple(pair[(n >= turn) != flip] for n, pair in enumerate(pairs)) for turn, flip in turns}
+        if len(even := [one for one in readings if _is_even([*before, *one, *after])]) == 1:
+            return list(even[0])
+    lead, tail = [(instant, instant) for instant in before[-1:]], [(instant, instant) for instant in after[:1]]
+    return resolve_repeated([*lead, *pairs, *tail])[len(lead) :][: len(pairs)]
+
+
+def _is_even(instants: list[int]) -> bool:
+    steps = [later - earlier for earlier, later in pairwise(instants)]
+    return bool(steps[0]) and max(steps) - min(steps) <= min(abs(steps[0]) / 10, 5 * MINUTE)
+
+
+def _candidates(local: datetime, zone: tzinfo) -> Candidates:
+    """On most days the clocks do not change, and subtracting the offset is three times as fast as asking the zone."""
+    time_us = clock_us(local)
+    offset_us = steady_offset(time_us // DAY, zone)
+    return candidates(local, zone) if offset_us is None else (time_us - offset_us, time_us - offset_us)
+
+
+@lru_cache(maxsize=4096)
+def steady_offset(day: int, zone: tzinfo) -> int | None:
+    """The microseconds that the clocks are ahead of UTC on a local day counted from 1970; None if they change in it."""
+    date = utc_date(day)
+    edges = (datetime.combine(date, edge.replace(fold=fold), zone) for edge in (time.min, time.max) for fold in (0, 1))
+    return day * DAY - day_start(date, zone) if len({edge.utcoffset() for edge in edges}) == 1 else None
+
+
+def _ignores_summer_time(row: FileRow, zone: tzinfo) -> Choice:
+    local = row.draft.time
+    assert isinstance(local, datetime)
+    offset = offset_text(min(zone.utcoffset(local.replace(fold=fold)) or timedelta() for fold in (0, 1)))
+    return choice(f"The logger ignores summer time, and keeps UTC{offset} all year", "timezone", offset)

@@ -10,10 +10,9 @@ from sensorday.core.names import is_label
 from sensorday.core.numbers import Scaled, parse_number
 from sensorday.core.readings import Origin, Value
 from sensorday.core.times import DAY, now_us
-from sensorday.imports.entries import FileEntry, FileRow, LeftOutLines, LineNotes, Lines, RowBlock, SkippedLine
-from sensorday.imports.questions import Question, choice
-from sensorday.imports.text.cells import is_same_unit, read_number
-from sensorday.imports.text.vocabulary import key
+from sensorday.imports.model import FileEntry, FileRow, LeftOutLines, LineNotes, Lines, RowBlock, SkippedLine
+from sensorday.imports.options import Question, choice
+from sensorday.imports.text.cells import is_same_unit, key, read_number
 
 _EXAMPLES = 3
 # What loggers write for "no value", and what a DS18B20, a register or a meter reads with nothing attached.

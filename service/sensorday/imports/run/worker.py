@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from sensorday.core.errors import SensordayError
-from sensorday.imports.destination import KnownDevices
-from sensorday.imports.run.plan import ImportPlan, check_file
+from sensorday.imports.model import ImportPlan, KnownDevices
+from sensorday.imports.run.plan import check_file
 from sensorday.imports.text.file import TextFile
 
 _MAX_MEMORY_BYTES = 2**30

@@ -13,11 +13,10 @@ from sensorday.core.limits import MAX_BODY_BYTES
 from sensorday.core.memo import Memo
 from sensorday.core.readings import Rejection
 from sensorday.core.times import to_us
-from sensorday.imports.entries import FileEntry, FileReader, FileRow, RefusedLine, SkippedLine
-from sensorday.imports.options import DateOrder, Options
-from sensorday.imports.questions import listed
+from sensorday.imports.model import FileEntry, FileReader, FileRow, RefusedLine, SkippedLine
+from sensorday.imports.options import DateOrder, Options, listed
+from sensorday.imports.text.cells import time_rank
 from sensorday.imports.text.file import TextFile
-from sensorday.imports.text.vocabulary import time_rank
 from sensorday.imports.times.date_order import DateEvidence
 from sensorday.imports.times.timestamps import TimeReader, is_dated, is_epoch
 from sensorday.imports.times.zones import zone_in_title, zones_disagree

@@ -1,27 +1,50 @@
-"""What each column of a table is: a value with a name and a unit, the device, a row counter."""
+"""What each column of a table is (a value with a name and a unit, the device, a row counter), and how it is written."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from sensorday.core.errors import Invalid, shown
 from sensorday.core.limits import MAX_UNIT_CHARS
+from sensorday.core.memo import Memo
 from sensorday.core.names import is_label
-from sensorday.imports.options import Options, Renaming, csv_row
-from sensorday.imports.questions import Question, choice, listed
+from sensorday.core.numbers import parse_number
+from sensorday.core.readings import Value
+from sensorday.imports.options import DecimalMark, Options, Question, Renaming, choice, csv_row, listed
 from sensorday.imports.tables.delimited import TableRow
 from sensorday.imports.tables.header import ask_about_titles, joined
 from sensorday.imports.tables.layout import Layout
 from sensorday.imports.tables.time_columns import find_column
-from sensorday.imports.text import vocabulary
-from sensorday.imports.text.cells import is_bare_number, is_missing, is_unit, read_number, split_title
+from sensorday.imports.text.cells import (
+    BOOLEANS,
+    COUNTER,
+    DEVICE,
+    METRIC,
+    SERIES,
+    UNIT,
+    VAGUE,
+    VALUE,
+    ZONE,
+    is_bare_number,
+    is_code,
+    is_code_title,
+    is_missing,
+    is_unit,
+    is_unit_title,
+    key,
+    read_number,
+    split_title,
+)
 from sensorday.imports.times.timestamps import is_dated
 
 _DAY_NUMBER = re.compile(r"[2-5][0-9]{4}(?:[.,][0-9]+)?")
 _WHOLE = re.compile(r"([0-9]{1,18})(?:[.,]0+)?")
+
+_SERIAL_NUMBER = re.compile(r"[0-9]{39,}")
+_CACHED_CELLS = 65_536
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +74,7 @@ class Roles:
 
 def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
     columns = _name_columns(layout)
-    free = {column.place: vocabulary.key(column.title) for column in columns if column.place not in layout.time.all}
+    free = {column.place: key(column.title) for column in columns if column.place not in layout.time.all}
     skipped = [place for place in free if renaming.name_for(columns[place].name, columns[place].title) is None]
     for place in skipped:
         del free[place]
@@ -60,20 +83,20 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
         if name is not None:
             place: int | None = find_column(layout.titles, name, option)
         else:
-            place = next((place for key in keys for place in free if free[place] == key), None)
+            place = next((place for one in keys for place in free if free[place] == one), None)
         if place is not None:
             free.pop(place, None)
         return place
 
     label = take(options.metric_column, "metric-column")
     value = take(options.value_column, "value-column")
-    device = take(options.device_column, "device-column", vocabulary.DEVICE)
-    known = vocabulary.SERIES + vocabulary.METRIC + vocabulary.VALUE + vocabulary.UNIT + vocabulary.COUNTER
-    is_long = value is not None or any(key in vocabulary.VALUE for key in free.values())
-    is_plain = is_long and all(key in known for key in free.values())
+    device = take(options.device_column, "device-column", DEVICE)
+    known = SERIES + METRIC + VALUE + UNIT + COUNTER
+    is_long = value is not None or any(one in VALUE for one in free.values())
+    is_plain = is_long and all(one in known for one in free.values())
     series, metrics = (
-        [place for key in keys for place in free if free[place] == key and (is_plain or key not in vocabulary.VAGUE)]
-        for keys in (vocabulary.SERIES, vocabulary.METRIC)
+        [place for one in keys for place in free if free[place] == one and (is_plain or one not in VAGUE)]
+        for keys in (SERIES, METRIC)
     )
     if not is_long:
         series = [place for place in series if not any(read_number(record.cell(place)) for record in layout.sample)]
@@ -81,12 +104,12 @@ def find_roles(layout: Layout, options: Options, renaming: Renaming) -> Roles:
         device = series.pop(0)
         del free[device]
     labels = [label] if label is not None else series + metrics if is_long else []
-    free = {place: key for place, key in free.items() if place not in labels}
+    free = {place: one for place, one in free.items() if place not in labels}
     if value is not None and not labels:
         raise Invalid("a column of values (--value-column) needs the one that names each; give that (--metric-column)")
     if labels and value is None:
-        value = take(None, "", vocabulary.VALUE)
-    unit = take(None, "", vocabulary.UNIT) if value is not None else None
+        value = take(None, "", VALUE)
+    unit = take(None, "", UNIT) if value is not None else None
     unnamed = [place for place in free if not renaming.mentions(columns[place].name, columns[place].title)]
     spare = [place for place in unnamed if _is_counter(layout, place) or _is_filler(layout, place)]
     stored = free.keys() - set(spare)
@@ -176,15 +199,13 @@ def _unit_columns(layout: Layout, stored: list[int], unnamed: list[int]) -> dict
         cells = [cell for record in layout.sample if (cell := record.cell(place)) and not is_missing(cell)]
         return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
 
-    units = [n for n in stored if n in unnamed and vocabulary.is_unit_title(layout.titles[n]) and mostly(n, is_unit)]
+    units = [n for n in stored if n in unnamed and is_unit_title(layout.titles[n]) and mostly(n, is_unit)]
     numbers = [n for n in stored if units and mostly(n, is_bare_number) and not split_title(layout.titles[n])[1]]
     sides = [beside for side in (-1, 1) if set(beside := [place + side for place in units]) <= set(numbers)]
     if len(units) > 1 and len(sides) == 1:
         numbers = sides[0]
     elif len(numbers) != len(units):
-        numbers = [
-            place for place in numbers if any(word in vocabulary.key(layout.titles[place]) for word in vocabulary.VALUE)
-        ]
+        numbers = [place for place in numbers if any(word in key(layout.titles[place]) for word in VALUE)]
     return dict(zip(numbers, units, strict=True)) if len(numbers) == len(units) else {}
 
 
@@ -198,7 +219,7 @@ def _is_filler(layout: Layout, place: int) -> bool:
             cell == row.cell(first) or _DAY_NUMBER.fullmatch(cell)
             for cell, row in zip(cells, layout.sample, strict=True)
         )
-    return vocabulary.key(title.partition(":")[0]) in vocabulary.ZONE and all(map(is_dated, cells))
+    return key(title.partition(":")[0]) in ZONE and all(map(is_dated, cells))
 
 
 def _is_counter(layout: Layout, place: int) -> bool:
@@ -209,10 +230,10 @@ def _is_counter(layout: Layout, place: int) -> bool:
     if not numbers or 2 * len(numbers) <= len(cells):
         return False
     steps = [after - before for before, after in pairwise(numbers)]
-    if vocabulary.key(title) == "id" and len(set(map(layout.time.text, layout.sample))) < len(cells):
+    if key(title) == "id" and len(set(map(layout.time.text, layout.sample))) < len(cells):
         return False  # Rows that share a time may be told apart by their sensor's id.
     # In capitals, NO is nitric oxide.
-    is_titled = vocabulary.key(title) in vocabulary.COUNTER and title != "NO"
+    is_titled = key(title) in COUNTER and title != "NO"
     if is_titled or (layout.header and title == "column1"):
         # A logger starts again at 1 after a restart, and a filtered file has gaps.
         steady = max(steps.count(1), steps.count(-1), sum(step > 0 for step in steps) if place == 0 else 0)
@@ -222,3 +243,98 @@ def _is_counter(layout: Layout, place: int) -> bool:
         return place == 0 and set(steps) == {1}
     # Lascar titles its counter with the logger's name.
     return place == 0 and numbers[0] == 1 and len(steps) > 1 and set(steps) == {1}
+
+
+class ColumnValues:
+    """Call `learn` with all the cells, then `choose_decimal_marks` with all the columns, and then `read`."""
+
+    def __init__(self, column: TableColumn, options: Options, *, width: int, mixes_series: bool) -> None:
+        self.column = column
+        self.marks: set[DecimalMark] = set()
+        self.ambiguous: tuple[int, str] | None = None
+        self.mark: DecimalMark = "point"
+        self._missing = options.missing_in(column.name)
+        self._mixes_series = mixes_series
+        self._numbers = self._texts = 0
+        self._units: set[str | None] = set()
+        self._has_code_title = is_code_title(column.name)
+        self._cache_size = _CACHED_CELLS // width + 1
+        self._known_numbers: set[str] = set()
+        self.read = Memo(self._read, size=self._cache_size, keep=lambda cell: len(cell) <= 16).__getitem__
+        """None for a missing-value mark. Raises `Invalid` for a number past the limits."""
+
+    def learn(self, cells: Sequence[str], lines: Sequence[int]) -> None:
+        new = set(cells) - self._known_numbers
+        self._numbers += len(cells)
+        if len(self._known_numbers) > self._cache_size:
+            self._known_numbers.clear()
+        for cell, count in Counter(filter(new.__contains__, cells)).items() if new else ():
+            number = None if cell in self._missing else read_number(cell)
+            if number is None:
+                self._numbers -= count
+                self._texts += count if cell and cell not in self._missing and not is_missing(cell) else 0
+                continue
+            self._known_numbers.add(cell)
+            if len(self._units) < 3:
+                self._units.add(number.unit)
+            if mark := number.proves:
+                self.marks.add(mark)
+            elif self.ambiguous is None and number.is_ambiguous:
+                self.ambiguous = lines[cells.index(cell)], cell
+
+    @property
+    def unit_in_cells(self) -> str | None:
+        """The unit behind the numbers, if it is always the same: 900 W and 1.2 kW must not become 900 and 1.2."""
+        units = self._units if self._mixes_series else self._units - {None}
+        return next(iter(units)) if len(units) == 1 and not self._is_mostly_text else None
+
+    @property
+    def mixed_units(self) -> list[str]:
+        """Some of the units behind the numbers, if there are several, so that the cells are stored as text."""
+        units = sorted(filter(None, self._units))
+        return units if len(units) > 1 and not self.holds_text else []
+
+    @property
+    def holds_text(self) -> bool:
+        return self._texts >= self._numbers
+
+    @property
+    def _is_mostly_text(self) -> bool:
+        return self.holds_text and not self._mixes_series
+
+    def _read(self, cell: str) -> Value | None:
+        if cell in self._missing:
+            return None
+        number = read_number(cell)
+        if number is None or (number.unit and number.unit != self.unit_in_cells):
+            return None if is_missing(cell) else BOOLEANS.get(cell.lower(), unicodedata.normalize("NFC", cell))
+        if ((self._has_code_title or self._is_mostly_text) and is_code(cell)) or _SERIAL_NUMBER.fullmatch(cell):
+            return cell
+        return parse_number(number.under(self.mark))
+
+
+def choose_decimal_marks(columns: list[ColumnValues], delimiter: str, given: DecimalMark | None) -> None:
+    """Decides what `1,234` and `1.234` mean: by `given`, the column's other cells, the file's, or its delimiter."""
+    in_file = {mark for values in columns for mark in values.marks}
+    for values in columns:
+        if values.ambiguous is None:
+            continue
+        line, cell = values.ambiguous
+        marks = {given} if given else values.marks or in_file or _usual_marks(cell, delimiter)
+        if len(marks) != 1:
+            number = read_number(cell)
+            assert number is not None
+            raise Question(
+                f"line {line}: {shown(cell)} in {shown(values.column.title)} can be {number.point} or {number.comma}, "
+                "and the other numbers do not settle it",
+                choice(str(number.point), "decimal", "point"),
+                choice(str(number.comma), "decimal", "comma"),
+            )
+        (values.mark,) = marks
+
+
+def _usual_marks(cell: str, delimiter: str) -> set[DecimalMark]:
+    """Semicolons are what a spreadsheet turns to where the comma is the decimal mark."""
+    if delimiter == ";":
+        return {"comma"} if "," in cell else set()
+    return {"point"} if "." in cell else set()

@@ -5,11 +5,9 @@ from collections import Counter
 from statistics import mode
 
 from sensorday.core.errors import Invalid
-from sensorday.imports.options import Options, folded
-from sensorday.imports.questions import Choice, Question, choice, listed
+from sensorday.imports.options import Choice, Options, Question, choice, folded, listed
 from sensorday.imports.tables.delimited import TableRow
-from sensorday.imports.text.cells import is_bare_number, is_unit, read_number, split_title, unit_in_cell
-from sensorday.imports.text.vocabulary import time_rank
+from sensorday.imports.text.cells import is_bare_number, is_unit, read_number, split_title, time_rank, unit_in_cell
 from sensorday.imports.times.timestamps import is_time
 
 _MAX_ROWS_BELOW_HEADER = 8

@@ -12,17 +12,20 @@ from sensorday.core.errors import Invalid, shown
 from sensorday.core.memo import Memo
 from sensorday.core.numbers import Scaled
 from sensorday.core.readings import Draft, Value
-from sensorday.imports.entries import BlockColumn, FileEntry, FileReader, FileRow, RefusedLine, RowBlock, left_out
-from sensorday.imports.options import DateOrder, Options
-from sensorday.imports.questions import Question, choice, keep_name, listed
-from sensorday.imports.tables.column_values import ColumnValues, choose_decimal_marks
-from sensorday.imports.tables.columns import Roles, find_roles, lost_titles, title_questions
+from sensorday.imports.model import BlockColumn, FileEntry, FileReader, FileRow, RefusedLine, RowBlock, left_out
+from sensorday.imports.options import DateOrder, Options, Question, choice, keep_name, listed
+from sensorday.imports.tables.columns import (
+    ColumnValues,
+    Roles,
+    choose_decimal_marks,
+    find_roles,
+    lost_titles,
+    title_questions,
+)
 from sensorday.imports.tables.delimited import DELIMITERS, RawRows, TableRow
-from sensorday.imports.tables.layout import Layout, find_layout
-from sensorday.imports.tables.rows import TableRows
+from sensorday.imports.tables.layout import Layout, TableRows, find_layout
 from sensorday.imports.text.file import TextFile
-from sensorday.imports.times.date_order import NAMES, DateEvidence
-from sensorday.imports.times.dates import order_in_title
+from sensorday.imports.times.date_order import NAMES, DateEvidence, order_in_title
 from sensorday.imports.times.timestamps import TimeColumnReader, TimeReader
 from sensorday.imports.times.zones import ClockTime, choose_zone, read_zone, zone_in_heading
 

@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from sensorday.core.errors import Invalid, shown
-from sensorday.imports.options import Options, folded
-from sensorday.imports.questions import Question, choice, keep_name, listed
+from sensorday.imports.options import Options, Question, choice, folded, keep_name, listed
 from sensorday.imports.tables.delimited import TableRow
-from sensorday.imports.text.cells import read_number, split_title
-from sensorday.imports.text.vocabulary import (
+from sensorday.imports.text.cells import (
     CLOCK_PARTS,
     DATE_PARTS,
     DAY_OF_YEAR,
@@ -18,6 +16,8 @@ from sensorday.imports.text.vocabulary import (
     ZONE,
     is_time_of_extreme,
     key,
+    read_number,
+    split_title,
     time_rank,
 )
 from sensorday.imports.times.timestamps import is_clock, is_dated, is_epoch, is_time, split_timestamp

@@ -1,15 +1,15 @@
 """Whether a file writes the day, the month or the year first, from all of its dates."""
 
+import re
 from collections.abc import Iterable
 from datetime import date, timedelta
 
 from sensorday.core.errors import shown
-from sensorday.imports.options import DateOrder
-from sensorday.imports.questions import Question, choice
-from sensorday.imports.times.dates import ORDERS, read_dates
-from sensorday.imports.times.timestamps import date_text
+from sensorday.imports.options import DateOrder, Question, choice
+from sensorday.imports.times.timestamps import ORDERS, date_text, read_dates
 
 NAMES: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_PATTERN_IN_TITLE = re.compile(r"\b(dd?|mm?|yy(?:yy)?|tt|jj(?:jj)?)[/.-](?:dd?|mm?|tt)[/.-](\w+)", re.IGNORECASE)
 
 
 class DateEvidence:
@@ -90,3 +90,15 @@ class DateEvidence:
         if max(days) >= 365 and max(days) > 10 * min(days):
             return ends[days.index(min(days))]
         return orders
+
+
+def order_in_title(title: str) -> DateOrder | None:
+    """The order that a title such as `Date (dd/mm/yyyy)` states."""
+    found = _PATTERN_IN_TITLE.search(title)
+    if found is None:
+        return None
+    first = found[1].lower()
+    # JJ is the year in German, where it is followed by TT, and the day in French.
+    if first[0] == "y" or (first[0] == "j" and found[2].lower() == "tt"):
+        return "ymd"
+    return "mdy" if first[0] == "m" else "dmy"

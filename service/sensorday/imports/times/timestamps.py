@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from fractions import Fraction
 
 from sensorday.core.errors import Invalid, shown
@@ -13,8 +13,41 @@ from sensorday.core.numbers import parse_number
 from sensorday.core.times import MINUTE, SECOND, epoch_us, now_us, parse_time, to_us
 from sensorday.imports.options import DateOrder
 from sensorday.imports.text.cells import read_number
-from sensorday.imports.times.dates import read_dates
 from sensorday.imports.times.zones import clock_us, read_zone
+
+ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
+
+# English, German, French, Spanish, Italian, Dutch and Portuguese. Any start of three letters or more counts.
+_MONTH_NAMES = (
+    "january januar jänner janvier enero gennaio januari janeiro",
+    "february februar février fevrier febrero febbraio februari fevereiro",
+    "march märz mrz mars marzo maart mrt março",
+    "april avril abril aprile",
+    "may mai mayo maggio mei maio",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august août aout agosto augustus",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
+)
+_MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+    if name[:length] != "jui"
+}
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |^(?:mo|di|mi|do|fr|sa|so)\.?,? | ?\(\w\)$")
+_NUMERIC = re.compile(r"([0-9]{1,4})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{1,4})\.?")
+_YEAR_FIRST = re.compile(r"([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일]")
+_COMPACT_DATE = re.compile(r"((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])")
+_NAMED = re.compile(
+    r"(?:([0-9]{1,4})(?:st|nd|rd|th)?[ ./-]*)?([^\W\d_]{3,})[ .,/-]*([0-9]{1,4})(?:\w\w)??(?:[ ,/-]+([0-9]{2,4}))?"
+)
+
+Dates = dict[DateOrder, date]
 
 _MAX_CHARS = 80
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?", re.ASCII)
@@ -54,6 +87,40 @@ _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 _SEPARATOR = re.compile(r"([ ,;/_-]+)")
 _RUN_OF_FIELDS = re.compile(r"(?:%[ymdHMS]){2,}")
 _END_OF_DAY = re.compile(r"24(?::?00){0,2}")
+
+
+def _read_dates(text: str) -> Dates:
+    """The date in every order of day, month and year that its text allows."""
+    text = _WEEKDAY.sub("", text.lower())
+    parts: dict[DateOrder, tuple[str, str, str]] = {}
+    if found := _YEAR_FIRST.fullmatch(text) or _COMPACT_DATE.fullmatch(text):
+        parts = dict.fromkeys(ORDERS, (found[1], found[2], found[3]))
+    elif found := _NUMERIC.fullmatch(text):
+        first, _, second, third = found.groups()
+        if len(first) == 4:
+            parts = dict.fromkeys(ORDERS, (first, second, third))
+        else:
+            parts = {"dmy": (third, second, first), "mdy": (third, first, second), "ymd": (first, second, third)}
+    elif (found := _NAMED.fullmatch(text)) and found[2] in _MONTHS:
+        numbers = [number for number in (found[1], found[3], found[4]) if number]
+        if len(numbers) == 2:
+            day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
+            parts = dict.fromkeys(ORDERS, (year, str(_MONTHS[found[2]]), day))
+    return {order: day for order, numbers in parts.items() if (day := _date(*numbers))}
+
+
+def _date(year: str, month: str, day: str) -> date | None:
+    if len(year) not in (2, 4) or len(day) > 2:
+        return None
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    try:
+        return date(century + int(year), int(month), int(day))
+    except ValueError:
+        return None
+
+
+read_dates = Memo(_read_dates, size=4096).__getitem__
+"""Empty for text that is no date. A date that can be read only one way is the same under every order."""
 
 
 def split_timestamp(cell: str) -> tuple[str, re.Match[str] | None]:

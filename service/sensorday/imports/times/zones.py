@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from sensorday.core.errors import Invalid
 from sensorday.core.times import DAY, HOUR, MINUTE, parse_zone
-from sensorday.imports.questions import Question, choice
+from sensorday.imports.options import Question, choice
 
 # Left out because they name several zones: BST, CST, IST, AST.
 _ABBREVIATIONS = dict(

@@ -1,22 +1,67 @@
-"""What every kind of file is read into, and the tally of the lines that are left out."""
+"""What every kind of file is read into, what is known of its devices, and the plan that results."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from sensorday.core.errors import shown
 from sensorday.core.numbers import Scaled
-from sensorday.core.readings import Draft, Value
-from sensorday.imports.options import Options, Renaming
-from sensorday.imports.questions import Question
+from sensorday.core.readings import Draft, Origin, Value
+from sensorday.imports.options import Options, Question, Renaming
+from sensorday.imports.text.cells import is_same_unit
 
 _MAX_REASONS = 30
 _MAX_RUNS = 12
 _OTHER = "other reasons"
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceFacts:
+    zone: tzinfo | None = None
+    """The device's own, or the one that it inherits."""
+    units: dict[str, str | None] = field(default_factory=dict)
+    """Of every metric that it has."""
+    with_origin: set[str] = field(default_factory=set)
+    exists: bool = False
+
+    def unit_conflicts(self, device_id: str, in_file: dict[str, str]) -> Iterator[tuple[str, Question]]:
+        """Each metric whose unit in the file is not the one that it has."""
+        for name, unit in in_file.items():
+            if (stored := self.units.get(name)) and not is_same_unit(unit, stored):
+                message = (
+                    f"{shown(name)} of {shown(device_id)} is in {shown(stored)} and the file says {shown(unit)}, and "
+                    "values are never converted; store it under another name (--rename), or correct the unit (--unit)"
+                )
+                yield name, Question(message)
+
+
+@dataclass(frozen=True, slots=True)
+class KnownDevices:
+    """What the service knows of the devices that a file may be for."""
+
+    device_tags: tuple[str, ...] = ()
+    own_device: str | None = None
+    """The one device that the token reaches."""
+    facts_of: Callable[[str], DeviceFacts] = lambda device_id: DeviceFacts()
+
+
+@dataclass(frozen=True, slots=True)
+class FileSettings:
+    """What a file says of its devices."""
+
+    units: dict[str, dict[str, str]]
+    """By device, for every device in the file, and metric."""
+    origins: dict[str, dict[str, Origin]]
+    """Likewise, for InfluxDB's files."""
+    timezone: str | None
+    """Where the devices are, if the options name a place. An offset describes just a clock."""
+    states_zone: bool
+    """Whether the file or the options gave the zone or the offset of the logger's clock."""
 
 
 class FileRow(msgspec.Struct, gc=False):
@@ -149,3 +194,26 @@ class LeftOutLines:
 
     def concluding(self, outcome: str) -> list[str]:
         return [*self.sentences(), f"{outcome}, {self.skipped.count:,} skipped, {self.refused.count:,} refused."]
+
+
+@dataclass(slots=True)
+class ImportPlan:
+    facts: list[tuple[str, str]]
+    metrics: list[tuple[str, str | None, str]]
+    """The name and the unit of each, and a summary of its values."""
+    spare_columns: list[str]
+    notes: list[str]
+    questions: dict[str, Question]
+    """By topic. Nothing is stored while there is one."""
+    rows: int
+    """How many readings the batches hold."""
+    repeats: set[int]
+    """The positions of those that repeat an earlier one. They are found by a hash, so they are sent all the same."""
+    last_time_us: int | None
+    left_out: LeftOutLines
+    settings: FileSettings
+    batches: Path
+
+    @property
+    def readings(self) -> int:
+        return self.rows - len(self.repeats)
