@@ -1,5 +1,6 @@
 """What wakes the alert job and what it makes of it: marks, timers, overdue values, devices' clocks and states."""
 
+from datetime import UTC
 from decimal import Decimal
 
 import pytest
@@ -11,6 +12,7 @@ from sensorday.backup.dump import dump
 from sensorday.backup.load import Loader
 from sensorday.core.devices import DevicePatch
 from sensorday.core.numbers import parse_number as number
+from sensorday.core.ranges import TimeRange
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.store.layout import read_all
 from tests.alerts.simulation import ADMIN
@@ -205,6 +207,56 @@ async def test_a_clock_that_is_slow_or_put_back_among_its_own_readings_hides_no_
     assert service.events() == [FIRING]
     await send(service, [-20], every=20, ago=slow_by)
     assert service.events() == [FIRING, RESOLVED]
+
+
+@pytest.mark.parametrize("put_back_by", [90 * SECOND, 5 * MINUTE])
+async def test_a_clock_that_is_put_back_a_little_delays_no_alarm(simulate, put_back_by):
+    service = await simulate()
+    await service.rule(replace(WARM, for_us=MINUTE))
+    await send(service, [-20] * 20, every=16)
+    await send(service, [-5] * 4, every=20, ago=put_back_by)
+    assert service.events() == [FIRING]
+    await send(service, [-5] * 4 + [-20], every=20, ago=put_back_by)
+    assert (service.events(), len(await service.alerts())) == ([FIRING, RESOLVED], 1)
+
+
+async def test_a_lag_that_merely_grows_delays_no_alarm(simulate):
+    service = await simulate()
+    await service.rule(replace(WARM, for_us=7 * MINUTE))
+    await send(service, [-5] * 3, every=100)
+    await send(service, [-5] * 3, every=100, ago=70 * SECOND)
+    assert [one.fired_us - one.since_us for one in await service.alerts()] == [430 * SECOND]
+
+
+@pytest.mark.parametrize(("replicas", "for_us"), [(1, 0), (1, MINUTE), (2, MINUTE)])
+async def test_readings_that_the_services_fast_clock_timed_neither_delay_nor_end_an_alarm(simulate, replicas, for_us):
+    service = await simulate(replicas)
+    await service.rule(replace(WARM, for_us=for_us))
+    for _ in range(45):
+        await service.post("f", t=-20)
+        service.skip(20)
+    service.clock.now_us -= 15 * MINUTE - 7 * SECOND
+    await service.run(4)
+    since_us = service.now_us
+    await send(service, [-5] * 5, every=20)
+    assert service.events() == [FIRING]
+    await send(service, [-5] * 3 + [-20] * 2, every=20)
+    assert [(one.since_us, one.until_us) for one in await service.alerts()] == [(since_us, since_us + 160 * SECOND)]
+    assert service.events() == [FIRING, RESOLVED]
+
+
+async def test_a_preview_shows_the_alerts_that_an_overdue_value_raised(simulate):
+    service = await simulate()
+    rule, start_us = await service.rule(WARM_A_WHILE), service.now_us
+    for values, pause in (([-20] * 4 + [-5, -20, -5], 140), ([-20] * 8 + [-5], 40), ([-20] * 8 + [-6, -4], 140)):
+        await send(service, values, every=20)
+        await service.run(pause, every=4)
+    preview = await service.app.alerting.rules.preview(rule, TimeRange(start_us, service.now_us, UTC), 10, None)
+    raised, foreseen = (
+        [(one.since_us, one.fired_us, one.until_us, one.peak) for one in alerts]
+        for alerts in (await service.alerts(), preview.alerts[::-1])
+    )
+    assert raised == foreseen and len(raised) == 2
 
 
 async def test_history_that_is_posted_months_late_raises_nothing(simulate):

@@ -160,3 +160,13 @@ async def test_the_former_customer_learns_nothing_of_the_next_from_the_closing_m
     await service.run(15)
     assert service.events() == [FIRING, [("f", "closed")]]
     assert not any(word in str(service.sent[1]) for word in ("beta", "Vaccines"))
+
+
+@pytest.mark.parametrize(("ends_in", "told"), [(-HOUR, 1), (MINUTE, 2)])
+async def test_a_mute_of_format_2_is_news_only_if_it_ends_after_the_last_message(simulate, ends_in, told):
+    service = await simulate()
+    await firing(service)
+    await service.app.table.put([("#mutes", "f", {"until": service.now_us + ends_in})])
+    await service.restart()
+    await service.run(80, every=4)
+    assert service.events() == [FIRING] * told

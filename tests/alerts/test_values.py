@@ -327,3 +327,7 @@ async def test_the_heartbeat_stops_while_the_store_fails_or_evaluation_stalls(si
     service.replicas[0].wire.before = None
     assert await beats(10, lambda: service.run(2, every=2)) == 1
     assert await beats(120, without_evaluation) == 0
+    assert await beats(10, lambda: service.run(2, every=2)) == 1
+    service.replicas[0].wire.before = refuse
+    await service.run(600, every=4)
+    assert await beats(120, lambda: service.run(2, every=2)) == 0

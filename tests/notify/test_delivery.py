@@ -6,6 +6,7 @@ import random
 import pytest
 
 from sensorday.notify.messages import Attachment, Message, MessagePart
+from sensorday.notify.webhook import NotDelivered
 from tests.alerts.simulation import ADMIN
 
 pytestmark = pytest.mark.anyio
@@ -65,6 +66,23 @@ async def test_a_message_that_is_refused_for_good_holds_up_no_other_and_never_ha
     service.answer = lambda _: "taken"
     await service.run(2)
     assert [one.text for one in service.sent] == ["Note 2\n\nOn a.", "Note 1\n\nOn b."]
+
+
+async def test_a_message_that_always_gets_a_500_holds_up_the_next_only_briefly(simulate):
+    service = await simulate()
+    channel, receive = await service.channel(), service.app.delivery.send
+
+    async def send(to, message):
+        if message.number == 1:
+            raise NotDelivered("the receiver answered 500", 500)
+        await receive(to, message)
+
+    service.app.delivery.send = send
+    await service.app.delivery.post([note(channel, 1, "a"), note(channel, 2, "a")])
+    await service.run(10)
+    assert service.sent == []
+    await service.run(10)
+    assert ([one.id for one in service.sent], service.app.delivery.waiting) == (["msg_2"], 0)
 
 
 async def test_a_channel_that_refused_everything_gets_it_all_in_order(simulate):

@@ -33,6 +33,8 @@ from sensorday.store.clock import ServiceClock
 from sensorday.store.ports import Table
 
 _STALLED_SECONDS = 30
+# Only a write shows that an idle store can be written. More of them would wear its disk.
+_WRITE_TEST_SECONDS = 600
 
 
 class Alerting:
@@ -83,6 +85,8 @@ class Alerting:
 
     async def tick(self) -> None:
         """Runs every second on each replica."""
+        if self.heartbeat.url:
+            self._last_seen.save_within(_WRITE_TEST_SECONDS)
         await self._last_seen.tick()
         self.devices_in_alarm = len(await self.open_alerts.records.firing_devices())
 

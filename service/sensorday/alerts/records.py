@@ -5,14 +5,14 @@ A pointer is written before the change that needs it and removed after, so a cra
 
 import re
 import secrets
-from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 
 import msgspec
 
 from sensorday.alerts.model import Alert, id_prefix
 from sensorday.core.errors import Unavailable
 from sensorday.core.tasks import each
-from sensorday.core.times import EARLIEST, LATEST, SECOND
+from sensorday.core.times import EARLIEST, SECOND
 from sensorday.store.changes import Changes, RecordCache
 from sensorday.store.conditions import Not, Test, exists
 from sensorday.store.layout import read_all, walk
@@ -59,10 +59,16 @@ class AlertRecords:
         low, high = (None, None) if start_us is None else (id_prefix(start_us), ":")
         return [key.partition("#")[2] for key, _ in await read_all(self._table, device_id + ENDED_ALERTS, low, high)]
 
-    async def ends_us(self, device_ids: Collection[str]) -> dict[str, int]:
-        """For each device, a time after which none of its alerts ends. From caches, so a moment behind."""
-        firing, ends = await self.firing_devices(), await self._ends.get_many(one + ENDED_ALERTS for one in device_ids)
-        return {one: LATEST if one in firing else ends[one + ENDED_ALERTS] for one in device_ids}
+    async def in_alarm_since(self, times_us: Mapping[str, int], recent_us: int) -> set[str]:
+        """The devices that are in alarm, or have been since their time if that is before `recent_us`.
+
+        From caches, so a moment behind.
+        """
+        found = times_us.keys() & await self.firing_devices()
+        if late := [one for one, time_us in times_us.items() if time_us < recent_us and one not in found]:
+            ends_us = await self._ends.get_many(one + ENDED_ALERTS for one in late)
+            found.update(one for one in late if times_us[one] <= ends_us[one + ENDED_ALERTS])
+        return found
 
     async def firing_devices(self) -> frozenset[str]:
         return await self._firing.get(OPEN_ALERTS)

@@ -16,7 +16,6 @@ _NOW_US = 1_800_000_000 * SECOND
 _LEASE_SECONDS = 10
 _POLL_SECONDS = 2
 _CHANNELS_READ_SECONDS = 30
-_CACHED_SECONDS = 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +38,11 @@ def alerting_usage(devices: int, every_seconds: float, replicas: int) -> Alertin
     def units(unit_bytes: int) -> float:
         return parts * math.ceil(part_bytes / unit_bytes) + whole_maps * math.ceil(whole_bytes / unit_bytes)
 
-    # Each replica reads the others' maps, the headers, the channels' health, and when each device's last alert ended.
+    # Each replica reads the others' maps, the headers and the channels' health.
     reads = replicas * (others * units(4096) + saves + 2 * _DAY_SECONDS / _CHANNELS_READ_SECONDS)
-    reads += devices * _DAY_SECONDS / max(_CACHED_SECONDS / replicas, every_seconds)
-    # The replica with the lease looks for marks, and more often for the others' headers.
+    # The replica with the lease looks for marks. Among others it does so more often, and for their headers too.
     polls, renewals = _DAY_SECONDS / _POLL_SECONDS, _DAY_SECONDS / _LEASE_SECONDS
-    reads += polls + (polls - saves if others else 0) + (1 + 4 * others) * renewals
+    reads += (2 * polls - saves if others else saves) + (1 + 4 * others) * renewals
     return AlertingUsage(replicas * (saves + units(1024)), renewals, reads)
 
 

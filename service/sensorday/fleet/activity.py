@@ -17,7 +17,7 @@ PROBLEM_SHOWN_FOR = DAY
 
 # Arrivals closer together than this are one report in several requests.
 _MIN_GAP = 5 * SECOND
-_GAPS_KEPT = 8
+GAPS_KEPT = 8
 _GAPS_TO_LEARN = 3
 _MISSED_REPORTS = 3
 _UNKNOWN_RHYTHM_WAIT = 2 * HOUR
@@ -47,7 +47,7 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
             if not self.report_us:
                 self.report_us = arrival_us
             elif arrival_us - self.report_us >= _MIN_GAP:
-                self.gaps = (*self.gaps[1 - _GAPS_KEPT :], round((arrival_us - self.report_us) / SECOND))
+                self.gaps = (*self.gaps[1 - GAPS_KEPT :], round((arrival_us - self.report_us) / SECOND))
                 self.report_us = arrival_us
 
     def note_value(self, metric: str, arrival_us: int) -> None:
@@ -88,7 +88,7 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
 
     @property
     def has_all_gaps(self) -> bool:
-        return len(self.gaps) == _GAPS_KEPT
+        return len(self.gaps) == GAPS_KEPT
 
     def has_problem(self, now_us: int) -> bool:
         return self.problem_us > max(self.cleared_us, self.deleted_us, now_us - PROBLEM_SHOWN_FOR)

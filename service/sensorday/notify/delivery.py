@@ -28,6 +28,8 @@ RETRIED_FOR = DAY
 # However old a message is when the service comes back, or looks after a step of the clock, it is tried for this long.
 _MIN_TRIED_SECONDS = 3600
 _MAX_PAUSE_SECONDS = 300
+# A 5xx is mostly an outage. After this many it may be the message itself, so those behind it are tried too.
+_TRIES_IN_ORDER = 4
 _RUN_SECONDS = 60
 _NOW = float("-inf")
 
@@ -164,7 +166,7 @@ class Delivery:
                     async with self._using_reserve():
                         await self.outbox.remove(key)
                     del queue[key]
-                elif not failure.is_refusal:
+                elif not failure.is_refusal and not (failure.status >= 500 and waiting.attempts >= _TRIES_IN_ORDER):
                     blocked |= waiting.about
 
     async def attempt(self, channel: Channel, message: Message) -> NotDelivered | None:

@@ -5,17 +5,25 @@ from datetime import tzinfo
 
 import numpy as np
 
-from sensorday.alerts.evaluation.excursions import Flags, limit_excursions, outside, pending_excursion, state_excursions
+from sensorday.alerts.evaluation.excursions import (
+    Excursion,
+    Flags,
+    limit_excursions,
+    outside,
+    pending_excursion,
+    state_excursions,
+)
 from sensorday.alerts.evaluation.reconcile import RuleFindings
 from sensorday.alerts.rules.model import Limit, State, as_state
 from sensorday.core.devices import TEXT
 from sensorday.core.frames import Column, Frame, Integers, integers, join_frames
 from sensorday.core.ranges import TimeRange
-from sensorday.core.times import SECOND
+from sensorday.core.times import EARLIEST, SECOND
+from sensorday.fleet.activity import GAPS_KEPT, Activity
 from sensorday.query.device_view import DeviceView
 
 # Times are often cut to the second, so a clock is not taken to be ahead, or put back, by less than this.
-_CLOCK_SLACK = 2 * SECOND
+CLOCK_SLACK = 2 * SECOND
 _FEW_READINGS = 2000
 _NO_VALUES = Column(integers([]), integers([]), 0)
 
@@ -45,6 +53,33 @@ class History:
             found, pending = state_excursions(self.condition, self.times, self.bad, now_us, self.zone)
         return RuleFindings(found, pending, self.times, self.bad, self.resolving)
 
+    def by_slow_clock(self, lag_us: int) -> "History":
+        """Without what the device had sent for the times that its clock, put back by `lag_us`, goes through again."""
+        is_prompt = self.received - self.times < lag_us // 2
+        last_us = self.times[is_prompt].max(initial=EARLIEST)
+        came_later = self.received > self.received[is_prompt].max(initial=EARLIEST)
+        is_put_back = (self.times[came_later] < last_us).any()
+        return self.part(~is_prompt | (self.times <= last_us - lag_us)) if is_put_back else self
+
+    def foreseen(self, reports_every_us: int | None, now_us: int) -> list[Excursion]:
+        """The excursions, with those of a bad value whose next was overdue, going by the readings' own times."""
+        for_us, gaps = self.condition.for_us, np.diff(self.times, append=now_us)
+        if isinstance(self.condition, State) or not for_us:
+            return self.evaluate(now_us).excursions
+
+        def is_overdue(row: int) -> bool:
+            earlier = Activity(gaps=tuple(-(-gaps[max(row - GAPS_KEPT, 0) : row] // SECOND)))
+            return bool(gaps[row] > earlier.overdue_after_us(reports_every_us))
+
+        # Only a gap longer than one of the two before it can be overdue, which spares a look at most.
+        is_longer = gaps > np.minimum(np.append(0, gaps)[:-1], np.append((0, 0), gaps)[:-2]) * 5 // 4
+        rows = integers([row for row in np.flatnonzero(self.bad & is_longer).tolist() if is_overdue(row)])
+        # Such a value counts as if it had been sent again within its gap.
+        again = self.times[rows] + np.minimum(gaps[rows] - 1, for_us)
+        held = self.part(np.insert(np.arange(len(gaps)), rows + 1, rows))
+        found = replace(held, times=np.insert(self.times, rows + 1, again)).evaluate(now_us).excursions
+        return [replace(one, fired_us=one.since_us + for_us) if one.fired_us in again else one for one in found]
+
 
 async def read_history(
     view: DeviceView, condition: Limit | State, start_us: int, end_us: int, *, with_arrivals: bool = False
@@ -56,7 +91,7 @@ async def read_history(
 
     whole = with_arrivals or (isinstance(condition, State) and TEXT in (await view.metric(name)).kinds)
     frame = await read(whole=whole)
-    if not whole and len(frame) <= _FEW_READINGS and (frame.times > frame.received + _CLOCK_SLACK).any():
+    if not whole and len(frame) <= _FEW_READINGS and (frame.times > frame.received + CLOCK_SLACK).any():
         frame = await read(whole=True)  # Exact arrivals tell better when a fast clock was put right.
     numbers = frame.numbers().get(name, _NO_VALUES)
     if isinstance(condition, Limit):
@@ -85,10 +120,10 @@ def _has_state(frame: Frame, numbers: Column, state: State) -> Flags:
 
 def _with_clock_put_right(history: History, start_us: int) -> History:
     """Once a clock that was ahead is put back, the readings that it dated ahead count at their arrival."""
-    if not (history.times > history.received + _CLOCK_SLACK).any():
+    if not (history.times > history.received + CLOCK_SLACK).any():
         return history
-    as_taken = history.part(np.minimum(history.times + _CLOCK_SLACK, history.received).argsort(kind="stable"))
-    steps_back = np.flatnonzero(np.diff(as_taken.times) < -_CLOCK_SLACK)
+    as_taken = history.part(np.minimum(history.times + CLOCK_SLACK, history.received).argsort(kind="stable"))
+    steps_back = np.flatnonzero(np.diff(as_taken.times) < -CLOCK_SLACK)
     if not len(steps_back):
         return history
     times, end = as_taken.times, steps_back[-1] + 1

@@ -22,6 +22,7 @@ from sensorday.core.tasks import each
 from sensorday.core.times import SECOND
 from sensorday.fleet.catalog import Catalog
 from sensorday.fleet.last_seen import LastSeen
+from sensorday.fleet.last_seen_records import SAVE_SECONDS
 from sensorday.query.service import Queries
 
 log = logging.getLogger(__name__)
@@ -116,7 +117,9 @@ class Evaluation:
     async def _read_marks(self) -> RuleSet:
         """Gives rules that have every rule which a mark names, unless it was deleted."""
         rules, now = await self._rules.cached(), self._last_seen.seconds()
-        if self._checks.has_new_marks or (rules.versions and now - self._polled >= POLL_SECONDS):
+        # A replica knows of its own marks. While it seems alone, it looks no more often than it does for others.
+        pause = POLL_SECONDS if self._last_seen.others() else SAVE_SECONDS
+        if self._checks.has_new_marks or (rules.versions and now - self._polled >= pause):
             self._marks, self._polled = await self._checks.marks(_CHECKS_A_STEP), now
         is_stale = any(mark.rule_id not in rules.current for mark in self._marks.values())
         return await self._rules.fresh() if is_stale else rules

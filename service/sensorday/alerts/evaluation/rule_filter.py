@@ -3,7 +3,7 @@
 It errs towards a mark, since the alert job decides from the stored readings. A reading that is well leaves none.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,14 +14,20 @@ from sensorday.alerts.rules.records import RuleRecords
 from sensorday.core.devices import BOOLEAN, TEXT, Metric
 from sensorday.core.errors import Damaged, shown
 from sensorday.core.numbers import Scaled
+from sensorday.core.times import MINUTE, SECOND
 from sensorday.fleet.catalog import Profile
 from sensorday.fleet.last_seen import REQUEST_SECONDS, LastSeen
 from sensorday.fleet.problems import Problems
-from sensorday.ingest.device_warnings import MIN_LAG, SlowClocks
+from sensorday.ingest.device_warnings import SlowClocks
 from sensorday.ingest.sender import Stored
 from sensorday.ingest.writer import DeviceWrite
 from sensorday.query.corrections import sent_bounds, valid_units_of_kind
 from sensorday.store.ports import Batch
+
+# A reading that arrives this soon is in order, so it is not looked for in the alerts that have ended.
+_PROMPT = 5 * SECOND
+# A steady lag of this much is a slow clock. Less comes of times that are cut to the minute.
+_SLOW = MINUTE
 
 
 class _Watch(NamedTuple):
@@ -71,19 +77,19 @@ class RuleFilter:
     async def _checks_for(self, stored: Stored, arrival_us: int) -> list[Check]:
         judged = [(write, *self._judge(write, arrival_us if stored.is_live else 0)) for write in stored.writes]
         judged = [one for one in judged if one[1]]
-        ends_us: dict[str, int] = {}
+        firsts_us = {one.profile.device.device_id: min(one.batches[min(one.batches)].times) for one, _, _ in judged}
+        concerned: Collection[str] = firsts_us
         if judged:
             with suppress(Damaged):
-                ends_us = await self._alerts.ends_us([write.profile.device.device_id for write, _, _ in judged])
+                concerned = await self._alerts.in_alarm_since(firsts_us, arrival_us - _PROMPT)
         checks = []
         for write, rule_ids, broken_ids in judged:
             device_id, last_us = write.profile.device.device_id, write.newest_us
-            first_us = min(write.batches[min(write.batches)].times)
+            first_us, lag_us = firsts_us[device_id], arrival_us - last_us
             # A good reading matters if it may end an alert, or falls within one that has ended.
-            marked_ids = rule_ids if first_us <= ends_us.get(device_id, first_us) else broken_ids
-            lag_us = arrival_us - last_us
-            is_steady = (marked_ids or lag_us >= MIN_LAG) and self._slow_clocks.observe(device_id, last_us, arrival_us)
-            slow_us = lag_us if is_steady and lag_us >= MIN_LAG else 0
+            marked_ids = rule_ids if device_id in concerned else broken_ids
+            is_steady = (marked_ids or lag_us >= _SLOW) and self._slow_clocks.observe(device_id, last_us, arrival_us)
+            slow_us = lag_us if is_steady and lag_us >= _SLOW else 0
             checks += [Check(rule_id, device_id, first_us, last_us, slow_us) for rule_id in marked_ids]
         return checks
 

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from sensorday.alerts.evaluation.excursions import limit_excursions
-from sensorday.alerts.evaluation.history import History, read_history
+from sensorday.alerts.evaluation.history import CLOCK_SLACK, History, read_history
 from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.evaluation.reconcile import reconcile
 from sensorday.alerts.evaluation.records import Check
@@ -33,18 +33,26 @@ class _Values:
     view: DeviceView
     condition: Limit | State
     lag_us: int
+    now_us: int
     future_us: int
     """An arrival after this is from before the service's clock was set back."""
+    mistimed: set[int]
+    """The arrivals that were found to be so. Once the clock has caught up with them, nothing else tells them apart."""
     horizon_us: int
     """No reading is dated later."""
 
     async def read(self, start_us: int, end_us: int | None = None, *, with_arrivals: bool = False) -> History:
         end_us = self.horizon_us if end_us is None else end_us
-        exact = with_arrivals or self.lag_us > 0
+        exact = with_arrivals or self.lag_us > 0 or bool(self.mistimed)
         history = await read_history(self.view, self.condition, start_us, end_us, with_arrivals=exact)
-        if self.lag_us:  # What the device sent before its clock was put back says nothing of these times.
-            return history.part(history.received - history.times >= self.lag_us // 2)
-        return history.part(np.minimum(history.times, history.received) <= self.future_us)
+        taken = np.minimum(history.times, history.received)
+        if (taken > self.future_us).any():
+            if not exact:
+                return await self.read(start_us, end_us, with_arrivals=True)
+            self.mistimed.update(history.received[taken > self.now_us + CLOCK_SLACK].tolist())
+        if self.mistimed:
+            history = history.part(~np.isin(history.received, list(self.mistimed)))
+        return history.by_slow_clock(self.lag_us) if self.lag_us else history
 
     async def around(self, from_us: int, to_us: int) -> tuple[History, int | None]:
         """From the last good one before `from_us` to the first resolving one after `to_us`.
@@ -82,6 +90,8 @@ class ValueCheck:
     def __init__(self, alerts: OpenAlerts, last_seen: LastSeen) -> None:
         self._alerts = alerts
         self._last_seen = last_seen
+        self._mistimed: dict[str, set[int]] = {}
+        """By device."""
 
     async def run(self, rule: Rule, view: DeviceView, check: Check, now_us: int) -> tuple[bool, Check | None]:
         """Whether an alert began, ended or moved, and the timer that a pending excursion needs.
@@ -95,7 +105,10 @@ class ValueCheck:
         if first_us > last_us or not await view.metrics([condition.metric]):
             return False, None
         horizon_us = max(last_us, now_us - check.lag_us + DAY) + CLOCK_TOLERANCE
-        values = _Values(view, condition, check.lag_us, now_us + self._last_seen.skew_us, horizon_us)
+        # A timer from before the service's clock was set back still goes by that clock, and by its readings.
+        is_current = now_us <= self._last_seen.now_us() + self._last_seen.skew_us
+        mistimed = self._mistimed.setdefault(device_id, set()) if is_current else set()
+        values = _Values(view, condition, check.lag_us, now_us, now_us + self._last_seen.skew_us, mistimed, horizon_us)
         firing = self._alerts.firing(rule.id, device_id)
         if firing and firing.condition == condition and firing.fired_us < first_us:
             history = await values.read(first_us)

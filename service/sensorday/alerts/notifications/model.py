@@ -103,13 +103,14 @@ def due_notification(alert: Alert, rule: Rule | None, mute: Mute, now_us: int) -
         """After the clock was set back, a reminder comes early rather than late."""
         return now_us - since_us >= length_us or since_us - now_us >= min(length_us, CLOCK_TOLERANCE)
 
-    is_mute_news = past.rounds and past.mute_state != mute.state(now_us)
+    # Format 2 recorded no mute with a message. Its mutes have no start, and one that had ended by then is no news.
+    is_old_mute = not mute.from_us and 0 < mute.until_us <= past.last_us
+    is_mute_news = past.rounds and past.mute_state != mute.state(now_us) and not is_old_mute
     if not alert.is_open:
         return None
     if not past.rounds and not alert.is_firing and (alert.closed or rule is None or mute.covers(alert)):
         return notification("late", ())
     if mute.holds_back(alert, now_us):
-        # A mute that a format 2 store brought has no start, and is no news.
         return notification("muted", past.channels) if is_mute_news and alert.is_firing and mute.from_us else None
     if not alert.is_firing and past.rounds:
         return notification("closed" if alert.closed else "resolved", past.channels)

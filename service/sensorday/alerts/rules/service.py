@@ -137,7 +137,8 @@ class Rules:
             times = frame.times[frame.rows_with(*names)] if names else frame.times
             found = gap_excursions(condition, times, end_us, view.zone)
         else:
-            found = (await read_history(view, condition, span.start_us, span.end_us)).evaluate(end_us).excursions
+            history = await read_history(view, condition, span.start_us, span.end_us)
+            found = history.foreseen(view.device.settings.reports_every_us, end_us)
         alerts = (new_alert(alert_id(rule.id, device_id, one.since_us), rule, device_id, one, end_us) for one in found)
         return [replace(alert, late=False) for alert in alerts][::-1]
 
