@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
-from sensorday.alerts.evaluation.records import ALERT_CHECKS
+from sensorday.alerts.evaluation.checks import ALERT_CHECKS
 from sensorday.alerts.rules.model import Limit, State, parse_hours
 from sensorday.backup.dump import dump
 from sensorday.backup.load import Loader

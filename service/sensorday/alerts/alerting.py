@@ -5,25 +5,20 @@ from contextlib import suppress
 
 from sensorday.access.audit import Audit
 from sensorday.access.model import Grant
+from sensorday.alerts.dispatch import BatchRecord, Dispatch
+from sensorday.alerts.evaluation.checks import CheckRecords, RuleFilter
 from sensorday.alerts.evaluation.job import Evaluation
 from sensorday.alerts.evaluation.open_alerts import OpenAlerts
-from sensorday.alerts.evaluation.records import CheckRecords
-from sensorday.alerts.evaluation.recovery import Recovery
-from sensorday.alerts.evaluation.rule_filter import RuleFilter
-from sensorday.alerts.evaluation.silence import SilenceWatch
-from sensorday.alerts.mutes import Mutes
-from sensorday.alerts.notifications.compose import Composer
-from sensorday.alerts.notifications.dispatch import BatchRecord, Dispatch
-from sensorday.alerts.records import AlertRecords
-from sensorday.alerts.rules.records import RuleRecords
+from sensorday.alerts.evaluation.silence import Recovery, SilenceWatch
+from sensorday.alerts.messages import Composer
+from sensorday.alerts.records import AlertRecords, Mutes, RuleRecords
 from sensorday.alerts.rules.service import Rules
 from sensorday.alerts.service import Alerts
 from sensorday.core.errors import Invalid, Unavailable, shown
 from sensorday.fleet.catalog import Catalog
 from sensorday.fleet.index import FleetIndex
-from sensorday.fleet.last_seen import LastSeen
+from sensorday.fleet.last_seen import FleetStatus, LastSeen
 from sensorday.fleet.problems import Problems
-from sensorday.fleet.status import FleetStatus
 from sensorday.notify.delivery import Delivery
 from sensorday.notify.records import ChannelRecords
 from sensorday.notify.troubles import Heartbeat

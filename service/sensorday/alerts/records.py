@@ -1,6 +1,7 @@
-"""Alerts. Each is one item, changed only by conditional updates, with pointers by which it is found.
+"""How alerts, rules and mutes are stored.
 
-A pointer is written before the change that needs it and removed after, so a crash leaves a spare one, never too few.
+An alert is one item, changed only by conditional updates, with pointers by which it is found. A pointer is written
+before the change that needs it and removed after, so a crash leaves a spare one, never too few.
 """
 
 import re
@@ -9,7 +10,8 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mappi
 
 import msgspec
 
-from sensorday.alerts.model import Alert, id_prefix
+from sensorday.alerts.model import Alert, Mute, id_prefix
+from sensorday.alerts.rules.model import Rule, RuleSet
 from sensorday.core.errors import Unavailable
 from sensorday.core.tasks import each
 from sensorday.core.times import EARLIEST, SECOND
@@ -26,6 +28,10 @@ ENDED_ALERTS = "#ended-alerts"
 _ID = re.compile(r"\d{8}T\d{6}Z_[0-9a-f]{16}", re.ASCII)
 _ATTEMPTS = 8
 _decode = msgspec.json.Decoder(Alert).decode
+
+RULES = "#rules"
+
+MUTES = "#mutes"
 
 
 class AlertRecords:
@@ -143,3 +149,77 @@ class AlertRecords:
 
 def _pointer(alert: Alert) -> Attributes:
     return {"deviceId": alert.device_id, "firing": alert.is_firing}
+
+
+class RuleRecords:
+    """A change adds a version and none is removed, since a report shows the limits of its day."""
+
+    def __init__(self, table: Table, changes: Changes, clock: Callable[[], int]) -> None:
+        self._table = table
+        self._changes = changes
+        self._clock = clock
+        self._cache = RecordCache(changes, self._load)
+
+    async def cached(self) -> RuleSet:
+        """The same object until a rule changes, which shows within a second or two."""
+        return await self._cache.get(RULES)
+
+    async def fresh(self) -> RuleSet:
+        return (await self._cache.reload([RULES]))[RULES]
+
+    async def add_version(self, rule: Rule, after: RuleSet) -> Rule:
+        """Gives the rule with its times. They rise even if the clock has been set back."""
+        now_us = max(self._clock(), after.changed_us + 1)
+        rule = msgspec.structs.replace(rule, created_us=rule.created_us or now_us, changed_us=now_us)
+        await self._table.put([(RULES, f"{now_us:018}#{rule.id}", {"rule": msgspec.json.encode(rule).decode()})])
+        await self._changes.announce([RULES])
+        return rule
+
+    async def _load(self, _: Collection[str]) -> dict[str, RuleSet]:
+        rows = await read_all(self._table, RULES)
+        return {RULES: RuleSet([msgspec.json.decode(item["rule"], type=Rule) for _, item in rows])}
+
+
+class Mutes:
+    """Each device's latest mute, with the times of those shortly before it."""
+
+    def __init__(self, table: Table, changes: Changes, clock: Callable[[], int]) -> None:
+        self._table = table
+        self._changes = changes
+        self._clock = clock
+        self._cache = RecordCache(changes, self._load)
+
+    async def latest(self) -> dict[str, Mute]:
+        """By device id, those that have ended included."""
+        return (await self._cache.get(MUTES))[0]
+
+    async def all(self) -> dict[str, int]:
+        """The end of each mute that is on, by device id."""
+        now_us, (_, unended) = self._clock(), await self._cache.get(MUTES)
+        return {device_id: mute.until_us for device_id, mute in unended.items() if mute.is_on(now_us)}
+
+    async def set(self, device_id: str, until_us: int, by: str | None) -> None:
+        item = await self._table.get(MUTES, device_id)
+        await self._save({device_id: (_mute(item) if item else Mute()).renewed(self._clock(), until_us, by)})
+
+    async def end(self, device_ids: Collection[str]) -> None:
+        """A mute's item stays, or a restore would put the mute back."""
+        (mutes, _), now_us = (await self._cache.reload([MUTES]))[MUTES], self._clock()
+        if ended := {one: mutes[one].ended(now_us) for one in device_ids if mutes.get(one, Mute()).until_us > now_us}:
+            await self._save(ended)
+
+    async def _save(self, mutes: dict[str, Mute]) -> None:
+        await self._table.put([(MUTES, key, {"mute": msgspec.json.encode(one).decode()}) for key, one in mutes.items()])
+        await self._changes.announce([MUTES])
+
+    async def _load(self, _: Collection[str]) -> dict[str, tuple[dict[str, Mute], dict[str, Mute]]]:
+        mutes = {device_id: _mute(item) for device_id, item in await read_all(self._table, MUTES)}
+        now_us = self._clock()
+        return {MUTES: (mutes, {device_id: one for device_id, one in mutes.items() if one.until_us > now_us})}
+
+
+def _mute(item: Attributes) -> Mute:
+    """Format 2 kept only the end."""
+    if "mute" not in item:
+        return Mute(version=int(item["until"] > 0), until_us=item["until"])
+    return msgspec.json.decode(item["mute"], type=Mute)

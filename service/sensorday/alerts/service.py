@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from sensorday.access.audit import Audit
 from sensorday.access.model import Grant, Scope
 from sensorday.alerts.model import Alert, AlertNote, id_prefix
-from sensorday.alerts.mutes import Mutes
-from sensorday.alerts.records import AlertRecords
+from sensorday.alerts.records import AlertRecords, Mutes
 from sensorday.core.answers import optional_time
 from sensorday.core.errors import Invalid, NotFound, shown
 from sensorday.core.ranges import TimeRange

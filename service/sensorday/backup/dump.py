@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from sensorday.alerts.notifications.compose import alert_ids
+from sensorday.alerts.messages import alert_ids
 from sensorday.alerts.records import ALERTS, OPEN_ALERTS
 from sensorday.application import Application
 from sensorday.backup.reading import pages, reading_pages, rows

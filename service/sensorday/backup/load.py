@@ -8,8 +8,8 @@ from time import monotonic
 
 import msgspec
 
-from sensorday.alerts.evaluation.records import ALERT_CHECKS
-from sensorday.alerts.evaluation.recovery import last_live_arrival_us
+from sensorday.alerts.evaluation.checks import ALERT_CHECKS
+from sensorday.alerts.evaluation.silence import last_live_arrival_us
 from sensorday.alerts.records import OPEN_ALERTS
 from sensorday.application import Application
 from sensorday.backup.dump import device_record

@@ -8,11 +8,9 @@ import msgspec
 
 from sensorday.access.audit import AUDIT
 from sensorday.access.model import Role
-from sensorday.alerts.evaluation.records import ALERT_CHECKS
+from sensorday.alerts.evaluation.checks import ALERT_CHECKS
 from sensorday.alerts.model import Alert, Notified
-from sensorday.alerts.mutes import MUTES
-from sensorday.alerts.records import ALERTS, ENDED_ALERTS, OPEN_ALERTS
-from sensorday.alerts.rules.records import RULES
+from sensorday.alerts.records import ALERTS, ENDED_ALERTS, MUTES, OPEN_ALERTS, RULES
 from sensorday.core.devices import (
     BOOLEAN,
     DEVICE_SETTINGS,

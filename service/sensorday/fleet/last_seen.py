@@ -1,8 +1,11 @@
-"""When each device was last heard from. A replica holds that in memory, saves it, and reads what the others saved."""
+"""When each device was last heard from, and the status that follows from it.
+
+A replica holds that in memory, saves it, and reads what the others saved.
+"""
 
 import asyncio
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
@@ -10,7 +13,7 @@ from time import monotonic
 
 from sensorday.core.errors import Unavailable
 from sensorday.core.times import CLOCK_TOLERANCE, SECOND
-from sensorday.fleet.activity import Activity, LastSeenMap, is_silent
+from sensorday.fleet.activity import Activity, LastSeenMap, Status, is_silent
 from sensorday.fleet.last_seen_records import (
     ARRIVAL_LOG,
     RESTORED_ARRIVALS,
@@ -272,3 +275,54 @@ class LastSeen:
                     activity.move_back(max(activity.arrival_us - now_us, 0))
                     activity.restored_us, self.devices[device_id] = now_us, activity
         self._restored = list(restored)
+
+
+@dataclass(frozen=True, slots=True)
+class StatusView:
+    """The fleet at one moment. Its methods take a microsecond or two, and check no scope."""
+
+    last_seen: LastSeen
+    in_alarm: Collection[str]
+    mutes: Mapping[str, int]
+    now_us: int
+    complete_us: int
+
+    def status(self, device_id: str, reports_every_us: int | None = None) -> Status:
+        if device_id in self.in_alarm:
+            return "alarm"
+        if self.is_silent(device_id, reports_every_us):
+            return "silent"
+        one = self.last_seen.of(device_id)
+        if one.problem_us and one.has_problem(self.now_us):
+            return "problem"
+        return "ok" if one.arrival_us else "waiting"
+
+    def is_silent(self, device_id: str, reports_every_us: int | None = None) -> bool:
+        """Whether it has stopped reporting, which the status `alarm` would hide."""
+        one = self.last_seen.of(device_id)
+        return bool(one.arrival_us) and self.last_seen.is_silent(
+            one, one.arrival_us, self.complete_us, one.silent_after_us(reports_every_us), reports_every_us
+        )
+
+    def last_arrival_us(self, device_id: str) -> int | None:
+        return self.last_seen.of(device_id).arrival_us or None
+
+    def learnt_rhythm_us(self, device_id: str) -> int | None:
+        return self.last_seen.of(device_id).rhythm_us
+
+    def muted_until_us(self, device_id: str) -> int | None:
+        until_us = self.mutes.get(device_id, 0)
+        return until_us if until_us > self.now_us else None
+
+
+@dataclass(frozen=True, slots=True)
+class FleetStatus:
+    last_seen: LastSeen
+    devices_in_alarm: Callable[[], Awaitable[Collection[str]]]
+    mutes: Callable[[], Awaitable[Mapping[str, int]]]
+
+    async def view(self) -> StatusView:
+        """Take one for each request. It costs a few small reads, and mostly none."""
+        in_alarm, mutes = await self.devices_in_alarm(), await self.mutes()
+        await self.last_seen.refresh()
+        return StatusView(self.last_seen, in_alarm, mutes, self.last_seen.now_us(), self.last_seen.complete_us())

@@ -18,7 +18,7 @@ from sensorday.core.time_budget import locked
 from sensorday.fleet.activity import Status
 from sensorday.fleet.catalog import Catalog, seen_key
 from sensorday.fleet.index import FleetIndex
-from sensorday.fleet.status import FleetStatus, StatusView
+from sensorday.fleet.last_seen import FleetStatus, StatusView
 from sensorday.query.device_view import Overview
 from sensorday.query.service import Queries
 from sensorday.store.changes import Changes

@@ -13,7 +13,6 @@ from sensorday.alerts.evaluation.excursions import (
     pending_excursion,
     state_excursions,
 )
-from sensorday.alerts.evaluation.reconcile import RuleFindings
 from sensorday.alerts.rules.model import Limit, State, as_state
 from sensorday.core.devices import TEXT
 from sensorday.core.frames import Column, Frame, Integers, integers, join_frames
@@ -26,6 +25,18 @@ from sensorday.query.device_view import DeviceView
 CLOCK_SLACK = 2 * SECOND
 _FEW_READINGS = 2000
 _NO_VALUES = Column(integers([]), integers([]), 0)
+
+
+@dataclass(frozen=True, slots=True)
+class RuleFindings:
+    """What a stretch of one device's readings holds for one rule."""
+
+    excursions: list[Excursion]
+    pending: Excursion | None
+    """The one that the newest readings begin, and that has not yet lasted for the rule's `for`."""
+    times: Integers
+    bad: Flags
+    resolving: Flags
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,14 +9,13 @@ from math import inf
 
 from msgspec.structs import replace
 
+from sensorday.alerts.evaluation.checks import Check, CheckRecords
 from sensorday.alerts.evaluation.open_alerts import OpenAlerts
-from sensorday.alerts.evaluation.records import Check, CheckRecords
-from sensorday.alerts.evaluation.recovery import Recovery
-from sensorday.alerts.evaluation.silence import SilenceWatch
+from sensorday.alerts.evaluation.silence import Recovery, SilenceWatch
 from sensorday.alerts.evaluation.value_check import ValueCheck
 from sensorday.alerts.model import Alert, Closing
+from sensorday.alerts.records import RuleRecords
 from sensorday.alerts.rules.model import RuleSet, Silence, rule_scope
-from sensorday.alerts.rules.records import RuleRecords
 from sensorday.core.errors import Damaged, Forbidden, Misconfigured, NotFound, Unavailable
 from sensorday.core.tasks import each
 from sensorday.core.times import SECOND

@@ -10,7 +10,6 @@ from pydantic import Field
 
 from sensorday.alerts.answers import AlertAnswer, alert_answer
 from sensorday.alerts.model import Alert
-from sensorday.alerts.routes.rule_shapes import Wait
 from sensorday.alerts.service import AlertFilter
 from sensorday.core.answers import Answer, Instant, NextCursor, optional_time
 from sensorday.core.ranges import TimeRange
@@ -21,6 +20,7 @@ from sensorday.http.shapes import DeviceId, Label, Shape
 
 router = TokenRouter("alerts")
 
+Wait = Annotated[str, Field(json_schema_extra={"pattern": "^[0-9]{1,10}[smhd]$"}, examples=["20m"])]
 NoteText = Annotated[str, Field(max_length=1000, examples=["Door was ajar; closed it."])]
 
 

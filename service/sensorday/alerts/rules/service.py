@@ -12,10 +12,10 @@ from sensorday.access.model import Grant, Scope
 from sensorday.alerts.answers import SET_BY_THE_SERVICE, rule_answer
 from sensorday.alerts.evaluation.excursions import gap_excursions
 from sensorday.alerts.evaluation.history import read_history
-from sensorday.alerts.evaluation.reconcile import new_alert
+from sensorday.alerts.evaluation.value_check import new_alert
 from sensorday.alerts.model import Alert, alert_id
+from sensorday.alerts.records import RuleRecords
 from sensorday.alerts.rules.model import Rule, RuleSet, Silence, rule_scope
-from sensorday.alerts.rules.records import RuleRecords
 from sensorday.core.answers import json_fields
 from sensorday.core.errors import Forbidden, Invalid, NotFound, shown
 from sensorday.core.frames import join_frames

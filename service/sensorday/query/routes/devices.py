@@ -27,10 +27,10 @@ from sensorday.core.readings import Reading
 from sensorday.core.times import format_duration, to_datetime
 from sensorday.fleet.activity import Status
 from sensorday.fleet.answers import MetricSettings, OwnSettings, metric_settings, own_settings
+from sensorday.fleet.last_seen import StatusView
 from sensorday.fleet.problems import Kind
 from sensorday.fleet.routes.groups import TotalsAnswer, totals_answer
 from sensorday.fleet.routes.shapes import ConfirmParameters, DevicePatchBody, read_patch
-from sensorday.fleet.status import StatusView
 from sensorday.http.dependencies import Admin, Caller, Cursor, DevicePath, RangeParameters, Reader
 from sensorday.http.openapi import problems
 from sensorday.http.routing import TokenRouter

@@ -12,12 +12,10 @@ from msgspec.structs import replace
 
 from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.evaluation.silence import SilenceWatch
-from sensorday.alerts.model import Alert
-from sensorday.alerts.mutes import Mutes
-from sensorday.alerts.notifications.compose import Composer
-from sensorday.alerts.notifications.model import Mute, Notification, NotificationBatch, due_notification
+from sensorday.alerts.messages import Composer
+from sensorday.alerts.model import Alert, Mute, Notification, NotificationBatch, due_notification
+from sensorday.alerts.records import Mutes, RuleRecords
 from sensorday.alerts.rules.model import RuleSet
-from sensorday.alerts.rules.records import RuleRecords
 from sensorday.core.tasks import each
 from sensorday.fleet.last_seen import LastSeen
 from sensorday.fleet.last_seen_records import pack, unpack

@@ -1,1 +1,0 @@
-"""Which messages are due for alerts, and what they say."""
