@@ -24,7 +24,6 @@ from sensorday.fleet.problems import Problems
 from sensorday.imports.records import ImportRecords
 from sensorday.imports.service import Imports
 from sensorday.imports.settings import ImportSettings
-from sensorday.imports.undo import Undo
 from sensorday.ingest.deletion import Deletion
 from sensorday.ingest.device_warnings import InvalidValues
 from sensorday.ingest.mqtt.status import BrokerStatusRecord
@@ -121,8 +120,7 @@ class Application:
         import_settings = ImportSettings(
             import_records, self.catalog, self.configuration, self.queries, self.readings, default_zone
         )
-        undo = Undo(import_records, self.readings, self.deletion, import_settings)
-        self.imports = Imports(import_records, self.readings, self.ingest, import_settings, undo, self.catalog)
+        self.imports = Imports(import_records, self.readings, self.ingest, self.deletion, import_settings, self.catalog)
         channels, using_reserve = ChannelRecords(table), self.disk.using_reserve
         self.delivery = Delivery(Outbox(table), channels, self.changes, self.pictures, using_reserve, self.clock)
         self.channels = Channels(channels, self.delivery, self.audit, self.clock)

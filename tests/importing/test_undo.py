@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from sensorday.imports import undo as undoing
+from sensorday.imports import service as undoing
 from tests.operations.stores import in_process
 from tests.support.service import Server, device_path, run_command
 

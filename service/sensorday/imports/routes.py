@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from fastapi import Response
 from msgspec.structs import asdict
@@ -19,6 +19,7 @@ from sensorday.http.dependencies import Admin, Caller, DevicePath, IdPath, PageP
 from sensorday.http.openapi import request_body, text_answers
 from sensorday.http.routing import TokenRouter
 from sensorday.http.shapes import DeviceId, Label, MetricName, Shape, Unit
+from sensorday.imports import uploads
 from sensorday.imports.model import FileSettings, ImportPlan
 from sensorday.imports.options import (
     DateOrder,
@@ -30,9 +31,6 @@ from sensorday.imports.options import (
     parse_options,
 )
 from sensorday.imports.records import Import, ImportState
-
-if TYPE_CHECKING:
-    from sensorday.imports.uploads import Uploads
 
 router = TokenRouter("imports")
 
@@ -202,7 +200,7 @@ async def import_file(caller: Admin, device_id: DevicePath, params: FileParamete
             raise plan
         if plan.questions:
             raise Invalid("\n".join(question.cause for question in plan.questions.values()))
-        steps = _uploads(caller).store(caller.grant, params.name, plan)
+        steps = uploads.store(caller.app.imports, caller.grant, params.name, plan)
         first = await anext(steps)
         cleanup = stack.pop_all()
 
@@ -225,14 +223,7 @@ async def _checked(
     options = parse_options(device=device_id, **params.model_dump(exclude={"name"}))
     service = service_of(caller.request)
     content = await read_body(caller.request, dict(caller.request.scope["headers"]), service.budget)
-    return _uploads(caller).checked(params.name, content, options, tuple(service.settings.device_tags))
-
-
-def _uploads(caller: Caller) -> "Uploads":
-    """The importer is loaded by the first upload, since most services never get one."""
-    from sensorday.imports.uploads import Uploads
-
-    return Uploads(caller.app.imports, caller.app.readings)
+    return uploads.checked(caller.app.imports, params.name, content, options, tuple(service.settings.device_tags))
 
 
 def _question_answer(error: Invalid) -> ImportQuestion:

@@ -27,28 +27,20 @@ class DeviceChange:
     origins: dict[str, str]
 
 
+@dataclass(frozen=True, slots=True)
 class ImportSettings:
-    def __init__(
-        self,
-        records: ImportRecords,
-        catalog: Catalog,
-        configuration: Configuration,
-        queries: Queries,
-        readings: ReadingStore,
-        zone: tzinfo | None,
-    ) -> None:
-        self._records = records
-        self._catalog = catalog
-        self._configuration = configuration
-        self._queries = queries
-        self._readings = readings
-        self._default_zone = zone
+    records: ImportRecords
+    catalog: Catalog
+    configuration: Configuration
+    queries: Queries
+    readings: ReadingStore
+    default_zone: tzinfo | None
 
     async def current(self, device_id: str) -> DeviceFacts:
         try:
-            view = await self._queries.device(WHOLE_FLEET, device_id)
+            view = await self.queries.device(WHOLE_FLEET, device_id)
         except NotFound:
-            return DeviceFacts(self._default_zone)
+            return DeviceFacts(self.default_zone)
         metrics = (await view.metrics()).values()
         units = {metric.name: metric.unit for metric in metrics}
         return DeviceFacts(view.device.zone, units, {one.name for one in metrics if one.origin}, exists=True)
@@ -57,11 +49,8 @@ class ImportSettings:
         """Raises `Invalid` if a unit of the file is not its metric's."""
 
         async def change(device_id: str) -> DeviceChange:
-            now, units, origins = (
-                await self.current(device_id),
-                wanted.units[device_id],
-                wanted.origins.get(device_id, {}),
-            )
+            now = await self.current(device_id)
+            units, origins = wanted.units[device_id], wanted.origins.get(device_id, {})
             for _, question in now.unit_conflicts(device_id, units):
                 raise question
             return DeviceChange(
@@ -82,7 +71,7 @@ class ImportSettings:
         async def change(one: DeviceChange) -> None:
             zone, units = (one.zone, one.units) if is_admin else (None, {})
             if one.is_new or zone or units:
-                await self._records.note_settings(
+                await self.records.note_settings(
                     import_id, one.device_id, is_new_device=one.is_new, timezone=zone, units=units
                 )
             patch = DevicePatch({"timezone": zone} if zone else {})
@@ -90,9 +79,9 @@ class ImportSettings:
                 for name, value in values.items():
                     patch.metrics.setdefault(name, {})[setting] = value
             if zone or units:
-                await self._configuration.patch_device(by, one.device_id, patch)
+                await self.configuration.patch_device(by, one.device_id, patch)
             elif patch.metrics:  # Origins are no settings, and stay out of the audit log.
-                await self._catalog.patch(one.device_id, patch)
+                await self.catalog.patch(one.device_id, patch)
 
         await each(changes, change)
         notes = []
@@ -113,31 +102,31 @@ class ImportSettings:
         if not (part.timezone or part.units or part.is_new_device) or not (await self.current(device_id)).exists:
             return
         later = [one for one in others if one.started_us > undone.started_us]
-        device, metrics = await self._catalog.device(device_id), await self._catalog.metrics(device_id)
+        device, metrics = await self.catalog.device(device_id), await self.catalog.metrics(device_id)
         units = [name for name, unit in part.units.items() if name in metrics and metrics[name].unit == unit]
-        in_use = await self._readings.latest(device_id, ever, units) if later else {}
+        in_use = await self.readings.latest(device_id, ever, units) if later else {}
         patch = DevicePatch({}, {name: {"unit": None} for name in units if name not in in_use})
-        newest = await self._readings.newest(device_id, ever)
+        newest = await self.readings.newest(device_id, ever)
         if part.timezone and device and str(device.own.zone) == part.timezone:
             arrival_us = newest.received_us if newest else 0
             has_sent = arrival_us > undone.started_us and not any(one.has_arrival(arrival_us) for one in later)
             is_relied_on = has_sent or (newest and later and not any(one.states_zone for one in later))
             if heir := next((one for one in later if one.timezone), None):
-                await self._records.note_settings(
+                await self.records.note_settings(
                     heir.id, device_id, is_new_device=False, timezone=heir.timezone, units={}
                 )
                 patch.settings["timezone"] = heir.timezone
             elif not is_relied_on:
                 patch.settings["timezone"] = None
         if patch.settings or patch.metrics:
-            await self._configuration.patch_device(by, device_id, patch)
+            await self.configuration.patch_device(by, device_id, patch)
         if part.is_new_device and newest and later:
-            await self._records.note_settings(later[0].id, device_id, is_new_device=True, timezone=None, units={})
+            await self.records.note_settings(later[0].id, device_id, is_new_device=True, timezone=None, units={})
         elif part.is_new_device and not newest and not await self._has_settings(device_id):
-            await self._catalog.mark_deleted(device_id)
+            await self.catalog.mark_deleted(device_id)
 
     async def _has_settings(self, device_id: str) -> bool:
-        device, metrics = await self._catalog.device(device_id), await self._catalog.metrics(device_id)
+        device, metrics = await self.catalog.device(device_id), await self.catalog.metrics(device_id)
         is_plain = device is None or not (
             device.name or device.group or device.own != UNSET or device.clock == "server"
         )

@@ -19,7 +19,6 @@ from sensorday.imports.run.batches import Upload
 from sensorday.imports.service import Imports
 from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.sender import Sender
-from sensorday.store.engine import ReadingStore
 
 T = TypeVar("T")
 
@@ -28,69 +27,66 @@ _QUEUE_SECONDS = 30
 _USE_THE_COMMAND = "import it with the command `sensorday import`"
 
 
-class Uploads:
-    def __init__(self, imports: Imports, readings: ReadingStore) -> None:
-        self._imports = imports
-        self._readings = readings
+@asynccontextmanager
+async def checked(
+    imports: Imports, name: str, content: bytes, options: Options, device_tags: tuple[str, ...]
+) -> AsyncIterator[ImportPlan | Invalid]:
+    """The plan for a file of `options.device`, or what keeps it from being read."""
+    assert options.device is not None
+    now = await imports.settings.current(options.device)
+    with TemporaryDirectory(prefix="sensorday-", ignore_cleanup_errors=True) as folder:
+        await asyncio.to_thread(Path(folder, "upload").write_bytes, content)
+        result = await _check_apart(imports, folder, pickle.dumps((name, options, device_tags, now)))
+        if isinstance(result, SensordayError) and not isinstance(result, Invalid):
+            raise result
+        yield result
 
-    @asynccontextmanager
-    async def checked(
-        self, name: str, content: bytes, options: Options, device_tags: tuple[str, ...]
-    ) -> AsyncIterator[ImportPlan | Invalid]:
-        """The plan for a file of `options.device`, or what keeps it from being read."""
-        assert options.device is not None
-        now = await self._imports.settings.current(options.device)
-        with TemporaryDirectory(prefix="sensorday-", ignore_cleanup_errors=True) as folder:
-            await asyncio.to_thread(Path(folder, "upload").write_bytes, content)
-            result = await self._check_apart(folder, pickle.dumps((name, options, device_tags, now)))
-            if isinstance(result, SensordayError) and not isinstance(result, Invalid):
-                raise result
-            yield result
 
-    async def store(self, grant: Grant, name: str, plan: ImportPlan) -> AsyncIterator[dict[str, Any]]:
-        """Gives the import's id before anything is stored, then its progress, and last its outcome."""
-        started, notes = await self._imports.start(grant, name, plan.settings)
-        loop, sender = asyncio.get_running_loop(), Sender(grant.scope, historic=True)
+async def store(imports: Imports, grant: Grant, name: str, plan: ImportPlan) -> AsyncIterator[dict[str, Any]]:
+    """Gives the import's id before anything is stored, then its progress, and last its outcome."""
+    started, notes = await imports.start(grant, name, plan.settings)
+    loop, sender = asyncio.get_running_loop(), Sender(grant.scope, historic=True)
 
-        def call(work: Callable[[], Awaitable[T]]) -> T:
-            """The upload's steps run in a thread."""
-            return asyncio.run_coroutine_threadsafe(with_retries(work), loop).result()
+    def call(work: Callable[[], Awaitable[T]]) -> T:
+        """The upload's steps run in a thread."""
+        return asyncio.run_coroutine_threadsafe(with_retries(work), loop).result()
 
-        upload = Upload(
-            plan,
-            lambda body: call(lambda: self._imports.write(started.id, read_batch(body), sender)),
-            lambda device_id, data_id: call(lambda: self._readings.get(device_id, data_id)) is not None,
-        )
-        steps = upload.steps()
-        share_done: float | None = 0
-        while share_done is not None:
-            yield {"id": started.id, "done": round(share_done, 3), "stored": upload.stored}
-            share_done = await asyncio.to_thread(next, steps, None)
-        with use_budget():
-            await self._imports.finish(started.id, upload.added)
-        outcome, refused = [*(f"Note: {note}" for note in notes), *upload.outcome()], upload.left_out.refused.count
-        yield {"id": started.id, "done": 1, "stored": upload.stored, "outcome": outcome, "refused": refused}
+    upload = Upload(
+        plan,
+        lambda body: call(lambda: imports.write(started.id, read_batch(body), sender)),
+        lambda device_id, data_id: call(lambda: imports.readings.get(device_id, data_id)) is not None,
+    )
+    steps = upload.steps()
+    share_done: float | None = 0
+    while share_done is not None:
+        yield {"id": started.id, "done": round(share_done, 3), "stored": upload.stored}
+        share_done = await asyncio.to_thread(next, steps, None)
+    with use_budget():
+        await imports.finish(started.id, upload.added)
+    outcome, refused = [*(f"Note: {note}" for note in notes), *upload.outcome()], upload.left_out.refused.count
+    yield {"id": started.id, "done": 1, "stored": upload.stored, "outcome": outcome, "refused": refused}
 
-    async def _check_apart(self, folder: str, task: bytes) -> ImportPlan | SensordayError:
-        """In a process of its own, one at a time, so that no file can slow live readings or exhaust the memory."""
+
+async def _check_apart(imports: Imports, folder: str, task: bytes) -> ImportPlan | SensordayError:
+    """In a process of its own, one at a time, so that no file can slow live readings or exhaust the memory."""
+    try:
+        await asyncio.wait_for(imports.checking.acquire(), _QUEUE_SECONDS)
+    except TimeoutError:
+        raise Unavailable("another file is being read; try again in a minute") from None
+    try:
+        command = sys.executable, "-P", "-m", "sensorday.imports.run.worker", folder
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
         try:
-            await asyncio.wait_for(self._imports.checking.acquire(), _QUEUE_SECONDS)
+            answer, _ = await asyncio.wait_for(process.communicate(task), _CHECK_SECONDS)
         except TimeoutError:
-            raise Unavailable("another file is being read; try again in a minute") from None
-        try:
-            command = sys.executable, "-P", "-m", "sensorday.imports.run.worker", folder
-            pipe = asyncio.subprocess.PIPE
-            process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
-            try:
-                answer, _ = await asyncio.wait_for(process.communicate(task), _CHECK_SECONDS)
-            except TimeoutError:
-                raise TooLarge(f"the file takes over {_CHECK_SECONDS} seconds to read; {_USE_THE_COMMAND}") from None
-            finally:
-                with suppress(ProcessLookupError):
-                    process.kill()
+            raise TooLarge(f"the file takes over {_CHECK_SECONDS} seconds to read; {_USE_THE_COMMAND}") from None
         finally:
-            self._imports.checking.release()
-        if process.returncode:
-            raise TooLarge(f"the file is damaged, or takes too much memory to be read here; {_USE_THE_COMMAND}")
-        result: ImportPlan | SensordayError = pickle.loads(answer)
-        return result
+            with suppress(ProcessLookupError):
+                process.kill()
+    finally:
+        imports.checking.release()
+    if process.returncode:
+        raise TooLarge(f"the file is damaged, or takes too much memory to be read here; {_USE_THE_COMMAND}")
+    result: ImportPlan | SensordayError = pickle.loads(answer)
+    return result
