@@ -101,6 +101,7 @@ def answered(read, text, question, number, **given):
     [
         (",Hi,Low\ntime,Temp (°C),Damp", ["Hi Temp", "Low Damp"]),
         (",Hi\ntime,Temp,Damp", ["Hi Temp", "Damp"]),
+        ("Date,Hi\nTime,Temp,Damp", ["Hi Temp", "Damp"]),
         ("time,Temp,Damp\n,inside,outside", ["Temp inside", "Damp outside"]),
     ],
 )

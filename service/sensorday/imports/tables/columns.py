@@ -37,6 +37,7 @@ from sensorday.imports.text.cells import (
     key,
     read_number,
     split_title,
+    time_rank,
 )
 from sensorday.imports.times.timestamps import is_dated
 
@@ -130,8 +131,9 @@ def lost_titles(layout: Layout, roles: Roles) -> Iterator[tuple[TableRow, set[st
 def title_questions(layout: Layout, roles: Roles, options: Options, renaming: Renaming) -> dict[str, Question]:
     questions = {}
     for row, lost in lost_titles(layout, roles):
-        # One word behind a label is a remark such as `Site, North farm`.
-        if layout.header and not options.header_line and len(lost) > bool(row.cells[0]):
+        # One word behind a label is a remark such as `Site, North farm`. `Date` over `Time` is no label, but a title.
+        is_labelled = bool(label := row.cells[0]) and (time_rank(label) < 2 or label == layout.titles[0])
+        if layout.header and not options.header_line and len(lost) > is_labelled:
             titles = joined(layout.titles, row, layout.time.all, is_above=row.line < layout.header.line)
             join = choice(f"Join them, as in {titles[roles.values[-1].place]}", "columns", csv_row(titles))
             questions["titles"] = ask_about_titles(row, layout.header, join)
