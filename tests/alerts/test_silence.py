@@ -4,14 +4,19 @@ import random
 
 import pytest
 
+from sensorday.access.model import WHOLE_FLEET, Grant
 from sensorday.alerts.rules.model import Silence, parse_hours
 from sensorday.core.device_settings import ValidRange
 from sensorday.core.devices import DevicePatch
 from sensorday.core.errors import Unavailable
 from sensorday.core.numbers import Scaled
-from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.core.ranges import RangeRequest
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time
 from sensorday.fleet.activity import Activity
 from sensorday.fleet.last_seen_records import HEADERS, MAPS
+from sensorday.reports.page import report_html
+from sensorday.reports.service import ReportRequest
+from sensorday.reports.table import report_csv
 from sensorday.store.layout import read_all
 from tests.storage.replicas import WRITES, draft
 
@@ -289,3 +294,19 @@ async def test_recovery_from_a_crash_takes_no_old_batch_for_a_new_arrival(simula
     await service.restart()
     await service.run(20)
     assert service.events() == [FIRING]
+
+
+async def test_a_report_tells_who_acknowledged_a_gap(simulate):
+    service = await simulate()
+    await service.rule(QUIET)
+    await report(service, 4)
+    await service.run(150, every=3)
+    [alert] = await service.alerts()
+    await service.app.alerting.alerts.annotate(
+        Grant("admin", WHOLE_FLEET, token_name="Night"), alert.id, None, acknowledge=True
+    )
+    asked = ReportRequest(None, "f", RangeRequest(start=format_time(alert.since_us - MINUTE)))
+    made = await service.app.reports.make(Grant("read", WHOLE_FLEET), asked)
+    gap, acknowledgement = report_csv(made).decode().splitlines()[-2:]
+    assert (",gap," in gap, ",acknowledgement," in acknowledgement, acknowledgement[-6:]) == (True, True, ",Night")
+    assert b" by Night" in report_html(made)

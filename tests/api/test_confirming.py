@@ -83,6 +83,8 @@ def test_a_device_changes_hands_without_its_rules_and_readers(bulk_server, devic
 
     asked = question(http.patch(path, json={"group": f"{device}/c"}))
     assert (f'delete the rule "Warm" for "{device}"' in asked, asked.count("revoke the token")) == (True, 2)
+    wrong = {"group": f"{device}/c", "metrics": {"t": {"valid": {"min": 5, "max": 1}}}}
+    assert http.patch(path, json=wrong, params={"confirm": True}).status_code == 400
     assert http.get(f"/v1/rules/{rule}").status_code == 200
     http.patch(path, json={"group": f"{device}/c"}, params={"confirm": True}).raise_for_status()
     assert http.get(f"/v1/rules/{rule}").status_code == 404

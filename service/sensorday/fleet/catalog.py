@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import cast
+from typing import Any, cast
 
 from sensorday.core.device_settings import DeviceSettings
 from sensorday.core.devices import (
@@ -191,7 +191,8 @@ class Catalog:
         item = item or await self._table.update(*key, Change(default=claim), exists("fleet"))
         device.bucket = (item or claim)["bucket"]
 
-    async def patch(self, device_id: str, patch: DevicePatch) -> None:
+    async def check_patch(self, device_id: str, patch: DevicePatch) -> dict[str, dict[str, Any]]:
+        """Gives `metric_changes`, or raises `Invalid` for a patch that cannot be applied."""
         metrics = await self.metrics(device_id)
         wanted = metric_changes(patch, metrics)
         before = counted(metrics.values())
@@ -199,6 +200,10 @@ class Catalog:
         after = counted((metrics | patched).values())
         if after - before and len(after) > MAX_METRICS:
             raise Invalid(f"a device has at most {MAX_METRICS:,} metrics; spread them over several devices")
+        return wanted
+
+    async def patch(self, device_id: str, patch: DevicePatch) -> None:
+        wanted = await self.check_patch(device_id, patch)
         await self.update_device(device_id, patch.settings, may_create=patch.may_create)
         changes = {name: _merge_patch(metric_attributes(fields)) for name, fields in wanted.items()}
         await each(changes, lambda name: self._table.update(metrics_pk(device_id), name, changes[name]))

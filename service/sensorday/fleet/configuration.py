@@ -45,6 +45,8 @@ class Configuration:
     async def patch_device(self, by: Grant | None, device_id: str, patch: DevicePatch) -> None:
         """Creates the device if need be."""
         before = await self._device_settings(device_id)
+        if "group" in patch.settings and patch.metrics:  # A move that is refused must leave rules, tokens and mutes.
+            await self._catalog.check_patch(device_id, patch)
         await self._guard(by, await self._catalog.devices([device_id]), patch)
         if before and patch.settings.get("group", before["group"]) != before["group"]:
             await self._prepare_move([device_id])

@@ -1,8 +1,9 @@
 """A report's excursions: found in the readings by the alert evaluator, with the notes of their alerts."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from sensorday.alerts.answers import AlertNoteAnswer, note_answers
+from sensorday.alerts.answers import note_answers
 from sensorday.alerts.evaluation.history import read_history
 from sensorday.alerts.evaluation.value_check import LOOK_BACK
 from sensorday.alerts.model import Alert
@@ -36,7 +37,6 @@ async def read_excursions(
             known_us = max(int(history.times[-1]), min(now_us, end_us) if isinstance(period.condition, State) else 0)
             own = [one for one in alerts if one.rule_id == period.rule.id and _overlaps(one, found.since_us, until_us)]
             matched.update(alert.id for alert in own)
-            acknowledged = next((alert for alert in own if alert.acknowledged_us), None)
             excursions.append(
                 ReportExcursion(
                     rule_id=period.rule.id,
@@ -46,9 +46,7 @@ async def read_excursions(
                     seconds=((known_us if until_us is None else until_us) - found.since_us) / SECOND,
                     peak=_plain(found.peak),
                     ended_by=period.ended_by if is_cut else None,
-                    acknowledged_at=optional_time(acknowledged.acknowledged_us) if acknowledged else None,
-                    acknowledged_by=acknowledged.acknowledged_by if acknowledged else None,
-                    notes=notes_of(own),
+                    **handled(own),
                 )
             )
     others = [one for one in alerts if one.id not in matched and _overlaps(one, span.start_us, span.end_us)]
@@ -59,8 +57,13 @@ async def read_excursions(
     return sorted(excursions, key=lambda one: one.since), earlier
 
 
-def notes_of(alerts: Sequence[Alert]) -> list[AlertNoteAnswer]:
-    return [note for alert in alerts for note in note_answers(alert)]
+def handled(alerts: Sequence[Alert]) -> dict[str, Any]:
+    """The fields of `Handled`: the first acknowledgement, and all notes."""
+    at_us, by = next(
+        ((one.acknowledged_us, one.acknowledged_by) for one in alerts if one.acknowledged_us), (None, None)
+    )
+    notes = [note for alert in alerts for note in note_answers(alert)]
+    return {"acknowledged_at": optional_time(at_us), "acknowledged_by": by, "notes": notes}
 
 
 def _overlaps(alert: Alert, since_us: int, until_us: int | None) -> bool:
@@ -98,9 +101,7 @@ def _as_excursion(alert: Alert, now_us: int) -> ReportExcursion:
         seconds=((alert.until_us or max(now_us, alert.since_us)) - alert.since_us) / SECOND,
         peak=_plain(alert.peak),
         ended_by=alert.closed,
-        acknowledged_at=optional_time(alert.acknowledged_us),
-        acknowledged_by=alert.acknowledged_by,
-        notes=notes_of([alert]),
+        **handled([alert]),
     )
 
 

@@ -17,7 +17,7 @@ from sensorday.core.ranges import TimeRange
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, to_datetime
 from sensorday.fleet.answers import valid_answer
 from sensorday.query.series import BucketSeries, bucket_starts
-from sensorday.reports.excursions import notes_of
+from sensorday.reports.excursions import handled
 from sensorday.reports.model import (
     ExcludedValue,
     MetricReport,
@@ -108,9 +108,8 @@ def _limit(period: Period, span: TimeRange) -> ReportLimit:
 
 
 def _gap(since_us: int, until_us: int, silences: Sequence[Alert]) -> ReportGap:
-    notes = notes_of([alert for alert in silences if alert.touches(since_us + 1, until_us - 1)])
-    seconds = (until_us - since_us) / SECOND
-    return ReportGap(since=to_datetime(since_us), until=to_datetime(until_us), seconds=seconds, notes=notes)
+    alerts = [alert for alert in silences if alert.touches(since_us + 1, until_us - 1)]
+    return ReportGap(to_datetime(since_us), to_datetime(until_us), (until_us - since_us) / SECOND, **handled(alerts))
 
 
 def _calibrations(metric: Metric, span: TimeRange) -> list[ReportCalibration]:

@@ -32,7 +32,15 @@ class ReportLimit(Answer):
     ended_by: Annotated[str | None, about(example="rule changed")]
 
 
-class ReportExcursion(Answer):
+class Handled(Answer, kw_only=True):
+    """What people did about the alerts of an excursion or a gap."""
+
+    acknowledged_at: Instant | None
+    acknowledged_by: str | None
+    notes: list[AlertNoteAnswer]
+
+
+class ReportExcursion(Handled):
     """Whole, also where it crosses an end of the range."""
 
     rule_id: str
@@ -42,16 +50,12 @@ class ReportExcursion(Answer):
     seconds: float
     peak: JsonValue | None
     ended_by: Annotated[str | None, about("Set if a change of the rule ended it.")]
-    acknowledged_at: Instant | None
-    acknowledged_by: str | None
-    notes: list[AlertNoteAnswer]
 
 
-class ReportGap(Answer):
+class ReportGap(Handled):
     since: Instant
     until: Instant
     seconds: float
-    notes: list[AlertNoteAnswer]
 
 
 class TimeInLimits(Answer):

@@ -7,7 +7,7 @@ from typing import Any
 from sensorday.core.times import parse_zone
 from sensorday.query.csv_cells import guard
 from sensorday.query.export import csv_header, csv_lines
-from sensorday.reports.model import DeviceReport, MetricReport, Report
+from sensorday.reports.model import DeviceReport, Handled, MetricReport, Report
 from sensorday.reports.words import condition_text, deletion_text, exact, note_texts, valid_text
 
 COLUMNS = (
@@ -62,13 +62,9 @@ def _metric_rows(metric: MetricReport, whole: _Row) -> Iterator[_Row]:
         yield {"record": "day"} | _fields(day, "date", "count", "min", "mean", "max")
     for record, excursions in (("excursion", metric.excursions), ("earlier alert", metric.earlier_alerts)):
         for one in excursions:
-            about = {"record": record, "value": one.peak, "rule": one.rule_name}
-            yield about | _fields(one, "since", "until", "seconds") | {"note": " | ".join(note_texts(one.notes))}
-            if one.acknowledged_at:
-                acknowledged = {"since": one.acknowledged_at, "by": one.acknowledged_by}
-                yield {"record": "acknowledgement", "rule": one.rule_name} | acknowledged
+            yield from _handled_rows(one, {"record": record, "value": one.peak, "rule": one.rule_name})
     for gap in metric.gaps:
-        yield {"record": "gap", "note": " | ".join(note_texts(gap.notes))} | _fields(gap, "since", "until", "seconds")
+        yield from _handled_rows(gap, {"record": "gap", "rule": None})
     if metric.valid is not None:
         yield {"record": "valid range", "note": valid_text(metric.valid)}
     for value in metric.excluded:
@@ -76,6 +72,12 @@ def _metric_rows(metric: MetricReport, whole: _Row) -> Iterator[_Row]:
     for entry in metric.calibrations:
         note = f"gain {exact(entry.gain)}, offset {exact(entry.offset)}" + (f": {entry.note}" if entry.note else "")
         yield {"record": "calibration", "since": entry.start, "note": note}
+
+
+def _handled_rows(part: Handled, row: _Row) -> Iterator[_Row]:
+    yield row | _fields(part, "since", "until", "seconds") | {"note": " | ".join(note_texts(part.notes))}
+    if at := part.acknowledged_at:
+        yield {"record": "acknowledgement", "rule": row["rule"], "since": at, "by": part.acknowledged_by}
 
 
 def _fields(part: object, *names: str) -> _Row:
