@@ -6,7 +6,9 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
+from sensorday.alerts.evaluation import value_check
 from sensorday.alerts.evaluation.checks import ALERT_CHECKS
+from sensorday.alerts.evaluation.history import read_history
 from sensorday.alerts.rules.model import Limit, State, parse_hours
 from sensorday.backup.dump import dump
 from sensorday.backup.load import Loader
@@ -242,6 +244,30 @@ async def test_readings_that_the_services_fast_clock_timed_neither_delay_nor_end
     assert service.events() == [FIRING]
     await send(service, [-5] * 3 + [-20] * 2, every=20)
     assert [(one.since_us, one.until_us) for one in await service.alerts()] == [(since_us, since_us + 160 * SECOND)]
+    assert service.events() == [FIRING, RESOLVED]
+
+
+async def test_a_bad_reading_just_before_the_clock_is_put_back_is_judged(simulate):
+    service = await simulate()
+    await service.rule(State("door", True))
+    await service.run(4)
+    await service.post("f", door=True)
+    service.clock.now_us -= 2 * HOUR
+    await service.run(15)
+    assert service.events() == [FIRING]
+
+
+async def test_a_reading_that_comes_during_a_slow_check_is_not_taken_for_one_of_a_fast_clock(simulate, monkeypatch):
+    async def slowly(*arguments, **options):
+        monkeypatch.setattr(value_check, "read_history", read_history)
+        service.skip(5)
+        await service.post("f", t=-20)
+        return await read_history(*arguments, **options)
+
+    service = await simulate()
+    await firing(service)
+    monkeypatch.setattr(value_check, "read_history", slowly)
+    await send(service, [-5], every=20)
     assert service.events() == [FIRING, RESOLVED]
 
 

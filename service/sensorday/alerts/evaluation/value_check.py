@@ -1,7 +1,7 @@
 """Brings the alerts of one limit or state rule and one device in line with the readings in the store."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 
@@ -31,32 +31,32 @@ LATE_TOLD_FOR = DAY
 
 
 @dataclass(frozen=True, slots=True)
-class _Values:
-    """The values that a check goes by."""
+class _HistoryReader:
+    """Reads the values that a check goes by."""
 
     view: DeviceView
     condition: Limit | State
-    lag_us: int
-    now_us: int
-    future_us: int
-    """An arrival after this is from before the service's clock was set back."""
+    last_seen: LastSeen
+    check: Check
     mistimed: set[int]
-    """The arrivals that were found to be so. Once the clock has caught up with them, nothing else tells them apart."""
+    """Arrivals from before the service's clock was set back. Once it has caught up, nothing else tells them apart."""
     horizon_us: int
     """No reading is dated later."""
 
     async def read(self, start_us: int, end_us: int | None = None, *, with_arrivals: bool = False) -> History:
         end_us = self.horizon_us if end_us is None else end_us
-        exact = with_arrivals or self.lag_us > 0 or bool(self.mistimed)
+        exact = with_arrivals or self.check.lag_us > 0 or bool(self.mistimed)
         history = await read_history(self.view, self.condition, start_us, end_us, with_arrivals=exact)
         taken = np.minimum(history.times, history.received)
-        if (taken > self.future_us).any():
+        # Taken after the read, during which readings may have come. The check's own may be by a faster clock.
+        now_us = max(self.last_seen.now_us(), self.check.last_us, self.check.due_us)
+        if (taken > now_us + self.last_seen.skew_us).any():
             if not exact:
                 return await self.read(start_us, end_us, with_arrivals=True)
-            self.mistimed.update(history.received[taken > self.now_us + CLOCK_SLACK].tolist())
+            self.mistimed.update(history.received[taken > now_us + CLOCK_SLACK].tolist())
         if self.mistimed:
             history = history.part(~np.isin(history.received, list(self.mistimed)))
-        return history.by_slow_clock(self.lag_us) if self.lag_us else history
+        return history.by_slow_clock(self.check.lag_us) if self.check.lag_us else history
 
     async def around(self, from_us: int, to_us: int) -> tuple[History, int | None]:
         """From the last good one before `from_us` to the first resolving one after `to_us`.
@@ -90,12 +90,12 @@ class _Values:
         return activity
 
 
+@dataclass(eq=False)
 class ValueCheck:
-    def __init__(self, alerts: OpenAlerts, last_seen: LastSeen) -> None:
-        self._alerts = alerts
-        self._last_seen = last_seen
-        self._mistimed: dict[str, set[int]] = {}
-        """By device."""
+    _alerts: OpenAlerts
+    _last_seen: LastSeen
+    _mistimed: dict[str, set[int]] = field(default_factory=dict)
+    """By device."""
 
     async def run(self, rule: Rule, view: DeviceView, check: Check, now_us: int) -> tuple[bool, Check | None]:
         """Whether an alert began, ended or moved, and the timer that a pending excursion needs.
@@ -112,7 +112,7 @@ class ValueCheck:
         # A timer from before the service's clock was set back still goes by that clock, and by its readings.
         is_current = now_us <= self._last_seen.now_us() + self._last_seen.skew_us
         mistimed = self._mistimed.setdefault(device_id, set()) if is_current else set()
-        values = _Values(view, condition, check.lag_us, now_us, now_us + self._last_seen.skew_us, mistimed, horizon_us)
+        values = _HistoryReader(view, condition, self._last_seen, check, mistimed, horizon_us)
         firing = self._alerts.firing(rule.id, device_id)
         if firing and firing.condition == condition and firing.fired_us < first_us:
             history = await values.read(first_us)
@@ -148,7 +148,7 @@ class ValueCheck:
             await self._alerts.change(alert.id, partial(_with_findings, alert))
         return bool(raised or changed), timer
 
-    async def _overdue_us(self, values: _Values, last_value_us: int, now_us: int) -> int:
+    async def _overdue_us(self, values: _HistoryReader, last_value_us: int, now_us: int) -> int:
         """When the next value is overdue or, while an outage excuses it, when to look again."""
         last_seen, device, arrivals = self._last_seen, values.view.device, await values.arrivals(last_value_us)
         wait_us, activity = arrivals.overdue_after_us(device.settings.reports_every_us), last_seen.of(device.device_id)
