@@ -32,7 +32,7 @@ async def test_a_message_with_attachments_outlasts_a_restart_and_reaches_mail_an
         await service.app.delivery.post([Message(f"msg_{channel.id}", channel.id, 0, (part,), attachments=files)])
     await service.restart()
     delivery = service.app.delivery
-    delivery.send = delivery._send
+    del delivery.send
     await delivery.catch_up()
     for channel_id in delivery.due_channels():
         await delivery.deliver(channel_id)

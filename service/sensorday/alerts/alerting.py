@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sensorday.access.audit import Audit
 from sensorday.access.model import Grant
-from sensorday.alerts.dispatch import BatchRecord, Dispatch
+from sensorday.alerts.dispatch import Dispatch
 from sensorday.alerts.evaluation.checks import CheckRecords, RuleFilter
 from sensorday.alerts.evaluation.job import Evaluation
 from sensorday.alerts.evaluation.open_alerts import OpenAlerts
@@ -64,7 +64,7 @@ class Alerting:
         self._composer = Composer(queries, catalog, self.open_alerts, mutes, clock)
         delivery.revise = self._composer.revised
         self.dispatch = Dispatch(
-            self.open_alerts, rules, mutes, silence, BatchRecord(table), self._composer, delivery, last_seen, clock
+            self.open_alerts, rules, mutes, silence, table, self._composer, delivery, last_seen, clock
         )
         self.heartbeat = Heartbeat(self.is_working, last_seen.seconds)
 

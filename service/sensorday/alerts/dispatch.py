@@ -6,6 +6,7 @@ replica has begun one; its messages, whose ids follow from it; each alert's reco
 
 import secrets
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 from msgspec.structs import replace
@@ -33,47 +34,21 @@ _NO_MUTE = Mute()
 _BATCH_KEY = (OUTBOX, "batch")
 
 
-class BatchRecord:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
-    async def get(self) -> NotificationBatch:
-        item = await self._table.get(*_BATCH_KEY)
-        return unpack(item, NotificationBatch) if item else NotificationBatch()
-
-    async def replace(self, old: NotificationBatch, new: NotificationBatch) -> bool:
-        """False if another replica has replaced `old` first."""
-        # The new token passes too, in case the client retries a write that landed.
-        unchanged = Test("token", "IN", (old.token, new.token)) if old.number else Not(exists("token"))
-        return await self._table.update(*_BATCH_KEY, Change(pack(new) | {"token": new.token}), unchanged) is not None
-
-
+@dataclass(eq=False)
 class Dispatch:
-    def __init__(
-        self,
-        alerts: OpenAlerts,
-        rules: RuleRecords,
-        mutes: Mutes,
-        silence: SilenceWatch,
-        batches: BatchRecord,
-        composer: Composer,
-        delivery: Delivery,
-        last_seen: LastSeen,
-        clock: Callable[[], int],
-    ) -> None:
-        self._alerts = alerts
-        self._rules = rules
-        self._mutes = mutes
-        self._silence = silence
-        self._batches = batches
-        self._composer = composer
-        self._delivery = delivery
-        self._last_seen = last_seen
-        self._clock = clock
-        self._may_be_unfinished = True
-        self._due_since: dict[str, float] = {}
-        self.succeeded: float | None = None
-        """When a step last ended with nothing amiss, in monotonic seconds."""
+    _alerts: OpenAlerts
+    _rules: RuleRecords
+    _mutes: Mutes
+    _silence: SilenceWatch
+    _table: Table
+    _composer: Composer
+    _delivery: Delivery
+    _last_seen: LastSeen
+    _clock: Callable[[], int]
+    _may_be_unfinished: bool = True
+    _due_since: dict[str, float] = field(default_factory=dict)
+    succeeded: float | None = None
+    """When a step last ended with nothing amiss, in monotonic seconds."""
 
     async def start(self) -> None:
         self._may_be_unfinished, self._due_since = True, {}
@@ -84,7 +59,7 @@ class Dispatch:
 
     async def _dispatch(self) -> None:
         if self._may_be_unfinished:
-            await self._finish(await self._batches.get())
+            await self._finish(await self._batch())
         if not self._alerts.by_id:
             return
         rules, mutes = await self._rules.cached(), await self._mutes.latest()
@@ -92,7 +67,7 @@ class Dispatch:
         if not (alert_ids := self._ready(due)):
             return
         # The last batch is read before the alerts, so that what another replica tells meanwhile fails the condition.
-        last = await self._batches.get()
+        last = await self._batch()
         if last.notifications:
             await self._finish(last)
             return
@@ -101,7 +76,7 @@ class Dispatch:
         if notifications := self._due(alerts, rules, mutes):
             batch = NotificationBatch(last.number + 1, secrets.token_hex(8), tuple(notifications))
             self._may_be_unfinished = True
-            if await self._batches.replace(last, batch):
+            if await self._replace_batch(last, batch):
                 await self._finish(batch)
 
     def _due(self, alerts: Iterable[Alert], rules: RuleSet, mutes: Mapping[str, Mute]) -> list[Notification]:
@@ -145,11 +120,21 @@ class Dispatch:
             else:
                 await self._delivery.load()
             await each(batch.notifications, self._record)
-            await self._batches.replace(batch, NotificationBatch(batch.number, batch.token))
+            await self._replace_batch(batch, NotificationBatch(batch.number, batch.token))
         self._may_be_unfinished = False
 
     async def _record(self, notification: Notification) -> None:
         await self._alerts.change(notification.alert_id, partial(_with_round, notification))
+
+    async def _batch(self) -> NotificationBatch:
+        item = await self._table.get(*_BATCH_KEY)
+        return unpack(item, NotificationBatch) if item else NotificationBatch()
+
+    async def _replace_batch(self, old: NotificationBatch, new: NotificationBatch) -> bool:
+        """False if another replica has replaced `old` first."""
+        # The new token passes too, in case the client retries a write that landed.
+        unchanged = Test("token", "IN", (old.token, new.token)) if old.number else Not(exists("token"))
+        return await self._table.update(*_BATCH_KEY, Change(pack(new) | {"token": new.token}), unchanged) is not None
 
 
 def _with_round(notification: Notification, alert: Alert) -> Alert:

@@ -195,17 +195,15 @@ def _length(length_us: int) -> str:
     return " ".join(f"{number} {unit}" for number, unit in parts if number)
 
 
+@dataclass(eq=False)
 class Composer:
-    def __init__(
-        self, queries: Queries, catalog: Catalog, alerts: OpenAlerts, mutes: Mutes, clock: Callable[[], int]
-    ) -> None:
-        self.base_url = ""
-        """Where people reach the dashboard."""
-        self._queries = queries
-        self._catalog = catalog
-        self._alerts = alerts
-        self._mutes = mutes
-        self._clock = clock
+    _queries: Queries
+    _catalog: Catalog
+    _alerts: OpenAlerts
+    _mutes: Mutes
+    _clock: Callable[[], int]
+    base_url: str = ""
+    """Where people reach the dashboard."""
 
     async def messages(self, batch: NotificationBatch, alerts: Sequence[Alert], rules: RuleSet) -> list[Message]:
         groups = {rule.id: rule.group for rule in rules.versions}

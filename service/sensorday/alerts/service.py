@@ -47,24 +47,15 @@ class AlertFilter:
         )
 
 
+@dataclass(eq=False)
 class Alerts:
-    def __init__(
-        self,
-        records: AlertRecords,
-        mutes: Mutes,
-        last_seen: LastSeen,
-        catalog: Catalog,
-        index: FleetIndex,
-        audit: Audit,
-        clock: Callable[[], int],
-    ) -> None:
-        self._records = records
-        self._mutes = mutes
-        self._last_seen = last_seen
-        self._catalog = catalog
-        self._index = index
-        self._audit = audit
-        self._clock = clock
+    _records: AlertRecords
+    _mutes: Mutes
+    _last_seen: LastSeen
+    _catalog: Catalog
+    _index: FleetIndex
+    _audit: Audit
+    _clock: Callable[[], int]
 
     async def page(
         self, scope: Scope, wanted: AlertFilter, limit: int, after: str | None = None

@@ -48,35 +48,26 @@ class _Waiting:
     """It has only to be removed from the store."""
 
 
+@dataclass(eq=False)
 class Delivery:
-    def __init__(
-        self,
-        outbox: Outbox,
-        channels: ChannelRecords,
-        changes: Changes,
-        pictures: Pictures,
-        using_reserve: Callable[[], AbstractAsyncContextManager[None]],
-        clock: Callable[[], int],
-    ) -> None:
-        """Within `using_reserve`, a full disk can still be written."""
-        self.send: Callable[[Channel, Message], Awaitable[None]] = self._send
-        self.revise: Callable[[Message], Awaitable[Message]] | None = None
-        """Brings a message up to date before each attempt. One that has no parts left is dropped."""
-        self.outcomes = Counter[str](delivered=0, failed=0, dropped=0)
-        """Since the start, for `/metrics`."""
-        self.failing: dict[str, bool] = {}
-        """By channel id, whether its last delivery failed."""
-        self.outbox = outbox
-        self._channels = channels
-        self._changes = changes
-        self._pictures = pictures
-        self._using_reserve = using_reserve
-        self._clock = clock
-        self._apprise = AppriseSender()
-        self._wake = asyncio.Event()
-        self._generation = -1
-        self._queues: dict[str, dict[str, _Waiting]] = {}
-        """By channel, then by the message's key."""
+    outbox: Outbox
+    _channels: ChannelRecords
+    _changes: Changes
+    _pictures: Pictures
+    _using_reserve: Callable[[], AbstractAsyncContextManager[None]]
+    """Within it, a full disk can still be written."""
+    _clock: Callable[[], int]
+    revise: Callable[[Message], Awaitable[Message]] | None = None
+    """Brings a message up to date before each attempt. One that has no parts left is dropped."""
+    outcomes: Counter[str] = field(default_factory=lambda: Counter(delivered=0, failed=0, dropped=0))
+    """Since the start, for `/metrics`."""
+    failing: dict[str, bool] = field(default_factory=dict)
+    """By channel id, whether its last delivery failed."""
+    _apprise: AppriseSender = field(default_factory=AppriseSender)
+    _wake: asyncio.Event = field(default_factory=asyncio.Event)
+    _generation: int = -1
+    _queues: dict[str, dict[str, _Waiting]] = field(default_factory=dict)
+    """By channel, then by the message's key."""
 
     @property
     def waiting(self) -> int:
@@ -226,7 +217,7 @@ class Delivery:
         except SensordayError as error:
             log.warning("messages to the channel %s wait for the store: %s", channel_id, error)
 
-    async def _send(self, channel: Channel, message: Message) -> None:
+    async def send(self, channel: Channel, message: Message) -> None:
         if is_webhook(channel.url):
             await webhook.send(channel, message, self._clock() // SECOND)
         else:

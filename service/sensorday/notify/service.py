@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -19,14 +20,14 @@ from sensorday.notify.webhook import new_signing_secret
 MAX_CHANNELS = 1000
 
 
+@dataclass(eq=False)
 class Channels:
-    def __init__(self, records: ChannelRecords, delivery: Delivery, audit: Audit, clock: Callable[[], int]) -> None:
-        self.before_delete: list[Callable[[str], Awaitable[None]]] = []
-        """Each gets the channel's id, and raises `Invalid` if it still needs the channel."""
-        self._records = records
-        self._delivery = delivery
-        self._audit = audit
-        self._clock = clock
+    _records: ChannelRecords
+    _delivery: Delivery
+    _audit: Audit
+    _clock: Callable[[], int]
+    before_delete: list[Callable[[str], Awaitable[None]]] = field(default_factory=list)
+    """Each gets the channel's id, and raises `Invalid` if it still needs the channel."""
 
     async def all(self) -> list[Channel]:
         return list((await self._records.all()).values())

@@ -7,7 +7,7 @@ import logging
 import secrets
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from time import monotonic
 
@@ -60,35 +60,29 @@ class _Episode(msgspec.Struct, frozen=True):
     """Those that have been told of it, and not of its end."""
 
 
+@dataclass(eq=False)
 class Troubles:
-    def __init__(
-        self,
-        table: Table,
-        changes: Changes,
-        delivery: Delivery,
-        recipients: Callable[[], Awaitable[Collection[str]]],
-        using_reserve: Callable[[], AbstractAsyncContextManager[None]],
-        clock: Callable[[], int],
-    ) -> None:
-        self.watched: list[Trouble] = []
-        """Any part of the service adds its own."""
-        self.base_url = ""
-        self._table = table
-        self._changes = changes
-        self._delivery = delivery
-        self._recipients = recipients
-        self._using_reserve = using_reserve
-        self._clock = clock
-        self._records = RecordCache(changes, self._load)
-        self._episodes: dict[str, _Episode] = {}
-        self._unsaved: dict[str, float] = {}
-        """When to try again to store an episode."""
-        self._marks: dict[str, tuple[str, float]] = {}
-        """The token of each mark, and when it was first seen."""
-        self._marked: set[str] = set()
-        self._since: dict[str, tuple[bool, float]] = {}
-        """Whether all is well, and since when."""
-        self._stepped = float("-inf")
+    _table: Table
+    _changes: Changes
+    _delivery: Delivery
+    _recipients: Callable[[], Awaitable[Collection[str]]]
+    _using_reserve: Callable[[], AbstractAsyncContextManager[None]]
+    _clock: Callable[[], int]
+    watched: list[Trouble] = field(default_factory=list)
+    """Any part of the service adds its own."""
+    base_url: str = ""
+    _episodes: dict[str, _Episode] = field(default_factory=dict)
+    _unsaved: dict[str, float] = field(default_factory=dict)
+    """When to try again to store an episode."""
+    _marks: dict[str, tuple[str, float]] = field(default_factory=dict)
+    """The token of each mark, and when it was first seen."""
+    _marked: set[str] = field(default_factory=set)
+    _since: dict[str, tuple[bool, float]] = field(default_factory=dict)
+    """Whether all is well, and since when."""
+    _stepped: float = float("-inf")
+
+    def __post_init__(self) -> None:
+        self._records = RecordCache(self._changes, self._load)
 
     async def start(self) -> None:
         items = (await self._records.reload([TROUBLES]))[TROUBLES]
@@ -176,16 +170,16 @@ class Troubles:
         return {TROUBLES: dict(await read_all(self._table, TROUBLES))}
 
 
+@dataclass(eq=False)
 class Heartbeat:
     """Calls an outside watcher while the service works. It raises the alarm for troubles that we cannot tell."""
 
-    def __init__(self, is_working: Callable[[], bool], seconds: Callable[[], float]) -> None:
-        self.url: str | None = None
-        """Often a secret, so it is never logged."""
-        self.failures = 0
-        self._is_working = is_working
-        self._seconds = seconds
-        self._due = float("-inf")
+    _is_working: Callable[[], bool]
+    _seconds: Callable[[], float]
+    url: str | None = None
+    """Often a secret, so it is never logged."""
+    failures: int = 0
+    _due: float = float("-inf")
 
     async def step(self) -> None:
         if self.url and self._seconds() >= self._due and self._is_working():

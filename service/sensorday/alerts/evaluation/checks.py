@@ -7,6 +7,7 @@ alert job decides from the stored readings. A reading that is well leaves none.
 import secrets
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
@@ -118,19 +119,17 @@ class _Watch(NamedTuple):
     """For a limit, the least and the greatest stored integer that is surely good."""
 
 
+@dataclass(eq=False)
 class RuleFilter:
-    def __init__(
-        self, rules: RuleRecords, alerts: AlertRecords, checks: CheckRecords, last_seen: LastSeen, problems: Problems
-    ) -> None:
-        self._rule_records = rules
-        self._alerts = alerts
-        self._checks = checks
-        self._last_seen = last_seen
-        self._problems = problems
-        self._rules = RuleSet()
-        self._watches: dict[str, tuple[dict[str, Metric], list[_Watch]]] = {}
-        """By device, with the metrics that they were made from."""
-        self._slow_clocks = SlowClocks()
+    _rule_records: RuleRecords
+    _alerts: AlertRecords
+    _checks: CheckRecords
+    _last_seen: LastSeen
+    _problems: Problems
+    _rules: RuleSet = field(default_factory=RuleSet)
+    _watches: dict[str, tuple[dict[str, Metric], list[_Watch]]] = field(default_factory=dict)
+    """By device, with the metrics that they were made from."""
+    _slow_clocks: SlowClocks = field(default_factory=SlowClocks)
 
     async def examine(self, stored: Stored) -> None:
         if stored.sender is None or stored.sender.import_id is not None:

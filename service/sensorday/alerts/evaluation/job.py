@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from math import inf
@@ -37,41 +38,34 @@ _Pair = tuple[str, str]
 """A rule's id and a device's."""
 
 
+@dataclass(eq=False)
 class Evaluation:
-    def __init__(
-        self,
-        last_seen: LastSeen,
-        checks: CheckRecords,
-        rules: RuleRecords,
-        alerts: OpenAlerts,
-        silence: SilenceWatch,
-        recovery: Recovery,
-        queries: Queries,
-        catalog: Catalog,
-    ) -> None:
-        self.succeeded: float | None = None
-        """When a step last ended with nothing amiss, in monotonic seconds."""
-        self.failed_checks = 0
-        self.last_failed = -inf
-        self._last_seen = last_seen
-        self._checks = checks
-        self._rules = rules
-        self._alerts = alerts
-        self._silence = silence
-        self._recovery = recovery
-        self._queries = queries
-        self._catalog = catalog
-        self._values = ValueCheck(alerts, last_seen)
-        self._polled = -inf
-        self._marks: dict[str, Check] = {}
-        self._timers: dict[_Pair, tuple[float, Check]] = {}
-        self._timers_generation = -1
-        self._repeats: list[tuple[float, Check]] = []
-        """Timers and repeats have the monotonic time at which they are due."""
-        self._sweep: deque[Check] = deque()
-        self._swept_us = self._sweeping_us = 0
-        """The versions of the rules that have been checked for all their devices, and that are about to be."""
-        self._sweep_due = inf
+    _last_seen: LastSeen
+    _checks: CheckRecords
+    _rules: RuleRecords
+    _alerts: OpenAlerts
+    _silence: SilenceWatch
+    _recovery: Recovery
+    _queries: Queries
+    _catalog: Catalog
+    succeeded: float | None = None
+    """When a step last ended with nothing amiss, in monotonic seconds."""
+    failed_checks: int = 0
+    last_failed: float = -inf
+    _polled: float = -inf
+    _marks: dict[str, Check] = field(default_factory=dict)
+    _timers: dict[_Pair, tuple[float, Check]] = field(default_factory=dict)
+    _timers_generation: int = -1
+    _repeats: list[tuple[float, Check]] = field(default_factory=list)
+    """Timers and repeats have the monotonic time at which they are due."""
+    _sweep: deque[Check] = field(default_factory=deque)
+    _swept_us: int = 0
+    _sweeping_us: int = 0
+    """The versions of the rules that have been checked for all their devices, and that are about to be."""
+    _sweep_due: float = inf
+
+    def __post_init__(self) -> None:
+        self._values = ValueCheck(self._alerts, self._last_seen)
 
     @property
     def waiting(self) -> int:

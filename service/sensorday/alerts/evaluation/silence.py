@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
 from datetime import UTC
 from functools import partial
 
@@ -38,14 +39,14 @@ def _together_us(condition: Condition) -> int:
     return min(condition.for_us // 2, 5 * MINUTE)
 
 
+@dataclass(eq=False)
 class SilenceWatch:
-    def __init__(self, last_seen: LastSeen, alerts: OpenAlerts, catalog: Catalog) -> None:
-        self._last_seen = last_seen
-        self._alerts = alerts
-        self._catalog = catalog
-        self._met_us: dict[int, int] = {}
-        self._next_to_fire: dict[Condition, int] = {}
-        """For each condition, the earliest last arrival of the devices that are overdue and have no alert yet."""
+    _last_seen: LastSeen
+    _alerts: OpenAlerts
+    _catalog: Catalog
+    _met_us: dict[int, int] = field(default_factory=dict)
+    _next_to_fire: dict[Condition, int] = field(default_factory=dict)
+    """For each condition, the earliest last arrival of the devices that are overdue and have no alert yet."""
 
     async def resolve(self) -> None:
         now_us, ended = self._last_seen.now_us(), []
@@ -183,25 +184,18 @@ def _resolved(heard_us: int, alert: Alert) -> Alert:
     )
 
 
+@dataclass(eq=False)
 class Recovery:
     """Takes over the maps of replicas that have gone, and finds in the readings what those lack."""
 
-    def __init__(
-        self,
-        last_seen: LastSeen,
-        rules: RuleRecords,
-        queries: Queries,
-        index: FleetIndex,
-        is_imported: Callable[[int], Awaitable[bool]],
-    ) -> None:
-        """`is_imported` tells whether an arrival is one that an import gave to its readings."""
-        self._last_seen = last_seen
-        self._rules = rules
-        self._queries = queries
-        self._index = index
-        self._is_imported = is_imported
-        self._gone: dict[str, int | None] = {}
-        self._device_ids: list[str] = []
+    _last_seen: LastSeen
+    _rules: RuleRecords
+    _queries: Queries
+    _index: FleetIndex
+    _is_imported: Callable[[int], Awaitable[bool]]
+    """Tells whether an arrival is one that an import gave to its readings."""
+    _gone: dict[str, int | None] = field(default_factory=dict)
+    _device_ids: list[str] = field(default_factory=list)
 
     async def step(self) -> bool:
         """True while arrivals may be missing."""

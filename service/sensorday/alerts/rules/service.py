@@ -42,22 +42,14 @@ class Preview:
     after: PreviewPosition | None
 
 
+@dataclass(eq=False)
 class Rules:
-    def __init__(
-        self,
-        records: RuleRecords,
-        channels: ChannelRecords,
-        queries: Queries,
-        index: FleetIndex,
-        audit: Audit,
-        clock: Callable[[], int],
-    ) -> None:
-        self._records = records
-        self._channels = channels
-        self._queries = queries
-        self._index = index
-        self._audit = audit
-        self._clock = clock
+    _records: RuleRecords
+    _channels: ChannelRecords
+    _queries: Queries
+    _index: FleetIndex
+    _audit: Audit
+    _clock: Callable[[], int]
 
     async def all(self) -> RuleSet:
         """Those in force, and every version that any has had."""
