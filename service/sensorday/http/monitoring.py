@@ -3,12 +3,11 @@
 import asyncio
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from itertools import accumulate
 from time import monotonic
 
-from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -25,8 +24,8 @@ _READY_FOR_SECONDS = 1
 class Monitor(Collector):
     def __init__(self, app: Application) -> None:
         self.in_flight = self.connections = 0
-        self.registry = CollectorRegistry()
-        """All that `/metrics` shows."""
+        self.sources: list[Callable[[], Iterable[Metric]]] = []
+        """What `/metrics` shows besides."""
         self._app = app
         self._check: asyncio.Task[None] | None = None
         self._checked_at = 0.0
@@ -34,7 +33,6 @@ class Monitor(Collector):
         self._requests: defaultdict[tuple[str, str, int], int] = defaultdict(int)
         self._durations: defaultdict[tuple[str, str], list[float]] = defaultdict(lambda: [0] * (len(_BUCKETS) + 1))
         """The count of each bucket, and last the sum. The method tells posting readings from reading them."""
-        self.registry.register(self)
 
     def observe(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests[method, route, status] += 1
@@ -49,9 +47,6 @@ class Monitor(Collector):
         with current_budget():
             await asyncio.shield(self._check)
 
-    def exposition(self) -> bytes:
-        return generate_latest(self.registry)
-
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("sensorday_requests_in_flight", "Requests being served.", self.in_flight)
         yield GaugeMetricFamily("sensorday_connections", "Open connections of clients.", self.connections)
@@ -63,3 +58,5 @@ class Monitor(Collector):
         for series, (*counts, total) in list(self._durations.items()):
             durations.add_metric(series, list(zip(_BUCKET_LABELS, accumulate(counts), strict=True)), total)
         yield from (requests, durations)
+        for source in self.sources:
+            yield from source()

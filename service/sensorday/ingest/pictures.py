@@ -4,6 +4,7 @@ Such a reading is stored under the dataId that it has with its picture, so a res
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sensorday.core.device_settings import kept_from
@@ -41,12 +42,12 @@ class OfferedPicture(NamedTuple):
     has_values: bool
 
 
+@dataclass(eq=False)
 class PictureAdmission:
-    def __init__(self, objects: Objects, months: PictureMonths, disk: DiskWatch, certain: Callable[[], int]) -> None:
-        self._objects = objects
-        self._months = months
-        self._disk = disk
-        self._certain = certain
+    _objects: Objects
+    _months: PictureMonths
+    _disk: DiskWatch
+    _certain: Callable[[], int]
 
     async def refused(self, offered: Mapping[str, OfferedPicture]) -> tuple[set[str], set[str]]:
         """Of these object keys, those that have expired, and unless all others fit, those that are not yet stored."""

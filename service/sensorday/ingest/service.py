@@ -11,7 +11,7 @@ from time import monotonic
 from msgspec.structs import replace
 
 from sensorday.access.model import WHOLE_FLEET
-from sensorday.core.errors import Invalid, Unavailable, shown
+from sensorday.core.errors import Invalid, Unavailable
 from sensorday.core.images import check_whole
 from sensorday.core.names import check_device_id
 from sensorday.core.readings import Draft, Note, Reading, RegularBatch, Rejection, Verdict
@@ -99,10 +99,9 @@ class Ingest:
         if timing.behind_us or self._disk.is_low:
             return None
         await self._find_devices(submission, {draft.device_id for draft in drafts})
-        if any(
-            one.bucket and one.device_id in profiles and not profiles[one.device_id].device.bucket for one in drafts
-        ):
-            return None
+        for draft in drafts:
+            if draft.bucket and draft.device_id in profiles and profiles[draft.device_id].device.bucket is None:
+                return None
         submission.verdict.data_ids += [None] * len(drafts)
         timing.reserve(len(drafts), self._clock())
         submission.place(list(enumerate(drafts)))
@@ -165,14 +164,8 @@ class Ingest:
         now_us = self._clock()
         return self._arrivals.reserve(now_us, count, now_us)
 
-    def note_unreadable(self, sender: Sender, error: Invalid) -> None:
-        """Counts a whole request that could not be read among the problems of its device, where that is known."""
-        self._note(sender, "rejected", [Note(0, str(error), None)])
-
-    def note_wrong_device(self, sender: Sender, named: str) -> None:
-        """Counts a post to another device's address among the problems of the token's own device, if it has one."""
-        own = shown(sender.own_device)
-        reason = f"this device's token was used to post to {shown(named)}; correct the id in the address to {own}"
+    def note_refusal(self, sender: Sender, reason: str) -> None:
+        """Counts a whole request among the problems of the sender's own device, if it has one."""
         self._note(sender, "rejected", [Note(0, reason, None)])
 
     async def restore(self, readings: Sequence[Reading], pictures: Mapping[str, bytes]) -> Submission:

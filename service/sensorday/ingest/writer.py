@@ -69,16 +69,14 @@ class DeviceWrite:
         return not self.units or all(name in profile.metrics and profile.metrics[name].unit for name in self.units)
 
 
+@dataclass(eq=False)
 class OrderedWriter:
-    def __init__(
-        self, readings: ReadingStore, objects: Objects, catalog: Catalog, index: FleetIndex, clock: Callable[[], int]
-    ) -> None:
-        self._readings = readings
-        self._objects = objects
-        self._catalog = catalog
-        self._index = index
-        self._clock = clock
-        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+    _readings: ReadingStore
+    _objects: Objects
+    _catalog: Catalog
+    _index: FleetIndex
+    _clock: Callable[[], int]
+    _locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def record(self, writes: Collection[DeviceWrite]) -> dict[str, dict[str, str]]:
         """The first step: the device and metric items. Gives, by device, the metric names that it refused and why.

@@ -1,104 +1,72 @@
 """What `/metrics` shows besides the HTTP API's own figures.
 
-A part keeps plain numbers. To publish them, write a function here that yields metric families, list it in
-`register_metrics`, and describe the metrics in docs/reliability.md. The functions run on the event loop at each
-scrape, so they do no I/O.
+A part keeps plain numbers. To publish one, yield it here and describe it in docs/reliability.md. These functions run
+on the event loop at each scrape, so they do no I/O.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
+from prometheus_client import ProcessCollector
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import Metric
 
 from sensorday.application import Application
 from sensorday.store.jobs import Scheduler
 
+_PROCESS = ProcessCollector(registry=None)
 
-def alert_metrics(app: Application) -> Iterator[Metric]:
+
+def _alert_metrics(app: Application) -> Iterator[Metric]:
     alerting = app.alerting
     evaluation, delivery = alerting.evaluation, app.delivery
-    yield GaugeMetricFamily(
-        "sensorday_alerts_evaluating", "1 while this replica evaluates alerts.", alerting.is_working()
-    )
-    yield GaugeMetricFamily("sensorday_devices_in_alarm", "Devices with a firing alert.", alerting.devices_in_alarm)
-    yield CounterMetricFamily("sensorday_alerts_raised", "Alerts raised.", alerting.open_alerts.raised)
-    yield GaugeMetricFamily(
-        "sensorday_alert_checks_waiting", "Rules waiting for a device's readings.", evaluation.waiting
-    )
-    yield CounterMetricFamily("sensorday_alert_checks_failed", "Checks that failed for good.", evaluation.failed_checks)
-    yield GaugeMetricFamily("sensorday_messages_waiting", "Messages not yet delivered.", delivery.waiting)
-    attempts = CounterMetricFamily(
-        "sensorday_messages", "Attempts at delivery, and messages given up.", labels=["outcome"]
-    )
-    for outcome, count in delivery.outcomes.items():
-        attempts.add_metric([outcome], count)
-    yield attempts
-    failing = GaugeMetricFamily("sensorday_channel_failing", "1 if the last delivery failed.", labels=["channel"])
-    for channel_id, is_failing in delivery.failing.items():
-        failing.add_metric([channel_id], is_failing)
-    yield failing
-    yield CounterMetricFamily("sensorday_heartbeat_failures", "Heartbeats not taken.", alerting.heartbeat.failures)
+    yield Gauge("sensorday_alerts_evaluating", "1 while this replica evaluates alerts.", alerting.is_working())
+    yield Gauge("sensorday_devices_in_alarm", "Devices with a firing alert.", alerting.devices_in_alarm)
+    yield Counter("sensorday_alerts_raised", "Alerts raised.", alerting.open_alerts.raised)
+    yield Gauge("sensorday_alert_checks_waiting", "Rules waiting for a device's readings.", evaluation.waiting)
+    yield Counter("sensorday_alert_checks_failed", "Checks that failed for good.", evaluation.failed_checks)
+    yield Gauge("sensorday_messages_waiting", "Messages not yet delivered.", delivery.waiting)
+    yield _by("outcome", Counter, "sensorday_messages", "Attempts at delivery, and those given up.", delivery.outcomes)
+    yield _by("channel", Gauge, "sensorday_channel_failing", "1 if the last delivery failed.", delivery.failing)
+    yield Counter("sensorday_heartbeat_failures", "Heartbeats not taken.", alerting.heartbeat.failures)
 
 
-def storage_metrics(app: Application) -> Iterator[Metric]:
-    expired = CounterMetricFamily("sensorday_expired", "Readings and pictures deleted for their age.", labels=["kind"])
-    for kind, count in app.retention.deleted.items():
-        expired.add_metric([kind], count)
-    yield expired
+def _storage_metrics(app: Application) -> Iterator[Metric]:
+    yield _by("kind", Counter, "sensorday_expired", "Readings and pictures deleted for age.", app.retention.deleted)
     if use := app.disk.use:
         days = float("inf") if app.disk.days_left is None else app.disk.days_left
-        yield GaugeMetricFamily("sensorday_disk_total_bytes", "The size of the data folder's disk.", use.total_bytes)
-        yield GaugeMetricFamily("sensorday_disk_free_bytes", "Free space there, beyond the reserve.", use.free_bytes)
-        yield GaugeMetricFamily("sensorday_disk_days_left", "Until it is full, at last week's rate.", days)
-        yield GaugeMetricFamily("sensorday_database_bytes", "The size of sensorday.db.", use.database_bytes)
-        yield CounterMetricFamily("sensorday_pictures_refused", "For lack of room.", app.disk.refused_pictures)
-
-
-def _table_metrics(app: Application) -> Iterator[Metric]:
+        yield Gauge("sensorday_disk_total_bytes", "The size of the data folder's disk.", use.total_bytes)
+        yield Gauge("sensorday_disk_free_bytes", "Free space there, beyond the reserve.", use.free_bytes)
+        yield Gauge("sensorday_disk_days_left", "Until it is full, at last week's rate.", days)
+        yield Gauge("sensorday_database_bytes", "The size of sensorday.db.", use.database_bytes)
+        yield Counter("sensorday_pictures_refused", "For lack of room.", app.disk.refused_pictures)
     stats = app.table.stats
-    yield GaugeMetricFamily("sensorday_write_queue_depth", "Items waiting for the table.", stats.queued)
-    yield CounterMetricFamily("sensorday_store_retries", "Calls to DynamoDB or S3 sent again.", stats.retries)
-    capacity = CounterMetricFamily("sensorday_capacity_units", "DynamoDB capacity consumed.", labels=["kind"])
-    capacity.add_metric(["read"], stats.read_units)
-    capacity.add_metric(["write"], stats.write_units)
-    yield capacity
+    yield Gauge("sensorday_write_queue_depth", "Items waiting for the table.", stats.queued)
+    yield Counter("sensorday_store_retries", "Calls to DynamoDB or S3 sent again.", stats.retries)
+    units = {"read": stats.read_units, "write": stats.write_units}
+    yield _by("kind", Counter, "sensorday_capacity_units", "DynamoDB capacity consumed.", units)
 
 
-def _ingest_metrics(app: Application) -> Iterator[Metric]:
-    yield CounterMetricFamily("sensorday_readings_accepted", "Readings stored and acknowledged.", app.ingest.accepted)
-    yield CounterMetricFamily("sensorday_readings_rejected", "Readings rejected with a reason.", app.ingest.rejected)
-    yield GaugeMetricFamily("sensorday_clock_behind", "1 while the clock may be slow.", app.clock.behind_us > 0)
+def service_metrics(app: Application, scheduler: Scheduler) -> Iterator[Metric]:
+    yield from (*_PROCESS.collect(), *_alert_metrics(app), *_storage_metrics(app), *_job_metrics(scheduler))
+    yield Counter("sensorday_readings_accepted", "Readings stored and acknowledged.", app.ingest.accepted)
+    yield Counter("sensorday_readings_rejected", "Readings rejected with a reason.", app.ingest.rejected)
+    yield Gauge("sensorday_clock_behind", "1 while the clock may be slow.", app.clock.behind_us > 0)
 
 
 def _job_metrics(scheduler: Scheduler) -> Iterator[Metric]:
-    gauge, counter = partial(GaugeMetricFamily, labels=["job"]), partial(CounterMetricFamily, labels=["job"])
-    families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {
-        "is_running": gauge("sensorday_job_running", "1 on the replica that runs the job."),
-        "last_success": gauge("sensorday_job_last_success_seconds", "When a step last ended well."),
-        "steps": counter("sensorday_job_steps", "Steps that ended well."),
-        "failures": counter("sensorday_job_failures", "Steps that failed."),
-        "seconds": counter("sensorday_job_seconds", "Time spent in steps."),
-    }
-    for field, family in families.items():
-        for name, stats in scheduler.stats.items():
-            family.add_metric([name], getattr(stats, field))
-        yield family
+    for field, kind, name, meaning in (
+        ("is_running", Gauge, "sensorday_job_running", "1 on the replica that runs the job."),
+        ("last_success", Gauge, "sensorday_job_last_success_seconds", "When a step last ended well."),
+        ("steps", Counter, "sensorday_job_steps", "Steps that ended well."),
+        ("failures", Counter, "sensorday_job_failures", "Steps that failed."),
+        ("seconds", Counter, "sensorday_job_seconds", "Time spent in steps."),
+    ):
+        yield _by("job", kind, name, meaning, {job: getattr(stats, field) for job, stats in scheduler.stats.items()})
 
 
-class FunctionCollector(Collector):
-    """For a part that the store does not hold: `registry.register(FunctionCollector(lambda: its_metrics(part)))`."""
-
-    def __init__(self, collect: Callable[[], Iterable[Metric]]) -> None:
-        self._collect = collect
-
-    def collect(self) -> Iterable[Metric]:
-        return self._collect()
-
-
-def register_metrics(registry: CollectorRegistry, app: Application, scheduler: Scheduler) -> None:
-    ProcessCollector(registry=registry)
-    for source in (_ingest_metrics, _table_metrics, alert_metrics, storage_metrics):
-        registry.register(FunctionCollector(partial(source, app)))
-    registry.register(FunctionCollector(lambda: _job_metrics(scheduler)))
+def _by(label: str, kind: type[Counter | Gauge], name: str, meaning: str, values: Mapping[str, float]) -> Metric:
+    family = kind(name, meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -14,7 +14,6 @@ from sensorday.ingest.mqtt.status import Broker
 from sensorday.ingest.mqtt.subscriber import STEP_SECONDS, Subscriber
 from sensorday.ingest.mqtt.topics import parse_routes
 from sensorday.notify.troubles import Trouble
-from sensorday.server.metrics import FunctionCollector
 from sensorday.settings import Settings
 from sensorday.store.jobs import Job
 
@@ -23,7 +22,7 @@ def add_subscriber(service: Service, broker: Broker, jobs: list[Job]) -> Abstrac
     """Adds its job, metrics and status. The subscriber works while the result is entered and the job runs."""
     subscriber = _new_subscriber(service.app, service.settings, broker)
     jobs.append(Job("mqtt", STEP_SECONDS, subscriber.keep_connected))
-    service.monitor.registry.register(FunctionCollector(lambda: _metrics(subscriber)))
+    service.monitor.sources.append(lambda: _metrics(subscriber))
     service.broker_status = subscriber.status
     service.app.troubles.watched.append(_absence(subscriber))
     return subscriber.running()
@@ -53,7 +52,7 @@ def _new_subscriber(app: Application, settings: Settings, broker: Broker) -> Sub
         settings.device_tags or DEVICE_TAGS,
         # The same on all replicas of a store and on no other store. Every broker takes an id of 23 characters.
         settings.mqtt_client_id or f"sensorday{app.identity.store_id}"[:23],
-        has_replicas=bool(settings.table),
+        bool(settings.table),
     )
 
 

@@ -24,7 +24,7 @@ from sensorday.http.connection import ClientConnection, ConnectionLimits
 from sensorday.http.dependencies import Service
 from sensorday.http.monitoring import request_id
 from sensorday.server.app import create_app
-from sensorday.server.metrics import register_metrics
+from sensorday.server.metrics import service_metrics
 from sensorday.server.schedule import embedded_jobs, service_jobs
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
@@ -130,7 +130,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
             subscriber = add_subscriber(service, settings.mqtt_url, jobs)
         # The embedded store has one process, which needs no lease.
         scheduler = Scheduler(jobs, JobLease(app.table) if settings.table else None)
-        register_metrics(service.monitor.registry, app, scheduler)
+        service.monitor.sources.append(partial(service_metrics, app, scheduler))
         config = uvicorn.Config(
             await create_app(service),
             http=cast(Any, partial(ClientConnection, ConnectionLimits(service.monitor))),

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
 
 from sensorday import __version__
 from sensorday.access.model import Role
@@ -86,7 +87,7 @@ async def metrics(caller: Reader) -> Response:
     """Prometheus metrics."""
     if not caller.grant.scope.whole_fleet:
         raise Forbidden("these metrics cover every device; use a read token for the whole fleet")
-    return Response(service_of(caller.request).monitor.exposition(), media_type="text/plain; version=0.0.4")
+    return Response(generate_latest(service_of(caller.request).monitor), media_type="text/plain; version=0.0.4")
 
 
 @service_router.get("/v1/service")

@@ -1,6 +1,5 @@
 """The uplinks of The Things Stack's webhooks and of ChirpStack v4's HTTP integration."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from sensorday.core.errors import Invalid, shown
@@ -12,21 +11,6 @@ from sensorday.ingest.formats.json_values import JsonValues, as_number
 _NETWORK_METRICS = ("rssi", "snr", "rawPayload", "fPort")
 _UPLINK_KEYS = frozenset({"rxInfo", "fPort", "data"})
 _UNITS = {"rssi": "dBm", "snr": "dB"}
-
-
-@dataclass(frozen=True, slots=True)
-class _Uplink:
-    """Fields are JSON values as the network sent them, None where it left one out."""
-
-    device_id: str
-    device_name: Any
-    time: Any
-    counter: Any
-    port: Any
-    payload: Any
-    decoded: Any
-    gateways: Any
-    warnings: tuple[str, ...] = ()
 
 
 def read_things_stack(body: bytes) -> list[Draft]:
@@ -45,21 +29,19 @@ def read_things_stack(body: bytes) -> list[Draft]:
         )
     complaints = message.get("decoded_payload_warnings")
     return _uplink_readings(
-        _Uplink(
-            device_id,
-            name,
-            time=event.get("received_at") or message.get("received_at"),
-            counter=message.get("f_cnt"),
-            port=message.get("f_port"),
-            payload=message.get("frm_payload"),
-            decoded=message.get("decoded_payload"),
-            gateways=message.get("rx_metadata"),
-            warnings=tuple(
-                f"the payload formatter warns: {shown(text)}"
-                for text in (complaints if isinstance(complaints, list) else ())
-                if isinstance(text, str)
-            ),
-        )
+        device_id,
+        name,
+        time=event.get("received_at") or message.get("received_at"),
+        counter=message.get("f_cnt"),
+        port=message.get("f_port"),
+        payload=message.get("frm_payload"),
+        decoded=message.get("decoded_payload"),
+        gateways=message.get("rx_metadata"),
+        warnings=tuple(
+            f"the payload formatter warns: {shown(text)}"
+            for text in (complaints if isinstance(complaints, list) else ())
+            if isinstance(text, str)
+        ),
     )
 
 
@@ -74,16 +56,14 @@ def read_chirpstack(body: bytes, kind: str | None) -> list[Draft]:
     if not kind and _UPLINK_KEYS.isdisjoint(event):
         return []
     return _uplink_readings(
-        _Uplink(
-            eui.lower(),
-            _member(info, "deviceName"),
-            time=event.get("time"),
-            counter=event.get("fCnt"),
-            port=event.get("fPort"),
-            payload=event.get("data"),
-            decoded=event.get("object"),
-            gateways=event.get("rxInfo"),
-        )
+        eui.lower(),
+        _member(info, "deviceName"),
+        time=event.get("time"),
+        counter=event.get("fCnt"),
+        port=event.get("fPort"),
+        payload=event.get("data"),
+        decoded=event.get("object"),
+        gateways=event.get("rxInfo"),
     )
 
 
@@ -104,32 +84,32 @@ def _member(document: Any, key: str) -> Any:
     return document.get(key) if isinstance(document, dict) else None
 
 
-def _uplink_readings(uplink: _Uplink) -> list[Draft]:
-    """The uplink's reading, then those of its buffered history.
+def _uplink_readings(device_id: str, device_name: Any, warnings: tuple[str, ...] = (), **uplink: Any) -> list[Draft]:
+    """The uplink's reading, then those of its buffered history. `uplink` has JSON values as the network sent them.
 
     Networks do not send an uplink again, so its raw payload is kept if the decoded values cannot be.
     """
     note = "nothing was decoded; add a payload formatter or codec in the network server"
     try:
-        values = _decoded_values(uplink.decoded)
+        values = _decoded_values(uplink["decoded"])
     except Invalid as error:
         values, note = JsonValues(), f"the decoded payload cannot be stored ({error})"
-    values.warnings[:0] = uplink.warnings
-    network = _strongest(uplink.gateways)
+    values.warnings[:0] = warnings
+    network = _strongest(uplink["gateways"])
     if not values.values and not values.history:
-        if isinstance(uplink.payload, str) and uplink.payload:
-            values.values["rawPayload"] = uplink.payload
-            network["fPort"] = as_number(uplink.port or 0)
+        if isinstance(uplink["payload"], str) and uplink["payload"]:
+            values.values["rawPayload"] = uplink["payload"]
+            network["fPort"] = as_number(uplink["port"] or 0)
             values.warnings.append(f"the payload is kept in base64 as rawPayload, since {note}")
-        elif uplink.decoded:
+        elif uplink["decoded"]:
             values.warnings.append(note)
     for name, number in network.items():
         values.add(name, number)
     values.units |= {name: unit for name, unit in _UNITS.items() if name in values.values}
-    drafts = values.drafts(uplink.device_id, read_time(uplink.time))
-    counter = as_number(uplink.counter)
+    drafts = values.drafts(device_id, read_time(uplink["time"]))
+    counter = as_number(uplink["counter"])
     drafts[0].source_id = str(counter) if counter and not counter.scale else None
-    drafts[0].device_name = uplink.device_name if isinstance(uplink.device_name, str) else None
+    drafts[0].device_name = device_name if isinstance(device_name, str) else None
     drafts[0].is_sent_once = True
     return drafts
 

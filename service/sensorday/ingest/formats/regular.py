@@ -5,7 +5,7 @@ These readers give up on anything unusual, and the general reader then has the l
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
@@ -149,12 +149,6 @@ class _Slot:
     pattern: bytes
 
 
-@dataclass(slots=True)
-class _Shape:
-    end: int = 0
-    slots: list[_Slot] = field(default_factory=list)
-
-
 def read_batch(body: bytes) -> Iterable[Draft | Rejection]:
     """What `read_readings` gives, in the forms that ingest is quickest with: a short list, or a `RegularBatch`."""
     if len(body) < MIN_BODY_BYTES:
@@ -168,8 +162,9 @@ def _read_regular(body: bytes) -> RegularBatch | None:
     shape = _find_shape(body, opening.end()) if opening else None
     if not opening or not shape:
         return None
+    slots, end = shape
     start, (separator, closing) = opening.end() - 1, _ARRAY if opening[1] else _NDJSON
-    first = body[start : shape.end]
+    first = body[start:end]
     if not opening[1] and (b"\n" in first or b"\r" in first):
         return None
     try:
@@ -179,9 +174,9 @@ def _read_regular(body: bytes) -> RegularBatch | None:
     if "last_seen" in document:  # Each state of Zigbee2MQTT may be a replay.
         return None
     time_key, device_key = time_and_device_keys(document)
-    times = [slot for slot in shape.slots if slot.key is not None and slot.key == time_key]
-    devices = [slot for slot in shape.slots if slot.key is not None and slot.key == device_key]
-    values = [slot for slot in shape.slots if slot not in times and slot not in devices]
+    times = [slot for slot in slots if slot.key is not None and slot.key == time_key]
+    devices = [slot for slot in slots if slot.key is not None and slot.key == device_key]
+    values = [slot for slot in slots if slot not in times and slot not in devices]
     if (len(times), len(devices)) != (time_key is not None, device_key is not None):
         return None
     if any(slot.pattern == _TEXT for slot in values) or any(slot.pattern != _TEXT for slot in devices):
@@ -193,12 +188,12 @@ def _read_regular(body: bytes) -> RegularBatch | None:
         times[0].pattern = EPOCH
 
     pieces = []
-    for slot in shape.slots:
+    for slot in slots:
         pieces += [body[start : slot.start], slot.pattern]
         start = slot.end
-    if not (found := _cut(body, [*pieces, body[start : shape.end]], body.count(pieces[0]))):
+    if not (found := _cut(body, [*pieces, body[start:end]], body.count(pieces[0]))):
         return None
-    gaps, columns = found[0], {slot.start: column for slot, column in zip(shape.slots, found[1:], strict=True)}
+    gaps, columns = found[0], {slot.start: column for slot, column in zip(slots, found[1:], strict=True)}
     if len(gaps[0]) != opening.end() - 1 or not closing.fullmatch(gaps[-1]):
         return None
     if not all(map(separator.fullmatch, set(gaps[1:-1]))):
@@ -211,20 +206,19 @@ def _read_regular(body: bytes) -> RegularBatch | None:
     return RegularBatch(named[0], named[1], instants, *read, partial(read_readings, body))
 
 
-def _find_shape(body: bytes, position: int) -> _Shape | None:
-    """Of the object that opens just before `position`. None if it has a list, a null or an escape."""
-    shape, depth, limit = _Shape(), 1, position + MAX_FIRST_BYTES
+def _find_shape(body: bytes, position: int) -> tuple[list[_Slot], int] | None:
+    """The values and the end of the object that opens before `position`. None if it has a list, null or escape."""
+    slots, depth, limit = [], 1, position + MAX_FIRST_BYTES
     while depth:
         if not (token := _TOKEN(body, position, limit)):
             return None
         position = token.end()
         if (group := token.lastindex or 0) > 1:
             key = token[1].decode(errors="replace") if depth == 1 else None
-            shape.slots.append(_Slot(key, *token.span(group), (_TEXT, NUMBER, BOOLEAN)[group - 2]))
+            slots.append(_Slot(key, *token.span(group), (_TEXT, NUMBER, BOOLEAN)[group - 2]))
         else:
             depth += token[0].endswith(b"{") - token[0].endswith(b"}")
-    shape.end = position
-    return shape
+    return slots, position
 
 
 def _json_times(column: list[bytes], *, is_text: bool) -> Integers | None:

@@ -9,6 +9,7 @@ from sensorday.core.readings import Draft, Value, names_identifier, quoted_value
 
 NOT_FINITE_REASON = "it is not a finite number"
 
+# Few enough that the answer cannot dwarf the request.
 _MAX_WARNINGS = 20
 
 
@@ -54,12 +55,7 @@ class Values:
             raise Invalid(self.fault)
 
     def draft(self, device_id: str | None, time: int | datetime | Invalid | None) -> Draft:
-        warnings = bounded(self.warnings)
+        warnings = tuple(self.warnings[:_MAX_WARNINGS])
+        if (more := len(self.warnings) - _MAX_WARNINGS) > 0:
+            warnings += (f"{more:,} more keys are not stored, for like reasons",)
         return Draft(device_id, time, self.values, None, None, warnings, self.units or None, None, self.quoted or None)
-
-
-def bounded(warnings: list[str]) -> tuple[str, ...]:
-    """A reading's warnings, few enough that the answer cannot dwarf the request."""
-    if len(warnings) <= _MAX_WARNINGS:
-        return tuple(warnings)
-    return (*warnings[:_MAX_WARNINGS], f"{len(warnings) - _MAX_WARNINGS:,} more keys are not stored, for like reasons")

@@ -10,6 +10,7 @@ import sys
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from paho.mqtt.client import Client, ConnectFlags, DisconnectFlags, MQTTMessage
@@ -37,27 +38,24 @@ _REMEDIES = {
 _DEFAULT_REMEDY = "the broker's log has the cause"
 
 
+@dataclass(eq=False)
 class Connection:
     """Call `open`. Messages go to `receive` until `is_closed`, and then `error` says why."""
 
-    def __init__(
-        self,
-        broker: Broker,
-        tls: ssl.SSLContext | None,
-        client_id: str,
-        filters: Sequence[str],
-        receive: Callable[["Connection", MQTTMessage], None],
-        changed: Callable[["Connection"], None],
-        *,
-        is_v5: bool,
-    ) -> None:
+    _broker: Broker
+    _tls: ssl.SSLContext | None
+    _client_id: str
+    _filters: Sequence[str]
+    _receive: Callable[["Connection", MQTTMessage], None]
+    _changed: Callable[["Connection"], None]
+    _is_v5: bool
+
+    def __post_init__(self) -> None:
         self.is_subscribed = self.is_closed = self.needs_v3 = False
         self.error: str | None = None
         self.found_session = False
         self.session_seconds: int | None = None
         """What the broker grants, which may be less than was asked for. MQTT 3.1.1 does not tell."""
-        self._broker, self._filters, self._is_v5 = broker, filters, is_v5
-        self._receive, self._changed = receive, changed
         self._loop = asyncio.get_running_loop()
         self._subscribing: dict[int | None, str] = {}
         self._file = -1
@@ -65,16 +63,16 @@ class Connection:
         self._is_paused = self._is_writing = False
         self._client = client = Client(
             CallbackAPIVersion.VERSION2,
-            client_id,
-            clean_session=None if is_v5 else False,
-            protocol=MQTTProtocolVersion.MQTTv5 if is_v5 else MQTTProtocolVersion.MQTTv311,
+            self._client_id,
+            clean_session=None if self._is_v5 else False,
+            protocol=MQTTProtocolVersion.MQTTv5 if self._is_v5 else MQTTProtocolVersion.MQTTv311,
             reconnect_on_failure=False,
             manual_ack=True,
         )
-        if tls:
-            client.tls_set_context(tls)
-        if broker.user or broker.password:
-            client.username_pw_set(broker.user or "", broker.password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        if self._broker.user or self._broker.password:
+            client.username_pw_set(self._broker.user or "", self._broker.password)
 
     async def open(self) -> None:
         """Returns once the socket is open, or has failed."""

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Protocol
 
 import msgspec
 from cachetools import LRUCache
@@ -18,6 +17,7 @@ from sensorday.core.names import check_device_id
 from sensorday.core.readings import Draft, Rejection
 from sensorday.core.time_budget import use_budget
 from sensorday.core.times import SECOND
+from sensorday.ingest.mqtt.connection import Connection
 from sensorday.ingest.mqtt.payloads import read_message
 from sensorday.ingest.mqtt.topics import RESTART_TOPICS, Route, TopicSource, find_source
 from sensorday.ingest.sender import Sender
@@ -33,15 +33,9 @@ _REPLAY_SECONDS = 60
 _JSON_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-class Acknowledger(Protocol):
-    is_closed: bool
-
-    def acknowledge(self, packet_ids: list[int]) -> None: ...
-
-
 @dataclass(slots=True)
 class Message:
-    connection: Acknowledger
+    connection: Connection
     packet_id: int | None
     """None at QoS 0, which is not acknowledged."""
     topic: str
@@ -120,7 +114,7 @@ class Inbox:
 
     def finish(self, batch: list[Message]) -> None:
         """Removes what `next_batch` gave, and acknowledges it."""
-        owed: dict[Acknowledger, list[int]] = {}
+        owed: dict[Connection, list[int]] = {}
         for message in batch:
             self._bytes -= self._messages.popleft().size
             if message.packet_id is not None:

@@ -8,15 +8,16 @@ import asyncio
 import logging
 import math
 import ssl
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from time import monotonic
-from typing import Any
 
 from msgspec.structs import replace
 from paho.mqtt.client import MQTTMessage
 
 from sensorday.core.errors import SensordayError
+from sensorday.core.tasks import Background
 from sensorday.core.times import DAY, SECOND, format_time
 from sensorday.ingest.mqtt.connection import Connection
 from sensorday.ingest.mqtt.inbox import Inbox, Message, MessageWriter
@@ -42,34 +43,30 @@ _SAVE_AT_STOP_SECONDS = 1.0
 _NO_OWNER = "no replica is reading from the broker; the service's log has the cause"
 
 
+@dataclass(eq=False)
 class Subscriber:
-    def __init__(
-        self,
-        ingest: Ingest,
-        record: BrokerStatusRecord,
-        clock: ServiceClock,
-        broker: Broker,
-        tls: ssl.SSLContext | None,
-        routes: tuple[Route, ...],
-        device_tags: tuple[str, ...],
-        client_id: str,
-        *,
-        has_replicas: bool,
-    ) -> None:
-        self.inbox = Inbox(routes)
-        self.writer = MessageWriter(ingest, clock, self.inbox, device_tags)
+    _ingest: Ingest
+    _record: BrokerStatusRecord
+    _clock: ServiceClock
+    _broker: Broker
+    _tls: ssl.SSLContext | None
+    _routes: tuple[Route, ...]
+    _device_tags: tuple[str, ...]
+    _client_id: str
+    _has_replicas: bool
+
+    def __post_init__(self) -> None:
+        self.inbox = Inbox(self._routes)
+        self.writer = MessageWriter(self._ingest, self._clock, self.inbox, self._device_tags)
         self.connections = 0
         """How many have been made since the start."""
-        self._record, self._clock = record, clock
-        self._broker, self._tls, self._client_id = broker, tls, client_id
-        self._filters = list(dict.fromkeys(one for route in routes for one in route.filters))
-        self._has_replicas = has_replicas
+        self._filters = list(dict.fromkeys(one for route in self._routes for one in route.filters))
         self._connection: Connection | None = None
-        self._status = BrokerStatus(since_us=clock(), session=f"{broker} {client_id}")
+        self._status = BrokerStatus(since_us=self._clock(), session=f"{self._broker} {self._client_id}")
         self._queued_since_us: int | None = None
         self._catching_up_until = 0.0
         self._published: tuple[object, float] = (None, 0.0)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._background = Background()
         self._owner_until = self._retry_at = self._retry_seconds = 0.0
         self._last_message_at: float | None = None
         self._is_v5, self._is_stopping = True, False
@@ -81,7 +78,7 @@ class Subscriber:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """When the block ends, what has come is stored and acknowledged, as far as the store allows."""
-        self._start(self.writer.run(self._resume))
+        self._background.start(self.writer.run(self._resume))
         try:
             yield
         finally:
@@ -98,9 +95,7 @@ class Subscriber:
                 self._connection.close()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._publish(self._own_status()), _SAVE_AT_STOP_SECONDS)
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._background.cancel()
 
     async def keep_connected(self) -> None:
         """A step of the job that one replica owns."""
@@ -114,10 +109,10 @@ class Subscriber:
         is_due = (self._connection is None or self._connection.is_closed) and now >= self._retry_at
         if is_due and not self.inbox.is_full and not self._is_stopping:
             self._connection = Connection(
-                self._broker, self._tls, self._client_id, self._filters, self._receive, self._changed, is_v5=self._is_v5
+                self._broker, self._tls, self._client_id, self._filters, self._receive, self._changed, self._is_v5
             )
             self._expect_queue(math.inf)
-            self._start(self._connection.open())
+            self._background.start(self._connection.open())
         if self.is_connected and not self.inbox.is_full:
             self._status = replace(self._status, reading_us=self._clock())
         status = self._own_status()
@@ -125,7 +120,7 @@ class Subscriber:
         summary, published_at = (status.state, status.error), self._published[1]
         if summary != self._published[0] or now - published_at >= pause:
             self._published = summary, now
-            self._start(self._publish(status))
+            self._background.start(self._publish(status))
 
     async def status(self) -> BrokerStatus:
         """That of the replica which reads from the broker, whichever is asked."""
@@ -207,8 +202,3 @@ class Subscriber:
         self._status = replace(self._status, state=state, error=connection.error, since_us=since_us)
         if connection.error and connection.error != before.error:
             log.warning("MQTT broker %s: %s", self._broker, connection.error)
-
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)

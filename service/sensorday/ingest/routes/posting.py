@@ -63,12 +63,7 @@ class Post:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if isinstance(error, Invalid):
-            self.service.app.ingest.note_unreadable(self.sender, error)
-
-    @property
-    def device_id(self) -> str | None:
-        """The one device that the path or the token allows, once the token has passed."""
-        return self.sender.own_device
+            self.service.app.ingest.note_refusal(self.sender, str(error))
 
     def header(self, name: bytes) -> str:
         return self._headers.get(name, b"").decode("latin-1")
@@ -85,7 +80,9 @@ class Post:
             try:
                 self.sender.require(device_id)
             except Forbidden:
-                self.service.app.ingest.note_wrong_device(self.sender, device_id)
+                own, other = shown(self.sender.own_device), shown(device_id)
+                reason = f"this device's token was used to post to {other}; correct the id in the address to {own}"
+                self.service.app.ingest.note_refusal(self.sender, reason)
                 raise
             self.sender.device_id, self.sender.is_device_route = check_device_id(device_id), True
 

@@ -92,7 +92,7 @@ async def post_readings(request: Request) -> Response:
             raise Invalid("SenML is read as JSON alone; send it as application/senml+json")
         clock = post.service.app.clock
         now_us = clock()
-        entries = read_pack(body, post.device_id, clock.error() if clock.is_unset else now_us)
+        entries = read_pack(body, post.sender.own_device, clock.error() if clock.is_unset else now_us)
         return verdict_response(await post.ingest(entries))
 
 
