@@ -138,10 +138,8 @@ class Application:
             import_records.gave_arrival,
         )
         self.channels.before_delete.append(self.alerting.require_unused)
-        self.troubles = Troubles(
-            table, self.changes, self.delivery, self.alerting.fleet_channels, using_reserve, self.clock
-        )
-        self.troubles.watched += server_troubles(self.disk, table, self.clock)
+        self.troubles = Troubles(table, self.delivery, self.alerting.fleet_channels, using_reserve, self.clock)
+        self.troubles.watched += server_troubles(self.disk, table, self.last_seen)
         self.fleet = Fleet(
             self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions
         )

@@ -9,6 +9,7 @@ from sensorday.core.times import HOUR
 from sensorday.ingest.mqtt.status import BrokerStatus
 from sensorday.notify.troubles import Trouble
 from sensorday.server.mqtt import _absence
+from sensorday.store.clock import ClockStep
 from tests.alerts.test_values import WARM
 from tests.storage.replicas import WRITES
 
@@ -30,7 +31,7 @@ def watch(replica, found):
     async def check():
         return found[0]
 
-    replica.app.troubles.watched.append(Trouble("rain", "it rains", "it is dry", check, is_per_replica=True))
+    replica.app.troubles.watched.append(Trouble("rain", "it rains", "it is dry", check))
 
 
 def titles(service):
@@ -80,26 +81,20 @@ async def test_a_trouble_is_told_while_the_store_cannot_be_written(simulate):
 
 
 @pytest.mark.parametrize("end", ["passes", "its replica dies"])
-async def test_a_trouble_that_only_other_replicas_see_is_told_once(simulate, end):
-    service, found = await watching(simulate, 3), ["close the window"]
+async def test_a_step_of_the_clock_that_only_other_replicas_saw_is_told_once(simulate, end):
+    service = await watching(simulate, 3)
     others = [one for one in service.replicas if one is not service.leader]
-    watch(service.leader, [False])
     for replica in others:
-        watch(replica, found)
-
-    async def run(seconds):
-        for _ in range(0, seconds, 10):
-            for replica in (service.leader, *others):
-                await replica.app.troubles.mark()
-            await service.run(10, every=2)
-
-    await run(100)
-    assert titles(service) == [BEGAN]
-    found[0] = False
-    if end == "its replica dies":
-        others.clear()
-    await run(100)
-    assert titles(service) == [BEGAN, OVER]
+        replica.app.clock.step = ClockStep(service.now_us + HOUR, service.now_us, service.seconds)
+    await service.run(100, every=2)
+    assert titles(service) == ["SERVICE TROUBLE: the clock may be wrong"] and "stepped back" in service.sent[0].text
+    for replica in others:
+        if end == "passes":
+            replica.app.clock.step = None
+        else:
+            replica.wire.is_dead = True
+    await service.run(100, every=2)
+    assert titles(service)[1:] == ["Recovered: the clock is steady again"]
 
 
 async def test_a_broker_is_missed_after_a_minute_and_not_at_a_restart(simulate):

@@ -23,6 +23,7 @@ from sensorday.fleet.last_seen_records import (
     MapHeader,
 )
 from sensorday.store.changes import Changes
+from sensorday.store.clock import ServiceClock
 
 TICK_SECONDS = 1
 REQUEST_SECONDS = 60
@@ -50,7 +51,7 @@ class OtherReplica:
 
 
 class LastSeen:
-    def __init__(self, records: LastSeenRecords, changes: Changes, clock: Callable[[], int]) -> None:
+    def __init__(self, records: LastSeenRecords, changes: Changes, clock: ServiceClock) -> None:
         self.is_alone = False
         """No other process can be serving this store."""
         self.refusals: list[Callable[[], bool]] = []
@@ -150,6 +151,10 @@ class LastSeen:
         """The time up to which the arrivals at every running replica are known. Silence is judged as of then."""
         return min([self.now_us(), *(one.header.complete_us for one in self.others().values())])
 
+    def clock_trouble(self) -> str:
+        """What is wrong with the clock of any running replica, or nothing."""
+        return self._own_trouble() or max((one.header.clock_trouble for one in self.others().values()), default="")
+
     def is_up_to_date(self) -> bool:
         """False while an outage may have gone unnoticed, so that nothing is taken for silence."""
         return abs(self.now_us() - self._ticked_us) <= _MAX_PAUSE and not self._has_failed
@@ -197,6 +202,9 @@ class LastSeen:
                 await self._records.delete(key)
                 self._replicas.pop(key, None)
 
+    def _own_trouble(self) -> str:
+        return str(self._clock.error() if self._clock.is_unset else self._clock.step or "")
+
     def _notice_outage(self) -> None:
         """A restart, a suspended machine, a store that was down and a step ahead of the clock all look alike here."""
         now_us = self.now_us()
@@ -229,7 +237,7 @@ class LastSeen:
             try:
                 if ARRIVAL_LOG in self._replicas and not self._has_saved:
                     await self._records.note_unread_history()
-                header = await self._records.write(self._id, seen, after, is_last=is_last)
+                header = await self._records.write(self._id, seen, after, self._own_trouble(), is_last=is_last)
             except BaseException:  # The write may have landed and been read, so it cannot be added to.
                 self._header, self._save_due, self._has_failed = None, -inf, True
                 raise

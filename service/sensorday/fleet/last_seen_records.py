@@ -62,6 +62,7 @@ class MapHeader(msgspec.Struct, frozen=True, array_like=True):
     """Of the whole map, and of each save since."""
     has_stopped: bool = False
     """The replica has stopped, and nothing that it saw is lost."""
+    clock_trouble: str = ""
 
 
 class LastSeenRecords:
@@ -80,13 +81,16 @@ class LastSeenRecords:
         items = await self._table.get_many(keys) if keys else {}
         return [_decoded(items.get(key, {}), LastSeenMap) for key in keys]
 
-    async def write(self, replica: str, seen: LastSeenMap, after: MapHeader | None, *, is_last: bool) -> MapHeader:
+    async def write(
+        self, replica: str, seen: LastSeenMap, after: MapHeader | None, clock_trouble: str, *, is_last: bool
+    ) -> MapHeader:
         """Adds `seen` to the map that has the header `after`, or without one replaces the map."""
         counts = after.item_counts if after else ()
         if parts := _packed(seen) if seen.devices or not after else []:
             await self._table.put([(MAPS, _key(replica, len(counts), n), part) for n, part in enumerate(parts)])
             counts += (len(parts),)
-        header = MapHeader(seen.taken_us, after.version if after else secrets.token_hex(4), counts, is_last)
+        version = after.version if after else secrets.token_hex(4)
+        header = MapHeader(seen.taken_us, version, counts, is_last, clock_trouble)
         await self._table.put([(HEADERS, replica, pack(header))])
         return header
 

@@ -1,6 +1,6 @@
 """Troubles of the whole service, such as a full disk. Channels are told once when one begins, and once when it is over.
 
-The replica that owns the jobs does the telling. Any other that sees a trouble of its own renews a mark in the store.
+The replica that owns the jobs does the telling.
 """
 
 import logging
@@ -16,22 +16,19 @@ from msgspec.structs import replace
 
 from sensorday.core.errors import Damaged, Unavailable
 from sensorday.core.tasks import each
+from sensorday.fleet.last_seen import LastSeen
 from sensorday.notify import webhook
 from sensorday.notify.delivery import Delivery
 from sensorday.notify.messages import Message, MessagePart
-from sensorday.store.changes import Changes, RecordCache
-from sensorday.store.clock import ServiceClock
 from sensorday.store.disk_use import margin_bytes
 from sensorday.store.disk_watch import DiskWatch
 from sensorday.store.layout import read_all
-from sensorday.store.ports import Attributes, Table
+from sensorday.store.ports import Table
 
 log = logging.getLogger(__name__)
 
 TROUBLES = "#troubles"
-MARK_SECONDS = 10
-"""How often `mark` is to be called."""
-_MARK_LASTS_SECONDS = 60
+_SAVE_RETRY_SECONDS = 10
 # A trouble that comes straight back is the same trouble.
 _OVER_AFTER_SECONDS = 15
 _HEARTBEAT_SECONDS = 60
@@ -47,7 +44,6 @@ class Trouble:
     """Gives what is wrong and what to do about it, False if all is well, and None while that is not known."""
     after_seconds: float = 0
     """How long it must last to be told."""
-    is_per_replica: bool = False
 
 
 class _Episode(msgspec.Struct, frozen=True):
@@ -63,7 +59,6 @@ class _Episode(msgspec.Struct, frozen=True):
 @dataclass(eq=False)
 class Troubles:
     _table: Table
-    _changes: Changes
     _delivery: Delivery
     _recipients: Callable[[], Awaitable[Collection[str]]]
     _using_reserve: Callable[[], AbstractAsyncContextManager[None]]
@@ -74,32 +69,18 @@ class Troubles:
     _episodes: dict[str, _Episode] = field(default_factory=dict)
     _unsaved: dict[str, float] = field(default_factory=dict)
     """When to try again to store an episode."""
-    _marks: dict[str, tuple[str, float]] = field(default_factory=dict)
-    """The token of each mark, and when it was first seen."""
-    _marked: set[str] = field(default_factory=set)
     _since: dict[str, tuple[bool, float]] = field(default_factory=dict)
     """Whether all is well, and since when."""
-    _stepped: float = float("-inf")
-
-    def __post_init__(self) -> None:
-        self._records = RecordCache(self._changes, self._load)
 
     async def start(self) -> None:
-        items = (await self._records.reload([TROUBLES]))[TROUBLES]
-        self._episodes = {
-            name: msgspec.json.decode(item["episode"], type=_Episode)
-            for name, item in items.items()
-            if "episode" in item
-        }
+        rows = await read_all(self._table, TROUBLES)
+        self._episodes = {name: msgspec.json.decode(item["episode"], type=_Episode) for name, item in rows}
         self._unsaved, self._since = {}, {}
 
     async def step(self) -> None:
-        """For the replica that owns the jobs."""
-        self._stepped = now = monotonic()
+        now = monotonic()
         for trouble in self.watched:
             name, found = trouble.name, await trouble.check()
-            if trouble.is_per_replica and not found:
-                found = await self._marked_elsewhere(name) or found
             episode = self._episodes.get(name, _Episode())
             is_well = found is False
             if name not in self._since or self._since[name][0] != is_well:
@@ -117,34 +98,6 @@ class Troubles:
             if self._unsaved.get(name, now + 1) <= now:
                 await self._save(name, [])
 
-    async def mark(self) -> None:
-        """For every replica."""
-        is_owner = monotonic() - self._stepped < MARK_SECONDS
-        for trouble in self.watched:
-            key = f"mark#{trouble.name}"
-            if trouble.is_per_replica and not is_owner and (found := await trouble.check()):
-                await self._table.put([(TROUBLES, key, {"text": found, "token": secrets.token_hex(4)})])
-                self._marked.add(key)
-                await self._changes.announce([TROUBLES])
-            elif key in self._marked:
-                await self._remove_mark(key)
-
-    async def _marked_elsewhere(self, name: str) -> str | None:
-        key = f"mark#{name}"
-        if not (mark := (await self._records.get(TROUBLES)).get(key)):
-            return None
-        if self._marks.get(key, ("",))[0] != mark["token"]:
-            self._marks[key] = mark["token"], monotonic()
-        if monotonic() - self._marks[key][1] < _MARK_LASTS_SECONDS:
-            return str(mark["text"])
-        await self._remove_mark(key)  # Its replica is gone.
-        return None
-
-    async def _remove_mark(self, key: str) -> None:
-        await self._table.delete([(TROUBLES, key)])
-        self._marked.discard(key)
-        await self._changes.announce([TROUBLES])
-
     async def _tell(self, name: str, episode: _Episode, channels: Iterable[str], part: MessagePart) -> None:
         number, about = episode.number + (part.tone == "over"), frozenset([f"trouble#{name}"])
         part = replace(part, links=(("", f"{self.base_url}/"),), topic=f"trouble#{name}", incident=episode.token)
@@ -157,7 +110,7 @@ class Troubles:
 
     async def _save(self, name: str, messages: list[Message]) -> bool:
         """False if the store did not take it all, which is just what some troubles cause."""
-        self._unsaved[name] = monotonic() + MARK_SECONDS
+        self._unsaved[name] = monotonic() + _SAVE_RETRY_SECONDS
         with suppress(Unavailable):
             async with self._using_reserve():
                 await each(messages, self._delivery.outbox.add)
@@ -165,9 +118,6 @@ class Troubles:
                 await self._table.put([(TROUBLES, name, {"episode": episode})])
             del self._unsaved[name]
         return name not in self._unsaved
-
-    async def _load(self, _: Collection[str]) -> dict[str, dict[str, Attributes]]:
-        return {TROUBLES: dict(await read_all(self._table, TROUBLES))}
 
 
 @dataclass(eq=False)
@@ -191,7 +141,7 @@ class Heartbeat:
                 log.warning("the heartbeat was not taken: %s", error)
 
 
-def server_troubles(disk: DiskWatch, table: Table, clock: ServiceClock) -> list[Trouble]:
+def server_troubles(disk: DiskWatch, table: Table, last_seen: LastSeen) -> list[Trouble]:
     async def check_disk() -> str | bool | None:
         if disk.use is None:
             return None
@@ -210,10 +160,10 @@ def server_troubles(disk: DiskWatch, table: Table, clock: ServiceClock) -> list[
         return table.stats.damaged and "some stored data cannot be read; run sensorday check, and do as it says"
 
     async def check_clock() -> str | bool | None:
-        return str(clock.error()) if clock.is_unset else str(clock.step) if clock.step else False
+        return last_seen.clock_trouble() or False
 
     return [
         Trouble("disk", "the disk is full or failing", "the disk takes readings again", check_disk, 10),
         Trouble("damage", "the database is damaged", "no damage is left in the database", check_damage),
-        Trouble("clock", "the clock may be wrong", "the clock is steady again", check_clock, is_per_replica=True),
+        Trouble("clock", "the clock may be wrong", "the clock is steady again", check_clock),
     ]

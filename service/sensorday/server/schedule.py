@@ -2,7 +2,6 @@
 
 from sensorday.application import Application
 from sensorday.fleet.last_seen import TICK_SECONDS
-from sensorday.notify.troubles import MARK_SECONDS
 from sensorday.store.jobs import Job
 
 MAINTENANCE_SECONDS = 10
@@ -19,7 +18,6 @@ def service_jobs(app: Application) -> list[Job]:
         Job("delivery", 1, app.delivery.run),
         Job("channels", 30, app.delivery.read_health, on_every_replica=True),
         Job("troubles", 1, app.troubles.step, start=app.troubles.start),
-        Job("trouble-marks", MARK_SECONDS, app.troubles.mark, on_every_replica=True),
         Job("problems", 1, app.problems.write_due, on_every_replica=True),
         Job("clock", 10, app.clock.keep_record, on_every_replica=True),
         Job("retention", RETENTION_SECONDS, app.retention.step),
