@@ -8,10 +8,9 @@ from sensorday.access.model import Grant
 from sensorday.alerts.dispatch import Dispatch
 from sensorday.alerts.evaluation.checks import CheckRecords, RuleFilter
 from sensorday.alerts.evaluation.job import Evaluation
-from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.evaluation.silence import Recovery, SilenceWatch
 from sensorday.alerts.messages import Composer
-from sensorday.alerts.records import AlertRecords, Mutes, RuleRecords
+from sensorday.alerts.records import AlertRecords, Mutes, OpenAlerts, RuleRecords
 from sensorday.alerts.rules.service import Rules
 from sensorday.alerts.service import Alerts
 from sensorday.core.errors import Invalid, Unavailable, shown

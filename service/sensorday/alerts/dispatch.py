@@ -11,11 +11,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.evaluation.silence import SilenceWatch
 from sensorday.alerts.messages import Composer
 from sensorday.alerts.model import Alert, Mute, Notification, NotificationBatch, due_notification
-from sensorday.alerts.records import Mutes, RuleRecords
+from sensorday.alerts.records import Mutes, OpenAlerts, RuleRecords
 from sensorday.alerts.rules.model import RuleSet
 from sensorday.core.tasks import each
 from sensorday.fleet.last_seen import LastSeen

@@ -13,9 +13,8 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorday.alerts.answers import alert_answer
-from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.model import Alert, Event, Mute, NotificationBatch
-from sensorday.alerts.records import Mutes
+from sensorday.alerts.records import Mutes, OpenAlerts
 from sensorday.alerts.rules.model import Limit, RuleSet, Silence, State, rule_scope
 from sensorday.core.answers import encode_json
 from sensorday.core.devices import IMAGE_METRIC, Device, Metric

@@ -20,7 +20,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from sensorday import __version__
 from sensorday.access.routes import audit_router, token_router
-from sensorday.alerts.routes import alerts, rules
+from sensorday.alerts import routes as alerts
 from sensorday.backup import routes as restore
 from sensorday.fleet.routes import groups
 from sensorday.http.dependencies import Service
@@ -45,7 +45,6 @@ _OTHER_ROUTERS = (
     groups.router,
     token_router,
     alerts.router,
-    rules.router,
     channels.router,
     reports.router,
     audit_router,

@@ -11,11 +11,10 @@ from math import inf
 from msgspec.structs import replace
 
 from sensorday.alerts.evaluation.checks import Check, CheckRecords
-from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.evaluation.silence import Recovery, SilenceWatch
 from sensorday.alerts.evaluation.value_check import ValueCheck
 from sensorday.alerts.model import Alert, Closing
-from sensorday.alerts.records import RuleRecords
+from sensorday.alerts.records import OpenAlerts, RuleRecords
 from sensorday.alerts.rules.model import RuleSet, Silence, rule_scope
 from sensorday.core.errors import Damaged, Forbidden, Misconfigured, NotFound, Unavailable
 from sensorday.core.tasks import each

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 
 from sensorday.access.model import WHOLE_FLEET
 from sensorday.alerts.evaluation.excursions import Excursion
-from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.evaluation.value_check import new_alert
 from sensorday.alerts.model import Alert, Notified, alert_id
-from sensorday.alerts.records import RuleRecords
+from sensorday.alerts.records import OpenAlerts, RuleRecords
 from sensorday.alerts.rules.model import Condition, Rule, RuleSet, Silence
 from sensorday.core.errors import Damaged, NotFound
 from sensorday.core.readings import Reading

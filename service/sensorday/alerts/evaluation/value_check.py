@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from sensorday.alerts.evaluation.checks import Check
 from sensorday.alerts.evaluation.excursions import Excursion, limit_excursions
 from sensorday.alerts.evaluation.history import CLOCK_SLACK, History, RuleFindings, read_history
-from sensorday.alerts.evaluation.open_alerts import OpenAlerts
 from sensorday.alerts.model import Alert, Notified, alert_id
+from sensorday.alerts.records import OpenAlerts
 from sensorday.alerts.rules.model import Limit, Rule, State
 from sensorday.core.numbers import Scaled
 from sensorday.core.times import CLOCK_TOLERANCE, DAY, HOUR, MINUTE, SECOND

@@ -1,33 +1,166 @@
-"""Rules: when an alert is raised, and who is told."""
+"""The routes of alerts, mutes and rules."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC
-from typing import Annotated, Any
+from functools import cache, partial
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec.structs import asdict
 from pydantic import ConfigDict, Field, StrictBool, StrictStr, ValidationError, model_validator
 
-from sensorday.alerts.answers import SET_BY_THE_SERVICE, ConditionAnswer, RuleAnswer, condition_answer, rule_answer
-from sensorday.alerts.routes.alerts import AlertPage, Wait, alert_answers
+from sensorday.alerts.answers import (
+    SET_BY_THE_SERVICE,
+    AlertAnswer,
+    ConditionAnswer,
+    RuleAnswer,
+    alert_answer,
+    condition_answer,
+    rule_answer,
+)
+from sensorday.alerts.model import Alert
 from sensorday.alerts.rules.model import Condition, Escalation, Limit, Rule, Silence, State, parse_hours
-from sensorday.core.answers import Answer, NextCursor, RangeAnswer, about, json_fields, range_answer
+from sensorday.alerts.service import AlertFilter
+from sensorday.core.answers import (
+    Answer,
+    Instant,
+    NextCursor,
+    RangeAnswer,
+    about,
+    json_fields,
+    optional_time,
+    range_answer,
+)
 from sensorday.core.errors import Invalid
 from sensorday.core.numbers import Scaled, fraction
 from sensorday.core.ranges import TimeRange
-from sensorday.core.times import DAY, parse_duration
-from sensorday.http.dependencies import Admin, Caller, DevicePath, IdPath, PageParameters, RangeParameters, Reader
+from sensorday.core.times import DAY, EARLIEST, LATEST, parse_duration
+from sensorday.http.dependencies import (
+    Admin,
+    Caller,
+    DevicePath,
+    IdPath,
+    Operator,
+    PageParameters,
+    RangeParameters,
+    Reader,
+)
 from sensorday.http.errors import validation_error
 from sensorday.http.openapi import REPEATABLE, json_body
 from sensorday.http.routing import TokenRouter
 from sensorday.http.shapes import DeviceId, Label, MetricName, Number, Shape
 
+router = TokenRouter("alerts")
+
+Wait = Annotated[str, Field(json_schema_extra={"pattern": "^[0-9]{1,10}[smhd]$"}, examples=["20m"])]
+NoteText = Annotated[str, Field(max_length=1000, examples=["Door was ajar; closed it."])]
+
 _MAX_FOR_DAYS = 30
 
 ChannelIds = Annotated[list[str], Field(max_length=20, description="Ids of channels.")]
 
-router = TokenRouter("alerts")
 
 _PREVIEW_DAYS = 30
+
+
+class AlertParameters(RangeParameters, PageParameters):
+    date: str | None = Field(
+        None,
+        description="Alerts that were firing on this day, in their device's zone. With no range at all: every alert.",
+    )
+    state: Literal["firing", "resolved"] | None = None
+    group: Label | None = None
+    deviceId: DeviceId | None = None
+    ruleId: str | None = None
+
+
+class Acknowledgement(Shape):
+    may_be_empty = True
+
+    note: NoteText | None = None
+
+
+class NoteRequest(Shape):
+    note: NoteText = Field(min_length=1)
+
+
+class MuteRequest(Shape):
+    length: Wait = Field(alias="for", description="0s ends a mute.", examples=["2h"])
+
+
+class AlertPage(Answer):
+    alerts: list[AlertAnswer]
+    next_cursor: NextCursor
+
+
+class MuteAnswer(Answer):
+    muted_until: Instant | None
+
+
+@router.get("/v1/alerts")
+async def list_alerts(caller: Reader, params: AlertParameters) -> AlertPage:
+    """Alerts, newest first."""
+    app, scope = caller.app, caller.grant.scope
+    if params.deviceId is not None:
+        await app.queries.require(scope, params.deviceId)
+    if params.group is not None and scope.groups:
+        await app.queries.group(scope, params.group)
+    firing = None if params.state is None else params.state == "firing"
+    wanted = AlertFilter(firing, params.deviceId, params.group, params.ruleId)
+    if params.range.is_given:
+        span = params.resolve(caller, app.default_zone or UTC)
+        in_any_zone = TimeRange(max(span.start_us - 2 * DAY, EARLIEST), min(span.end_us + 2 * DAY, LATEST), UTC)
+        wanted = replace(wanted, span=in_any_zone, span_in=cache(partial(params.resolve, caller)))
+    cursors = caller.cursors("alerts", params.model_dump(exclude={"limit", "cursor"}))
+    alerts, after = await app.alerting.alerts.page(scope, wanted, params.limit, cursors.read(params.cursor))
+    return AlertPage(await alert_answers(caller, alerts), cursors.write(after))
+
+
+@router.get("/v1/alerts/{id}")
+async def get_alert(caller: Reader, alert_id: IdPath) -> AlertAnswer:
+    """One alert."""
+    return await _answer(caller, await caller.app.alerting.alerts.get(caller.grant.scope, alert_id))
+
+
+@router.post("/v1/alerts/{id}/acknowledge")
+async def acknowledge_alert(caller: Operator, alert_id: IdPath, body: Acknowledgement) -> AlertAnswer:
+    """Stops repeats and escalation. The alert goes on firing, and its end is still told."""
+    alerts, note = caller.app.alerting.alerts, (body.note or "").strip()
+    return await _answer(caller, await alerts.annotate(caller.grant, alert_id, note, acknowledge=True))
+
+
+@router.post("/v1/alerts/{id}/notes")
+async def add_note(caller: Operator, alert_id: IdPath, body: NoteRequest) -> AlertAnswer:
+    """Adds a note to an alert, firing or past. Notes cannot be changed."""
+    alerts, note = caller.app.alerting.alerts, body.note.strip()
+    return await _answer(caller, await alerts.annotate(caller.grant, alert_id, note, acknowledge=False))
+
+
+@router.post("/v1/devices/{deviceId}/mute")
+async def mute_device(caller: Operator, device_id: DevicePath, body: MuteRequest) -> MuteAnswer:
+    """Holds back the device's messages. Its alerts are still recorded, and one that outlasts the mute is sent then."""
+    await caller.device(device_id)
+    length_us = parse_duration(body.length, allow_zero=True)
+    return MuteAnswer(optional_time(await caller.app.alerting.alerts.mute(caller.grant, device_id, length_us)))
+
+
+@router.delete("/v1/devices/{deviceId}/mute")
+async def unmute_device(caller: Operator, device_id: DevicePath) -> None:
+    """Ends the device's mute."""
+    await caller.device(device_id)
+    await caller.app.alerting.alerts.mute(caller.grant, device_id, 0)
+
+
+async def alert_answers(caller: Caller, alerts: Sequence[Alert]) -> list[AlertAnswer]:
+    profiles = await caller.app.alerting.alerts.profiles(alerts)
+    muted_until_us = (await caller.app.alerting.status.view()).muted_until_us
+    pairs = ((alert, profiles[alert.device_id]) for alert in alerts)
+    return [alert_answer(alert, one.device, one.metrics, muted_until_us(alert.device_id)) for alert, one in pairs]
+
+
+async def _answer(caller: Caller, alert: Alert) -> AlertAnswer:
+    return (await alert_answers(caller, [alert]))[0]
 
 
 class HoursRequest(Shape):

@@ -1,1 +1,0 @@
-"""The routes of rules, alerts and mutes."""
