@@ -56,7 +56,8 @@ def test_without_the_service_nothing_is_green_and_a_failed_view_loads_later(page
     expect(page.get_by_text("Live", exact=True)).to_be_hidden()
 
     page.get_by_role("button", name="Previous day").click()
-    expect(page.get_by_role("alert")).to_have_count(3)
+    expect(page.get_by_role("alert")).to_have_count(4)
+    expect(page.get_by_role("alert").filter(has_text="Could not check for notes")).to_be_visible()
     page.unroute("**/v1/**")
     expect(page.get_by_text("No values on this day")).to_be_visible()
     expect(page.get_by_text("No readings in this range")).to_be_visible()

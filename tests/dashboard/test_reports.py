@@ -75,6 +75,14 @@ def test_a_groups_report_offers_the_month_that_has_ended_for_the_user(page, visi
     expect(page.get_by_label("Last day")).to_have_value("2024-04-30")
 
 
+def test_a_groups_report_has_its_devices_in_the_order_of_the_fleet(page, site, device):
+    for number in (101, 11, 2):
+        site.add(f"{device}-{number}", [at(0, t=4)], name=f"Freezer {number}", group=device)
+    query = {"group": device, "date": "2024-05-01", "format": "html"}
+    page.set_content(site.http.get("/v1/reports", params=query).raise_for_status().text)
+    expect(page.locator(".summary a")).to_have_text(["Freezer 2", "Freezer 11", "Freezer 101"])
+
+
 def test_on_a_phone_a_report_s_excursions_and_gaps_are_on_the_screen(phone, alert_site, device):
     readings = [at(10 * n, temperature=12.25 if 20 <= n < 30 else 4) for n in range(144) if not 60 <= n < 90]
     alert_site.add(device, readings, name="Vaccine fridge, first floor", metrics={"temperature": {"unit": "°C"}})

@@ -112,11 +112,25 @@ def test_no_screen_rounds_a_value_onto_the_limit_that_it_breaks(page, alert_site
     found = {screen.__name__: screen(page, visit, device) for screen in (report, comparison, chart)}
     assert found == {name: ["1.96", "5.2", "8.04"] for name in found}
     expect(page.locator(".tiles bdi")).to_have_text(["8.04"])
+    visit(q=device)
+    expect(page.locator(".fleet dd")).to_have_text(["8.04"])
     alert_site.post(device, {"t": 8.04})
     wait_until(lambda: alert_site.get(device)["status"] == "alarm", "the alarm")
     visit(q=device)
-    expect(page.locator(".fleet dd")).to_have_text(["8.04"])
-    expect(page.get_by_role("region", name="Firing alerts")).to_contain_text("8.04")
+    expect(page.get_by_role("region", name="Firing alerts")).to_contain_text("Worst 8.04")
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([18.1, 20.3, 22.3], ["18.1", "20.23", "22.3"]),
+        ([1013.21, 1013.22, 1013.24], ["1013.21", "1013.223", "1013.24"]),
+        ([0, 0, 2], ["0", "0.6667", "2"]),
+    ],
+)
+def test_without_decimals_a_chart_and_a_report_have_the_same_digits(page, visit, site, device, values, expected):
+    site.post(device, [at(minute, t=value) for minute, value in enumerate(values)])
+    assert (chart(page, visit, device), report(page, visit, device)) == (expected, expected)
 
 
 @pytest.mark.parametrize(

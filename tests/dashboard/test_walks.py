@@ -13,7 +13,7 @@ from tests.dashboard.walk import refresh, walk
 NOW = datetime(2024, 5, 3, 11, tzinfo=UTC)
 MINUTES = (2 * 24 + 11) * 60
 FREEZERS = [f"freezer-{number}" for number in (1, 2, 11)]
-seeds = pytest.mark.parametrize("seed", [1])
+SEED = 1
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +85,13 @@ def go_back(page, chance):
 
 
 def load_after_a_failure(page, chance):
-    page.route("**/series?*", lambda route: route.abort(), times=1)
+    page.route("**/series?*", lambda route: route.abort())
     page.locator(".stepper button").first.click()
-    # The request that is tried again after five seconds would take the button away.
-    page.get_by_role("button", name="Try again").dispatch_event("click")
+    retry = page.get_by_role("button", name="Try again")
+    expect(retry).to_be_visible()
+    page.unroute("**/series?*")
+    # The button is gone if the page has tried again by itself.
+    retry.evaluate_all("(buttons) => buttons.forEach((one) => one.click())")
 
 
 def time_steps(new_reading):
@@ -101,8 +104,7 @@ def time_steps(new_reading):
     return [*gestures, choose_another_range, go_back, load_after_a_failure, new_reading_today]
 
 
-@seeds
-def test_a_device(page, farm, new_reading, seed):
+def test_a_device(page, farm, new_reading):
     def choose_metrics(page, chance):
         page.locator("[data-key=metrics]").click()
         page.get_by_role("checkbox", name=chance.choice(["heat", "volts"])).uncheck()
@@ -120,11 +122,10 @@ def test_a_device(page, farm, new_reading, seed):
             order.click()
 
     steps = [*time_steps(new_reading), choose_metrics, add_a_filter, switch_to_as_sent, reverse_the_table]
-    walk(page, f"{farm.url}/?device={FREEZERS[0]}#token={farm.token}", steps, seed=seed, now=NOW)
+    walk(page, f"{farm.url}/?device={FREEZERS[0]}#token={farm.token}", steps, seed=SEED, now=NOW)
 
 
-@seeds
-def test_a_comparison(page, farm, new_reading, seed):
+def test_a_comparison(page, farm, new_reading):
     def tick_other_devices(page, chance):
         press(page, "Devices")
         page.get_by_role("checkbox", name=FREEZERS[2]).click()
@@ -134,11 +135,10 @@ def test_a_comparison(page, farm, new_reading, seed):
         page.get_by_label("Sort by").select_option(index=chance.randint(1, 3))
 
     address = f"{farm.url}/?compare=heat&with={FREEZERS[0]}&with={FREEZERS[1]}#token={farm.token}"
-    walk(page, address, [*time_steps(new_reading), tick_other_devices, sort_the_legend], seed=seed, now=NOW)
+    walk(page, address, [*time_steps(new_reading), tick_other_devices, sort_the_legend], seed=SEED, now=NOW)
 
 
-@seeds
-def test_the_fleet(page, farm, new_reading, seed):
+def test_the_fleet(page, farm, new_reading):
     def search(page, chance):
         page.get_by_label("Find a device").fill(text := chance.choice(["1 freezer", "zer-", "-1"]))
         page.wait_for_function("(text) => new URLSearchParams(location.search).get('q') === text", arg=text)
@@ -154,4 +154,4 @@ def test_the_fleet(page, farm, new_reading, seed):
         page.wait_for_function("location.search.includes('sort=')")
 
     steps = [search, choose_a_status, choose_the_group, sort, new_reading]
-    walk(page, f"{farm.url}/#token={farm.token}", steps, seed=seed, now=NOW)
+    walk(page, f"{farm.url}/#token={farm.token}", steps, seed=SEED, now=NOW)

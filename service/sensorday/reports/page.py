@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _FOLDER = Path(__file__).parent
 _SIGNIFICANT_DIGITS = 5
+# What a double holds after its first digit.
+_SURE_DIGITS = 14
 
 WIDTH, HEIGHT = 720, 150
 LEFT, RIGHT, TOP, BOTTOM = 52, 712, 12, 130
@@ -88,16 +90,25 @@ def _percent(percent: float | None) -> str:
     return "–" if percent is None else f"{floor(round(percent * 100, 9)) / 100:g} %"
 
 
-def _rounding(metric: MetricReport) -> Callable[[JsonNumber | None], str]:
-    """To the metric's `decimals`, or else to those that its values have. Halves go away from zero, as on a chart.
+def _places(metric: MetricReport) -> tuple[int, int]:
+    """The decimals of the metric's minima and maxima, and of its means.
 
-    A value keeps as many more decimals as it needs to stay on its side of each limit.
+    Unless they are set, a mean has those of a chart: four significant digits, or more if the values lie close together.
     """
-    places = metric.decimals
-    if places is None:
-        ends = [Decimal(words.exact(end)) for day in metric.days if day.count for end in (day.min, day.max)]
-        used = max((-int(end.as_tuple().exponent) for end in ends), default=0)
-        places = max(min(used, _SIGNIFICANT_DIGITS - 1 - max(map(abs, ends), default=Decimal(0)).adjusted()), 1)
+    ends = [Decimal(words.exact(end)) for day in metric.days if day.count for end in (day.min, day.max)]
+    if metric.decimals is not None or not ends:
+        return metric.decimals or 0, metric.decimals or 0
+    used = max(0, *(-int(end.as_tuple().exponent) for end in ends))
+    if not (spread := max(ends) - min(ends)):
+        return used, used
+    size = (Decimal(str(metric.mean)) or Decimal(1)).adjusted()
+    of_means = max(1, 3 - size, min(1 - spread.adjusted(), _SURE_DIGITS - size))
+    return min(used, max(of_means, _SIGNIFICANT_DIGITS - 1 - max(map(abs, ends)).adjusted())), of_means
+
+
+def _rounding(metric: MetricReport, *, of_means: bool = False) -> Callable[[JsonNumber | None], str]:
+    """Halves go away from zero, and a value keeps the decimals that it needs to stay on its side of each limit."""
+    places = _places(metric)[of_means]
     limits = words.limit_levels(metric)
 
     def broken(value: Decimal) -> list[bool]:

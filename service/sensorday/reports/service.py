@@ -123,7 +123,7 @@ class Reports:
         views = [view for view in await self._queries.views(grant.scope) if view.device.group == request.group]
         if not views:
             raise NotFound(f"no device is in the group {shown(request.group)}; names are case-sensitive")
-        return sorted(views, key=lambda view: natural_order(view.device.device_id))
+        return sorted(views, key=lambda view: natural_order(view.device.name or view.device.device_id))
 
     async def _device(
         self, grant: Grant, view: DeviceView, request: ReportRequest, now_us: int, lines_left: int
@@ -175,7 +175,7 @@ class Reports:
         known = await view.metrics(watched.intersection(names or watched))
         alerts, most = await self._alerts(grant, device.device_id, span), max(values.counts.values(), default=0)
         reports = {}
-        for name in sorted({*values.counts, *known}, key=lambda name: (name not in watched, name)):
+        for name in sorted({*values.counts, *known}, key=lambda name: (name not in watched, natural_order(name), name)):
             own = [period for period in periods if period.condition.metric == name]
             silences = [alert for alert in alerts if alert.is_silence and alert.condition.metric in (None, name)]
             raised = [alert for alert in alerts if not alert.is_silence and alert.condition.metric == name]

@@ -175,6 +175,9 @@ class RuleSet:
         for metric, since_us in named.values():
             self.silence_since_us[metric] = min(since_us, self.silence_since_us.get(metric, since_us))
 
+    def limits(self, device_id: str, group: str | None) -> list[Limit]:
+        return [rule.condition for rule in self.covering(device_id, group) if isinstance(rule.condition, Limit)]
+
     def covering(self, device_id: str, group: str | None) -> list[Rule]:
         scopes = dict.fromkeys([(None, None), (None, group), (device_id, None)])
         return [rule for scope in scopes for rule in self._by_scope.get(scope, ()) if device_id not in rule.excepted]

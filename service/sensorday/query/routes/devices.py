@@ -1,5 +1,6 @@
 """Devices: the fleet, one device, its settings, its latest values, its days and its problems."""
 
+from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Literal
 
@@ -11,6 +12,7 @@ from sensorday.core.answers import (
     DataIdText,
     Deleted,
     Instant,
+    JsonNumber,
     JsonValue,
     NextCursor,
     RangeAnswer,
@@ -20,7 +22,7 @@ from sensorday.core.answers import (
     range_answer,
 )
 from sensorday.core.device_settings import Source
-from sensorday.core.devices import BOOLEAN, IMAGE_METRIC, TEXT, Metric
+from sensorday.core.devices import BOOLEAN, IMAGE_METRIC, TEXT, Device, Metric
 from sensorday.core.limits import DEFAULT_PAGE, MAX_PAGE
 from sensorday.core.ranges import all_time
 from sensorday.core.readings import Reading
@@ -99,9 +101,15 @@ class Days(Answer):
     range: RangeAnswer
 
 
+class MetricLimit(Answer):
+    above: JsonNumber | None
+    below: JsonNumber | None
+
+
 class MetricAnswer(MetricSettings, kw_only=True):
     types: Annotated[list[ValueType], about("Empty until it is first sent.")]
     inherited: Annotated[tuple[str, ...], about("The settings here that come from the device's group.")] = ()
+    limits: Annotated[tuple[MetricLimit, ...], about("Those of the rules that watch it.")] = ()
 
 
 class Effective(Answer):
@@ -208,14 +216,24 @@ async def _device_answer(caller: Caller, view: Overview, statuses: StatusView) -
         silent=health.silent,
         learnt_rhythm=format_duration(rhythm_us) if rhythm_us else None,
         muted_until=optional_time(statuses.muted_until_us(device.device_id)),
-        metrics=None if view.metrics is None else {name: _metric_answer(one) for name, one in view.metrics.items()},
+        metrics=None if view.metrics is None else await _metric_answers(caller, device, view.metrics),
         latest=None if view.latest is None else await _latest_answer(caller, view.latest),
     )
 
 
-def _metric_answer(metric: Metric) -> MetricAnswer:
-    types = sorted({_TYPES.get(kind, "number") for kind in metric.kinds})
-    return MetricAnswer(**asdict(metric_settings(metric)), types=types, inherited=metric.inherited)
+async def _metric_answers(caller: Caller, device: Device, metrics: Mapping[str, Metric]) -> dict[str, MetricAnswer]:
+    limits = (await caller.app.alerting.rules.all()).limits(device.device_id, device.group)
+    return {
+        name: MetricAnswer(
+            **asdict(metric_settings(metric)),
+            types=sorted({_TYPES.get(kind, "number") for kind in metric.kinds}),
+            inherited=metric.inherited,
+            limits=tuple(
+                MetricLimit(json_value(one.above), json_value(one.below)) for one in limits if one.metric == name
+            ),
+        )
+        for name, metric in metrics.items()
+    }
 
 
 async def _latest_answer(caller: Caller, latest: dict[str, Reading]) -> Latest:

@@ -34,7 +34,7 @@ export function peakText({ condition, peak, unit, decimals }) {
   const sides = limitsOf(condition).map(([side]) => side);
   if (peak === null || !sides.length) return null;
   const word = sides.length > 1 ? "Worst" : sides[0] === "above" ? "Highest" : "Lowest";
-  return `${word} ${withUnit(valueText(peak, { decimals, limits: limitsOf(condition) }), unit)}`;
+  return `${word} ${withUnit(valueText(peak, { decimals, limits: [condition] }), unit)}`;
 }
 
 /** "1 Mar, 02:10 Asia/Tokyo" */

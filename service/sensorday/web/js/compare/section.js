@@ -15,7 +15,6 @@ import { isLess } from "../core/numbers.js";
 import { zoneOf } from "../core/status.js";
 import { hasCorrections } from "../device/corrections.js";
 import { downloadButton } from "../device/download.js";
-import { getRules, withLimits } from "../device/limits.js";
 import { captionParts, zoomControls } from "../device/timeline-controls.js";
 
 const ORDERS = { name: "Name", max: "Highest maximum", mean: "Highest mean", min: "Lowest minimum" };
@@ -52,7 +51,7 @@ export function comparisonSection(pageSignal) {
     const { name, devices, view } = current;
     const units = new Set(devices.map(({ metrics }) => entry(metrics, name).unit).filter(Boolean));
     const getLine = async (device) => {
-      const metric = entry(withLimits(device, await getRules(device.deviceId, signal)).metrics, name);
+      const metric = entry(device.metrics, name);
       const { tracks, interval } = await getTracks(device, [name], view, signal);
       return {
         id: device.deviceId,

@@ -67,10 +67,11 @@ export function meanOf(totals, count) {
 
 /**
  * `decimals`, or as many more as it takes for the rounded value to break the same of the metric's `limits` as the
- * value does. So 8.04 is never 8.0 beside a limit of 8. A limit is `["above", 8]` or `["below", 2]`.
+ * value does. So 8.04 is never 8.0 beside a limit of 8. Each is `{above, below}`, with null for a side that has none.
  */
 function fairDecimals(value, decimals, { limits = [] }) {
-  const broken = (number) => limits.map(([side, at]) => (side === "above" ? isLess(at, number) : isLess(number, at)));
+  const broken = (number) =>
+    limits.map(({ above, below }) => [isLess(above ?? number, number), isLess(number, below ?? number)]);
   while (decimals < MOST_DECIMALS && String(broken(rounded(value, decimals))) !== String(broken(value))) decimals++;
   return decimals;
 }

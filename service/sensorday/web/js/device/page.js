@@ -14,7 +14,6 @@ import { importControl } from "../import/start.js";
 import { pictureViewer } from "../pictures/viewer.js";
 import { reportButton } from "../reports/dialog.js";
 import { deviceHeading, latestTiles } from "./heading.js";
-import { getRules, withLimits } from "./limits.js";
 import { dismissProblems, getProblems, problemsPanel } from "./problems.js";
 import { readingsSection } from "./readings.js";
 import { settingsInEffect } from "./settings-in-effect.js";
@@ -60,15 +59,14 @@ export function devicePage(deviceId, service, pageSignal) {
   const importButton = importControl(() => isAdmin && known?.device, reloadAll, pageSignal);
 
   async function load(signal) {
-    const [device, latest, recent, firing, rules] = await Promise.all([
+    const [device, latest, recent, firing] = await Promise.all([
       get(devicePath(deviceId), {}, signal).catch(nullIfMissing),
       get(devicePath(deviceId, "latest"), {}, signal).catch(nullIfMissing),
       getProblems(deviceId, signal).catch(nullIfMissing),
       getFiring({ deviceId }, signal),
-      getRules(deviceId, signal).catch(nullIfMissing),
     ]);
     const before = known;
-    known = { device: latest && device, latest, recent: recent ?? [], firing, rules: rules ?? [], at: Date.now() };
+    known = { device: latest && device, latest, recent: recent ?? [], firing, at: Date.now() };
     const view = draw();
     if (view && before && (mayHaveChanged(view, before, known) || known.at - refreshedAt >= PAST_REFRESH_MS)) {
       refreshedAt = known.at;
@@ -101,12 +99,11 @@ export function devicePage(deviceId, service, pageSignal) {
     refill(alerts, deviceAlerts(device, firing, view.zone, service, reloadAll));
     ended.show(view, firing);
     problems.show(recent, view.zone);
-    const limited = withLimits(device, known.rules);
-    tiles.show(limited, latest, view.metrics);
+    tiles.show(device, latest, view.metrics);
     refill(toolbar, toolbarControls([device], view));
-    timeline.show(limited, view, latest.image);
+    timeline.show(device, view, latest.image);
     readings.show(device, view);
-    viewer.show(limited, view);
+    viewer.show(device, view);
     refill(inEffect, settingsInEffect(device, view.zone));
     return view;
   }

@@ -5,14 +5,12 @@ import { snippetTabs } from "../admin/snippets.js";
 import { undoUnshown } from "../admin/unshown.js";
 import { failingChannels } from "../alerts/failing-channels.js";
 import { fleetAlerts } from "../alerts/firing.js";
-import { getFiring } from "../alerts/requests.js";
 import { addressWith, go, restorePlace } from "../core/address.js";
 import { get } from "../core/api.js";
 import { button, fill, h, icon, refill } from "../core/dom.js";
 import { emptyState, keepFresh, loadingPart } from "../core/loading.js";
 import { counted } from "../core/numbers.js";
 import { MINUTE } from "../core/zones.js";
-import { withLimits } from "../device/limits.js";
 import { brokerStatus } from "./broker.js";
 import { diskStatus } from "./disk.js";
 import { FILTER_NAMES, ORDERS, groupFilter, orderChoice, searchBox, statusLinks, statusQuery } from "./controls.js";
@@ -53,7 +51,6 @@ export function fleetPage(service, pageSignal) {
       get("devices", query, signal),
       get("groups", { limit: 1 }, signal),
     ]);
-    const rows = await withBrokenLimits(devices, filters.group, signal);
     if (nextCursor) cursorBefore.set(nextCursor, cursor);
     listed = { text: filters.q, devices };
     const wasEmpty = isEmpty;
@@ -67,7 +64,7 @@ export function fleetPage(service, pageSignal) {
     refill(
       part.body,
       h("nav.row.counts", { "aria-label": "By status" }, statusLinks(counts, status)),
-      devices.length ? fleetTable(rows, selection && selection.checkbox) : nothingFound(view),
+      devices.length ? fleetTable(devices, selection && selection.checkbox) : nothingFound(view),
       pager(cursor, nextCursor, cursorBefore),
     );
     if (selection) selection.show(part.body, { query: filters, total });
@@ -123,16 +120,6 @@ export function fleetPage(service, pageSignal) {
       selection && selection.element,
     ),
   };
-}
-
-/** So that 8.04 does not read 8.0 beside its alarm for "above 8". One request tells these limits for the whole page. */
-async function withBrokenLimits(devices, group, signal) {
-  if (!devices.some(({ status }) => status === "alarm")) return devices;
-  // The card of alerts above the list reports a failure.
-  const { alerts } = await getFiring({ group }, signal).catch(() => ({ alerts: [] }));
-  signal.throwIfAborted();
-  const conditionsOf = ({ deviceId }) => alerts.filter((one) => one.deviceId === deviceId).map((one) => one.condition);
-  return devices.map((device) => withLimits(device, conditionsOf(device)));
 }
 
 function summaryText(matching, all) {
