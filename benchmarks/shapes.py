@@ -37,7 +37,7 @@ async def _measure(shape: str) -> dict[tuple[str, str], float]:
         marks.append(time.process_time())
         framed = sum([len(frame.times) async for frame in store.frames("d", span, None)])
         marks.append(time.process_time())
-        listed = sum([len(one.data_ids) async for one in store.tables(Selection("d", span))])
+        listed = sum([len(one) async for one in store.tables(Selection("d", span))])
         marks.append(time.process_time())
     if not framed == listed == _READINGS:
         raise SystemExit(f"of {_READINGS:,} readings with {shape}, {framed:,} and {listed:,} came back")
