@@ -81,7 +81,7 @@ def test_service_starts_without_its_broker_and_a_clean_stop_doubles_nothing(new_
 
 def test_messages_wait_in_bounded_memory_through_an_outage_of_the_store(new_backend, broker):
     backend = new_backend("dynalite")
-    small_inbox = command_with("mqtt.inbox", MAX_WAITING_BYTES=200_000)
+    small_inbox = command_with("ingest.mqtt.inbox", MAX_WAITING_BYTES=200_000)
     with (
         FaultProxy(backend.dynamodb_url) as store,
         subscriber(replace(backend, dynamodb_url=store.url), broker, command=small_inbox) as server,

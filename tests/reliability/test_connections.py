@@ -314,7 +314,7 @@ def test_stalled_clients_are_closed_and_slow_ones_are_served(service, device):
 
 
 def test_a_connection_that_was_kept_alive_is_closed_once_it_has_long_been_idle(new_backend):
-    hurried = command_with("api.connection", _KEEP_ALIVE_SECONDS=2)
+    hurried = command_with("http.connection", _KEEP_ALIVE_SECONDS=2)
     with Server(new_backend("embedded"), command=hurried) as server, connect(server) as one:
         for _ in range(2):
             one.sendall(head("POST", PATH, server.token, Content_Length=8) + b'{"n": 1}')

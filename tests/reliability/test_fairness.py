@@ -39,7 +39,7 @@ def post(server, device, batch):
 
 def test_a_whole_fleet_starting_at_once_gets_in_wave_by_wave_and_spares_steady_devices(new_backend):
     """Four calls at a time, of 0.2 s each: served in order of arrival, no device would get to its second call."""
-    narrow = command_with("storage.dynamodb.table", CONNECTIONS=MAX_CALLS + 4)
+    narrow = command_with("store.dynamodb.table", CONNECTIONS=MAX_CALLS + 4)
     body, fleets = json.dumps(readings(1)).encode(), count()
 
     def statuses_of_a_new_fleet():
@@ -76,7 +76,7 @@ def test_a_throttled_partition_holds_up_only_its_own_device(faulty, device):
 
 def test_a_live_reading_does_not_queue_behind_backfills_that_fill_the_queue(new_backend):
     """The store takes 800 items a second, so the queue holds 25 s of work."""
-    short = command_with("storage.backlog", _MAX_BEFORE_LARGE=20_000)
+    short = command_with("store.ports", _MAX_BEFORE_LARGE=20_000)
     body, backfills = json.dumps(readings(2900)), []
 
     def is_shedding():

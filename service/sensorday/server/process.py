@@ -130,7 +130,7 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
             subscriber = add_subscriber(service, settings.mqtt_url, jobs)
         # The embedded store has one process, which needs no lease.
         scheduler = Scheduler(jobs, JobLease(app.table) if settings.table else None)
-        service.monitor.sources.append(partial(service_metrics, app, scheduler))
+        service.monitor.sources.append(lambda: service_metrics(app, scheduler))
         config = uvicorn.Config(
             await create_app(service),
             http=cast(Any, partial(ClientConnection, ConnectionLimits(service.monitor))),
