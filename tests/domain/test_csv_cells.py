@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensorday.core.numbers import Scaled, parse_number
-from sensorday.query.csv_cells import guard, read_cell, unguard, write_cell
-from sensorday.query.export import csv_lines
+from sensorday.query.export import csv_lines, guard, read_cell, unguard, write_cell
 
 TEXT = st.lists(st.sampled_from([*"'\"=+-@,.01E \t\r\n\0温", "true", "NaN"]), max_size=4).map("".join)
 NUMBERS = st.builds("{}e-{}".format, st.integers(-(10**38) + 1, 10**38 - 1), st.integers(0, 38)).map(parse_number)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sensorday.core.errors import Invalid
 from sensorday.core.numbers import parse_number
 from sensorday.core.readings import text_value
-from sensorday.query.csv_cells import BOM, FIXED_COLUMNS, guard, write_cell
+from sensorday.query.export import BOM, FIXED_COLUMNS, guard, write_cell
 from tests.importing import test_flux_file, test_json, test_loggers
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)

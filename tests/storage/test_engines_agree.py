@@ -16,8 +16,7 @@ from sensorday.ingest import deletion
 from sensorday.ingest import service as ingest
 from sensorday.ingest.formats.regular import read_batch
 from sensorday.ingest.sender import Sender
-from sensorday.query.csv_cells import guard, write_cell
-from sensorday.query.export import csv_rows
+from sensorday.query.export import csv_rows, guard, write_cell
 from sensorday.store import engine
 from sensorday.store.dynamodb.readings import DynamoReadings
 from sensorday.store.sqlite import calendar, readings, rewrite, sealer

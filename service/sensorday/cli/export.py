@@ -15,8 +15,7 @@ from sensorday.cli.client import Client, connect
 from sensorday.cli.output import open_output, progress_bar
 from sensorday.core.errors import Invalid, NotFound, Unavailable, amount, shown
 from sensorday.core.names import device_path
-from sensorday.query.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS, unguard
-from sensorday.query.export import INCOMPLETE, csv_header, csv_lines
+from sensorday.query.export import CORRECTED_COLUMNS, FIXED_COLUMNS, INCOMPLETE, csv_header, csv_lines, unguard
 
 _ROWS_AT_ONCE = 1000
 _NDJSON_ENDINGS = (".ndjson", ".jsonl", ".json")

@@ -13,7 +13,7 @@ from sensorday.core.answers import Answer, Deleted, Instant, NextCursor, about, 
 from sensorday.core.errors import Invalid, SensordayError
 from sensorday.core.limits import MAX_BODY_BYTES
 from sensorday.core.times import parse_zone, to_datetime
-from sensorday.fleet.routes.shapes import MetricOrigin
+from sensorday.fleet.routes import MetricOrigin
 from sensorday.http.bodies import read_body
 from sensorday.http.dependencies import Admin, Caller, DevicePath, IdPath, PageParameters, Poster, service_of
 from sensorday.http.openapi import request_body, text_answers

@@ -1,4 +1,4 @@
-"""Readings and series on their way out, as CSV."""
+"""Sensorday's own CSV, whose cells are safe in a spreadsheet and are read back as the same values."""
 
 import csv
 import io
@@ -13,12 +13,51 @@ import numpy as np
 from sensorday.core.devices import BOOLEAN, IMAGE_METRIC
 from sensorday.core.frames import DATA_ID, IMAGE, NUMBER, SOURCE, Column, Frame, Integers, metric_of, smallest_scales
 from sensorday.core.memo import Memo
-from sensorday.core.numbers import Scaled
+from sensorday.core.numbers import Scaled, is_decimal, parse_number
+from sensorday.core.readings import Value, text_value
 from sensorday.core.time_texts import format_times
-from sensorday.query.csv_cells import AS_SENT, BOM, FIXED_COLUMNS, guard, write_cell
+
+FIXED_COLUMNS = ("deviceId", "timestamp", "receivedAt", "dataId", "sourceId", "image")
+AS_SENT = "asSent"
+"""In a corrected export: a JSON object of the values that were changed or left out, for an import to restore."""
+CORRECTED_COLUMNS = (*FIXED_COLUMNS, AS_SENT)
+BOM = "\ufeff"
+
+_BOOLEANS = {"true": True, "false": False}
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 INCOMPLETE = "ERROR: this export is incomplete because the store failed; run it again"
 """Ends a stream that broke off, in case the cut connection goes unnoticed."""
+
+
+def guard(text: str) -> str:
+    """`text` behind an apostrophe if a spreadsheet would run it as a formula, or if it begins with one itself."""
+    return "'" + text if text.startswith(("'", "\t", "\r", "\n")) or text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def unguard(cell: str) -> str:
+    return cell.removeprefix("'")
+
+
+def write_cell(value: Value | None) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, str):
+        looks_typed = not value or value.lower() in _BOOLEANS or is_decimal(value) or text_value(value) != value
+        return "'" + value if looks_typed else guard(value)
+    return str(value)
+
+
+def read_cell(cell: str) -> Value | None:
+    if cell.startswith("'"):
+        return unguard(cell)
+    if cell.lower() in _BOOLEANS:
+        return _BOOLEANS[cell.lower()]
+    if is_decimal(cell):  # A spreadsheet saves 0.00001 as 1E-05.
+        return parse_number(cell)
+    return text_value(cell) if cell else None
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> bytes:
@@ -35,7 +74,7 @@ def csv_header(names: Iterable[str], fixed: Sequence[str] = FIXED_COLUMNS) -> by
 
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]').search
-_BOOLEANS = np.array([b"false", b"true"], object)
+_BOOLEAN_CELLS = np.array([b"false", b"true"], object)
 # Most cells of a device with many metrics may be empty, and each still takes its place in memory.
 _CELLS_AT_ONCE = 200_000
 
@@ -108,7 +147,7 @@ def _spread(parts: list[_Cells], low: int, high: int) -> list[bytes]:
 
 def _cells(key: str, column: Column) -> Integers:
     if not key.startswith(NUMBER):
-        return _BOOLEANS[column.units] if key.startswith(BOOLEAN) else _texts(column, write_cell)
+        return _BOOLEAN_CELLS[column.units] if key.startswith(BOOLEAN) else _texts(column, write_cell)
     distinct, places = np.unique(column.units, return_inverse=True)
     units, scales = smallest_scales(Column(distinct, distinct, column.scale))
     return np.array(list(map(_number_cell, map(Scaled, units.tolist(), scales.tolist()))), object)[places]

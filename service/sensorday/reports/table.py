@@ -5,8 +5,7 @@ from datetime import datetime, tzinfo
 from typing import Any
 
 from sensorday.core.times import parse_zone
-from sensorday.query.csv_cells import guard
-from sensorday.query.export import csv_header, csv_lines
+from sensorday.query.export import csv_header, csv_lines, guard
 from sensorday.reports.model import DeviceReport, Handled, MetricReport, Report
 from sensorday.reports.words import condition_text, deletion_text, exact, note_texts, valid_text
 

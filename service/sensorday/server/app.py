@@ -22,7 +22,7 @@ from sensorday import __version__
 from sensorday.access.routes import audit_router, token_router
 from sensorday.alerts import routes as alerts
 from sensorday.backup import routes as restore
-from sensorday.fleet.routes import groups
+from sensorday.fleet import routes as groups
 from sensorday.http.dependencies import Service
 from sensorday.http.errors import problem, validation_error
 from sensorday.http.middleware import RequestMiddleware

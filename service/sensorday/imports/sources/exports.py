@@ -22,8 +22,7 @@ from sensorday.imports.text.file import TextFile
 from sensorday.ingest.formats.json_readings import read_time
 from sensorday.ingest.formats.line_protocol import DEVICE_TAGS, name_series, read_lines
 from sensorday.ingest.formats.series_names import metric_name
-from sensorday.query.csv_cells import AS_SENT, FIXED_COLUMNS, read_cell, unguard
-from sensorday.query.export import INCOMPLETE
+from sensorday.query.export import AS_SENT, FIXED_COLUMNS, INCOMPLETE, read_cell, unguard
 
 # They describe the query, and differ between two exports of the same points.
 _OF_THE_QUERY = ("", "result", "table", "_start", "_stop")

@@ -22,7 +22,7 @@ from sensorday.imports.times.timestamps import TimeReader, is_dated, is_epoch
 from sensorday.imports.times.zones import zone_in_title, zones_disagree
 from sensorday.ingest.formats.json_readings import read_reading
 from sensorday.ingest.formats.json_text import read_document
-from sensorday.query.csv_cells import AS_SENT
+from sensorday.query.export import AS_SENT
 
 _API_TIME_KEYS = ("timestamp", "ts", "time")
 _SENML_LABELS = {"bn", "bt", "bu", "bv", "bs", "bver", "n", "u", "t", "ut", "s", "v", "vb", "vs", "vd"}

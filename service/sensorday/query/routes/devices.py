@@ -31,8 +31,7 @@ from sensorday.fleet.activity import Status
 from sensorday.fleet.answers import MetricSettings, OwnSettings, metric_settings, own_settings
 from sensorday.fleet.last_seen import StatusView
 from sensorday.fleet.problems import Kind
-from sensorday.fleet.routes.groups import TotalsAnswer, totals_answer
-from sensorday.fleet.routes.shapes import ConfirmParameters, DevicePatchBody, read_patch
+from sensorday.fleet.routes import ConfirmParameters, DevicePatchBody, TotalsAnswer, read_patch, totals_answer
 from sensorday.http.dependencies import Admin, Caller, Cursor, DevicePath, RangeParameters, Reader
 from sensorday.http.openapi import problems
 from sensorday.http.routing import TokenRouter

@@ -44,9 +44,8 @@ from sensorday.http.dependencies import (
 from sensorday.http.openapi import text_answers
 from sensorday.http.routing import TokenRouter
 from sensorday.http.signing import foreign_cursor
-from sensorday.query.csv_cells import CORRECTED_COLUMNS, FIXED_COLUMNS
 from sensorday.query.device_view import DeviceView, no_reading
-from sensorday.query.export import INCOMPLETE, csv_header, csv_lines, csv_rows
+from sensorday.query.export import CORRECTED_COLUMNS, FIXED_COLUMNS, INCOMPLETE, csv_header, csv_lines, csv_rows
 from sensorday.query.routes.pictures import Links, ReadingAnswer
 from sensorday.query.series import (
     DEFAULT_STATS,

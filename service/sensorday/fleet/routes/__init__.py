@@ -1,1 +1,0 @@
-"""The routes of groups, and the bodies that change settings."""
