@@ -6,7 +6,7 @@ from unittest import mock
 
 from sensorday.core.numbers import Scaled
 from sensorday.core.times import format_time
-from sensorday.imports.model import DeviceFacts, FileRow, ImportPlan, KnownDevices
+from sensorday.imports.model import DeviceFacts, FileRow, ImportPlan
 from sensorday.imports.options import Options
 from sensorday.imports.run.plan import check_file, open_source
 from sensorday.imports.run.readings import Readings
@@ -56,13 +56,12 @@ class Result:
 
 def read_path(path, metrics=None, **given):
     """`metrics` are the units of those that the device has, by name."""
-    devices = KnownDevices(facts_of=lambda _: DeviceFacts(units=metrics or {}))
     options = Options(**{"device": "d", "zone": UTC, **given})
     file = TextFile(path, options.encoding, options.sheet)
-    plan = check_file(file, options, devices, path.with_suffix(".batches"))
+    plan = check_file(file, options, lambda _: DeviceFacts(units=metrics or {}), path.with_suffix(".batches"))
     rows, survey, source = [], Survey(), open_source(file, options)
     with mock.patch.object(TableFile, "_block", return_value=None):
-        for entry in Readings(source, options, KnownDevices()):
+        for entry in Readings(source, options, lambda _: DeviceFacts()):
             survey.add(entry)
             rows += [entry] if isinstance(entry, FileRow) else []
     return Result(rows, survey, {topic: str(question) for topic, question in plan.questions.items()}, plan)

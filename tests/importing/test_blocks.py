@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sensorday.imports.model import KnownDevices
+from sensorday.imports.model import DeviceFacts
 from sensorday.imports.options import Options
 from sensorday.imports.run.batches import BatchWriter, read_batches
 from sensorday.imports.run.plan import check_file
@@ -39,7 +39,7 @@ def test_blocks_give_what_rows_give(tmp_path, monkeypatch, seed):
     options = Options(device="d", zone=BERLIN, missing=("85",))
 
     def checked():
-        plan = check_file(TextFile(path), options, KnownDevices(), tmp_path / "batches")
+        plan = check_file(TextFile(path), options, lambda _: DeviceFacts(), tmp_path / "batches")
         sent = sorted(
             pair for batch in read_batches(plan.batches) for pair in zip(batch.lines, batch.readings, strict=True)
         )

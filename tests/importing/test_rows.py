@@ -19,6 +19,7 @@ BOTH = [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
     ("text", "skipped"),
     [
         (HEADER + FIRST + "\n,,\n  \n" + LAST, []),
+        ("\ufeff" + HEADER + FIRST + "\0\0" + LAST, []),
         (HEADER + FIRST + HEADER + LAST, ["line 3: the header again"]),
         (("\ufeffLog 7\n" + HEADER).join(["", FIRST, LAST]), ["lines 4-5: the header again"]),
         (HEADER + FIRST + "logger restarted\n" + LAST, ["line 3: a line of text"]),

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +19,7 @@ from sensorday.core.limits import MAX_LABEL_CHARS
 from sensorday.core.names import device_path
 from sensorday.core.readings import Note, Verdict
 from sensorday.core.times import parse_zone
-from sensorday.imports.model import DeviceFacts, FileSettings, ImportPlan, KnownDevices
+from sensorday.imports.model import DeviceFacts, FileSettings, ImportPlan
 from sensorday.imports.options import Options
 from sensorday.imports.run.batches import Upload
 from sensorday.imports.run.plan import check_file
@@ -30,7 +31,7 @@ class RemoteService:
     def __init__(self, client: Client) -> None:
         self._client = client
         about = client.get("/v1/service")
-        self.devices = KnownDevices(tuple(about["deviceTags"]), about["deviceId"], cache(self._facts_of))
+        self.device_tags, self.own_device = tuple(about["deviceTags"]), about["deviceId"]
         self._role: str = about["role"]
         self._default_zone: str | None = about["timezone"]
         self._import_id = ""
@@ -68,7 +69,7 @@ class RemoteService:
     def finish(self, added: int) -> None:
         self._client.request("POST", f"/v1/imports/{self._import_id}/finish", json={"added": added})
 
-    def _facts_of(self, device_id: str) -> DeviceFacts:
+    def facts_of(self, device_id: str) -> DeviceFacts:
         """Nothing where the token may not see the device, whose own zone could differ from the default."""
         zone, metrics = None, {}
         with suppress(Forbidden):
@@ -87,10 +88,12 @@ def run_import(path: Path, options: Options, *, dry_run: bool) -> bool:
     """False if rows were refused. Raises a `SensordayError` for what stops the whole import."""
     file = TextFile(path, options.encoding, options.sheet)
     service = _reach_service(is_needed=not dry_run)
-    devices = service.devices if service else KnownDevices(tuple(Settings().device_tags))
+    tags, own_device = (service.device_tags, service.own_device) if service else (tuple(Settings().device_tags), None)
+    options = replace(options, device_tags=tags, own_device=own_device)
+    facts_of = cache(service.facts_of) if service else lambda _: DeviceFacts()
     with TemporaryDirectory(prefix="sensorday-") as folder:
         with progress_bar("Checking") as file.on_progress, _fewer_collections():
-            plan = check_file(file, options, devices, Path(folder, "batches"))
+            plan = check_file(file, options, facts_of, Path(folder, "batches"))
         questions = plan.questions
         if dry_run or not questions:
             width = max(len(label) for label, _ in plan.facts)

@@ -40,14 +40,8 @@ class DeviceFacts:
                 yield name, Question(message)
 
 
-@dataclass(frozen=True, slots=True)
-class KnownDevices:
-    """What the service knows of the devices that a file may be for."""
-
-    device_tags: tuple[str, ...] = ()
-    own_device: str | None = None
-    """The one device that the token reaches."""
-    facts_of: Callable[[str], DeviceFacts] = lambda device_id: DeviceFacts()
+FactsOf = Callable[[str], DeviceFacts]
+"""Gives what the service knows of a device."""
 
 
 @dataclass(frozen=True, slots=True)

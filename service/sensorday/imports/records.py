@@ -9,7 +9,8 @@ from itertools import groupby
 from typing import Literal
 
 from sensorday.store.conditions import Test, exists
-from sensorday.store.ports import Attributes, Change, Row, Table
+from sensorday.store.layout import read_all
+from sensorday.store.ports import Attributes, Change, Table
 
 ImportState = Literal["unfinished", "finished", "undoing", "undone"]
 
@@ -91,7 +92,7 @@ class ImportRecords:
 
     async def all(self) -> list[Import]:
         """Oldest first."""
-        return [_import(*row) for row in await self._rows(IMPORTS, None, None)]
+        return [_import(*row) for row in await read_all(self._table, IMPORTS)]
 
     async def of_device(self, imports: list[Import], device_id: str) -> list[Import]:
         """Those of `imports` that list the device, or have changed it."""
@@ -126,7 +127,8 @@ class ImportRecords:
     async def shared(self, import_id: str, device_id: str, data_ids: list[str]) -> set[str]:
         """Those of `data_ids` that `note_shared` has listed for this import."""
         prefix = _shared(import_id, device_id)
-        rows = await self._rows(IMPORT_DEVICES, prefix + _day(min(data_ids)), f"{prefix}{_day(max(data_ids))}$")
+        first, last = _day(min(data_ids)), _day(max(data_ids))
+        rows = await read_all(self._table, IMPORT_DEVICES, prefix + first, f"{prefix}{last}$")
         digests = {digest for _, item in rows for digest in item["ids"].split()}
         return {data_id for data_id in data_ids if _digest(data_id) in digests} if digests else set()
 
@@ -149,14 +151,6 @@ class ImportRecords:
         while rows := (await self._table.query(IMPORT_DEVICES, prefix, f"{prefix}~", limit=_PAGE_ITEMS)).rows:
             await self._table.delete([(IMPORT_DEVICES, key) for key, _ in rows])
         await self._table.delete([(IMPORT_DEVICES, _key(part.import_id, part.device_id))])
-
-    async def _rows(self, pk: str, low: str | None, high: str | None) -> list[Row]:
-        page = await self._table.query(pk, low, high, limit=_PAGE_ITEMS)
-        rows = page.rows
-        while page.last_key is not None:
-            page = await self._table.query(pk, low, high, limit=_PAGE_ITEMS, after=page.last_key)
-            rows += page.rows
-        return rows
 
 
 def _key(import_id: str, device_id: str) -> str:

@@ -220,10 +220,10 @@ async def import_file(caller: Admin, device_id: DevicePath, params: FileParamete
 async def _checked(
     caller: Caller, device_id: str, params: FileParameters
 ) -> AbstractAsyncContextManager[ImportPlan | Invalid]:
-    options = parse_options(device=device_id, **params.model_dump(exclude={"name"}))
-    service = service_of(caller.request)
+    service, typed = service_of(caller.request), params.model_dump(exclude={"name"})
+    options = parse_options(device=device_id, device_tags=tuple(service.settings.device_tags), **typed)
     content = await read_body(caller.request, dict(caller.request.scope["headers"]), service.budget)
-    return uploads.checked(caller.app.imports, params.name, content, options, tuple(service.settings.device_tags))
+    return uploads.checked(caller.app.imports, params.name, content, options)
 
 
 def _question_answer(error: Invalid) -> ImportQuestion:

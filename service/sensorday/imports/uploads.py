@@ -28,15 +28,13 @@ _USE_THE_COMMAND = "import it with the command `sensorday import`"
 
 
 @asynccontextmanager
-async def checked(
-    imports: Imports, name: str, content: bytes, options: Options, device_tags: tuple[str, ...]
-) -> AsyncIterator[ImportPlan | Invalid]:
+async def checked(imports: Imports, name: str, content: bytes, options: Options) -> AsyncIterator[ImportPlan | Invalid]:
     """The plan for a file of `options.device`, or what keeps it from being read."""
     assert options.device is not None
     now = await imports.settings.current(options.device)
     with TemporaryDirectory(prefix="sensorday-", ignore_cleanup_errors=True) as folder:
         await asyncio.to_thread(Path(folder, "upload").write_bytes, content)
-        result = await _check_apart(imports, folder, pickle.dumps((name, options, device_tags, now)))
+        result = await _check_apart(imports, folder, pickle.dumps((name, options, now)))
         if isinstance(result, SensordayError) and not isinstance(result, Invalid):
             raise result
         yield result

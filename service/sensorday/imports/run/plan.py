@@ -6,7 +6,6 @@ Text from the file passes through `shown`, so it cannot act on the terminal.
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from datetime import UTC
 from itertools import filterfalse, groupby, islice
 from operator import itemgetter
@@ -18,11 +17,11 @@ from sensorday.core.limits import MAX_METRICS
 from sensorday.core.readings import Value
 from sensorday.core.times import format_time
 from sensorday.imports.model import (
+    FactsOf,
     FileReader,
     FileRow,
     FileSettings,
     ImportPlan,
-    KnownDevices,
     RefusedLine,
     RowBlock,
 )
@@ -45,11 +44,10 @@ _LINE_PROTOCOL = re.compile(
 )
 
 
-def check_file(file: TextFile, options: Options, devices: KnownDevices, batches: Path) -> ImportPlan:
+def check_file(file: TextFile, options: Options, facts_of: FactsOf, batches: Path) -> ImportPlan:
     """Writes the readings to the file `batches`. Raises `Invalid` if the file cannot be read to its end."""
-    options = replace(options, device_tags=devices.device_tags, own_device=devices.own_device)
     source = open_source(file, options)
-    readings, survey = Readings(source, options, devices), Survey()
+    readings, survey = Readings(source, options, facts_of), Survey()
     series = SeriesCheck(source.label_names)
     try:
         with closing(BatchWriter(batches)) as writer:
@@ -88,7 +86,7 @@ def check_file(file: TextFile, options: Options, devices: KnownDevices, batches:
         )
     questions |= survey.questions(MARKS if source.is_export else parse_marks(options.keep))
     if not source.is_export:
-        questions = dict(_against_devices(survey, devices, options)) | questions
+        questions = dict(_against_devices(survey, facts_of, options)) | questions
     if not survey.readings and not survey.left_out.refused.count and not questions:
         raise Invalid(
             "\n".join(["the file holds no readings; check that it is the right one", *survey.left_out.sentences()])
@@ -109,11 +107,11 @@ def check_file(file: TextFile, options: Options, devices: KnownDevices, batches:
     )
 
 
-def _against_devices(survey: Survey, devices: KnownDevices, options: Options) -> Iterator[tuple[str, Question]]:
+def _against_devices(survey: Survey, facts_of: FactsOf, options: Options) -> Iterator[tuple[str, Question]]:
     """The questions about metrics that a device has in another unit, or under nearly the same name."""
     unnamed = {key(name): name for name in survey.metrics if name not in options.renames.values()}
     for device_id in survey.units.keys() - {UNNAMED}:
-        facts = devices.facts_of(device_id)
+        facts = facts_of(device_id)
         for name, question in facts.unit_conflicts(device_id, survey.units[device_id]):
             yield f"unit of {name}", question
         for own in facts.units:

@@ -14,10 +14,10 @@ from sensorday.core.names import check_device_id, check_metric_name
 from sensorday.core.readings import Draft, Value
 from sensorday.core.times import DAY, MINUTE, day_start, to_us, utc_date
 from sensorday.imports.model import (
+    FactsOf,
     FileEntry,
     FileReader,
     FileRow,
-    KnownDevices,
     RefusedLine,
     RowBlock,
     SkippedLine,
@@ -41,16 +41,16 @@ _FEW_ROWS = 8
 class Readings:
     """One pass. What only the user or the service can supply is left in `questions`, so that a preview can go on.
 
-    The file and the options come before what `devices` knows.
+    The file and the options come before what the service knows of a device.
     """
 
-    def __init__(self, source: FileReader, options: Options, devices: KnownDevices) -> None:
+    def __init__(self, source: FileReader, options: Options, facts_of: FactsOf) -> None:
         self.questions: dict[str, Question] = {}
         self.zones: dict[str, tzinfo | None] = {}
         """The zone that was applied to each device's wall-clock times."""
         self._source = source
         self._options = options
-        self._facts_of = devices.facts_of
+        self._facts_of = facts_of
         self._missing = Memo[str, set[Value]](lambda name: parse_marks(options.missing_in(name)), size=4096)
         self._clock = WallClock(options)
         self._first_device: str | None = None

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from sensorday.core.errors import SensordayError
-from sensorday.imports.model import ImportPlan, KnownDevices
+from sensorday.imports.model import ImportPlan
 from sensorday.imports.run.plan import check_file
 from sensorday.imports.text.file import TextFile
 
@@ -29,11 +29,11 @@ def main(folder: Path) -> None:
         resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     tempfile.tempdir = str(folder)
-    name, options, device_tags, facts = pickle.load(sys.stdin.buffer)
+    name, options, facts = pickle.load(sys.stdin.buffer)
     result: ImportPlan | SensordayError
     try:
         file = TextFile(folder / "upload", options.encoding, options.sheet, name)
-        result = check_file(file, options, KnownDevices(device_tags, None, lambda _: facts), folder / "batches")
+        result = check_file(file, options, lambda _: facts, folder / "batches")
     except SensordayError as error:
         result = error
     pickle.dump(result, sys.stdout.buffer)

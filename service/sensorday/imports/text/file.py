@@ -52,7 +52,7 @@ class TextFile:
             if not S_ISREG(path.stat().st_mode):
                 raise Invalid(f"{shown(path)} is a folder or a pipe; give one file, as import reads it more than once")
             with path.open("rb") as raw:
-                head = raw.read(4096)
+                head = raw.read(16)
             if head.startswith(_WORKBOOK_STARTS):
                 path, self.encoding = self._convert(path, sheet), "utf-8"
             elif sheet is not None:
@@ -109,8 +109,7 @@ def _default_encoding(head: bytes, name: str) -> str:
     """No other is guessed: a few titles among numbers are too little to tell one by."""
     if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         return "utf-16"
-    # Zeros at the end are the padding of a memory card.
-    if b"\0" in head.partition(b"\n")[0] or (b"\0" in head.rstrip(b"\0") and not head[:4].isascii()):
+    if b"\0" in head:
         raise Invalid(
             f"{shown(name)} is neither text nor a workbook; unpack an archive, or export CSV from the logger's own "
             "program. If it is text, name its encoding (--encoding utf-16-le)"

@@ -5,11 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone
-from fractions import Fraction
 
 from sensorday.core.errors import Invalid, shown
 from sensorday.core.memo import Memo
-from sensorday.core.numbers import parse_number
+from sensorday.core.numbers import fraction, parse_number
 from sensorday.core.times import MINUTE, SECOND, epoch_us, now_us, parse_time, to_us
 from sensorday.imports.options import DateOrder
 from sensorday.imports.text.cells import read_number
@@ -307,8 +306,8 @@ class TimeColumnReader:
 def _read_rest(rest: str) -> tuple[int, str] | None:
     """The microseconds since the full hour, and what follows them, such as PM or an offset."""
     if found := _AFTER_HOUR.fullmatch(rest):
-        minute, second, fraction, tail = found.groups("0")
-        return int(minute) * MINUTE + int(second) * SECOND + int(fraction.ljust(6, "0")), tail
+        minute, second, decimals, tail = found.groups("0")
+        return int(minute) * MINUTE + int(second) * SECOND + int(decimals.ljust(6, "0")), tail
     return None
 
 
@@ -325,7 +324,7 @@ def read_by_pattern(cell: str, pattern: str) -> int | datetime:
         return parse_time(exact)
     # A spreadsheet's day number is rounded, so 09:30 comes as 09:29:59.99997. Nine decimals hold milliseconds.
     steps_a_second = 1000 if exact.scale >= 9 else 1
-    steps = round(Fraction(exact.units, 10**exact.scale) * 86_400 * steps_a_second)
+    steps = round(fraction(exact) * 86_400 * steps_a_second)
     return _SPREADSHEET_DAY_ZERO + timedelta(milliseconds=steps * 1000 // steps_a_second)
 
 
