@@ -6,7 +6,7 @@ import json
 import pytest
 
 from sensorday.store.sqlite.verification import verify_file
-from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, typed_items
+from tests.operations.stores import CAMERA, GREENHOUSE, SPAN, answers, assert_refused, in_process, typed_items
 from tests.operations.test_frozen import known_part, thaw
 from tests.support.embedded import run_sql
 from tests.support.processes import wait_until
@@ -44,7 +44,7 @@ def readiness(server):
 def test_a_damaged_day_is_reported_everywhere_and_mended_from_a_backup(new_backend, tmp_path, table):
     backend, expected = thaw(new_backend, 2, "embedded")
     with Server(backend) as server:
-        of_2024 = "SELECT 1 FROM log WHERE date(first_us / 1e6, 'unixepoch') < '2025-01-01'"
+        of_2024 = "SELECT 1 FROM log WHERE length(data) AND date(first_us / 1e6, 'unixepoch') < '2025-01-01'"
         wait_until(lambda: not run_sql(backend, of_2024), "the days of 2024 to be sealed")
         if table == "log":
             server.post(GREENHOUSE, {"ts": "2024-03-02T12:34:00Z", "temperature": 1})
@@ -86,6 +86,53 @@ def test_a_damaged_day_is_reported_everywhere_and_mended_from_a_backup(new_backe
         server.run("restore", tmp_path / "backup").check_returncode()
         assert answers(server)["devices"][GREENHOUSE]["readings"] == before["devices"][GREENHOUSE]["readings"]
         assert faults(backend) == []
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM log WHERE id = ?",
+        "DELETE FROM log WHERE id >> 32 = ? >> 32",
+        "UPDATE log SET id = id + (1 << 40) WHERE id = ?",
+        "UPDATE log SET last_us = last_us - (1 << 40) WHERE id = ?",
+    ],
+)
+@pytest.mark.anyio
+async def test_a_log_entry_that_is_lost_while_the_service_runs_fails_the_reads_of_its_day(new_backend, damage):
+    backend, path = new_backend("embedded"), "/v1/devices/d/readings"
+    async with in_process(backend) as (_, http):
+        for instant in ("01T10:00", "02T10:00", "02T11:00"):
+            (await http.post(path, json={"ts": f"2024-03-{instant}Z", "t": 1})).raise_for_status()
+        run_sql(backend, damage, run_sql(backend, "SELECT max(id) FROM log WHERE length(data)")[0][0])
+        (await http.post(path, json={"ts": "2024-03-02T09:00Z", "t": 1})).raise_for_status()
+        for route in ("readings", "series", "latest", "days"):
+            answer = await http.get(f"/v1/devices/d/{route}", params={} if route in ("latest", "days") else MARCH_2)
+            assert answer.status_code == 503 and "2024-03-02 UTC are damaged" in answer.text, route
+        assert len((await http.get(path, params={"date": "2024-03-01", "tz": "UTC"})).json()["readings"]) == 1
+        assert "2024-03-02" in str(verify_file(backend.folder / "sensorday.db", in_full=False).damage[0])
+
+        assert (await http.delete(path, params=MARCH_2)).json()["done"]
+        assert (await http.get(path, params=MARCH_2)).json()["readings"] == []
+
+
+def test_a_store_of_format_2_with_a_broken_page_of_chunks_is_upgraded_and_the_rest_is_backed_up(new_backend, tmp_path):
+    backend, _ = thaw(new_backend, 2, "embedded")
+    path = backend.folder / "sensorday.db"
+    run_sql(backend, "INSERT INTO chunks SELECT NULL, 'pad' || id, 0, 0, 1, 1, x'', zeroblob(900) FROM chunks")
+    [[body]] = run_sql(backend, "SELECT body FROM chunks ORDER BY id LIMIT 1")
+    data = bytearray(path.read_bytes())
+    data[data.index(body[:16]) // 1024 * 1024] = 0
+    path.write_bytes(data)
+
+    done = run_command("backup", tmp_path / "backup", **backend.environment)
+    assert done.returncode == 1 and "Missing from the backup: readings of" in done.stderr, done.stderr
+    whole, _ = thaw(new_backend, 2, "embedded")
+    run_command("backup", tmp_path / "whole", **whole.environment).check_returncode()
+    saved = backed_up(tmp_path / "backup.incomplete")
+    assert saved
+    for device, data_id in map(str.split, backed_up(tmp_path / "whole") - saved):
+        assert f'"{device}" on {data_id[:4]}-{data_id[4:6]}-{data_id[6:8]} UTC' in done.stderr
+    assert "broken page" in faults(backend)[0]
 
 
 def test_an_index_and_a_record_are_mended_from_their_copies(new_backend, tmp_path):

@@ -15,7 +15,7 @@ from sensorday.core.ranges import TimeRange, all_time
 from sensorday.core.selection import Selection
 from sensorday.core.times import DAY, HOUR
 from sensorday.store.layout import FLEET_BY_SEEN
-from sensorday.store.sqlite.verification import find_lost_entries, verify_file
+from sensorday.store.sqlite.verification import verify_file
 from tests.operations.stores import in_process
 from tests.storage.replicas import read_all_pages
 from tests.support.embedded import run_sql
@@ -57,7 +57,6 @@ async def answers(backend):
     found, missing = {}, []
     with suppress(Unavailable, Misconfigured):
         async with opened(backend) as app:
-            app.table.database.damage.of_log = find_lost_entries(backend.folder / "sensorday.db")
             readings = app.readings
             questions = {
                 "fleet": partial(app.table.query_index, FLEET_BY_SEEN, "all", limit=9, after=None, descending=True)
@@ -69,9 +68,8 @@ async def answers(backend):
             for name, ask in questions.items():
                 with suppress(Unavailable):
                     found[name] = await ask()
-            app.table.database.damage.of_log, lost = None, app.table.database.damage.of_log
             records = [record async for record in dump(app, missing)]
-            if not (missing or lost):
+            if not missing:
                 found["backup"] = records
     return found
 

@@ -28,6 +28,9 @@ async def count(table, name):
     return (await table.database.read(lambda db: db.execute(f"SELECT count(*) FROM {name}").fetchone()))[0]
 
 
+ENTRIES = "log WHERE length(data)"
+
+
 async def seal(replica, clock):
     clock.now_us += MINUTE
     await replica.app.finish_background_work()
@@ -68,9 +71,9 @@ async def test_a_past_day_is_sealed_once_it_is_quiet_and_an_open_one_once_its_lo
     await replica.write(draft("d", MARCH_1, t=1), draft("d", clock(), t=2))
     clock.now_us += 10 * SECOND
     await replica.app.finish_background_work()
-    assert (await count(table, "log"), await count(table, "chunks")) == (2, 0)
+    assert (await count(table, ENTRIES), await count(table, "chunks")) == (2, 0)
     await seal(replica, clock)
-    assert (await count(table, "log"), await count(table, "chunks")) == (1, 1)
+    assert (await count(table, ENTRIES), await count(table, "chunks")) == (1, 1)
     for n in range(127):
         await replica.write(draft("d", clock() + n, t=n))
     await replica.app.finish_background_work()
@@ -163,7 +166,7 @@ async def test_a_chunk_that_lacks_a_reading_is_not_stored(ports, clock, new_repl
     monkeypatch.setattr(rewrite, "pack_chunk", lambda readings: pack(readings.part(0, 1)))
     await seal(replica, clock)
     assert "does not give back" in caplog.text
-    assert (await count(ports[0], "log"), await count(ports[0], "chunks")) == (1, 1)
+    assert (await count(ports[0], ENTRIES), await count(ports[0], "chunks")) == (1, 1)
     assert len(await replica.readings("d", EVERYTHING)) == 2
 
 

@@ -13,7 +13,7 @@ def run_sql(backend, sql, *parameters):
 
 def put_record(backend, pk, sk, item):
     body = json.dumps(item)
-    checksum = zlib.crc32(f'["{pk}","{sk}",{body}]'.encode())
+    checksum = zlib.crc32(f'{pk}"{sk}"{body}'.encode())
     for table in ("items", "items_copy"):
         run_sql(backend, f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?)", pk, sk, body, checksum)
 

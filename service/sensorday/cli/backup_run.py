@@ -33,7 +33,6 @@ from sensorday.core.errors import Invalid, Misconfigured, Unavailable, amount
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
 from sensorday.store.sqlite.ownership import FolderInUse
-from sensorday.store.sqlite.verification import find_lost_entries
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 30.0
@@ -56,8 +55,6 @@ async def back_up(settings: Settings, path: Path | None) -> None:
                     f"{path} is a backup of another store than {_store_name(settings)}, and was left as it is; "
                     "if the data was lost, restore that file first, and otherwise name another file"
                 )
-            if not settings.table and find_lost_entries(settings.data_dir / "sensorday.db"):
-                missing.append("perhaps some readings that were not yet sealed")
             devices = await count_devices(app.table)
             with (
                 open_output(path, 0o600, suffix) as file,

@@ -80,7 +80,7 @@ def freeze_embedded(scratch, folder):
         server.post(FREEZER, REGULAR)
         record(server, token, folder)
     server.run("backup", folder / "backup.ndjson.gz").check_returncode()
-    assert set(run_sql(backend, "SELECT substr(data, 1, 1) FROM log")) == {(b"[",), (b"{",)}
+    assert set(run_sql(backend, "SELECT substr(data, 1, 1) FROM log WHERE length(data)")) == {(b"[",), (b"{",)}
     assert count_rows(backend, "chunks")
     assert not (scratch / "sensorday.db-wal").exists()
     shutil.copytree(scratch, folder / "data", ignore=shutil.ignore_patterns("address", "reserve", "*.lock"))

@@ -10,7 +10,7 @@ from sensorday.core.frames import metric_of
 from sensorday.core.ranges import TimeRange
 from sensorday.core.times import DAY
 from sensorday.store.codec.chunks import BadBytes, head_keys
-from sensorday.store.sqlite.damage import search_twice
+from sensorday.store.sqlite.damage import DamagedDay, check_log, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, metric_names_in
 from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
 from sensorday.store.sqlite.windows import CHUNKS_IN_SPAN, LOG_DAYS_IN_SPAN, LOG_IN_DAYS, OVERLAPS, span_parameters
@@ -45,6 +45,7 @@ SELECT json_group_object(key, (
 
 def extents(db: sqlite3.Connection, device_id: str, span: TimeRange) -> list[tuple[int, int]]:
     """The first and the last instant of each chunk and log entry that overlaps the span."""
+    check_log(db, device_id, span.first_day, span.last_day)
     [text] = search_twice(db, _EXTENTS, span_parameters(device_id, span.start_us, span.end_us))
     return msgspec.json.decode(text, type=list[tuple[int, int]])
 
@@ -71,8 +72,9 @@ def stored_metrics(db: sqlite3.Connection, device_id: str, span: TimeRange, name
     if span.start_us >= span.end_us:
         return set()
     asked = span_parameters(device_id, span.first_day * DAY, (span.last_day + 1) * DAY)
-    with suppress(BadBytes), db:
+    with suppress(BadBytes, DamagedDay), db:
         db.execute("BEGIN")
+        check_log(db, device_id, span.first_day, span.last_day)
         heads = msgspec.json.decode(search_twice(db, _HEADS, asked)[0], type=list[str])
         unseen = names - {metric_of(key) for head in heads for key in head_keys(bytes.fromhex(head))}
         entries = db.execute(f"SELECT {ENTRY_JSON} FROM {LOG_IN_DAYS} AND ?2 < ?3", asked)

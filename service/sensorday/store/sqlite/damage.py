@@ -1,19 +1,20 @@
 """Damage to the embedded store: it is an error wherever it is met, and is remembered for `/readyz`."""
 
 import logging
-import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 from sensorday.core.errors import Damaged, shown
 from sensorday.store.codec.chunks import BadBytes
 from sensorday.store.layout import date_key
 from sensorday.store.ports import TableStats
+from sensorday.store.sqlite.schema import LOG_DAYS, LOG_IS_DAMAGED
 
 log = logging.getLogger(__name__)
+
+WRONG_TOTAL = "its log entries do not add up to their total"
 
 
 class DamagedFile(Damaged):
@@ -43,28 +44,25 @@ def reading_day(device_id: str, day: int) -> Iterator[None]:
 
 
 def search_twice(db: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> Any:
-    """The one row of a search for readings, if the copies of the indexes and of the log's times give the same.
-
-    The statement uses `schema.CHUNKS` and `schema.LOG_DAYS`, and the log's times as `log.first_us` and `log.last_us`.
-    """
-    found, copy = db.execute(_with_copy(sql), parameters).fetchall()
+    """The one row of a search through `schema.CHUNKS` and `schema.LOG_DAYS`, if their copies give the same."""
+    of_both = f"SELECT * FROM ({sql}) UNION ALL SELECT * FROM ({sql.replace('_by_time', '_by_time_copy')})"
+    found, copy = db.execute(of_both, parameters).fetchall()
     if found != copy:
         raise CopiesDiffer("an index differs from its copy")
     return found
 
 
-@lru_cache
-def _with_copy(sql: str) -> str:
-    copy = re.sub(r"_by_time\b|\blog\.(?:first|last)_us\b", r"\g<0>_copy", sql)
-    return f"SELECT * FROM ({sql}) UNION ALL SELECT * FROM ({copy})"
+def check_log(db: sqlite3.Connection, device_id: str, first_day: int, last_day: int) -> None:
+    """Raises `DamagedDay` if a search of these days' logs could miss an entry."""
+    sql = f"SELECT day FROM {LOG_DAYS} WHERE device = ? AND day BETWEEN ? AND ? AND {LOG_IS_DAMAGED} LIMIT 1"
+    for [day] in db.execute(sql, (device_id, first_day, last_day)).fetchall():
+        raise DamagedDay(device_id, day, WRONG_TOTAL)
 
 
 class KnownDamage:
     def __init__(self, stats: TableStats) -> None:
         self.do_copies_differ = False
         """A read has seen that since the last verification."""
-        self.of_log: Damaged | None = None
-        """Entries of the log may be out of reach, and nothing tells whose. No read of readings can be trusted then."""
         self._stats = stats
         self._found: set[tuple[str, int] | None] = set()
         """Devices' days, and None for the file as a whole."""

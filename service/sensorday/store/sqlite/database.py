@@ -36,12 +36,6 @@ class Database:
         self._connections: dict[int, sqlite3.Connection] = {}
 
     async def read(self, read: Callable[[sqlite3.Connection], T], items: int = 1) -> T:
-        """For readings, which cannot be relied on while the log may have lost entries."""
-        if self.damage.of_log:
-            raise self.damage.of_log.with_traceback(None)
-        return await self.read_records(read, items)
-
-    async def read_records(self, read: Callable[[sqlite3.Connection], T], items: int = 1) -> T:
         """Never on the event loop, however small the read: a stalled disk would stall the whole process."""
 
         def run() -> T:

@@ -20,14 +20,15 @@ from time import monotonic
 import msgspec
 
 from sensorday.core.errors import Invalid, Misconfigured, shown
+from sensorday.core.times import DAY
 from sensorday.store.codec.ids import data_ids, merge
 from sensorday.store.codec.items import from_rows
 from sensorday.store.layout import FORMAT_VERSION, INDEXES, STORE, key_time
 from sensorday.store.objects.folder import sync_folder
 from sensorday.store.ports import Attributes, Row
-from sensorday.store.sqlite.connections import connect, error_code
+from sensorday.store.sqlite.connections import connect, error_code, is_damage
 from sensorday.store.sqlite.rewrite import insert_chunks, pack_chunks
-from sensorday.store.sqlite.schema import RECORD_CHECKSUM, SCHEMA, create_tables
+from sensorday.store.sqlite.schema import LOG_TOTAL, RECORD_CHECKSUM, SCHEMA, TOTAL_ID, create_tables
 
 log = logging.getLogger(__name__)
 
@@ -52,13 +53,20 @@ DROP TRIGGER append;
 DROP TABLE blobs;
 {"".join(f'DROP INDEX "{index.name}";' for index in INDEXES)}
 ALTER TABLE items RENAME TO old_items;
-ALTER TABLE log RENAME TO old_log;
 {SCHEMA}
 {_TAKE_RECORDS};
-INSERT INTO log SELECT id, first_us, last_us, first_us, last_us, weight, checksum, data FROM old_log;
-DROP TABLE old_log;
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT"""
+INSERT INTO log SELECT {TOTAL_ID}, 0, 0, 0, {LOG_TOTAL}, x'' FROM log_days;
+PRAGMA user_version = {FORMAT_VERSION}"""
+_LISTED = "SELECT id, device, last_us FROM chunks INDEXED BY chunks_by_time ORDER BY device, last_us"
+# A table with a broken page can be neither indexed nor dropped, so its chunks move to a new one. One that cannot be
+# read leaves a row without a valid checksum, so that reads of its day fail where they would otherwise be short.
+_FROM_BROKEN_2 = f"""
+DROP INDEX chunks_by_time;
+ALTER TABLE chunks RENAME TO broken_chunks;
+{_FROM_2};
+INSERT INTO chunks SELECT old.* FROM listed CROSS JOIN broken_chunks AS old USING (id) WHERE is_readable;
+INSERT INTO chunks SELECT id, device, last_us - (last_us % {DAY} + {DAY}) % {DAY}, last_us, 0, 1, x'', x''
+FROM listed WHERE id NOT IN (SELECT id FROM chunks)"""
 
 _decode_item = msgspec.json.Decoder(Attributes).decode
 
@@ -75,8 +83,24 @@ def stored_format(db: sqlite3.Connection) -> int | None:
 def migrate_from_2(path: Path) -> None:
     with closing(connect(path)) as db:
         _lock(db, path)
-        db.executescript(f"BEGIN EXCLUSIVE; {_FROM_2}")
+        try:
+            db.executescript(f"BEGIN EXCLUSIVE; {_FROM_2}; COMMIT")
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error):
+                raise
+            db.rollback()
+            _list_chunks(db)
+            db.executescript(f"BEGIN EXCLUSIVE; {_FROM_BROKEN_2}; COMMIT")
     log.warning("converted %s to format %d", path, FORMAT_VERSION)
+
+
+def _list_chunks(db: sqlite3.Connection) -> None:
+    """Beforehand, since a transaction that has met damage takes no more writes."""
+    db.execute(f"CREATE TEMP TABLE listed AS SELECT *, 0 AS is_readable FROM ({_LISTED})")
+    for [row] in db.execute("SELECT rowid FROM listed").fetchall():
+        with suppress(sqlite3.DatabaseError):
+            db.execute("SELECT chunks.* FROM listed JOIN chunks USING (id) WHERE listed.rowid = ?", (row,)).fetchall()
+            db.execute("UPDATE listed SET is_readable = 1 WHERE rowid = ?", (row,))
 
 
 def migrate_from_1(path: Path) -> None:

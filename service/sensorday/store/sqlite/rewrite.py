@@ -18,9 +18,9 @@ from sensorday.core.times import DAY
 from sensorday.store.codec.chunks import Chunk, head_keys, pack_chunk
 from sensorday.store.codec.ids import merge, without_derived_digests
 from sensorday.store.layout import IMAGE
-from sensorday.store.sqlite.damage import DamagedDay, reading_day, search_twice
+from sensorday.store.sqlite.damage import DamagedDay, check_log, reading_day, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, decode_entries
-from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
+from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY, LOG_TOTAL, TOTAL_ID
 from sensorday.store.sqlite.windows import CHUNK_JSON, StoredChunk
 
 CHUNK_WEIGHT = 100_000
@@ -36,6 +36,7 @@ _GROWTH = 4
 # ?1 is the device and ?2 the day.
 _CHUNKS_OF_DAY = f"{CHUNKS} WHERE device = ?1 AND last_us BETWEEN ?2 * {DAY} AND (?2 + 1) * {DAY} - 1"
 _ENTRIES_OF_DAY = f"{LOG_DAYS} CROSS JOIN log ON {LOG_OF_DAY} WHERE device = ?1 AND day = ?2"
+_LOG_DAY = f"{LOG_DAYS} WHERE device = ?1 AND day = ?2"
 _LIST = f"""SELECT
     (SELECT json_group_array(json_array(id, first_us, last_us, count, weight, hex(head))) FROM {_CHUNKS_OF_DAY}),
     (SELECT json_group_array(json_array(log.id, weight)) FROM {_ENTRIES_OF_DAY})"""
@@ -111,8 +112,10 @@ class Rewrite:
         if self.last_entry:
             sealed = f"SELECT log.id FROM {_ENTRIES_OF_DAY} AND log.id <= ?3"
             db.execute(f"DELETE FROM log WHERE id IN ({sealed})", (*day, self.last_entry))
-            is_empty = f"NOT EXISTS (SELECT 1 FROM log WHERE {LOG_OF_DAY})"
-            db.execute(f"DELETE FROM log_days WHERE device = ? AND day = ? AND {is_empty}", day)
+            db.execute(f"REPLACE INTO log SELECT {TOTAL_ID}, 0, 0, 0, {LOG_TOTAL}, x'' FROM {_LOG_DAY}", day)
+            if not db.execute(f"SELECT 1 FROM {_ENTRIES_OF_DAY} LIMIT 1", day).fetchall():
+                db.execute(f"DELETE FROM log WHERE id = (SELECT {TOTAL_ID} FROM {_LOG_DAY})", day)
+                db.execute(f"DELETE FROM {_LOG_DAY}", day)
         return True
 
 
@@ -131,12 +134,13 @@ def plan_rewrite(
     # Entries further on may repeat readings, so nothing is removed before the last of them is taken.
     rewrite.is_whole = not entries or rewrite.last_entry == entries[-1][0]
     try:
+        check_log(db, device_id, day, day)
         _Planner(db, rewrite, removal if rewrite.is_whole else None, is_open).run(chunks)
     except DamagedDay:
         if removal is None or not removal.covers(day * DAY, (day + 1) * DAY - 1):
             raise
-        # A whole day can go unread, which is the way to be rid of its damage.
-        rewrite = Rewrite(device_id, day, entries[-1][0] if entries else 0, pictures=rewrite.pictures)
+        # A whole day can go unread, which is the way to be rid of its damage. Its log may be left with a total alone.
+        rewrite = Rewrite(device_id, day, entries[-1][0] if entries else 1, pictures=rewrite.pictures)
         rewrite.old_chunks, rewrite.deleted = [one.id for one in chunks], sum(one.count for one in chunks)
     rewrite.sources = db.execute(_SOURCES, (device_id, day, rewrite.last_entry)).fetchone()
     return rewrite

@@ -1,7 +1,7 @@
 """The tables of the embedded store's file. docs/data-model.md describes the same in prose.
 
-SQLite has no checksums, and a search that meets a damaged key finds too little without an error. So the records, and
-all that readings are searched by, are stored a second time under the same name with `_copy`.
+SQLite has no checksums, and a search that meets a damaged key finds too little without an error. So the records and
+the indexes of readings are stored a second time under the same name with `_copy`, and each day's log ends in a total.
 """
 
 import sqlite3
@@ -14,15 +14,22 @@ LOG_BITS = 32
 # A commit writes whole pages, and one reading fills a fifth of a page of this size.
 PAGE_BYTES = 1024
 
-LOG_OF_DAY = f"log.id BETWEEN log_days.id << {LOG_BITS} AND ((log_days.id + 1) << {LOG_BITS}) - 1"
-"""Joins `log` to `log_days`."""
+_LAST_PLACE = 2**LOG_BITS - 1
+# A prime, so that no flipped bit leaves a remainder as it was.
+_MODULUS = 4_294_967_291
+
+TOTAL_ID = f"(log_days.id << {LOG_BITS} | {_LAST_PLACE})"
+"""The row of `log` that follows a day's entries, and has `LOG_TOTAL` as its checksum."""
+LOG_OF_DAY = f"log.id BETWEEN log_days.id << {LOG_BITS} AND {TOTAL_ID} - 1"
+"""Joins a day's entries in `log` to `log_days`."""
+LOG_TOTAL = f"(SELECT coalesce(sum((log.id + first_us + last_us) % {_MODULUS}), 0) FROM log WHERE {LOG_OF_DAY})"
+LOG_IS_DAMAGED = f"{LOG_TOTAL} IS NOT (SELECT checksum FROM log WHERE id = {TOTAL_ID})"
 
 CHUNKS = "chunks INDEXED BY chunks_by_time"
 LOG_DAYS = "log_days INDEXED BY log_days_by_time"
 
 RECORD_TABLES = ("items", "items_copy")
-RECORD_LINE = "printf('[%s,%s,%s]', json_quote(pk), json_quote(sk), body)"
-RECORD_CHECKSUM = f"crc32(CAST({RECORD_LINE} AS BLOB))"
+RECORD_CHECKSUM = "crc32(CAST(pk || json_quote(sk) || body AS BLOB))"
 
 
 def index_column(attribute: str) -> str:
@@ -49,14 +56,17 @@ CREATE TABLE IF NOT EXISTS chunks (
 CREATE UNIQUE INDEX IF NOT EXISTS chunks_by_time ON chunks (device, last_us);
 CREATE INDEX IF NOT EXISTS chunks_by_time_copy ON chunks (device, last_us, first_us);
 
--- The log needs no index, so a commit of one reading writes one page: a day's entries are neighbours by their ids.
+-- The log needs no index, so a commit of one reading writes one page: a day's entries and total are neighbours.
 CREATE TABLE IF NOT EXISTS log_days (id INTEGER PRIMARY KEY, device TEXT NOT NULL, day INTEGER NOT NULL);
 CREATE UNIQUE INDEX IF NOT EXISTS log_days_by_time ON log_days (device, day);
 CREATE UNIQUE INDEX IF NOT EXISTS log_days_by_time_copy ON log_days (device, day);
 CREATE TABLE IF NOT EXISTS log (
-    id INTEGER PRIMARY KEY, first_us INTEGER NOT NULL, last_us INTEGER NOT NULL, first_us_copy INTEGER NOT NULL,
-    last_us_copy INTEGER NOT NULL, weight INTEGER NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL
+    id INTEGER PRIMARY KEY, first_us INTEGER NOT NULL, last_us INTEGER NOT NULL, weight INTEGER NOT NULL,
+    checksum INTEGER NOT NULL, data BLOB NOT NULL
 );
+CREATE TRIGGER IF NOT EXISTS new_day AFTER INSERT ON log_days BEGIN
+    INSERT INTO log VALUES (new.id << {LOG_BITS} | {_LAST_PLACE}, 0, 0, 0, 0, x'');
+END;
 
 -- Through this view, one statement appends to the logs of any number of days.
 CREATE VIEW IF NOT EXISTS appends (device, day, first_us, last_us, weight, checksum, data)
@@ -70,8 +80,10 @@ CREATE TRIGGER IF NOT EXISTS append INSTEAD OF INSERT ON appends BEGIN
                 SELECT id FROM {LOG_DAYS}_copy WHERE device = new.device AND day = new.day
             )
         ), RAISE(ABORT, 'the indexes of log_days differ')),
-        new.first_us, new.last_us, new.first_us, new.last_us, new.weight, new.checksum, new.data
+        new.first_us, new.last_us, new.weight, new.checksum, new.data
     );
+    UPDATE log SET checksum = checksum + (last_insert_rowid() + new.first_us + new.last_us) % {_MODULUS}
+    WHERE id = last_insert_rowid() | {_LAST_PLACE};
 END;
 
 -- After a failed commit, a write to this table tries whether the fault has passed.

@@ -2,11 +2,13 @@
 
 import base64
 import sqlite3
-import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import groupby, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
@@ -16,19 +18,21 @@ from sensorday.store.ports import BINARY, Attributes, Change, Index, Item, Key, 
 from sensorday.store.sqlite.connections import is_damage
 from sensorday.store.sqlite.damage import DamagedFile
 from sensorday.store.sqlite.database import Database
-from sensorday.store.sqlite.schema import RECORD_LINE, RECORD_TABLES, index_column
+from sensorday.store.sqlite.schema import RECORD_TABLES, index_column
 
 _PAGE_BYTES = 4 * 2**20
 
 # Statements take or give all their rows as one value, since Python's sqlite3 would wait for the interpreter lock again
 # after every row.
-_LINES = f"SELECT CAST(group_concat({RECORD_LINE}, char(10)) AS BLOB), sum(checksum) FROM ({{}})"
+_LINES = "CAST(group_concat(json_quote(sk), char(10)) AS BLOB), CAST(group_concat(body, char(10)) AS BLOB)"
+_BY_KEYS = "{table} WHERE pk = ? AND sk IN (SELECT value FROM json_each(?))"
 _FIELDS = [f"json_extract(value, '$[{place}]')" for place in range(4)]
 _PUT = f"INSERT OR REPLACE INTO {{}} SELECT {', '.join(_FIELDS)} FROM json_each(?)"
 _DELETE = f"DELETE FROM {{}} WHERE (pk, sk) IN (SELECT {', '.join(_FIELDS[:2])} FROM json_each(?))"
 
 _encode = msgspec.json.Encoder().encode
-_decode_lines = msgspec.json.Decoder(Item).decode_lines
+_decode_keys = msgspec.json.Decoder(str).decode_lines
+_decode_bodies = msgspec.json.Decoder(Attributes).decode_lines
 
 
 class SqliteTable:
@@ -36,15 +40,22 @@ class SqliteTable:
         self.stats = TableStats()
         self.database = Database(path, self.stats)
         self._writer = self.database.writer
-        self._read = self.database.read_records
+        self._read = self.database.read
 
     async def get(self, pk: str, sk: str) -> Attributes | None:
         return await self._read(lambda db: self._get(db, pk, sk))
 
     async def get_many(self, keys: Iterable[Key]) -> dict[Key, Attributes]:
-        listed = list(keys)
-        items = await self._read(lambda db: [self._get(db, *key) for key in listed], len(listed))
-        return {key: item for key, item in zip(listed, items, strict=True) if item is not None}
+        listed = sorted(keys)
+
+        def fetch(db: sqlite3.Connection) -> dict[Key, Attributes]:
+            found = {}
+            for pk, group in groupby(listed, itemgetter(0)):
+                items = self._search(db, pk, _BY_KEYS, (pk, _encode([sk for _, sk in group]).decode()))
+                found |= {(pk, sk): item for sk, item in items.items()}
+            return found
+
+        return await self._read(fetch, len(listed))
 
     async def query(
         self,
@@ -104,7 +115,7 @@ class SqliteTable:
 
     async def put(self, items: Sequence[Item]) -> None:
         if items:
-            rows = _stored_rows(items)
+            rows = [_stored_row(*item) for item in items]
             await self._writer.run(lambda db: _write(db, _PUT, rows), len(items))
 
     async def delete(self, keys: Sequence[Key]) -> None:
@@ -117,7 +128,7 @@ class SqliteTable:
             if only_if is not None and not holds(only_if, item):
                 return None
             item = change.applied_to(item)
-            _write(db, _PUT, _stored_rows([(pk, sk, item)]))
+            _write(db, _PUT, [_stored_row(pk, sk, item)])
             return item
 
         return await self._writer.run(update, 1)
@@ -143,23 +154,22 @@ class SqliteTable:
     ) -> dict[str, Attributes]:
         """The records of one partition by sort key. `search` is the SQL that follows FROM."""
         of_both, *of_each = _statements(search)
-        found = _fetch(db, of_both, values * 2)
-        if found and found[1] == found[2] and (items := _whole_items(pk, *found[:2])) is not None:
+        if (items := _whole_items(pk, _fetch(db, of_both, values * 2))) is not None:
             return items
         self.database.damage.do_copies_differ = True
-        copies = [found for sql in of_each if (found := _fetch(db, sql, values))]
-        if not (whole := [items for found in copies if (items := _whole_items(pk, *found)) is not None]):
+        copies = [_whole_items(pk, _fetch(db, sql, values)) for sql in of_each]
+        if not (whole := [items for items in copies if items is not None]):
             raise DamagedFile("both copies of a record are unreadable")
         # A copy may also lack a record without a sign of it.
         return whole[0] | whole[-1]
 
 
 @cache
-def _statements(search: str) -> tuple[str, str, str]:
-    """For the first copy with the sum of the second's checksums, and for each copy alone."""
-    first, second = ("SELECT * FROM " + search.format(table=table) for table in RECORD_TABLES)
-    of_both = f"SELECT *, (SELECT sum(checksum) FROM ({second})) FROM ({_LINES.format(first)})"
-    return of_both, _LINES.format(first), _LINES.format(second)
+def _statements(search: str) -> list[str]:
+    """For the first copy's records with the second's checksums, and for each copy alone."""
+    first, second = (f"(SELECT * FROM {search.format(table=table)})" for table in RECORD_TABLES)
+    of_both = f"SELECT {_LINES}, (SELECT sum(checksum) FROM {second}) FROM {first}"
+    return [of_both, *(f"SELECT {_LINES}, sum(checksum) FROM {copy}" for copy in (first, second))]
 
 
 def _fetch(db: sqlite3.Connection, sql: str, values: tuple[object, ...]) -> Any:
@@ -172,14 +182,17 @@ def _fetch(db: sqlite3.Connection, sql: str, values: tuple[object, ...]) -> Any:
     return None
 
 
-def _whole_items(pk: str, lines: bytes | None, checksums: int | None) -> dict[str, Attributes] | None:
+def _whole_items(pk: str, found: tuple[bytes | None, bytes | None, int | None] | None) -> dict[str, Attributes] | None:
     """None if any record is damaged."""
-    if lines is None:
-        return {}
-    if checksums != sum(map(zlib.crc32, lines.split(b"\n"))):
+    if found is None:
+        return None
+    keys, bodies, checksums = found
+    if keys is None or bodies is None:
+        return {} if checksums is None else None
+    if checksums != sum(map(crc32, bodies.split(b"\n"), map(crc32, keys.split(b"\n"), repeat(crc32(pk.encode()))))):
         return None
     try:
-        items = {sk: item for stored_pk, sk, item in _decode_lines(lines) if stored_pk == pk}
+        items = dict(zip(_decode_keys(keys), _decode_bodies(bodies), strict=True))
     except ValueError:  # It was damaged before the upgrade that gave it a checksum.
         return None
     for item in items.values():
@@ -188,8 +201,9 @@ def _whole_items(pk: str, lines: bytes | None, checksums: int | None) -> dict[st
     return items
 
 
-def _stored_rows(items: Sequence[Item]) -> list[tuple[str, str, str, int]]:
-    return [(*item[:2], _encode(item[2]).decode(), zlib.crc32(_encode(item))) for item in items]
+def _stored_row(pk: str, sk: str, item: Attributes) -> tuple[str, str, str, int]:
+    body = _encode(item)
+    return pk, sk, body.decode(), crc32(pk.encode() + _encode(sk) + body)
 
 
 def _write(db: sqlite3.Connection, sql: str, rows: Sequence[tuple[object, ...]]) -> None:

@@ -16,10 +16,10 @@ from sensorday.core.time_budget import use_budget
 from sensorday.core.times import DAY, EARLIEST, LATEST
 from sensorday.store.codec.chunks import BadBytes, Chunk
 from sensorday.store.sqlite.connections import connect, is_damage, unavailable
-from sensorday.store.sqlite.damage import DamagedDay, DamagedFile
+from sensorday.store.sqlite.damage import WRONG_TOTAL, DamagedDay, DamagedFile
 from sensorday.store.sqlite.database import Database
 from sensorday.store.sqlite.log import Entry, decode_entries
-from sensorday.store.sqlite.schema import LOG_BITS, LOG_OF_DAY, RECORD_CHECKSUM, RECORD_TABLES
+from sensorday.store.sqlite.schema import LOG_BITS, LOG_IS_DAMAGED, RECORD_CHECKSUM, RECORD_TABLES, TOTAL_ID
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +32,14 @@ _BROKEN_TREE = "***"
 
 _CHUNKS = "SELECT id, device, first_us, last_us, count, head, body FROM chunks WHERE id > ? ORDER BY id LIMIT ?"
 _ENTRIES = f"""
-SELECT log.id, device, day, first_us, last_us, (first_us, last_us) = (first_us_copy, last_us_copy), checksum, hex(data)
-FROM log LEFT JOIN log_days ON log_days.id = log.id >> {LOG_BITS} WHERE log.id > ? ORDER BY log.id LIMIT ?"""
+SELECT log.id, device, day, first_us, last_us, checksum, hex(data)
+FROM log LEFT JOIN log_days ON log_days.id = log.id >> {LOG_BITS}
+WHERE log.id > ? AND log.id IS NOT {TOTAL_ID} ORDER BY log.id LIMIT ?"""
+_WRONG_TOTALS = f"SELECT id, device, day FROM log_days WHERE id > ? AND {LOG_IS_DAMAGED} ORDER BY id LIMIT ?"
 _OVERLAPS = """
 SELECT device, last_us FROM (
     SELECT device, first_us, last_us, lag(last_us) OVER (PARTITION BY device ORDER BY last_us) AS before FROM chunks
 ) WHERE first_us <= before"""
-# A day's entries are numbered without a gap, so one with a damaged id shows even if that leads to another day.
-_ARE_ENTRIES_IN_PLACE = f"""
-SELECT count(entries) = count(*) AND total(entries) = (SELECT count(*) FROM log) FROM (
-    SELECT (SELECT max(id) - min(id) + 1 FROM log WHERE {LOG_OF_DAY}) AS entries FROM log_days
-)"""
 # A checksum is a call into Python, so unless ?1 is set, only records that differ from their copy get one.
 _RECORDS = f"""
 SELECT count(*), count(*) >= (SELECT count(*) FROM {{other}}) AND NOT total(CASE WHEN ?1 OR NOT EXISTS (
@@ -79,18 +76,12 @@ def verify_file(path: Path, *, in_full: bool, stop: threading.Event | None = Non
         if stop:
             db.set_progress_handler(stop.is_set, 1000)
         findings.damage += map(DamagedFile, _verdicts(db, "sqlite_master")[:1])  # That covers the free pages.
+        if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'broken_chunks'").fetchall():
+            findings.damage.append(DamagedFile("it had a broken page before its upgrade"))
         for verify in (_verify_records, _verify_log, _verify_chunks):
             with _noting(findings.damage):
                 verify(db, findings, in_full)
     return findings
-
-
-def find_lost_entries(path: Path) -> Damaged | None:
-    """The one kind of damage that a read cannot notice, since the log has no index to compare. It is quick."""
-    damage: list[Damaged] = []
-    with _noting(damage), closing(connect(path)) as db:
-        damage += _lost_entries(db)
-    return next(iter(damage), None)
 
 
 @asynccontextmanager
@@ -102,7 +93,6 @@ async def verifying(database: Database) -> AsyncIterator[None]:
         """True if it mended something."""
         found = (await asyncio.to_thread(verify_file, database.path, in_full=False, stop=stop)).damage
         left = [one for one in found if not (isinstance(one, DamagedCopy) and await _mend(database, one))]
-        damage.of_log = await asyncio.to_thread(find_lost_entries, database.path) if left else None
         damage.note_verified(left)
         return len(left) < len(found)
 
@@ -119,7 +109,6 @@ async def verifying(database: Database) -> AsyncIterator[None]:
                 await asyncio.sleep(1)
 
     database.stats.damaged = database.stats.damaged or None
-    damage.of_log = await asyncio.to_thread(find_lost_entries, database.path)
     task = asyncio.create_task(run())
     try:
         yield
@@ -195,7 +184,7 @@ def _verify_chunks(db: sqlite3.Connection, findings: Findings, in_full: bool) ->
     of_indexes, before = _verify_indexes(db, "chunks"), len(findings.damage)
     for chunk_id, device_id, first_us, last_us, count, head, body in _rows(db, _CHUNKS):
         findings.chunks += 1
-        if list(map(type, (device_id, last_us, head, body))) != [str, int, bytes, bytes] or not _is_time(last_us):
+        if list(map(type, (last_us, head, body))) != [int, bytes, bytes] or not _is_day(device_id, last_us // DAY):
             findings.damage.append(DamagedFile(f"chunk {chunk_id} is unreadable"))
             continue
         try:
@@ -215,22 +204,17 @@ def _verify_chunks(db: sqlite3.Connection, findings: Findings, in_full: bool) ->
         findings.damage += [DamagedDay(one, at // DAY, "two chunks overlap") for one, at in db.execute(_OVERLAPS)]
 
 
-def _lost_entries(db: sqlite3.Connection) -> list[Damaged]:
-    if verdicts := _verdicts(db, "log"):
-        return [DamagedFile(verdicts[0])]
-    return [] if db.execute(_ARE_ENTRIES_IN_PLACE).fetchone()[0] else [DamagedFile("a log entry is out of place")]
-
-
 def _verify_log(db: sqlite3.Connection, findings: Findings, in_full: bool) -> None:
-    findings.damage += filter(None, [_verify_indexes(db, "log_days"), *_lost_entries(db)])
-    for entry_id, device_id, day, first_us, last_us, is_as_copy, checksum, text in _rows(db, _ENTRIES):
-        if (type(device_id), type(day)) != (str, int) or not _is_time(day * DAY):
+    findings.damage += filter(None, [_verify_indexes(db, "log_days"), *map(DamagedFile, _verdicts(db, "log")[:1])])
+    for _, device_id, day in _rows(db, _WRONG_TOTALS):
+        is_named = _is_day(device_id, day)
+        findings.damage.append(DamagedDay(device_id, day, WRONG_TOTAL) if is_named else DamagedFile(WRONG_TOTAL))
+    for entry_id, device_id, day, first_us, last_us, checksum, text in _rows(db, _ENTRIES):
+        if not _is_day(device_id, day):
             findings.damage.append(DamagedFile(f"log entry {entry_id} belongs to no device"))
             continue
         entry = Entry(entry_id, first_us, last_us, checksum, text)
         try:
-            if not is_as_copy:
-                raise BadBytes("a log entry's times differ from their copy")
             if not in_full:
                 entry.data()
                 continue
@@ -242,5 +226,5 @@ def _verify_log(db: sqlite3.Connection, findings: Findings, in_full: bool) -> No
             findings.damage.append(DamagedDay(device_id, day, error))
 
 
-def _is_time(time_us: int) -> bool:
-    return EARLIEST - DAY <= time_us <= LATEST
+def _is_day(device_id: object, day: object) -> bool:
+    return type(device_id) is str and type(day) is int and EARLIEST - DAY <= day * DAY <= LATEST

@@ -18,7 +18,7 @@ from sensorday.store.codec.chunks import BadBytes, Chunk, head_keys
 from sensorday.store.codec.ids import merge
 from sensorday.store.layout import key_time
 from sensorday.store.ports import Row
-from sensorday.store.sqlite.damage import reading_day, search_twice
+from sensorday.store.sqlite.damage import check_log, reading_day, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, decode_entries, decode_items
 from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
 
@@ -38,6 +38,7 @@ _READ = f"""
 SELECT (SELECT json_group_array({CHUNK_JSON}) FROM {CHUNKS_IN_SPAN}), (
     SELECT json_group_array({ENTRY_JSON}) FROM {LOG_IN_DAYS} AND {OVERLAPS}
 )"""
+_IDS = f"SELECT (SELECT group_concat(id) FROM {CHUNKS_IN_SPAN}), (SELECT group_concat(id) FROM {LOG_DAYS_IN_SPAN})"
 # Chunks' ids are never used again. Log entries' ids are, so their checksums stand in.
 _MARK = f"""
 SELECT (SELECT group_concat(id) FROM {CHUNKS_IN_SPAN}), (
@@ -134,11 +135,11 @@ def span_parameters(device_id: str, start_us: int, end_us: int) -> tuple[str, in
 
 
 def read_window(db: sqlite3.Connection, device_id: str, start_us: int, end_us: int) -> Window:
-    """The whole of a span that is known to be small."""
+    """The whole of a span that `next_bounds` has given."""
     if start_us >= end_us:
         return Window(device_id, start_us, end_us, [], [])
     asked = span_parameters(device_id, start_us, end_us)
-    search_twice(db, _MARK, asked)  # The same search as the next, without the data.
+    search_twice(db, _IDS, asked)  # The same searches of the indexes as the next, without the data.
     chunks, entries = db.execute(_READ, asked).fetchone()
     # json_group_array promises no order.
     by_time, by_id = attrgetter("last_us"), attrgetter("id")
@@ -185,6 +186,9 @@ def next_bounds(
         if piece.last_us >= first and (weight := weight - piece.weight) <= 0:
             high = min(high, piece.last_us + 1)
             break
+    if days:
+        passed = (1 - high, end_us - 1) if descending else (start_us, high - 1)
+        check_log(db, device_id, passed[0] // DAY, passed[1] // DAY)
     return (1 - high, 1 - first) if descending else (first, high)
 
 
