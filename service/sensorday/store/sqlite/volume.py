@@ -15,7 +15,7 @@ from sensorday.store.sqlite.database import Database
 from sensorday.store.sqlite.schema import PAGE_BYTES
 
 # SQLite needs 32 KB to open the database at all. The rest is for a change of settings and the first delete.
-_START_FILE, _START_BYTES = "reserve", 512 * 2**10
+_START_FILE, _START_BYTES = "reserve", 128 * 2**10
 _COMPACTING_SECONDS = 1.0
 _CHECKPOINT = "PRAGMA wal_checkpoint(TRUNCATE)"
 
@@ -35,17 +35,22 @@ class SqliteVolume:
         self._folder = database.path.parent
         self._reserve: IO[bytes] | None = None
         self._lock = threading.Lock()
+        self._log_pages = 0
 
     async def limit_log(self) -> None:
         """Copying the write-ahead log into the file takes its size again, which the reserve has to cover."""
-        pages = reserve_bytes((await self.measure()).total_bytes) // 2 // PAGE_BYTES
-        await self._database.writer.run_alone(f"PRAGMA wal_autocheckpoint = {min(max(pages, 100), 16_000)}")
+        total, free = await in_thread(self._room)
+        pages = 1 if free < 2 * _START_BYTES else min(max(reserve_bytes(total) // 2 // PAGE_BYTES, 100), 16_000)
+        if pages != self._log_pages:
+            await self._database.writer.run_alone(f"PRAGMA wal_autocheckpoint = {pages}")
+            self._log_pages = pages
 
     async def measure(self) -> DiskUse:
         return await in_thread(self._measure)
 
     async def take_reserve(self) -> None:
         await in_thread(self._take_reserve)
+        await self.limit_log()
 
     async def release_reserve(self) -> None:
         await in_thread(self.close)
@@ -68,15 +73,19 @@ class SqliteVolume:
     def _held_bytes(self) -> int:
         return os.fstat(self._reserve.fileno()).st_size if self._reserve else 0
 
-    def _measure(self) -> DiskUse:
+    def _room(self) -> tuple[int, int]:
+        """The disk's size, and its free bytes with the reserve."""
         with self._lock:
             total, _, free = shutil.disk_usage(self._folder)
-            free += self._held_bytes() - reserve_bytes(total)
+            return total, free + self._held_bytes()
+
+    def _measure(self) -> DiskUse:
+        total, free = self._room()
         database_bytes = 0
         for suffix in ("", "-wal"):
             with suppress(FileNotFoundError):
                 database_bytes += os.stat(f"{self._database.path}{suffix}").st_size
-        return DiskUse(total, max(0, free), database_bytes)
+        return DiskUse(total, max(0, free - reserve_bytes(total)), database_bytes)
 
     def _take_reserve(self) -> None:
         with self._lock, suppress(OSError):
@@ -86,8 +95,7 @@ class SqliteVolume:
             if (size := min(reserve_bytes(total), held + spare)) > held:
                 self._reserve = self._reserve or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
                 _allocate(self._reserve, size)
-            is_short = not start_file.exists() or start_file.stat().st_size < _START_BYTES
-            if is_short and spare - (size - held) > _START_BYTES:
+            if spare - (size - held) > _START_BYTES and not start_file.exists():
                 with open(os.open(start_file, os.O_CREAT | os.O_WRONLY, 0o600), "wb", buffering=0) as file:
                     _allocate(file, _START_BYTES)
 
