@@ -41,12 +41,11 @@ from sensorday.retention.change_guard import ChangeGuard
 from sensorday.retention.service import Pruning, Retention
 from sensorday.store.changes import Changes
 from sensorday.store.clock import ServiceClock
-from sensorday.store.disk_watch import DiskWatch
+from sensorday.store.disk_watch import DiskWatch, Volume
 from sensorday.store.engine import NewReadingStore
-from sensorday.store.identity import Identity, open_identity
-from sensorday.store.layout import STORE
+from sensorday.store.layout import STORE, Identity, open_identity
 from sensorday.store.pictures import Pictures
-from sensorday.store.ports import Objects, Table, Volume
+from sensorday.store.ports import Objects, Table
 
 
 class Application:

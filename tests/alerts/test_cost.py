@@ -7,8 +7,7 @@ import pytest
 from sensorday.alerts.rules.model import Limit, Silence
 from sensorday.core.numbers import parse_number as number
 from sensorday.core.times import MINUTE
-from sensorday.cost.alerting import alerting_usage
-from sensorday.cost.usage import Workload, daily_usage
+from sensorday.cost.usage import Workload, alerting_usage, daily_usage
 from tests.storage.replicas import draft
 
 

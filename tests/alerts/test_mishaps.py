@@ -4,13 +4,12 @@ import pytest
 
 from sensorday.alerts.rules.model import Silence, State
 from sensorday.backup.dump import dump
-from sensorday.backup.file import Header
 from sensorday.backup.load import Loader
-from sensorday.backup.records import DeviceRecord, ReadingRecord
+from sensorday.backup.records import DeviceRecord, Header, ReadingRecord
 from sensorday.core.errors import Unavailable
 from sensorday.core.times import DAY, HOUR, MINUTE, format_time
 from sensorday.query.device_view import DeviceView
-from sensorday.store.sqlite.damage import DamagedDay
+from sensorday.store.sqlite.connections import DamagedDay
 from tests.alerts.simulation import ADMIN
 from tests.alerts.test_values import FIRING, RESOLVED, WARM, firing
 from tests.storage.replicas import WRITES

@@ -1,7 +1,7 @@
 import pytest
 
 from sensorday.core.times import DAY, MINUTE
-from sensorday.store.disk_use import DiskUse, days_left
+from sensorday.store.disk_watch import DiskUse, days_left
 
 MIB, GIB = 2**20, 2**30
 

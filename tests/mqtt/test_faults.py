@@ -20,8 +20,7 @@ AT = 1_772_325_000
 SHORT_LEASE = [
     sys.executable,
     "-c",
-    "from sensorday.store.job_lease import JobLease; JobLease.__init__.__defaults__ = (4.0,); "
-    "import sensorday.__main__",
+    "from sensorday.store.jobs import JobLease; JobLease.__init__.__defaults__ = (4.0,); import sensorday.__main__",
 ]
 
 

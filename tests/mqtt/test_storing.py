@@ -11,7 +11,7 @@ from sensorday.core.times import DAY, SECOND, now_us, parse_time
 from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
 from sensorday.ingest.mqtt.inbox import Inbox, Message, MessageWriter
 from sensorday.ingest.mqtt.topics import parse_routes
-from sensorday.store.disk_use import DiskUse
+from sensorday.store.disk_watch import DiskUse
 from tests.operations.stores import in_process, picture
 
 pytestmark = pytest.mark.anyio

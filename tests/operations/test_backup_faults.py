@@ -10,9 +10,8 @@ import pytest
 import stamina
 
 from sensorday.backup.dump import dump
-from sensorday.backup.file import read_records, writing
 from sensorday.backup.load import Loader
-from sensorday.backup.records import DeviceRecord, ReadingRecord
+from sensorday.backup.records import DeviceRecord, ReadingRecord, read_records, writing
 from sensorday.core.errors import Unavailable
 from sensorday.core.images import Image
 from sensorday.fleet.last_seen_records import RESTORED_ARRIVALS

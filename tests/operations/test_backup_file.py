@@ -8,8 +8,7 @@ import re
 
 import pytest
 
-from sensorday.backup.file import read_records, writing
-from sensorday.backup.records import DeviceRecord, ReadingRecord
+from sensorday.backup.records import DeviceRecord, ReadingRecord, read_records, writing
 from sensorday.core.errors import Invalid
 from tests.support import ROOT
 

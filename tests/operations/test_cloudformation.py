@@ -11,7 +11,7 @@ from cfnlint.decode import cfn_yaml
 
 from sensorday.backup.dump import dump
 from sensorday.backup.load import Loader
-from sensorday.store.dynamodb.schema import table_definition
+from sensorday.store.dynamodb.table import table_definition
 from tests.operations.stores import in_process, picture
 from tests.support import ROOT
 

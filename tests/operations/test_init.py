@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from sensorday.store.aws.setup import PUBLIC_ACCESS_BLOCK
-from sensorday.store.dynamodb.schema import table_definition
+from sensorday.store.dynamodb.table import table_definition
 from tests.operations.stores import assert_refused, typed_items
 from tests.reliability.fault_proxy import Answer, FaultProxy
 from tests.support.service import Server, run_command

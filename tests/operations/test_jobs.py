@@ -7,8 +7,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from sensorday.core.errors import Unavailable
-from sensorday.store.job_lease import JobLease
-from sensorday.store.jobs import Job, Scheduler
+from sensorday.store.jobs import Job, JobLease, Scheduler
 from tests.storage.replicas import Wire
 from tests.support.processes import wait_until
 

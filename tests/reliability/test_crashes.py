@@ -36,7 +36,7 @@ EXPIRING_SLOWLY = [
     """
 import asyncio, os
 from sensorday.store.objects import folder, s3
-from sensorday.store.job_lease import JobLease
+from sensorday.store.jobs import JobLease
 JobLease.__init__.__defaults__ = (3.0,)
 turn = asyncio.Lock()
 for kind in (folder.Folder, s3.Bucket):

@@ -21,7 +21,7 @@ from sensorday.core.selection import Selection
 from sensorday.core.times import DAY, to_us
 from sensorday.ingest.sender import Sender
 from sensorday.query.series import STATS, BucketSeries, RawSeries, bucket_starts
-from sensorday.store.identity import Identity
+from sensorday.store.layout import Identity
 
 MARCH_1 = to_us(datetime(2026, 3, 1, tzinfo=UTC))
 WRITES = ("put", "update", "delete", "delete_if", "append", "run")

@@ -8,9 +8,9 @@ from sensorday.access.model import WHOLE_FLEET
 from sensorday.alerts.model import Alert, Notified, alert_id
 from sensorday.alerts.records import AlertRecords
 from sensorday.alerts.rules.model import Silence
-from sensorday.backup.check import Checked, find_faults
 from sensorday.backup.dump import dump
 from sensorday.backup.load import Loader
+from sensorday.backup.reading import Checked, find_faults
 from sensorday.core.devices import IMAGE_METRIC, DevicePatch
 from sensorday.core.errors import NotFound
 from sensorday.core.frames import DATA_ID

@@ -13,11 +13,11 @@ from sensorday.alerts.evaluation.silence import last_live_arrival_us
 from sensorday.alerts.records import OPEN_ALERTS
 from sensorday.application import Application
 from sensorday.backup.dump import device_record
-from sensorday.backup.file import Header
 from sensorday.backup.reading import rows
 from sensorday.backup.records import (
     DeviceRecord,
     GroupRecord,
+    Header,
     ItemRecord,
     ProblemRecord,
     ReadingRecord,

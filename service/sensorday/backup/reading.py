@@ -1,6 +1,7 @@
-"""Reading a whole store: a job of hours outlasts a throttle of seconds, and goes on past a damaged day."""
+"""Reading and verifying a whole store. A job of hours outlasts a throttle, and goes on past a damaged day."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC
 from functools import partial
 
@@ -9,9 +10,11 @@ from sensorday.core.errors import Damaged, shown
 from sensorday.core.ranges import TimeRange
 from sensorday.core.readings import Reading
 from sensorday.core.retries import with_retries
-from sensorday.core.selection import Filter, Selection
+from sensorday.core.selection import Filter, Selection, parse_filter
+from sensorday.core.tasks import each
 from sensorday.core.times import DAY, EARLIEST, LATEST
-from sensorday.store.layout import date_key, key_time
+from sensorday.ingest.pictures import month_key
+from sensorday.store.layout import DEVICES, date_key, is_as_sent, key_time
 from sensorday.store.ports import Row, Table
 
 _PAGE_ITEMS = 2000
@@ -67,3 +70,39 @@ async def reading_pages(
     for first, last in sorted(damaged):
         days = f"on {date_key(first)}" if first == last else f"from {date_key(first)} to {date_key(last)}"
         missing.append(f"readings of {shown(device_id)} {days} UTC")
+
+
+_PICTURES_AT_ONCE = 4
+
+
+@dataclass(slots=True)
+class Checked:
+    devices: int = 0
+    readings: int = 0
+    pictures: int = 0
+
+
+async def find_faults(app: Application, checked: Checked, *, only_pictures: bool) -> AsyncIterator[str]:
+    """Words for each reading or picture that is not what was sent. Days that cannot be read are passed over."""
+    filters = [parse_filter("image:exists")] if only_pictures else []
+    async for device_id, _ in rows(app.table, DEVICES):
+        checked.devices += 1
+        find_fault = partial(_fault, app, await with_retries(partial(app.picture_months.of, device_id)))
+        async for page in reading_pages(app, device_id, [], filters):
+            checked.readings += len(page)
+            checked.pictures += sum(reading.image is not None for reading in page)
+            for fault in await each((partial(find_fault, one) for one in page), with_retries, _PICTURES_AT_ONCE):
+                if fault:
+                    yield fault
+
+
+async def _fault(app: Application, picture_months: set[str], reading: Reading) -> str | None:
+    """`picture_months` are those in which a reading may have had a picture, without which it cannot be verified."""
+    named, picture = f"the reading {reading.data_id} of {shown(reading.device_id)}", None
+    if reading.image and (picture := await app.objects.get(reading.image.key)) is None:
+        current = await app.readings.get(reading.device_id, reading.data_id)
+        is_deleted = current is None or current.image is None
+        return None if is_deleted else f"{named} has lost its picture; restore a backup"
+    if is_as_sent(reading, picture) or (picture is None and month_key(reading.time_us) in picture_months):
+        return None
+    return f"{named} or its picture has been altered; delete that reading, and restore a backup"

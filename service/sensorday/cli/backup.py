@@ -53,7 +53,7 @@ def check() -> None:
 
 
 def _check_embedded(settings: Settings) -> int:
-    from sensorday.store.sqlite.damage import DamagedFile
+    from sensorday.store.sqlite.connections import DamagedFile
     from sensorday.store.sqlite.opening import prepare_file
     from sensorday.store.sqlite.verification import verify_file
 
@@ -72,7 +72,7 @@ def _check_embedded(settings: Settings) -> int:
 
 
 async def _check_readings(settings: Settings, *, only_pictures: bool) -> int:
-    from sensorday.backup.check import Checked, find_faults
+    from sensorday.backup.reading import Checked, find_faults
     from sensorday.server.stores import open_configured
 
     checked, faults = Checked(), 0

@@ -16,7 +16,6 @@ import msgspec
 
 from sensorday.application import Application
 from sensorday.backup.dump import count_devices, dump
-from sensorday.backup.file import Header, read_header, read_records, writing
 from sensorday.backup.load import (
     RESTORE_PATH,
     Loader,
@@ -26,13 +25,13 @@ from sensorday.backup.load import (
     may_predate_upgrade,
     may_replace,
 )
-from sensorday.backup.records import Record, RecordCounts, TokenRecord
+from sensorday.backup.records import Header, Record, RecordCounts, TokenRecord, read_header, read_records, writing
 from sensorday.cli.client import connect_to_folders_service, require_store
 from sensorday.cli.output import open_output, progress_bar
 from sensorday.core.errors import Invalid, Misconfigured, Unavailable, amount
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
-from sensorday.store.sqlite.ownership import FolderInUse
+from sensorday.store.sqlite.opening import FolderInUse
 
 _REDRAW_SECONDS = 0.2
 _LOG_SECONDS = 30.0

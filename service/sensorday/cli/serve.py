@@ -53,7 +53,7 @@ def init() -> None:
 async def _open(settings: Settings) -> None:
     """Opening the store records its format, and proves that the service will be able to."""
     from sensorday.server.stores import open_configured
-    from sensorday.store.sqlite.ownership import FolderInUse
+    from sensorday.store.sqlite.opening import FolderInUse
 
     with suppress(FolderInUse):  # Then the process that has it open has proved that.
         async with open_configured(settings, "init"):

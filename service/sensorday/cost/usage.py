@@ -1,14 +1,16 @@
 """What a steady fleet consumes in a day: each write and read that the service makes for it."""
 
 import math
+import random
 from dataclasses import dataclass
 from statistics import fmean
 
+from sensorday.core.device_settings import longest_pause_us
 from sensorday.core.readings import Draft
-from sensorday.core.times import DAY
-from sensorday.cost.alerting import alerting_usage
-from sensorday.cost.expiry import Expiry, pictures_expiry, readings_expiry
+from sensorday.core.times import DAY, SECOND
 from sensorday.cost.sizes import Sizes
+from sensorday.fleet.activity import Activity, LastSeenMap
+from sensorday.fleet.last_seen_records import PACKED, SAVE_SECONDS, SAVES_A_WHOLE_MAP, pack
 from sensorday.store.changes import LIFETIME_SECONDS
 from sensorday.store.dynamodb.recorder import FORGET_ONE_EVERY, NARROW_SECONDS, READINGS_TO_NARROW
 
@@ -145,3 +147,88 @@ def _write_units(size_bytes: float) -> int:
 
 def _read_units(size_bytes: float) -> int:
     return math.ceil(size_bytes / _READ_UNIT_BYTES)
+
+
+_KEY_BYTES = 60
+_SAMPLE_DEVICES = 400
+_NOW_US = 1_800_000_000 * SECOND
+# The lease is renewed this often, and each other replica looks at it four times as often.
+_LEASE_SECONDS = 10
+_POLL_SECONDS = 2
+_CHANNELS_READ_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class AlertingUsage:
+    map_writes: float
+    lease_writes: float
+    reads: float
+
+
+def alerting_usage(devices: int, every_seconds: float, replicas: int) -> AlertingUsage:
+    """What arrivals, status and alerts consume in a day while all is well, whatever the number of rules.
+
+    It leaves out the look for changed rules once a second, which requests share.
+    """
+    saves, others = DAY_SECONDS / SAVE_SECONDS, replicas - 1
+    # A save that finds no device changed writes the header alone.
+    changed = devices * min(1, SAVE_SECONDS / every_seconds / replicas)
+    whole_maps = saves * min(1, changed) / SAVES_A_WHOLE_MAP
+    parts = whole_maps * (SAVES_A_WHOLE_MAP - 1)
+    part_bytes = _map_bytes(math.ceil(changed), every_seconds, SAVE_SECONDS)
+    whole_bytes = _map_bytes(devices, every_seconds, every_seconds)
+
+    def units(unit_bytes: int) -> float:
+        return parts * math.ceil(part_bytes / unit_bytes) + whole_maps * math.ceil(whole_bytes / unit_bytes)
+
+    # Each replica reads the others' maps, the headers and the channels' health.
+    reads = replicas * (others * units(4096) + saves + 2 * DAY_SECONDS / _CHANNELS_READ_SECONDS)
+    # The replica with the lease looks for marks. Among others it does so more often, and for their headers too.
+    polls, renewals = DAY_SECONDS / _POLL_SECONDS, DAY_SECONDS / _LEASE_SECONDS
+    reads += (2 * polls - saves if others else saves) + (1 + 4 * others) * renewals
+    return AlertingUsage(replicas * (saves + units(1024)), renewals, reads)
+
+
+def _map_bytes(devices: int, every_seconds: float, within_seconds: float) -> float:
+    chance, sample = random.Random(0), {}
+    for place in range(min(devices, _SAMPLE_DEVICES)):
+        arrival_us = _NOW_US + chance.randrange(math.ceil(within_seconds * SECOND))
+        sample[f"sensor-{place:05}"] = Activity(arrival_us, (round(every_seconds),) * 8, arrival_us)
+    return _KEY_BYTES + len(pack(LastSeenMap(_NOW_US, sample))[PACKED]) * devices / len(sample)
+
+
+# The audit entry and its pointer beforehand, and the entry again with its count. Each entry is stored twice.
+_AUDIT_WRITES = 5
+# The device, its metrics, the audit entry, day items, the newest values, and the looks for blocks and for what is left.
+_READS_A_PASS = 14
+_ITEMS_A_LEASE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Expiry:
+    """What deleting a day's readings or pictures consumes for one device, once they have reached their age."""
+
+    writes: float = 0
+    reads: float = 0
+
+
+def _passes(age_us: int, *, of_pictures: bool) -> float:
+    """Pauses are drawn evenly from half of the longest to all of it."""
+    return DAY / (0.75 * longest_pause_us(age_us, of_pictures=of_pictures))
+
+
+def readings_expiry(age_us: int, items: float, item_writes: float, item_reads: float) -> Expiry:
+    """A delete costs what the item's write did, and the items are read to find their keys and pictures."""
+    passes = _passes(age_us, of_pictures=False)
+    busy = min(passes, items)
+    # A lease is taken and released for each page, and the day item goes at the end.
+    day_writes = 2 * (busy + 1 + math.floor(items / (busy + 1) / _ITEMS_A_LEASE)) + 1
+    return Expiry(item_writes + day_writes + busy * _AUDIT_WRITES, item_reads + busy * _READS_A_PASS + passes * 2)
+
+
+def pictures_expiry(age_us: int, pictures: float, item_reads: float) -> Expiry:
+    """A pass searches the readings of the last few hours, and takes a lease if it finds a picture."""
+    passes = _passes(age_us, of_pictures=True)
+    busy = min(passes, pictures)
+    searches = passes * (3 + item_reads / 8)
+    return Expiry(pictures + busy * (2 + _AUDIT_WRITES), pictures + searches + busy * _READS_A_PASS)

@@ -20,8 +20,7 @@ from sensorday.fleet.last_seen import LastSeen
 from sensorday.notify import webhook
 from sensorday.notify.delivery import Delivery
 from sensorday.notify.messages import Message, MessagePart
-from sensorday.store.disk_use import margin_bytes
-from sensorday.store.disk_watch import DiskWatch
+from sensorday.store.disk_watch import DiskWatch, margin_bytes
 from sensorday.store.layout import read_all
 from sensorday.store.ports import Table
 

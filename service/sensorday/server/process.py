@@ -28,8 +28,7 @@ from sensorday.server.metrics import service_metrics
 from sensorday.server.schedule import embedded_jobs, service_jobs
 from sensorday.server.stores import open_configured
 from sensorday.settings import Settings
-from sensorday.store.job_lease import JobLease
-from sensorday.store.jobs import Scheduler
+from sensorday.store.jobs import JobLease, Scheduler
 from sensorday.store.objects.folder import write_durably
 
 

@@ -9,10 +9,11 @@ from sensorday.application import Application, open_application
 from sensorday.core.device_settings import DeviceSettings
 from sensorday.core.errors import Misconfigured, Unavailable
 from sensorday.settings import Settings
+from sensorday.store.disk_watch import Volume
 from sensorday.store.engine import NewReadingStore
 from sensorday.store.objects.folder import Folder, make_folder
-from sensorday.store.ports import Objects, Table, TableStats, Volume
-from sensorday.store.sqlite.ownership import FolderInUse, own_folder
+from sensorday.store.ports import Objects, Table, TableStats
+from sensorday.store.sqlite.opening import FolderInUse, open_sqlite, own_folder
 from sensorday.store.sqlite.table import SqliteTable
 from sensorday.store.sqlite.verification import verifying
 from sensorday.store.sqlite.volume import SqliteVolume, make_room_to_start
@@ -20,8 +21,6 @@ from sensorday.store.sqlite.volume import SqliteVolume, make_room_to_start
 
 @asynccontextmanager
 async def open_embedded(folder: Path) -> AsyncIterator[tuple[Table, Objects]]:
-    from sensorday.store.sqlite.opening import open_sqlite
-
     make_data_folder(folder)
     async with open_sqlite(folder / "sensorday.db") as table:
         yield table, Folder(folder)

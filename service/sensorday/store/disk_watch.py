@@ -1,19 +1,64 @@
 """Watches the embedded store's disk. As it fills, pictures are refused first, then readings, and deletes never."""
 
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from time import monotonic
+from typing import Literal, Protocol
 
 import msgspec
 
 from sensorday.core.errors import Unavailable
 from sensorday.core.time_budget import use_budget
 from sensorday.core.times import DAY, HOUR
-from sensorday.store.disk_use import DiskUse, days_left, reserve_bytes
 from sensorday.store.engine import ReadingStore
 from sensorday.store.layout import STORE
-from sensorday.store.ports import Table, Volume
+from sensorday.store.ports import Table
+
+State = Literal["ok", "low", "full"]
+"""When it is low, pictures are refused. When it is full, readings are too."""
+
+_MIB = 2**20
+
+
+def reserve_bytes(total_bytes: int) -> int:
+    """Set aside for deletes, which have to write before they free anything."""
+    return min(32 * _MIB, total_bytes // 8)
+
+
+def margin_bytes(total_bytes: int) -> int:
+    """What readings leave free for alerts and other small records."""
+    return min(4 * _MIB, total_bytes // 100)
+
+
+@dataclass(frozen=True, slots=True)
+class DiskUse:
+    total_bytes: int
+    free_bytes: int
+    """Beyond the whole reserve."""
+    database_bytes: int
+
+    @property
+    def picture_room_bytes(self) -> int:
+        """Pictures leave enough for years of a small fleet's readings."""
+        return self.free_bytes - min(512 * _MIB, self.total_bytes // 10)
+
+    @property
+    def state(self) -> State:
+        if self.free_bytes < margin_bytes(self.total_bytes):
+            return "full"
+        return "ok" if self.picture_room_bytes > 0 else "low"
+
+
+def days_left(history: Sequence[tuple[int, int]], now_us: int, use: DiskUse) -> float | None:
+    """At the rate since the first of these times and free bytes. None unless an hour or more shows the disk filling."""
+    if use.state == "full":
+        return 0
+    if not history or now_us - history[0][0] < HOUR or history[0][1] <= use.free_bytes:
+        return None
+    return use.free_bytes / (history[0][1] - use.free_bytes) * (now_us - history[0][0]) / DAY
+
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +72,20 @@ _SAMPLE_EVERY = 12 * HOUR
 _HISTORY = 7 * DAY
 _TIDY_SECONDS = 10
 _COMPACTING_SECONDS = 30
+
+
+class Volume(Protocol):
+    """The disk under the embedded store. A part of it is reserved, since a delete has to write before it frees."""
+
+    async def measure(self) -> DiskUse: ...
+
+    async def take_reserve(self) -> None:
+        """Sets aside as much of the reserve as there is room for."""
+
+    async def release_reserve(self) -> None: ...
+
+    async def compact(self) -> None:
+        """Gives space that the store no longer needs back to the file system, in bounded work."""
 
 
 class DiskWatch:

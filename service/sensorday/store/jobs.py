@@ -2,13 +2,53 @@
 
 import asyncio
 import logging
+import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from typing import Protocol
+from time import monotonic
 
 from sensorday.core.errors import SensordayError
+from sensorday.store.conditions import Not, Test, exists
+from sensorday.store.layout import STORE
+from sensorday.store.ports import Change, Table
+
+LEASE_SECONDS = 30.0
+
+_KEY = (STORE, "job-lease")
+_FREE = "free"
+
+
+class JobLease:
+    """Makes one replica the owner of the jobs that must not run twice.
+
+    It compares no clocks. The owner stops a while before `seconds` have passed since it began its last renewal, and
+    another replica takes over only after it has itself watched the item stay unchanged for that long.
+    """
+
+    def __init__(self, table: Table, seconds: float = LEASE_SECONDS) -> None:
+        self.seconds = seconds
+        self._table = table
+        self._holder = secrets.token_hex(6)
+        self._watched: tuple[str, float] | None = None
+
+    async def acquire(self) -> bool:
+        """Takes the lease if it is free, lapsed or this replica's own. Taking it again renews it."""
+        version = (await self._table.get(*_KEY) or {}).get("version")
+        if version not in (None, _FREE) and not version.startswith(self._holder):
+            if self._watched is None or self._watched[0] != version:
+                self._watched = version, monotonic()
+            if monotonic() - self._watched[1] < self.seconds:
+                return False
+        renewed = f"{self._holder}.{secrets.token_hex(4)}"
+        # The new version passes too, in case the client retries an update that landed.
+        unchanged = Not(exists("version")) if version is None else Test("version", "IN", (version, renewed))
+        return await self._table.update(*_KEY, Change({"version": renewed}), unchanged) is not None
+
+    async def release(self) -> None:
+        await self._table.update(*_KEY, Change({"version": _FREE}), Test("version", "begins_with", (self._holder,)))
+
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +79,8 @@ class JobStats:
     """In seconds since 1970."""
 
 
-class SchedulerLease(Protocol):
-    seconds: float
-
-    async def acquire(self) -> bool:
-        """Takes or renews the lease. If True, no other replica gets it for `seconds` from the start of the call."""
-
-    async def release(self) -> None: ...
-
-
 class Scheduler:
-    def __init__(self, jobs: Sequence[Job], lease: SchedulerLease | None) -> None:
+    def __init__(self, jobs: Sequence[Job], lease: JobLease | None) -> None:
         """Without a lease this process is the store's only one, and runs every job."""
         self._jobs = jobs
         self._lease = lease
@@ -72,13 +103,13 @@ class Scheduler:
                 with suppress(SensordayError, TimeoutError):  # Then it lapses.
                     await asyncio.wait_for(self._lease.release(), _RELEASE_SECONDS)
 
-    async def _compete(self, lease: SchedulerLease, jobs: list[Job]) -> None:
+    async def _compete(self, lease: JobLease, jobs: list[Job]) -> None:
         while True:
             if held_until := await self._acquire(lease):
                 await self._own(lease, jobs, held_until)
             await asyncio.sleep(lease.seconds / 12)
 
-    async def _own(self, lease: SchedulerLease, jobs: list[Job], held_until: float) -> None:
+    async def _own(self, lease: JobLease, jobs: list[Job], held_until: float) -> None:
         """Runs the jobs for as long as renewals of the lease come through in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(held_until) as limit, asyncio.TaskGroup() as group:
@@ -92,7 +123,7 @@ class Scheduler:
         log.warning("the lease on the jobs could not be renewed; they wait for the replica that takes it")
 
     @staticmethod
-    async def _acquire(lease: SchedulerLease) -> float | None:
+    async def _acquire(lease: JobLease) -> float | None:
         """The loop's time until which jobs may run. The rest of the lease is for their last writes to land."""
         held_until = asyncio.get_running_loop().time() + lease.seconds * 5 / 6
         with suppress(SensordayError):

@@ -1,13 +1,16 @@
 """Keys and attribute names, and a reading as an item. docs/data-model.md describes the same in prose."""
 
+import hashlib
 import re
+import secrets
 from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
 from hashlib import blake2b, sha256
 
 import msgspec
 
 from sensorday.core.devices import BOOLEAN, IMAGE_METRIC, TEXT
-from sensorday.core.errors import Invalid
+from sensorday.core.errors import Invalid, Misconfigured
 from sensorday.core.frames import IMAGE as IMAGE
 from sensorday.core.frames import SOURCE as SOURCE
 from sensorday.core.images import EXTENSIONS, Image, StoredImage
@@ -16,8 +19,9 @@ from sensorday.core.memo import Memo
 from sensorday.core.numbers import Scaled
 from sensorday.core.readings import Reading, Value
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, parse_time, utc_date
+from sensorday.store.conditions import Test
 from sensorday.store.ports import RECEIVED as RECEIVED
-from sensorday.store.ports import Attributes, Index, Item, Row, Table
+from sensorday.store.ports import Attributes, Change, Index, Item, Row, Table
 
 FORMAT_VERSION = 3
 
@@ -208,3 +212,41 @@ async def walk(
 async def read_all(table: Table, pk: str, low: str | None = None, high: str | None = None) -> list[Row]:
     """A key range that is known to be small."""
     return [row async for rows in walk(table, pk, low, high, first_limit=64) for row in rows]
+
+
+_FORMAT = (STORE, "format")
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """From the item that tells a store's format and sets it apart from every other store."""
+
+    secret: bytes
+    """Signs cursors and links, and is the same on every replica."""
+    created_us: int | None
+    """None for a store that release 0.1.0 made. That release kept no revocations, and its backups name no store."""
+
+    @property
+    def store_id(self) -> str:
+        return hashlib.sha256(b"store id" + self.secret).hexdigest()[:16]
+
+    @property
+    def restore_key(self) -> str:
+        """Proves to the service that a command can read its store."""
+        return hashlib.sha256(b"restore key" + self.secret).hexdigest()
+
+
+async def open_identity(table: Table, now_us: int) -> Identity:
+    """Writes the item on a store's first use, and raises an older version, so that older releases no longer start.
+
+    Raises `Misconfigured` for a format that is too new.
+    """
+    first_use = Change(default={"version": FORMAT_VERSION, "secret": secrets.token_hex(32), "createdAt": now_us})
+    item = await table.get(*_FORMAT) or await table.update(*_FORMAT, first_use) or {}
+    if item["version"] > FORMAT_VERSION:
+        raise Misconfigured(
+            f"the store holds format {item['version']} and this release reads up to {FORMAT_VERSION}; upgrade Sensorday"
+        )
+    if item["version"] < FORMAT_VERSION:
+        await table.update(*_FORMAT, Change({"version": FORMAT_VERSION}), Test("version", "<", (FORMAT_VERSION,)))
+    return Identity(bytes.fromhex(item["secret"]), item.get("createdAt"))

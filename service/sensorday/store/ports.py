@@ -10,7 +10,6 @@ from typing import Any, Protocol
 
 from sensorday.core.errors import Unavailable
 from sensorday.store.conditions import Condition
-from sensorday.store.disk_use import DiskUse
 
 BINARY = "data"
 """The one attribute that may hold bytes."""
@@ -136,20 +135,6 @@ class Objects(Protocol):
 
     async def check(self) -> None:
         """As `Table.check`."""
-
-
-class Volume(Protocol):
-    """The disk under the embedded store. A part of it is reserved, since a delete has to write before it frees."""
-
-    async def measure(self) -> DiskUse: ...
-
-    async def take_reserve(self) -> None:
-        """Sets aside as much of the reserve as there is room for."""
-
-    async def release_reserve(self) -> None: ...
-
-    async def compact(self) -> None:
-        """Gives space that the store no longer needs back to the file system, in bounded work."""
 
 
 @dataclass(slots=True)

@@ -1,8 +1,11 @@
-"""The request path's DynamoDB and S3 clients, which are opened once."""
+"""The request path's DynamoDB and S3 clients, which are opened once, and their credentials."""
 
+import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,8 +16,61 @@ from botocore.exceptions import BotoCoreError, ClientError, NoRegionError
 from botocore.loaders import create_loader
 
 from sensorday.core.errors import Misconfigured
-from sensorday.store.aws.credentials import BackgroundRefresh
 from sensorday.store.aws.transport import StallTimeoutSession
+
+log = logging.getLogger(__name__)
+
+_REFRESH_SECONDS = 120
+# For this long after a refresh has begun, calls wait for it even though the old credentials still work.
+_WAIT_SECONDS = 1
+_EXPIRY_MARGIN_SECONDS = 30
+
+
+class BackgroundRefresh:
+    """Refreshes temporary credentials in a task of their own. Make it before any client.
+
+    The SDK refreshes inside whichever call finds them near their end. That call is cancelled when its request runs out
+    of time, so a refresh that takes longer than a request may would start again for ever.
+    """
+
+    def __init__(self, credentials: Any, frozen: Any) -> None:
+        self._credentials = credentials
+        self._frozen = frozen
+        self._sdk_get = credentials.get_frozen_credentials
+        self._task: asyncio.Task[Exception | None] | None = None
+        self._started = 0.0
+        credentials.get_frozen_credentials, credentials.get_account_id = self._get, self._get_account_id
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _get(self) -> Any:
+        if not self._credentials.refresh_needed():
+            return await self._sdk_get()
+        if self._task is None or self._task.done():
+            self._task, self._started = asyncio.create_task(self._refresh()), monotonic()
+        task = self._task
+        if not self._credentials.refresh_needed(_EXPIRY_MARGIN_SECONDS):
+            await asyncio.wait([task], timeout=max(0, self._started + _WAIT_SECONDS - monotonic()))
+        elif error := await asyncio.shield(task):
+            raise error
+        return self._frozen
+
+    async def _get_account_id(self) -> Any:
+        """DynamoDB's address depends on the account."""
+        return (await self._get()).account_id
+
+    async def _refresh(self) -> Exception | None:
+        try:
+            async with asyncio.timeout(_REFRESH_SECONDS):
+                self._frozen = await self._sdk_get()
+        except Exception as error:
+            log.warning("the AWS credentials could not be refreshed: %s", str(error) or type(error).__name__)
+            return error
+        return None
+
 
 # aioboto3 holds botocore at a version that is older than `aws login`.
 NO_CREDENTIALS = (

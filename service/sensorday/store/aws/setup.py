@@ -12,7 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from sensorday.core.errors import Misconfigured
 from sensorday.store.aws.clients import NO_CREDENTIALS, NO_REGION, is_aws_endpoint, s3_options
-from sensorday.store.dynamodb.schema import check_table, table_definition
+from sensorday.store.dynamodb.table import check_table, table_definition
 
 _WAIT_SECONDS = 1800
 _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 4}, connect_timeout=5, read_timeout=30)

@@ -16,11 +16,11 @@ from sensorday.store.dynamodb.days import (
     METRICS,
     STEADY_AFTER,
     Day,
+    Lease,
     hour_mask,
     metric_tag,
     read_days,
 )
-from sensorday.store.dynamodb.leases import Lease
 from sensorday.store.layout import (
     IMAGE,
     RECEIVED,

@@ -18,8 +18,7 @@ from sensorday.core.time_budget import locked
 from sensorday.core.times import DAY, HOUR, SECOND
 from sensorday.store.conditions import exists
 from sensorday.store.dynamodb import days
-from sensorday.store.dynamodb.days import Claim
-from sensorday.store.dynamodb.leases import Lease
+from sensorday.store.dynamodb.days import Claim, Lease
 from sensorday.store.layout import date_key, days_pk, metric_names
 from sensorday.store.ports import Batch, Change, Table
 

@@ -1,4 +1,4 @@
-"""The table on DynamoDB."""
+"""The table on DynamoDB: its definition, and the calls to it."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -11,10 +11,52 @@ from sensorday.store.aws.calls import Refused, backoff_seconds, call
 from sensorday.store.aws.clients import CONNECTIONS
 from sensorday.store.conditions import Condition, Expression, Test, exists
 from sensorday.store.dynamodb.batcher import MAX_CALLS, Batcher, Request
-from sensorday.store.dynamodb.schema import check_table
 from sensorday.store.dynamodb.wire import Reply, install_hooks, plain_item, to_typed, wire_item, wire_key
-from sensorday.store.layout import DEVICES, PARTITION_KEY, SORT_KEY, STORE
+from sensorday.store.layout import DEVICES, INDEXES, PARTITION_KEY, SORT_KEY, STORE
 from sensorday.store.ports import Attributes, Change, Index, Item, Key, Page, TableStats
+
+
+def table_definition() -> dict[str, Any]:
+    """CreateTable's parameters, without the name."""
+    attributes = {PARTITION_KEY, SORT_KEY, *(name for index in INDEXES for name in (index.partition, index.sort))}
+    return {
+        "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": _key_schema(PARTITION_KEY, SORT_KEY),
+        "AttributeDefinitions": [{"AttributeName": name, "AttributeType": "S"} for name in sorted(attributes)],
+        "GlobalSecondaryIndexes": [
+            {
+                "IndexName": index.name,
+                "KeySchema": _key_schema(index.partition, index.sort),
+                "Projection": {"ProjectionType": "KEYS_ONLY"},
+            }
+            for index in INDEXES
+        ],
+    }
+
+
+def check_table(name: str, table: dict[str, Any]) -> list[dict[str, Any]]:
+    """Gives the indexes that a described table lacks. Raises unless those and some waiting are all that it needs."""
+    status = table["TableStatus"]
+    if status == "DELETING":
+        raise Misconfigured(f"the table {name} is being deleted; run `sensorday init` once it is gone")
+    if status not in ("CREATING", "ACTIVE", "UPDATING"):
+        raise Misconfigured(f"the table {name} is {status}; check its KMS key, or restore it from a backup")
+    wanted = table_definition()
+    types = {one["AttributeName"]: one["AttributeType"] for one in table["AttributeDefinitions"]}
+    present = {index["IndexName"]: index for index in table.get("GlobalSecondaryIndexes", ())}
+    indexes = wanted["GlobalSecondaryIndexes"]
+    if (
+        table["KeySchema"] != wanted["KeySchema"]
+        or any(types.get(one["AttributeName"], "S") != "S" for one in wanted["AttributeDefinitions"])
+        or any(present.get(index["IndexName"], index)["KeySchema"] != index["KeySchema"] for index in indexes)
+    ):
+        raise Misconfigured(f"the table {name} is not Sensorday's; set SENSORDAY_TABLE to an unused name")
+    return [index for index in indexes if index["IndexName"] not in present]
+
+
+def _key_schema(partition: str, sort: str) -> list[dict[str, str]]:
+    return [{"AttributeName": partition, "KeyType": "HASH"}, {"AttributeName": sort, "KeyType": "RANGE"}]
+
 
 _BATCH_GET_KEYS = 100
 _READS = ("query", "get_item", "batch_get_item")

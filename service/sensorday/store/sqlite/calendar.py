@@ -10,7 +10,7 @@ from sensorday.core.frames import metric_of
 from sensorday.core.ranges import TimeRange
 from sensorday.core.times import DAY
 from sensorday.store.codec.chunks import BadBytes, head_keys
-from sensorday.store.sqlite.damage import DamagedDay, check_log, search_twice
+from sensorday.store.sqlite.connections import DamagedDay, check_log, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, metric_names_in
 from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
 from sensorday.store.sqlite.windows import CHUNKS_IN_SPAN, LOG_DAYS_IN_SPAN, LOG_IN_DAYS, OVERLAPS, span_parameters

@@ -1,12 +1,111 @@
-"""Opening a SQLite connection, and wording its errors."""
+"""Connections to the embedded store and their errors. Damage is one wherever it is met, and `/readyz` tells of it."""
 
+import logging
 import sqlite3
 import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from sensorday.core.errors import Unavailable
+from sensorday.core.errors import Damaged, Unavailable, shown
+from sensorday.store.codec.chunks import BadBytes
+from sensorday.store.layout import date_key
 from sensorday.store.objects.folder import DISK_FULL
-from sensorday.store.sqlite.damage import CopiesDiffer, DamagedFile
+from sensorday.store.ports import TableStats
+from sensorday.store.sqlite.schema import LOG_DAYS, LOG_IS_DAMAGED
+
+log = logging.getLogger(__name__)
+
+WRONG_TOTAL = "its log entries do not add up to their total"
+
+
+class DamagedFile(Damaged):
+    def __init__(self, cause: object) -> None:
+        remedy = "back up what is left, and restore that and the last whole backup into a new folder"
+        super().__init__(f"the database is damaged ({cause})", remedy)
+
+
+class CopiesDiffer(DamagedFile):
+    """What is stored twice differs. Only a verification can tell which copy is wrong, and whether it can be mended."""
+
+
+class DamagedDay(Damaged):
+    def __init__(self, device_id: str, day: int, cause: object) -> None:
+        fault = f"the readings of {shown(device_id)} on {date_key(day)} UTC are damaged ({cause})"
+        super().__init__(fault, "delete that UTC day and restore a backup")
+        self.key = device_id, day
+
+
+@contextmanager
+def reading_day(device_id: str, day: int) -> Iterator[None]:
+    """Says whose bytes were bad."""
+    try:
+        yield
+    except BadBytes as error:
+        raise DamagedDay(device_id, day, error) from None
+
+
+def search_twice(db: sqlite3.Connection, sql: str, parameters: Sequence[object]) -> Any:
+    """The one row of a search through `schema.CHUNKS` and `schema.LOG_DAYS`, if their copies give the same."""
+    of_both = f"SELECT * FROM ({sql}) UNION ALL SELECT * FROM ({sql.replace('_by_time', '_by_time_copy')})"
+    found, copy = db.execute(of_both, parameters).fetchall()
+    if found != copy:
+        raise CopiesDiffer("an index differs from its copy")
+    return found
+
+
+def check_log(db: sqlite3.Connection, device_id: str, first_day: int, last_day: int) -> None:
+    """Raises `DamagedDay` if a search of these days' logs could miss an entry."""
+    sql = f"SELECT day FROM {LOG_DAYS} WHERE device = ? AND day BETWEEN ? AND ? AND {LOG_IS_DAMAGED} LIMIT 1"
+    for [day] in db.execute(sql, (device_id, first_day, last_day)).fetchall():
+        raise DamagedDay(device_id, day, WRONG_TOTAL)
+
+
+class KnownDamage:
+    def __init__(self, stats: TableStats) -> None:
+        self.do_copies_differ = False
+        """A read has seen that since the last verification."""
+        self._stats = stats
+        self._found: set[tuple[str, int] | None] = set()
+        """Devices' days, and None for the file as a whole."""
+
+    def __contains__(self, key: tuple[str, int]) -> bool:
+        return key in self._found
+
+    def note(self, error: Damaged) -> None:
+        key = error.key if isinstance(error, DamagedDay) else None
+        if isinstance(error, CopiesDiffer):
+            self.do_copies_differ = True
+        elif key not in self._found:
+            self._found.add(key)
+            self._stats.damaged = True
+            log.error("%s", error)
+
+    def note_verified(self, damage: Sequence[Damaged]) -> None:
+        """Takes the result of a verification of the whole file."""
+        for error in damage:
+            self.note(error)
+        self._stats.damaged = bool(self._found)
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as error:
+            self.note(error)
+            raise
+
+    def forget(self, device_id: str, day: int) -> None:
+        if (device_id, day) in self._found:
+            self._found.remove((device_id, day))
+            self._stats.damaged = bool(self._found)
+
+    def check(self) -> None:
+        """`/readyz` needs no token, so the message names no device."""
+        if self._found:
+            raise Damaged("the database is damaged", "do as it says")
+
 
 # Another process may hold the write lock. A write may wait this long twice.
 BUSY_SECONDS = 1.7

@@ -12,8 +12,7 @@ import msgspec
 
 from sensorday.core.time_budget import current_budget
 from sensorday.store.ports import TableStats
-from sensorday.store.sqlite.connections import connect, unavailable
-from sensorday.store.sqlite.damage import DamagedFile, KnownDamage
+from sensorday.store.sqlite.connections import DamagedFile, KnownDamage, connect, unavailable
 from sensorday.store.sqlite.writer import Writer
 
 T = TypeVar("T")

@@ -18,7 +18,7 @@ from sensorday.core.times import DAY
 from sensorday.store.codec.chunks import Chunk, head_keys, pack_chunk
 from sensorday.store.codec.ids import merge, without_derived_digests
 from sensorday.store.layout import IMAGE
-from sensorday.store.sqlite.damage import DamagedDay, check_log, reading_day, search_twice
+from sensorday.store.sqlite.connections import DamagedDay, check_log, reading_day, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, decode_entries
 from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY, LOG_TOTAL, TOTAL_ID
 from sensorday.store.sqlite.windows import CHUNK_JSON, StoredChunk

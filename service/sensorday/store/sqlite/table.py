@@ -15,8 +15,7 @@ import msgspec
 from sensorday.store.conditions import Condition, holds
 from sensorday.store.layout import DEVICES, SORT_KEY
 from sensorday.store.ports import BINARY, Attributes, Change, Index, Item, Key, Page, TableStats
-from sensorday.store.sqlite.connections import is_damage
-from sensorday.store.sqlite.damage import DamagedFile
+from sensorday.store.sqlite.connections import DamagedFile, is_damage
 from sensorday.store.sqlite.database import Database
 from sensorday.store.sqlite.schema import RECORD_TABLES, index_column
 

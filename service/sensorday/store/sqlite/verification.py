@@ -15,8 +15,7 @@ from sensorday.core.errors import Damaged, Unavailable
 from sensorday.core.time_budget import use_budget
 from sensorday.core.times import DAY, EARLIEST, LATEST
 from sensorday.store.codec.chunks import BadBytes, Chunk
-from sensorday.store.sqlite.connections import connect, is_damage, unavailable
-from sensorday.store.sqlite.damage import WRONG_TOTAL, DamagedDay, DamagedFile
+from sensorday.store.sqlite.connections import WRONG_TOTAL, DamagedDay, DamagedFile, connect, is_damage, unavailable
 from sensorday.store.sqlite.database import Database
 from sensorday.store.sqlite.log import Entry, decode_entries
 from sensorday.store.sqlite.schema import LOG_BITS, LOG_IS_DAMAGED, RECORD_CHECKSUM, RECORD_TABLES, TOTAL_ID

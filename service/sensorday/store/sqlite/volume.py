@@ -9,7 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import IO
 
-from sensorday.store.disk_use import DiskUse, margin_bytes, reserve_bytes
+from sensorday.store.disk_watch import DiskUse, margin_bytes, reserve_bytes
 from sensorday.store.objects.folder import in_thread
 from sensorday.store.sqlite.database import Database
 from sensorday.store.sqlite.schema import PAGE_BYTES

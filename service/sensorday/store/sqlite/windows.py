@@ -18,7 +18,7 @@ from sensorday.store.codec.chunks import BadBytes, Chunk, head_keys
 from sensorday.store.codec.ids import merge
 from sensorday.store.layout import key_time
 from sensorday.store.ports import Row
-from sensorday.store.sqlite.damage import check_log, reading_day, search_twice
+from sensorday.store.sqlite.connections import check_log, reading_day, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, decode_entries, decode_items
 from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
 
