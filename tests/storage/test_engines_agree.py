@@ -19,7 +19,7 @@ from sensorday.ingest.sender import Sender
 from sensorday.query.export import csv_rows, guard, write_cell
 from sensorday.store import engine
 from sensorday.store.dynamodb.readings import DynamoReadings
-from sensorday.store.sqlite import calendar, readings, rewrite, sealer
+from sensorday.store.sqlite import readings, rewrite, sealer
 from sensorday.store.sqlite.verification import verify_file
 from tests.storage.replicas import MARCH_1, Clock, Replica, as_decimal, draft, picture, read_all_pages
 from tests.support.embedded import count_rows
@@ -42,7 +42,6 @@ def small_limits(monkeypatch):
         (rewrite, "_MAX_PICTURES", 2),
         (sealer, "LOG_WEIGHT", 400),
         (readings, "_WINDOW_WEIGHT", 300),
-        (calendar, "_LISTED_AT_ONCE", 3),
         (readings, "_DELETE_SECONDS", 0),
         (engine, "_EXPORTED_AT_ONCE", 25),
         (engine, "_TABLE_WEIGHT", 100),

@@ -15,7 +15,14 @@ def put_record(backend, pk, sk, item):
     body = json.dumps(item)
     checksum = zlib.crc32(f'{pk}"{sk}"{body}'.encode())
     for table in ("items", "items_copy"):
-        run_sql(backend, f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?, ?)", pk, sk, body, checksum)
+        run_sql(
+            backend,
+            f"INSERT OR REPLACE INTO {table} (pk, sk, body, checksum) VALUES (?, ?, ?, ?)",
+            pk,
+            sk,
+            body,
+            checksum,
+        )
 
 
 def count_rows(backend, table):

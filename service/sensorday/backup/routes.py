@@ -27,5 +27,7 @@ async def restore(request: Request) -> Response:
         asked = msgspec.json.decode(body, type=RestoreRequest)
     except msgspec.DecodeError:
         raise Invalid("the service is of another release than this command; restart it, or stop it") from None
+    for record in asked.records:
+        record.check()
     with use_budget(_BATCH_SECONDS):
         return json_response(await Loader(service.app, asked.replace_settings).load(asked.records, asked.finished))

@@ -22,14 +22,8 @@ SELECT json_group_array(json_array(first_us, last_us)) FROM (
 )"""
 _HEADS = f"SELECT json_group_array(hex(head)) FROM (SELECT DISTINCT head FROM {CHUNKS_IN_SPAN})"
 _ENTRIES_AT_ONCE = 64
-_DAYS_IN_SPAN = f"""
-SELECT json_group_array(json_array(last_us, is_day)) FROM (
-    SELECT * FROM (SELECT last_us, 0 AS is_day FROM {CHUNKS_IN_SPAN} ORDER BY last_us LIMIT ?6)
-    UNION ALL SELECT * FROM (
-        SELECT day, 1 FROM {LOG_DAYS_IN_SPAN} ORDER BY day LIMIT ?6
-    )
-)"""
-_LISTED_AT_ONCE = 32
+_DAYS = f"""SELECT (SELECT json_group_array(last_us) FROM {CHUNKS_IN_SPAN}),
+    (SELECT json_group_array(day) FROM {LOG_DAYS_IN_SPAN})"""
 
 # Chunks' ids are never used again. A day's log changes only at its ends, where checksums tell ids that are used again.
 _LOG_END = f"(SELECT log.id || ' ' || checksum FROM log WHERE {LOG_OF_DAY} ORDER BY log.id {{}} LIMIT 1)"
@@ -56,15 +50,11 @@ def stamps(db: sqlite3.Connection, spans: Sequence[tuple[str, int]]) -> list[str
     return [found[place] for place in range(len(spans))]
 
 
-def first_days(device_id: str, start_us: int, end_us: int, db: sqlite3.Connection) -> list[int]:
-    """The first few UTC days on which a span has something stored."""
-    if start_us >= end_us:
-        return []
-    [text] = search_twice(db, _DAYS_IN_SPAN, (*span_parameters(device_id, start_us, end_us), _LISTED_AT_ONCE))
-    listed = msgspec.json.decode(text, type=list[tuple[int, int]])
-    sealed, logged = [at // DAY for at, is_day in listed if not is_day], [day for day, is_day in listed if is_day]
-    last = min((max(days) for days in (sealed, logged) if len(days) == _LISTED_AT_ONCE), default=end_us // DAY)
-    return sorted({day for day in sealed + logged if day <= last})
+def stored_days(db: sqlite3.Connection, device_id: str, span: TimeRange) -> list[int]:
+    """The UTC days on which a span has something stored, damaged or not."""
+    found = search_twice(db, _DAYS, span_parameters(device_id, span.start_us, span.end_us))
+    sealed, logged = (msgspec.json.decode(text, type=list[int]) for text in found)
+    return sorted({time_us // DAY for time_us in sealed}.union(logged)) if span.start_us < span.end_us else []
 
 
 def stored_metrics(db: sqlite3.Connection, device_id: str, span: TimeRange, names: set[str]) -> set[str]:

@@ -28,7 +28,7 @@ from sensorday.store.objects.folder import sync_folder
 from sensorday.store.ports import Attributes, Row
 from sensorday.store.sqlite.connections import connect, error_code, is_damage
 from sensorday.store.sqlite.rewrite import insert_chunks, pack_chunks
-from sensorday.store.sqlite.schema import LOG_TOTAL, RECORD_CHECKSUM, SCHEMA, TOTAL_ID, create_tables
+from sensorday.store.sqlite.schema import INDEXED_VALUES, LOG_TOTAL, RECORD_CHECKSUM, SCHEMA, TOTAL_ID, create_tables
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ _ROOM_BYTES = 2**19
 _TAKE_RECORDS = f"""
 UPDATE old_items SET body = json_set(body, '$.version', max(json_extract(body, '$.version'), {FORMAT_VERSION}))
 WHERE pk = '{STORE}' AND sk = 'format';
-INSERT INTO items SELECT pk, sk, body, {RECORD_CHECKSUM} FROM old_items;
+INSERT INTO items SELECT pk, sk, body, {RECORD_CHECKSUM}, {INDEXED_VALUES} FROM old_items;
 INSERT INTO items_copy SELECT * FROM items;
 DROP TABLE old_items"""
 _FROM_2 = f"""

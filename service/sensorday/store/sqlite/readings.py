@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Coroutine, Sequence
 from functools import partial
+from math import inf
 from time import monotonic
 from typing import Any, cast
 
@@ -85,7 +86,9 @@ class SqliteReadings(ReadingStore):
 
         def find(start_us: int, end_us: int, weight: int, db: sqlite3.Connection) -> Window:
             asked = start_us, end_us, weight, read.descending, is_useful if read.any_of or read.all_of else None
-            return read_window(db, read.device_id, *next_bounds(db, read.device_id, *asked))
+            with db:
+                db.execute("BEGIN")
+                return read_window(db, read.device_id, *next_bounds(db, read.device_id, *asked))
 
         start_us, end_us = read.span.start_us, read.span.end_us
         weight = 1 + (read.size - 1) * _WEIGHT_OF_A_READING
@@ -115,17 +118,8 @@ class SqliteReadings(ReadingStore):
         return await self._database.read(lambda db: calendar.stored_metrics(db, device_id, span, set(names)))
 
     async def delete(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
-        removal = Removal(span.start_us, span.end_us)
-        deleted, start_us, stop_at = 0, span.start_us, monotonic() + _DELETE_SECONDS
-        while days := await self._database.read(partial(calendar.first_days, device_id, start_us, span.end_us)):
-            left = [(device_id, day) for day in days]
-            while left:
-                if deleted and monotonic() >= stop_at:
-                    return deleted, False
-                count, left = await self._sealer.rewrite(left, removal)
-                deleted += count
-            start_us = (days[-1] + 1) * DAY
-        return deleted, True
+        days = await self._database.read(lambda db: calendar.stored_days(db, device_id, span))
+        return await self._remove(device_id, days, Removal(span.start_us, span.end_us), monotonic() + _DELETE_SECONDS)
 
     async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
         return await self._remove_ids(device_id, data_ids, only_pictures=False)
@@ -145,11 +139,14 @@ class SqliteReadings(ReadingStore):
         if not times:
             return 0
         removal = Removal(min(times.values()), max(times.values()) + 1, partial(_has_one_of, times), only_pictures)
-        deleted, left = 0, sorted({(device_id, time_us // DAY) for time_us in times.values()})
-        while left:
+        return (await self._remove(device_id, sorted({at // DAY for at in times.values()}), removal, inf))[0]
+
+    async def _remove(self, device_id: str, days: list[int], removal: Removal, stop_at: float) -> tuple[int, bool]:
+        deleted, left = 0, [(device_id, day) for day in days]
+        while left and not (deleted and monotonic() >= stop_at):
             count, left = await self._sealer.rewrite(left, removal)
             deleted += count
-        return deleted
+        return deleted, not left
 
 
 def _size(frame: Frame) -> int:

@@ -31,14 +31,19 @@ LOG_DAYS = "log_days INDEXED BY log_days_by_time"
 RECORD_TABLES = ("items", "items_copy")
 RECORD_CHECKSUM = "crc32(CAST(pk || json_quote(sk) || body AS BLOB))"
 
+# A device's indexed attributes are columns too, so that a search of an index need not visit the table.
+_INDEXED = sorted({name for index in INDEXES for name in (index.partition, index.sort)} - {SORT_KEY})
+INDEXED_VALUES = ", ".join(f"iif(pk = '{DEVICES}', json_extract(body, '$.{name}'), NULL)" for name in _INDEXED)
+
 
 def index_column(attribute: str) -> str:
-    return "sk" if attribute == SORT_KEY else f"json_extract(body, '$.{attribute}')"
+    return "sk" if attribute == SORT_KEY else f"by_{attribute}"
 
 
 def _record_table(table: str) -> str:
-    columns = "pk TEXT, sk TEXT, body TEXT NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (pk, sk)"
-    return f"CREATE TABLE IF NOT EXISTS {table} ({columns}) WITHOUT ROWID;" + "".join(
+    columns = "pk TEXT, sk TEXT, body TEXT NOT NULL, checksum INTEGER NOT NULL"
+    columns += "".join(f", {index_column(name)} TEXT" for name in _INDEXED)
+    return f"CREATE TABLE IF NOT EXISTS {table} ({columns}, PRIMARY KEY (pk, sk)) WITHOUT ROWID;" + "".join(
         f'CREATE INDEX IF NOT EXISTS "{table}-{index.name}" ON {table} '
         f"({index_column(index.partition)}, {index_column(index.sort)}) WHERE pk = '{DEVICES}';"
         for index in INDEXES

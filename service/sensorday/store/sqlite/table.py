@@ -17,7 +17,7 @@ from sensorday.store.layout import DEVICES, SORT_KEY
 from sensorday.store.ports import BINARY, Attributes, Change, Index, Item, Key, Page, TableStats
 from sensorday.store.sqlite.connections import DamagedFile, is_damage
 from sensorday.store.sqlite.database import Database
-from sensorday.store.sqlite.schema import RECORD_TABLES, index_column
+from sensorday.store.sqlite.schema import INDEXED_VALUES, RECORD_TABLES, index_column
 
 _PAGE_BYTES = 4 * 2**20
 
@@ -25,8 +25,8 @@ _PAGE_BYTES = 4 * 2**20
 # after every row.
 _LINES = "CAST(group_concat(json_quote(sk), char(10)) AS BLOB), CAST(group_concat(body, char(10)) AS BLOB)"
 _BY_KEYS = "{table} WHERE pk = ? AND sk IN (SELECT value FROM json_each(?))"
-_FIELDS = [f"json_extract(value, '$[{place}]')" for place in range(4)]
-_PUT = f"INSERT OR REPLACE INTO {{}} SELECT {', '.join(_FIELDS)} FROM json_each(?)"
+_FIELDS = [f"json_extract(value, '$[{place}]') AS {name}" for place, name in enumerate(("pk", "sk", "body", "crc"))]
+_PUT = f"INSERT OR REPLACE INTO {{}} SELECT *, {INDEXED_VALUES} FROM (SELECT {', '.join(_FIELDS)} FROM json_each(?))"
 _DELETE = f"DELETE FROM {{}} WHERE (pk, sk) IN (SELECT {', '.join(_FIELDS[:2])} FROM json_each(?))"
 
 _encode = msgspec.json.Encoder().encode
@@ -108,8 +108,17 @@ class SqliteTable:
             + f" ORDER BY {sort} {'DESC' if descending else 'ASC'} LIMIT ?"
         )
         values = (partition, *(after or ())[:1], limit)
-        items = await self._read(lambda db: self._search(db, DEVICES, search, values))
-        found = [(sk if index.sort == SORT_KEY else item[index.sort], sk) for sk, item in items.items()]
+        keys = f"SELECT json_group_array(place), json_group_array(sk) FROM (SELECT {sort} AS place, sk FROM {search})"
+        of_both = "SELECT * FROM ({}), ({})".format(*(keys.format(table=table) for table in RECORD_TABLES))
+
+        def fetch(db: sqlite3.Connection) -> list[tuple[str, str]]:
+            if (found := _fetch(db, of_both, values * 2)) and found[:2] == found[2:]:
+                return list(zip(*map(msgspec.json.decode, found[:2]), strict=True))
+            self.database.damage.do_copies_differ = True
+            items = self._search(db, DEVICES, search, values)
+            return [(sk if index.sort == SORT_KEY else item[index.sort], sk) for sk, item in items.items()]
+
+        found = await self._read(fetch)
         return sorted(found, reverse=descending)[:limit], len(found) >= limit
 
     async def put(self, items: Sequence[Item]) -> None:
@@ -166,9 +175,10 @@ class SqliteTable:
 @cache
 def _statements(search: str) -> list[str]:
     """For the first copy's records with the second's checksums, and for each copy alone."""
-    first, second = (f"(SELECT * FROM {search.format(table=table)})" for table in RECORD_TABLES)
-    of_both = f"SELECT {_LINES}, (SELECT sum(checksum) FROM {second}) FROM {first}"
-    return [of_both, *(f"SELECT {_LINES}, sum(checksum) FROM {copy}" for copy in (first, second))]
+    first, second = (search.format(table=table) for table in RECORD_TABLES)
+    checksums = f"SELECT sum(checksum) FROM (SELECT checksum FROM {second})"
+    of_both = f"SELECT {_LINES}, ({checksums}) FROM (SELECT sk, body FROM {first})"
+    return [of_both, *(f"SELECT {_LINES}, sum(checksum) FROM (SELECT * FROM {copy})" for copy in (first, second))]
 
 
 def _fetch(db: sqlite3.Connection, sql: str, values: tuple[object, ...]) -> Any:
@@ -194,7 +204,7 @@ def _whole_items(pk: str, found: tuple[bytes | None, bytes | None, int | None] |
         items = dict(zip(_decode_keys(keys), _decode_bodies(bodies), strict=True))
     except ValueError:  # It was damaged before the upgrade that gave it a checksum.
         return None
-    for item in items.values():
+    for item in items.values() if BINARY.encode() in bodies else ():
         if BINARY in item:
             item[BINARY] = base64.b64decode(item[BINARY])
     return items

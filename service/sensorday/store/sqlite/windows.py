@@ -18,9 +18,9 @@ from sensorday.store.codec.chunks import BadBytes, Chunk, head_keys
 from sensorday.store.codec.ids import merge
 from sensorday.store.layout import key_time
 from sensorday.store.ports import Row
-from sensorday.store.sqlite.connections import check_log, reading_day, search_twice
+from sensorday.store.sqlite.connections import WRONG_TOTAL, DamagedDay, reading_day, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, decode_entries, decode_items
-from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_OF_DAY
+from sensorday.store.sqlite.schema import CHUNKS, LOG_DAYS, LOG_IS_DAMAGED, LOG_OF_DAY
 
 HeadTest = Callable[[tuple[str, ...]], bool]
 """Whether a chunk with these column keys is of use."""
@@ -44,15 +44,17 @@ _MARK = f"""
 SELECT (SELECT group_concat(id) FROM {CHUNKS_IN_SPAN}), (
     SELECT group_concat(checksum + log.first_us + log.last_us) FROM {LOG_IN_DAYS} AND {OVERLAPS}
 )"""
+_NEAREST_DAYS = f"(SELECT id, day FROM {LOG_DAYS_IN_SPAN} ORDER BY day {{order}} LIMIT ?6) AS log_days"
 _LIST = f"""
-WITH days AS (SELECT id, day FROM {LOG_DAYS_IN_SPAN} ORDER BY day {{order}} LIMIT ?6)
 SELECT (
     SELECT json_group_array(json_array(first_us, last_us, weight, {{head}}))
     FROM (SELECT first_us, last_us, weight, head FROM {CHUNKS_IN_SPAN} ORDER BY last_us {{order}} LIMIT ?6)
-), (
-    SELECT json_group_array(json_array(log.first_us, log.last_us, weight))
-    FROM days AS log_days CROSS JOIN log ON {LOG_OF_DAY} WHERE {OVERLAPS}
-), (SELECT json_group_array(day) FROM days)"""
+), json_group_array(day), group_concat(id) FROM {_NEAREST_DAYS}"""
+_LIST_LOG = f"""
+SELECT (
+    SELECT json_group_array(json_array(first_us, last_us, weight))
+    FROM {_NEAREST_DAYS} CROSS JOIN log ON {LOG_OF_DAY} WHERE {OVERLAPS}
+), json_group_array(day) FROM {_NEAREST_DAYS} WHERE {LOG_IS_DAMAGED}"""
 
 
 class StoredChunk(msgspec.Struct, array_like=True, gc=False):
@@ -161,11 +163,15 @@ def next_bounds(
     descending: bool = False,
     is_useful: HeadTest | None = None,
 ) -> tuple[int, int]:
-    """The near end of a span, up to about this weight. Chunks that are of no use are passed over at its beginning."""
+    """The near end of a span, up to about this weight. Chunks that are of no use are passed over at its beginning.
+
+    `db` is in a read transaction. Raises `Damaged` if the window, or what it passes over, may lack something.
+    """
     most = max(2, min(weight // 400, 256))
-    sql = _LIST.format(order="DESC" if descending else "ASC", head="hex(head)" if is_useful else "NULL")
-    found = search_twice(db, sql, (*span_parameters(device_id, start_us, end_us), most))
-    chunks, entries, days = _decode_pieces(found[0]), _decode_pieces(found[1]), msgspec.json.decode(found[2])
+    order, asked = "DESC" if descending else "ASC", (*span_parameters(device_id, start_us, end_us), most)
+    found = search_twice(db, _LIST.format(order=order, head="hex(head)" if is_useful else "NULL"), asked)
+    logged, damaged = db.execute(_LIST_LOG.format(order=order), asked).fetchone() if found[2] else ("[]", "[]")
+    chunks, entries, days = _decode_pieces(found[0]), _decode_pieces(logged), msgspec.json.decode(found[1])
 
     useless = [
         chunk.head is not None and is_useful is not None and not is_useful(_keys(device_id, chunk)) for chunk in chunks
@@ -186,9 +192,9 @@ def next_bounds(
         if piece.last_us >= first and (weight := weight - piece.weight) <= 0:
             high = min(high, piece.last_us + 1)
             break
-    if days:
-        passed = (1 - high, end_us - 1) if descending else (start_us, high - 1)
-        check_log(db, device_id, passed[0] // DAY, passed[1] // DAY)
+    for day in msgspec.json.decode(damaged):
+        if (1 - (day + 1) * DAY if descending else day * DAY) < high:
+            raise DamagedDay(device_id, day, WRONG_TOTAL)
     return (1 - high, 1 - first) if descending else (first, high)
 
 
