@@ -48,7 +48,7 @@ class SqliteTable:
         listed = sorted(keys)
 
         def fetch(db: sqlite3.Connection) -> dict[Key, Attributes]:
-            found = {}
+            found: dict[Key, Attributes] = {}
             for pk, group in groupby(listed, itemgetter(0)):
                 items = self._search(db, pk, _BY_KEYS, (pk, _encode([sk for _, sk in group]).decode()))
                 found |= {(pk, sk): item for sk, item in items.items()}
