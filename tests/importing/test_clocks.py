@@ -73,15 +73,21 @@ def test_a_slow_logger_in_the_repeated_hour_keeps_its_rhythm(read, minutes, dire
             assert read(logged(part[::direction], BERLIN), zone=BERLIN).times == iso(part[::direction])
 
 
+@pytest.mark.parametrize(("pattern", "start"), [("%m/%d/%y %H:%M", 5), ("%d/%m/%y %H:%M", 5), ("%d/%m/%Y %I:%M %p", 1)])
+def test_the_only_order_of_dates_that_gives_an_even_step(read, pattern, start):
+    times = instants(datetime(2019, 11, start, 13, tzinfo=UTC), 90, 48)
+    for part in (times, times[::-1]):
+        assert read(logged(part, UTC, pattern=pattern)).times == iso(part)
+
+
 @pytest.mark.parametrize(
     "times",
     [
         ["01/02/2024 09:00", "01/03/2024 09:00", "01/04/2024 09:00"],
-        ["01/02/2024 22:00", "01/02/2024 23:00", "01/03/2024 00:00"],
         ["01/02/2024 09:00", "01/02/2024 09:10", "01/03/2024 09:00", "01/03/2024 09:10"],
     ],
 )
-def test_days_that_may_be_months_are_a_question(read, times):
+def test_days_that_may_be_months_stay_a_question(read, times):
     with pytest.raises(Invalid, match="--date-order"):
         read("time,t\n" + "".join(f"{time},1\n" for time in times))
 
@@ -146,17 +152,16 @@ def test_a_days_clock_time_away_from_its_date_is_a_question(read):
 
 
 @pytest.mark.parametrize(
-    ("text", "columns"),
+    ("text", "options"),
     [
-        ("time,ms,t\n2024-03-14 13:30:05,5,1\n2024-03-14 13:30:05,505,2\n", ("time", "ms")),
-        ("Date,Time,t,Millitm\n2024-03-14,13:30:05,1,5\n2024-03-14,13:30:05,2,505\n", ("Date", "Time", "Millitm")),
-        ("ts,usec,t\n1710423005,5000,1\n1710423005,505000,2\n", ("ts", "usec")),
+        ("time,ms,t\n2024-03-14 13:30:05,5,1\n2024-03-14 13:30:05,505,2\n", {}),
+        ("Date,Time,t,Millitm\n2024-03-14,13:30:05,1,5\n2024-03-14,13:30:05,2,505\n", {}),
+        ("ts,usec,t\n1710423005,5000,1\n1710423005,505000,2\n", {}),
+        ("time,ms,t\n2024-03-14 13:30:05,5,1\n2024-03-14 13:30:05,505,2\n", {"time_columns": ("time", "ms")}),
     ],
 )
-def test_a_column_of_milliseconds_is_asked_about_and_joins_the_time(read, text, columns):
-    with pytest.raises(Invalid, match=" ".join(f"--time-column {column}" for column in columns)):
-        read(text)
-    result = read(text, time_columns=columns)
+def test_a_column_of_milliseconds_is_part_of_the_time(read, text, options):
+    result = read(text, **options)
     assert result.times == ["2024-03-14T13:30:05.005000Z", "2024-03-14T13:30:05.505000Z"]
     assert result.values == [{"t": 1}, {"t": 2}]
 

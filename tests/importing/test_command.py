@@ -38,10 +38,8 @@ def times(server, device):
 
 def test_a_file_is_stored_exactly_and_once(embedded, device, saved):
     embedded.http.patch(device_path(device), json={"timezone": "Europe/Berlin", "clock": "server"})
-    arguments = "import", saved(LOG, "cp1252"), "--device", device, "--rename", "Temp=temperature"
-    assert "--encoding cp1252 ([°C] Zähler)" in embedded.run(*arguments).stderr
     for _ in range(2):
-        done = embedded.run(*arguments, "--encoding", "cp1252")
+        done = embedded.run("import", saved(LOG, "cp1252"), "--device", device, "--rename", "Temp=temperature")
         assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "2 readings stored, 0 skipped, 0 refused.")
     assert [(reading["timestamp"], reading["values"]) for reading in embedded.readings(device, **DAY)] == [
         ("2024-03-14T12:30:00Z", {"temperature": Decimal("21.37"), "Zähler": 18446744073709551615}),

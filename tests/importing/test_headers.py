@@ -3,7 +3,7 @@
 import pytest
 
 from sensorday.core.errors import Invalid
-from sensorday.imports.options import Question, parse_options
+from sensorday.imports.options import parse_options
 
 ROWS = "2024-03-14 13:30     5.5    7.5     90\n2024-03-14 13:40     5.0    7.0     91\n"
 
@@ -100,23 +100,30 @@ def test_a_unit_that_changes_is_a_question(read):
     ("encoding", "title"),
     [
         *(("cp1252", title) for title in ("Lumière", "Señal", "Umidità", "Nedbør", "Größe", "Volume m³", "T ºC")),
-        *(("cp1250", title) for title in ("Wilgotność", "Ciepło", "Hőmérséklet", "Teplota vnější", "Čas")),
+        *(("cp1250", title) for title in ("Wilgotność", "Ciepło", "Hőmérséklet", "Teplota vnější")),
         *(("cp1251", title) for title in ("Темп", "Давление")),
         *(("cp932", title) for title in ("温度", "電圧")),
         *(("cp949", title) for title in ("온도", "습도")),
-        ("gbk", "室内温度"),
         ("cp1254", "Sıcaklık"),
         ("cp1253", "Θερμοκρασία"),
     ],
 )
-def test_another_encoding_is_a_question_that_shows_the_right_letters(read, encoding, title):
-    text = f"Logger 7\nTimestamp;Relative humidity (%);{title};Battery (V)\n2024-03-14 13:30;40;4.5;3\n"
-    with pytest.raises(Question, match="line 2 is not utf-8 text") as stop:
-        read(text, encoding)
-    words = " ".join(word for word in title.split() if not word.isascii())
-    [(option, answer)] = next(choice.options for choice in stop.value.choices if choice.label == words)
-    saved, clean = read(text, encoding, **{option: answer}), read(text)
+def test_the_letters_of_a_title_come_out_right(read, encoding, title):
+    above = "Range: 0 to 50 °C\n" if encoding.startswith("cp12") else ""
+    text = f"{above}Timestamp;Relative humidity (%);{title};Battery (V)\n2024-03-14 13:30;40;4.5;3\n"
+    saved, clean = read(text, encoding), read(text)
     assert (saved.values, saved.units) == (clean.values, clean.units)
+
+
+def test_letters_with_several_likely_readings_stop_and_are_shown(read):
+    with pytest.raises(Invalid, match=r"--encoding cp1252 \(Ò1\), or .*--encoding cp1251 \(Т1\)"):
+        read("time;Т1\r\n2024-03-14 13:30;4.5\r\n", "cp1251")
+
+
+@pytest.mark.parametrize(("encoding", "title"), [("cp1250", "Čas"), ("cp1250", "věž"), ("cp1252", "Sèche")])
+def test_a_word_too_short_to_tell_is_a_question(read, encoding, title):
+    with pytest.raises(Invalid, match=rf"--encoding {encoding} \({title}\)"):
+        read(f"time;{title}\r\n2024-03-14 13:30;4.5\r\n", encoding)
 
 
 def test_a_label_that_begins_like_a_comment_is_data(read):

@@ -99,27 +99,46 @@ def test_file_is_read_without_options(read, metric, text):
 
 
 @pytest.mark.parametrize(
-    ("start", "encoding", "options"),
+    ("encoding", "title"),
     [
-        *(("\ufeff", encoding, {}) for encoding in ("utf-8", "utf-16-le", "utf-16-be")),
-        *(("", encoding, {"encoding": encoding}) for encoding in ("utf-16-le", "cp932")),
+        ("cp1252", "Temp"),
+        ("cp1252", "Außen Küche"),
+        ("cp1252", "Température extérieure"),
+        ("cp1251", "Температура"),
+        ("cp932", "室内の温度"),
+        ("gbk", "室内温度"),
+        ("utf-16", "温度"),
+        ("utf-16-le", "Temp"),
+        ("utf-8-sig", "Küche"),
     ],
 )
-def test_a_byte_order_mark_or_the_option_gives_the_encoding(read, start, encoding, options):
-    rows = "".join(f"2024/03/14 13:30:00.{row:04}\t上の窓が開いています\r\n" for row in range(999))
-    assert read(f'{start}"日時"\t状態\r\n{rows}', encoding, **options).values[-1] == {"状態": "上の窓が開いています"}
+def test_encoding_is_found_from_the_header_of_a_long_file(read, encoding, title):
+    rows = "".join(f"2024-03-14 13:30:00.{row:04}\t21.5\r\n" for row in range(1000))
+    assert read(f"Time\t{title} (°C)\r\n{rows}", encoding).units == {title: "°C"}
 
 
-def test_another_encoding_is_noticed_in_the_last_line(read):
+@pytest.mark.parametrize("unit", ["°C", "µg/m³", "W/m²", "µS/cm"])
+def test_a_western_unit_in_the_cells_is_not_taken_for_another_script(read, unit):
+    rows = "".join(f"2024-03-14 13:3{row}:00,21.{row} {unit}\n" for row in range(9))
+    assert read(f"Time,T\n{rows}", "cp1252").units == {"T": unit}
+
+
+def test_encoding_is_found_from_the_last_line(read):
     rows = "".join(f"2024-03-14 13:30:00.{row:04},ok\n" for row in range(5000))
-    with pytest.raises(Invalid, match=r"line 5002 is not utf-8 .*--encoding cp1252 \(Tür geöffnet\)"):
-        read(f"time,note\n{rows}2024-03-14 13:31:00,Tür geöffnet\n", "cp1252")
+    assert read(f"time,note\n{rows}2024-03-14 13:31:00,Tür geöffnet\n", "cp1252").values[-1] == {"note": "Tür geöffnet"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp932"])
+def test_encoding_of_a_file_with_text_in_every_row(read, encoding):
+    rows = "".join(f"2024/03/14 13:30:00.{row:04}\t上の窓が開いています\r\n" for row in range(999))
+    assert read(f"日時\t状態\r\n{rows}", encoding).values[-1] == {"状態": "上の窓が開いています"}
 
 
 def test_lascar_counter_has_the_loggers_name_and_only_the_first_row_a_serial_number(read):
     result = read(
         "Fridge 2,Time,Celsius(°C),Serial Number\n1,14/03/2024 13:30:00,4.5,010023456\n"
-        "2,14/03/2024 13:35:00,5.0\n3,14/03/2024 13:40:00,5.5\n"
+        "2,14/03/2024 13:35:00,5.0\n3,14/03/2024 13:40:00,5.5\n",
+        "cp1252",
     )
     assert result.values == [{"Celsius": 4.5, "Serial Number": "010023456"}, {"Celsius": 5}, {"Celsius": 5.5}]
 

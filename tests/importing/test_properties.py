@@ -33,7 +33,7 @@ TIME_PATTERNS = ("%Y-%m-%dT%H:%M:%S", "%d.%m.%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p
     mark=st.sampled_from(".,"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     above=st.sampled_from([[], [["Cold room"], []], [["Serial", "1710423000"], ["Saved", "2025-01-01 10:00"]]]),
     order=st.permutations(range(3)),
 )

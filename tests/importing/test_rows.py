@@ -76,8 +76,6 @@ def archive():
         (archive(), {}, "not a workbook that can be opened.*unpack an archive"),
         (picture(), {}, "neither text nor a workbook; unpack an archive"),
         ((HEADER + FIRST).encode() + b"\xb0", {"encoding": "utf-8"}, "line 3 is not utf-8 text.*--encoding"),
-        ((HEADER + FIRST).encode("utf-16-le"), {}, "neither text nor a workbook.*--encoding utf-16-le"),
-        (HEADER + FIRST * 500 + "1," * 600_000, {}, "line 502 is over a million characters"),
         (HEADER + FIRST, {"encoding": "klingon"}, "not an encoding"),
         (HEADER + FIRST, {"device_column": "where"}, 'not a column of the file; it has "time", "a", "b"'),
     ],

@@ -18,8 +18,8 @@ from sensorday.imports.options import DateOrder, Options, listed
 from sensorday.imports.text.cells import time_rank
 from sensorday.imports.text.file import TextFile
 from sensorday.imports.times.date_order import DateEvidence
-from sensorday.imports.times.timestamps import TimeReader, is_dated, is_epoch
-from sensorday.imports.times.zones import zone_in_title, zones_disagree
+from sensorday.imports.times.timestamps import TimeColumnReader, TimeReader, is_dated, is_epoch
+from sensorday.imports.times.zones import ClockTime, zone_in_title, zones_disagree
 from sensorday.ingest.formats.json_readings import read_reading
 from sensorday.ingest.formats.json_text import read_document
 from sensorday.query.export import AS_SENT
@@ -118,10 +118,19 @@ class JsonFile(FileReader):
     def _date_order(self) -> DateOrder:
         """Takes a pass of its own, which the usual file of ISO times or epochs is spared."""
         dates = DateEvidence()
+        dates.add_times(self._time_texts())
+        return dates.decide(None, self._times_under)
+
+    def _times_under(self, order: DateOrder) -> Iterator[ClockTime]:
+        reader = TimeColumnReader(replace(self._times, order=order))
+        return (
+            ClockTime(line, None, time[0]) for line, text in self._time_texts() if (time := reader.read_each([text])[0])
+        )
+
+    def _time_texts(self) -> Iterator[tuple[int, str]]:
         for found in self._documents():
             if isinstance(found, tuple) and isinstance(found[1], dict) and (text := self._take_time(found[1])):
-                dates.add_times([(found[0], text)])
-        return dates.decide(None)
+                yield found[0], text
 
     def _from_export(self, document: dict[str, Any]) -> str | None:
         """Makes a stored reading into one to send. Gives its `dataId` if it had a picture."""

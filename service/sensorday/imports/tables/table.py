@@ -59,12 +59,12 @@ class TableFile(FileReader):
         dates = self._learn()
         choose_decimal_marks(self._columns, layout.delimiter, options.decimal)
         time_title = " ".join(f"{layout.titles[place]} {layout.units[place]}" for place in layout.time.places)
-        order = options.date_order or dates.decide(order_in_title(time_title))
-        self._times = TimeReader(order, layout.time.pattern, zone_is_given=options.zone is not None)
+        order = options.date_order or dates.decide(order_in_title(time_title), self._clock_times)
+        self._times = self._time_reader(order)
         self._time_column = TimeColumnReader(self._times)
         stated = zone_in_heading(time_title, [" ".join(record.cells) for record in layout.above])
         if stated and not options.ignore_file_zone and layout.time.zone is None:
-            self.zone = choose_zone(stated, options.zone, self._clock_times())
+            self.zone = choose_zone(stated, options.zone, self._clock_times(order, with_instants=False))
         self._units = {
             values.column.name: unit for values in self._columns if (unit := values.unit_in_cells or values.column.unit)
         }
@@ -103,13 +103,17 @@ class TableFile(FileReader):
                 dates.add_times(zip(chunk.lines, chunk.times, strict=True))
         return dates
 
-    def _clock_times(self) -> Iterator[ClockTime]:
-        """A pass over the wall-clock times alone."""
+    def _time_reader(self, order: DateOrder) -> TimeReader:
+        return TimeReader(order, self._layout.time.pattern, zone_is_given=self._options.zone is not None)
+
+    def _clock_times(self, order: DateOrder, *, with_instants: bool = True) -> Iterator[ClockTime]:
+        """A pass over the times alone."""
+        reader = TimeColumnReader(self._time_reader(order))
         for chunk in self._rows.data():
             keys = (chunk.columns[place] for place in self._series_places)
             series = zip(*keys, strict=True) if self._series_places else repeat(())
-            for line, key, time in zip(chunk.lines, series, self._time_column.read_each(chunk.times), strict=False):
-                if time and time[1]:
+            for line, key, time in zip(chunk.lines, series, reader.read_each(chunk.times), strict=False):
+                if time and (time[1] or with_instants):
                     yield ClockTime(line, key, time[0])
 
     def _block(self, raw: RawRows) -> RowBlock | None:

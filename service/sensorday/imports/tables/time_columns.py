@@ -96,17 +96,39 @@ def _find_day_of_year(titles: list[str], sample: list[TableRow]) -> TimeColumns 
     return None
 
 
-def _ask_about_fraction(titles: list[str], columns: list[list[str]], time: TimeColumns, options: Options) -> None:
-    """`ms` may count the parts of a second as well as be a measured delay."""
+def _find_fraction(
+    titles: list[str], sample: list[TableRow], time: TimeColumns, options: Options
+) -> tuple[int, int] | None:
+    """`ms` may as well be a measured delay, unless it tells the rows of one second apart."""
+    rows = [record for record in sample if time.text(record)[:1].isdigit()]
     mentioned = set(map(folded, (*options.renames, *options.skip)))
-    for title, cells in zip(titles, columns, strict=True):
-        is_open = key(title) in FRACTIONS and folded(title) not in mentioned and len(titles) > len(time.places) + 1
-        if is_open and _mostly(cells, str.isdigit) and max(len(cell) for cell in cells if cell.isdigit()) <= 6:
+    for place, title in enumerate(titles):
+        unit_us = FRACTIONS.get(key(title))
+        cells = [record.cell(place) for record in rows]
+        if not unit_us or not cells or folded(title) in mentioned or len(titles) == len(time.places) + 1:
+            continue
+        if not all(
+            cell.isascii() and cell.isdigit() and len(cell) < 7 and int(cell) * unit_us < 10**6 for cell in cells
+        ):
+            continue
+        steps = [
+            int(after.cell(place)) - int(before.cell(place))
+            for before, after in pairwise(rows)
+            if time.text(before) == time.text(after)
+        ]
+        is_beside = place == time.places[-1] + 1
+        if (steps and (min(steps) >= 0 or max(steps) <= 0) and any(steps)) or (
+            is_beside and (len(key(title)) > 2 or key(titles[place - 1]) in CLOCK_PARTS[2])
+        ):
+            return place, unit_us
+        if is_beside:
+            named = [titles[part] for part in (*time.places, place)]
             raise Question(
                 f"{shown(title)} may be a part of the time or a measurement",
-                choice("A part of the time", "time-column", *(titles[place] for place in time.places), title),
+                choice("A part of the time", "time-column", *named),
                 keep_name("A measurement", title),
             )
+    return None
 
 
 def _find_zone_names(titles: list[str], columns: list[list[str]]) -> int | None:
@@ -154,7 +176,7 @@ def find_time_columns(titles: list[str], sample: list[TableRow], options: Option
         offsets = [place for place, title in enumerate(titles) if _is_offset_column(title, columns[place])]
         time = TimeColumns([*time.places, *offsets[:1]])
     if not fraction and not any(_HAS_FRACTION.search(time.text(record)) for record in sample):
-        _ask_about_fraction(titles, columns, time, options)
+        fraction = _find_fraction(titles, sample, time, options)
     return replace(time, fraction=fraction, zone=zone)
 
 

@@ -2,9 +2,7 @@
 
 import csv
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime, time, timedelta
 from functools import partial
 from io import TextIOWrapper
@@ -27,6 +25,7 @@ from python_calamine import (
 from sensorday.core.errors import Invalid, shown
 from sensorday.imports.options import Question, choice, folded, listed
 from sensorday.imports.text.cells import read_number
+from sensorday.imports.text.encoding import find_encoding
 from sensorday.imports.times.timestamps import is_time
 
 # The first bytes of a zip archive (.xlsx, .ods) and of a compound file (.xls).
@@ -35,8 +34,6 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _PIECE_CHARS = 2**16
 _MAX_LINE_CHARS = 1_000_000
 _LINES_AT_ONCE = 100
-# What spreadsheets save CSV in: Western, Central European, Cyrillic, Greek, Turkish, Japanese, Korean and Chinese.
-_OFFERED = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
 
 _ROWS_EXAMINED = 400
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -52,13 +49,12 @@ class TextFile:
             if not S_ISREG(path.stat().st_mode):
                 raise Invalid(f"{shown(path)} is a folder or a pipe; give one file, as import reads it more than once")
             with path.open("rb") as raw:
-                head = raw.read(16)
-            if head.startswith(_WORKBOOK_STARTS):
-                path, self.encoding = self._convert(path, sheet), "utf-8"
-            elif sheet is not None:
-                raise Invalid(f"{shown(self.name)} is not a workbook, so it has no sheets; name none (--sheet)")
-            else:
-                self.encoding = encoding or _default_encoding(head, self.name)
+                if raw.peek(4).startswith(_WORKBOOK_STARTS):
+                    path, self.encoding = self._convert(path, sheet), "utf-8"
+                elif sheet is not None:
+                    raise Invalid(f"{shown(self.name)} is not a workbook, so it has no sheets; name none (--sheet)")
+                else:
+                    self.encoding = encoding or find_encoding(raw, self.name)
             self._size = path.stat().st_size
         except OSError as error:
             raise Invalid(f"cannot read {shown(path)} ({error.strerror}); check its name and permissions") from None
@@ -92,7 +88,7 @@ class TextFile:
                 while chunk := list(islice(pieces, _LINES_AT_ONCE)):
                     if not (text := "".join(chunk)).isascii() and _UNDECODED.search(text):
                         line += next(place for place, one in enumerate(chunk) if _UNDECODED.search(one))
-                        raise _ask_for_encoding(line, self.encoding, text.encode(self.encoding, "surrogateescape"))
+                        raise self._undecodable(line)
                     if len(text) > _MAX_LINE_CHARS and len(longest := max(chunk, key=len)) > _MAX_LINE_CHARS:
                         line += chunk.index(longest)
                         raise Invalid(f"line {line} is over a million characters long; give each reading a line")
@@ -100,34 +96,12 @@ class TextFile:
                     yield chunk
                     line += len(chunk)
         except UnicodeError:
-            raise _ask_for_encoding(line, self.encoding, b"") from None
+            raise self._undecodable(line) from None
         except (LookupError, ValueError):
             raise Invalid(f"{shown(self.encoding)} is not an encoding; use one such as utf-8 (--encoding)") from None
 
-
-def _default_encoding(head: bytes, name: str) -> str:
-    """No other is guessed: a few titles among numbers are too little to tell one by."""
-    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in head:
-        raise Invalid(
-            f"{shown(name)} is neither text nor a workbook; unpack an archive, or export CSV from the logger's own "
-            "program. If it is text, name its encoding (--encoding utf-16-le)"
-        )
-    return "utf-8"
-
-
-def _ask_for_encoding(line: int, tried: str, undecoded: bytes) -> Question:
-    """Offers each way to read the words in `undecoded`, a block of the file."""
-    words = [word for word in dict.fromkeys(re.split(rb'[\s,;"]', undecoded)) if not word.isascii()]
-    readings: dict[str, str] = {}
-    for encoding in _OFFERED if words else ():
-        with suppress(UnicodeError):
-            readings.setdefault(b" ".join(words[:5]).decode(encoding), encoding)
-    return Question(
-        f"line {line} is not {tried} text; name the encoding in which its words come out right (--encoding)",
-        *(choice(reading[:60], "encoding", encoding) for reading, encoding in readings.items()),
-    )
+    def _undecodable(self, line: int) -> Invalid:
+        return Invalid(f"line {line} is not {self.encoding} text; name the file's encoding (--encoding cp1252)")
 
 
 def _save_sheet(path: Path, name: str, wanted: str | None, target: Path) -> str:

@@ -1,12 +1,15 @@
 """Whether a file writes the day, the month or the year first, from all of its dates."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable
 from datetime import date, timedelta
 
 from sensorday.core.errors import shown
+from sensorday.core.times import DAY
 from sensorday.imports.options import DateOrder, Question, choice
 from sensorday.imports.times.timestamps import ORDERS, date_text, read_dates
+from sensorday.imports.times.zones import ClockTime
 
 NAMES: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _PATTERN_IN_TITLE = re.compile(r"\b(dd?|mm?|yy(?:yy)?|tt|jj(?:jj)?)[/.-](?:dd?|mm?|tt)[/.-](\w+)", re.IGNORECASE)
@@ -50,8 +53,11 @@ class DateEvidence:
             else:
                 self._ruled_out.setdefault(order, (line, text))
 
-    def decide(self, stated: DateOrder | None) -> DateOrder:
-        """`stated` is what the header says. It counts only if it fits: a spreadsheet may have changed the dates."""
+    def decide(self, stated: DateOrder | None, times_under: Callable[[DateOrder], Iterable[ClockTime]]) -> DateOrder:
+        """`stated` is what the header says. It counts only if it fits: a spreadsheet may have changed the dates.
+
+        `times_under` reads the file's times in a given order, and is called only if the dates alone leave it open.
+        """
         orders = [order for order in ORDERS if order not in self._ruled_out]
         if not orders:
             (line, text), (other_line, other_text) = sorted((self._ruled_out["dmy"], self._ruled_out["mdy"]))
@@ -70,6 +76,8 @@ class DateEvidence:
         orders = self._plausible(orders)
         if len({self._spans[order] for order in orders}) == 1 and len({read_dates(text)[o] for o in orders}) == 1:
             return orders[0]
+        if len(even := [order for order in orders if _is_even_over_midnight(times_under(order))]) == 1:
+            return even[0]
         raise Question(
             f"line {line}: {shown(text)} can be read {' or '.join(map(NAMES.__getitem__, orders))}, "
             "and no date in the file settles it",
@@ -102,3 +110,19 @@ def order_in_title(title: str) -> DateOrder | None:
     if first[0] == "y" or (first[0] == "j" and found[2].lower() == "tt"):
         return "ymd"
     return "mdy" if first[0] == "m" else "dmy"
+
+
+def _is_even_over_midnight(times: Iterable[ClockTime]) -> bool:
+    """Whether most steps from one date to the next are as long as the step before or after, and under a day."""
+    recent: dict[Hashable, deque[int]] = defaultdict(lambda: deque(maxlen=3))
+    even = uneven = 0
+    for _, series, now in times:
+        last = recent[series]
+        if last and last[-1] == now:
+            continue
+        last.append(now)
+        if len(last) == 3 and last[0] // DAY != now // DAY:
+            first, second = last[1] - last[0], now - last[1]
+            is_even = abs(first) < DAY and abs(second - first) <= abs(first) / 10
+            even, uneven = even + is_even, uneven + (not is_even)
+    return even >= max(uneven, 1)
