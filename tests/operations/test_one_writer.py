@@ -13,7 +13,7 @@ DATE = "2025-06-01"
 NEVER_WRITING = [
     sys.executable,
     "-c",
-    "import os; from sensorday.store.sqlite.writer import Writer; assert Writer._commit; "
+    "import os; from sensorday.store.sqlite.database import Writer; assert Writer._commit; "
     "Writer._commit = lambda *_: os._exit(77); import sensorday.__main__",
 ]
 

@@ -25,8 +25,8 @@ from tests.support.service import COMMAND, Server, run_command
 ALWAYS_SEALING = [
     sys.executable,
     "-c",
-    "from sensorday.server import schedule; from sensorday.store.sqlite import sealer; "
-    "assert schedule.MAINTENANCE_SECONDS and sealer.QUIET; schedule.MAINTENANCE_SECONDS, sealer.QUIET = 0.01, 0; "
+    "from sensorday.server import schedule; from sensorday.store.sqlite import readings; "
+    "assert schedule.MAINTENANCE_SECONDS and readings.QUIET; schedule.MAINTENANCE_SECONDS, readings.QUIET = 0.01, 0; "
     "import sensorday.__main__",
 ]
 # It tells of each picture that it deletes, and takes its time over them, so that kills fall between the steps.

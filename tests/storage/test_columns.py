@@ -12,8 +12,7 @@ from sensorday.core.numbers import parse_number
 from sensorday.core.time_texts import format_times
 from sensorday.core.times import DAY, EARLIEST, LATEST, MINUTE, format_time, parse_zone
 from sensorday.store.codec.chunks import BadBytes, Chunk, decode_integers, encode_integers, pack_chunk
-from sensorday.store.codec.ids import data_ids, without_derived_digests
-from sensorday.store.codec.items import from_rows, to_readings, to_rows
+from sensorday.store.codec.items import data_ids, from_rows, to_readings, to_rows, without_derived_digests
 from sensorday.store.layout import item_reading, reading_item
 from tests.storage.replicas import MARCH_1, picture
 from tests.support import ROOT

@@ -12,7 +12,7 @@ from sensorday.core.ranges import all_time
 from sensorday.core.selection import Selection
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
 from sensorday.server.stores import open_embedded
-from sensorday.store.sqlite import readings, rewrite, writer
+from sensorday.store.sqlite import database, readings, rewrite
 from sensorday.store.sqlite.readings import SqliteReadings
 from tests.storage.replicas import MARCH_1, days_from, draft, picture, read_all_pages
 from tests.support.device_shapes import shaped_batches
@@ -183,9 +183,9 @@ async def test_the_file_alone_is_current_soon_after_the_last_write(tmp_path, clo
 
 def test_records_and_few_readings_do_not_use_up_the_checkpoints_of_larger_writes(monkeypatch):
     now = [0]
-    monkeypatch.setattr(writer, "monotonic", lambda: now[0])
+    monkeypatch.setattr(database, "monotonic", lambda: now[0])
     with closing(sqlite3.connect(":memory:")) as db:
-        schedule = writer.Checkpoints(db)
+        schedule = database.Checkpoints(db)
 
         def wait_after(size):
             schedule.note_write(size)

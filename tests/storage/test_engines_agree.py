@@ -19,7 +19,7 @@ from sensorday.ingest.sender import Sender
 from sensorday.query.export import csv_rows, guard, write_cell
 from sensorday.store import engine
 from sensorday.store.dynamodb.readings import DynamoReadings
-from sensorday.store.sqlite import readings, rewrite, sealer
+from sensorday.store.sqlite import readings, rewrite
 from sensorday.store.sqlite.verification import verify_file
 from tests.storage.replicas import MARCH_1, Clock, Replica, as_decimal, draft, picture, read_all_pages
 from tests.support.embedded import count_rows
@@ -40,7 +40,7 @@ def small_limits(monkeypatch):
         (rewrite, "CHUNK_WEIGHT", 150),
         (rewrite, "LOG_WEIGHT", 400),
         (rewrite, "_MAX_PICTURES", 2),
-        (sealer, "LOG_WEIGHT", 400),
+        (readings, "LOG_WEIGHT", 400),
         (readings, "_WINDOW_WEIGHT", 300),
         (readings, "_DELETE_SECONDS", 0),
         (engine, "_EXPORTED_AT_ONCE", 25),

@@ -20,8 +20,8 @@ from sensorday.fleet.problems import Problems
 from sensorday.ingest.pictures import PictureMonths
 from sensorday.query.service import Queries
 from sensorday.store.engine import ReadingStore
-from sensorday.store.filtering import filter_condition
 from sensorday.store.layout import data_id_time
+from sensorday.store.reads import filter_condition
 
 HAS_PICTURE = parse_filter("image:exists")
 

@@ -23,8 +23,7 @@ from sensorday.core.readings import Reading
 from sensorday.core.selection import Selection, Transform, recency
 from sensorday.core.tasks import each
 from sensorday.core.times import DAY, to_datetime
-from sensorday.store.codec.ids import data_ids, merge
-from sensorday.store.codec.items import to_readings
+from sensorday.store.codec.items import data_ids, merge, to_readings
 from sensorday.store.layout import data_id_time, item_reading, key_time
 from sensorday.store.ports import Batch, Objects, Table
 from sensorday.store.reads import Read, ReadPart, Selector, Wanted

@@ -1,18 +1,38 @@
-"""What the read engine asks of a store, what it gets back, and how it picks a selection's readings from that."""
+"""What the read engine asks of a store, what it gets back, and how it picks a selection's readings from that.
 
-from collections.abc import Callable, Collection
+A filter becomes a condition on items, with one test for each scale or type that the metric has had.
+"""
+
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
-from sensorday.core.devices import IMAGE_METRIC
-from sensorday.core.frames import DIGEST, Frame, Integers, metric_of
+from sensorday.core.devices import BOOLEAN, IMAGE_METRIC, TEXT, Metric
+from sensorday.core.errors import Invalid, shown
+from sensorday.core.frames import DIGEST, NUMBER, Frame, Integers, Mask, metric_of
+from sensorday.core.numbers import is_decimal, parse_number
 from sensorday.core.ranges import TimeRange
-from sensorday.core.selection import Selection
-from sensorday.store.codec.ids import data_ids
-from sensorday.store.codec.items import from_rows
-from sensorday.store.conditions import Condition
-from sensorday.store.filtering import filter_condition, passes
+from sensorday.core.selection import Filter, Selection
+from sensorday.store.codec.items import data_ids, from_rows
+from sensorday.store.conditions import (
+    MAX_EXPRESSION_BYTES,
+    MAX_OPERATORS,
+    Condition,
+    Expression,
+    Not,
+    Test,
+    all_of,
+    any_of,
+    count_operators,
+    exists,
+    holds,
+    negate,
+    one_of,
+)
 from sensorday.store.layout import key_time, time_key
 from sensorday.store.ports import RECEIVED, Row
 
@@ -126,3 +146,122 @@ class Selector:
     def _is_shown(self, key: str) -> bool:
         name, names = metric_of(key) or metric_of(key.partition(":")[2]), self._selection.names
         return key != DIGEST and (not names or name in names or name in ("", IMAGE_METRIC))
+
+
+_ORDERINGS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
+_RANGED = (*_ORDERINGS, "between", "outside")
+_BOOLEANS = {"true": True, "false": False}
+_LIKE_A_NUMBER = re.compile(r"\W*+\d[\d\s,.']*+\D*")
+"""Such as `8,5`, `1 000` and `8 °C`."""
+
+
+def filter_condition(filters: Sequence[Filter], metrics: dict[str, Metric]) -> Condition | bool:
+    """What an item must satisfy, or a boolean where that is known beforehand. Every store has DynamoDB's limit."""
+    condition = all_of([_condition(one, metrics.get(one.name)) for one in filters])
+    if not isinstance(condition, bool) and (
+        count_operators(condition) > MAX_OPERATORS or len(Expression().condition(condition)) > MAX_EXPRESSION_BYTES
+    ):
+        raise Invalid("the filters are too large for the store; use fewer of them, or shorter in: lists")
+    return condition
+
+
+def passes(filters: Sequence[Filter], metrics: dict[str, Metric], frame: Frame) -> Mask:
+    """For a frame whose numbers may have scales that no stored value has, as calibration gives them."""
+    parts = []
+    for one in filters:
+        numbers, metric = frame.columns.get(f"{NUMBER}:{one.name}"), metrics[one.name]
+        scales = set(map(str, range(numbers.scale + 1))) if numbers else set()
+        parts.append(_condition(one, replace(metric, kinds=metric.kinds | scales)))
+    return matches(all_of(parts), frame)
+
+
+def matches(condition: Condition | bool, frame: Frame) -> Mask:
+    """For each row, whether the condition holds for its item."""
+    by_metric: dict[str, dict[str, tuple[Integers, Integers]]] = {}
+
+    def evaluate(part: Condition) -> Mask:
+        if isinstance(part, Not):
+            return ~evaluate(part.part)
+        if not isinstance(part, Test):
+            join = np.logical_and if part.operator == "AND" else np.logical_or
+            return np.asarray(join.reduce([evaluate(inner) for inner in part.parts]))
+        if (name := metric_of(part.attribute)) not in by_metric:
+            own = frame.with_columns(lambda key: metric_of(key) == name if name else key == part.attribute)
+            by_metric[name] = {attribute: (rows, values) for attribute, rows, values in own.attributes()}
+        mask = np.zeros(len(frame), bool)
+        if found := by_metric[name].get(part.attribute):
+            values = found[1].tolist()
+            verdicts = {value: holds(part, {part.attribute: value}) for value in set(values)}
+            mask[found[0]] = list(map(verdicts.__getitem__, values))
+        return mask
+
+    return np.full(len(frame), condition) if isinstance(condition, bool) else evaluate(condition)
+
+
+def _condition(where: Filter, metric: Metric | None) -> Condition | bool:
+    if where.is_field:
+        if where.name == "image" and where.operator not in ("exists", "missing"):
+            raise Invalid('image takes only exists and missing; for a metric of that name, write "image" in quotes')
+        attributes = {where.name: TEXT}
+    else:
+        attributes = {f"{kind}:{where.name}": kind for kind in sorted(metric.kinds if metric else ())}
+        if attributes and where.operator in _RANGED:
+            where = _with_checked_bounds(where, attributes.values())
+    if where.operator in ("exists", "missing"):
+        present = any_of(map(exists, attributes))
+        return present if where.operator == "exists" else negate(present)
+    return any_of([_test(attribute, kind, where) for attribute, kind in attributes.items()])
+
+
+def _with_checked_bounds(where: Filter, kinds: Collection[str]) -> Filter:
+    """Numbers come back trimmed and in order. A mistyped one is refused, since as text it would match nothing."""
+    trimmed = [argument.strip() for argument in where.arguments]
+    if all(map(is_decimal, trimmed)):
+        return replace(where, arguments=tuple(sorted(trimmed, key=lambda text: parse_number(text).as_decimal())))
+    has_numbers = any(kind not in (TEXT, BOOLEAN) for kind in kinds)
+    if TEXT not in kinds or (has_numbers and any(map(_LIKE_A_NUMBER.fullmatch, trimmed))):
+        wrong = next(argument for argument in trimmed if not is_decimal(argument))
+        raise Invalid(f"{shown(where.name)} is compared with {shown(wrong)}; give a number such as 21.5")
+    return where
+
+
+def _test(attribute: str, kind: str, where: Filter) -> Condition | bool:
+    operator, arguments = where.operator, where.arguments
+    if operator in ("eq", "ne", "in"):
+        equal = one_of(attribute, _equal_values(kind, arguments))
+        return all_of([exists(attribute), negate(equal)]) if operator == "ne" else equal
+    if operator in ("begins", "contains"):
+        function = "begins_with" if operator == "begins" else "contains"
+        return kind == TEXT and (Test(attribute, function, arguments) if arguments[0] else exists(attribute))
+    # Numbers are ordered against numbers and text against text, so that t:gt:20 does not match "error".
+    is_numeric = not where.is_field and all(map(is_decimal, arguments))
+    if kind == BOOLEAN or is_numeric == (kind == TEXT):
+        return False
+    if kind == TEXT:
+        return _ranged(attribute, operator, arguments[0], arguments[0], arguments[-1])
+    first, last = _in_units(arguments[0], kind), _in_units(arguments[-1], kind)
+    # Between whole numbers, x > 1.5 is x > 1, and x >= 1.5 is x >= 2.
+    return _ranged(attribute, operator, math.floor(first), math.ceil(first), math.floor(last))
+
+
+def _ranged(attribute: str, operator: str, floor: int | str, ceiling: int | str, top: int | str) -> Condition | bool:
+    if operator in _ORDERINGS:
+        return Test(attribute, _ORDERINGS[operator], (floor if operator in ("gt", "lte") else ceiling,))
+    if operator == "outside":
+        return any_of([Test(attribute, "<", (ceiling,)), Test(attribute, ">", (top,))])
+    return ceiling <= top and Test(attribute, "BETWEEN", (ceiling, top))  # type: ignore[operator]
+
+
+def _equal_values(kind: str, arguments: Sequence[str]) -> list[str | int | bool]:
+    if kind == TEXT:
+        return list(arguments)
+    if kind == BOOLEAN:
+        return [_BOOLEANS[argument.lower()] for argument in arguments if argument.lower() in _BOOLEANS]
+    # A number is stored at its smallest scale, so it can be under only one attribute.
+    numbers = [parse_number(argument) for argument in arguments if is_decimal(argument)]
+    return [number.units for number in numbers if number.scale == int(kind)]
+
+
+def _in_units(argument: str, scale: str) -> Fraction:
+    number = parse_number(argument)
+    return Fraction(number.units * 10 ** int(scale), 10**number.scale)

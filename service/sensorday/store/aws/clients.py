@@ -16,7 +16,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoRegionError
 from botocore.loaders import create_loader
 
 from sensorday.core.errors import Misconfigured
-from sensorday.store.aws.transport import StallTimeoutSession
+from sensorday.store.aws.calls import StallTimeoutSession
 
 log = logging.getLogger(__name__)
 

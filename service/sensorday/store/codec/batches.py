@@ -12,8 +12,7 @@ from sensorday.core.devices import BOOLEAN
 from sensorday.core.frames import NUMBER, Column, Frame, Integers, strip_zeros
 from sensorday.core.readings import RegularBatch
 from sensorday.core.times import DAY
-from sensorday.store.codec.ids import data_ids, number_ids
-from sensorday.store.codec.items import to_rows
+from sensorday.store.codec.items import data_ids, number_ids, to_rows
 from sensorday.store.layout import RECEIVED, readings_pk
 from sensorday.store.ports import Attributes, Batch, Item, Row
 

@@ -1,18 +1,174 @@
-"""Between columns and single readings: items in, and items and readings out."""
+"""Between columns and single readings: their items, their dataIds as `layout` gives them, and their order."""
 
+from collections import deque
 from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import repeat
 from typing import Any
 
+import msgspec
 import numpy as np
+import numpy.typing as npt
 
 from sensorday.core.devices import BOOLEAN, TEXT
-from sensorday.core.frames import DIGEST, NUMBER, Column, Frame, integers, is_text, join_columns, smallest_scales
+from sensorday.core.frames import (
+    DIGEST,
+    NUMBER,
+    Column,
+    Frame,
+    Integers,
+    integers,
+    is_text,
+    join_columns,
+    join_frames,
+    metric_of,
+    smallest_scales,
+    strip_zeros,
+)
 from sensorday.core.numbers import Scaled, smallest
 from sensorday.core.readings import Reading, Value
+from sensorday.core.time_texts import iso_characters
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
-from sensorday.store.codec.ids import DIGEST_CHARS
 from sensorday.store.layout import IMAGE, RECEIVED, SOURCE, key_time, split_attribute, stored_image
 from sensorday.store.ports import Attributes, Row
+
+DIGEST_CHARS = 16
+
+_TIME_CHARS = len("20260301T003000.000000Z_")
+_WITHOUT_DASHES_AND_COLONS = np.array([place for place in range(26) if place not in (4, 7, 13, 16)])
+_UNUSED_HASH = blake2b(digest_size=DIGEST_CHARS // 2)
+
+_Characters = npt.NDArray[np.uint8]
+_encode = msgspec.json.Encoder().encode
+
+
+def data_ids(readings: Frame) -> list[str]:
+    if not len(readings):
+        return []
+    stored = readings.columns.get(DIGEST)
+    digests = _derived(readings) if not stored or len(stored.rows) < len(readings) else None
+    ids = _join(readings.times, digests)
+    for row, digest in zip(stored.rows.tolist(), stored.units.tolist(), strict=True) if stored else ():
+        ids[row] = ids[row][:_TIME_CHARS] + digest
+    if own := readings.columns.get(SOURCE):
+        for row, source_id in zip(own.rows.tolist(), own.units.tolist(), strict=True):
+            ids[row] = f"{ids[row][:_TIME_CHARS]}{source_id}_{ids[row][_TIME_CHARS:]}"
+    return ids
+
+
+def number_ids(times: Integers, names: Sequence[str], units: Integers, scales: Integers) -> list[str]:
+    """For readings that all have these numbers and nothing else, given at their smallest scales, a row a metric."""
+    return _join(times, _hash(_number_contents(names, units, scales)))
+
+
+def without_derived_digests(readings: Frame) -> Frame:
+    """The same readings, keeping only the digests that their values do not give, such as those of pictures."""
+    if not (stored := readings.columns.get(DIGEST)):
+        return readings
+    derived = _derived(readings.take(stored.rows)).astype(np.uint32).view(f"U{DIGEST_CHARS}").ravel()
+    needed = stored.units != derived.astype(object)
+    columns = {key: column for key, column in readings.columns.items() if key != DIGEST}
+    if needed.any():
+        columns[DIGEST] = Column(stored.rows[needed], stored.units[needed], 0)
+    return Frame(readings.times, readings.received, columns)
+
+
+def _join(times: Integers, digests: _Characters | None) -> list[str]:
+    characters = np.empty((len(times), _TIME_CHARS + (0 if digests is None else DIGEST_CHARS) + 1), np.uint8)
+    characters[:, : _TIME_CHARS - 2] = iso_characters(times).take(_WITHOUT_DASHES_AND_COLONS, axis=1)
+    characters[:, _TIME_CHARS - 2 : _TIME_CHARS] = ord("Z"), ord("_")
+    if digests is not None:
+        characters[:, _TIME_CHARS:-1] = digests
+    characters[:, -1] = ord(",")
+    return characters.tobytes()[:-1].decode().split(",")
+
+
+def _derived(readings: Frame) -> _Characters:
+    """The digest of each row's values, in hexadecimal."""
+    values = {key: column for key, column in readings.columns.items() if key != IMAGE and metric_of(key)}
+    is_dense = all(key.startswith(NUMBER) and len(column.rows) == len(readings) for key, column in values.items())
+    if not values or not is_dense:
+        return _hash(_contents(Frame(readings.times, readings.received, values)))
+    units = np.array([column.units for column in values.values()])
+    smallest = strip_zeros(units, np.array([[column.scale] for column in values.values()]))
+    return _hash(_number_contents(list(map(metric_of, values)), *smallest))
+
+
+def _hash(contents: list[bytes]) -> _Characters:
+    # Copying a hash is twice as quick as making one, and `map` keeps the loops out of the interpreter.
+    hashes = list(map(blake2b.copy, repeat(_UNUSED_HASH, len(contents))))
+    deque(map(blake2b.update, hashes, contents), maxlen=0)
+    return np.frombuffer(b"".join(map(blake2b.digest, hashes)).hex().encode(), np.uint8).reshape(-1, DIGEST_CHARS)
+
+
+def _patterns(attributes: Sequence[str]) -> Integers:
+    """For each attribute, its JSON within an object and then as an object's last."""
+    patterns = []
+    for attribute in attributes:
+        pattern = _encode(attribute).replace(b"%", b"%%") + (b":%d" if attribute[0].isdigit() else b":%b")
+        patterns += [pattern + b",", pattern + b"}\n{"]
+    return np.array(patterns, object)
+
+
+def _fill(patterns: Integers, values: Integers) -> list[bytes]:
+    """Compact JSON objects, written by one `%` for all of them."""
+    return ((b"{" + b"".join(patterns.tolist())) % tuple(values.tolist())).split(b"\n")[:-1]
+
+
+@lru_cache(16)
+def _number_patterns(names: tuple[str, ...], scale_count: int) -> tuple[Integers, Integers]:
+    """The patterns in order of attribute, and by metric and scale the place of the first of its two."""
+    attributes = [f"{scale}:{name}" for name in names for scale in range(scale_count)]
+    order = sorted(range(len(attributes)), key=attributes.__getitem__)
+    return _patterns([attributes[place] for place in order]), 2 * np.argsort(order).reshape(len(names), scale_count)
+
+
+def _number_contents(names: Sequence[str], units: Integers, scales: Integers) -> list[bytes]:
+    patterns, places = _number_patterns(tuple(names), int(scales.max()) + 1)
+    # A cell's pattern and its place in `units` share one integer, so that one sort puts both in order.
+    cells = places[np.arange(len(names))[:, None], scales] << 32 | np.arange(units.size).reshape(units.shape)
+    cells = np.sort(cells.T)
+    cells[:, -1] += 1 << 32
+    cells = cells.ravel()
+    return _fill(patterns.take(cells >> 32), units.take(cells & 0xFFFFFFFF))
+
+
+def _contents(readings: Frame) -> list[bytes]:
+    """Each row's values as compact JSON with sorted keys."""
+    contents = np.full(len(readings), b"{}", object)  # A reading may be a picture alone.
+    if attributes := sorted(readings.attributes(), key=lambda found: found[0]):
+        values = [
+            units if attribute[0].isdigit() else np.array(list(map(_encode, units.tolist())), object)
+            for attribute, _, units in attributes
+        ]
+        rows = np.concatenate([rows for _, rows, _ in attributes])
+        order = rows.argsort(kind="stable")
+        rows = rows[order]
+        is_last = np.append(rows[1:] != rows[:-1], True)
+        places = np.repeat(np.arange(0, 2 * len(values), 2), list(map(len, values)))[order] + is_last
+        patterns = _patterns([attribute for attribute, _, _ in attributes])
+        contents[rows[is_last]] = np.array(_fill(patterns[places], np.concatenate(values)[order]), object)
+    return list(contents.tolist())
+
+
+def merge(parts: Sequence[Frame]) -> Frame:
+    """In order of time, then arrival, then dataId. Of rows with one dataId, the last one stays."""
+    readings = join_frames(parts)
+    if (readings.times[1:] > readings.times[:-1]).all():
+        return readings
+    order = readings.times.argsort(kind="stable")
+    times = readings.times[order]
+    repeats = times[1:] == times[:-1]
+    if not repeats.any():
+        return readings.take(order)
+    # Only readings of one instant can have one dataId, so only theirs are worked out.
+    is_tied = np.append(repeats, False) | np.append(False, repeats)
+    tied = order[is_tied]
+    last_row = dict(zip(data_ids(readings.take(tied)), tied.tolist(), strict=True))
+    kept = np.append(order[~is_tied], [last_row[data_id] for data_id in sorted(last_row)])
+    return readings.take(kept[np.lexsort((readings.received[kept], readings.times[kept]))])
+
 
 _MANY_ROWS = 32
 # What each character of `HHMMSS.ffffff` is worth.

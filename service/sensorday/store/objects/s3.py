@@ -7,9 +7,8 @@ from typing import TypeVar
 
 from sensorday.core.errors import Misconfigured, Unavailable
 from sensorday.core.time_budget import STORE_SECONDS, current_budget, request_budget, use_budget
-from sensorday.store.aws.calls import Refused, call
+from sensorday.store.aws.calls import CHUNK_BYTES, Refused, Transfer, call
 from sensorday.store.aws.clients import Clients
-from sensorday.store.aws.transport import CHUNK_BYTES, Transfer
 from sensorday.store.ports import TableStats, transfer_seconds
 
 T = TypeVar("T")

@@ -21,8 +21,7 @@ import msgspec
 
 from sensorday.core.errors import Invalid, Misconfigured, shown
 from sensorday.core.times import DAY
-from sensorday.store.codec.ids import data_ids, merge
-from sensorday.store.codec.items import from_rows
+from sensorday.store.codec.items import data_ids, from_rows, merge
 from sensorday.store.layout import FORMAT_VERSION, INDEXES, STORE, key_time
 from sensorday.store.objects.folder import sync_folder
 from sensorday.store.ports import Attributes, Row

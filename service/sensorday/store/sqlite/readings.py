@@ -1,31 +1,45 @@
 """The embedded readings store: a log that takes every write, and compressed chunks that a job seals it into."""
 
 import asyncio
+import logging
 import sqlite3
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Coroutine, Sequence
 from functools import partial
 from math import inf
 from time import monotonic
 from typing import Any, cast
 
+import msgspec
 import numpy as np
 from cachetools import LRUCache
 
+from sensorday.core.errors import Damaged, shown
 from sensorday.core.frames import Frame, Mask, metric_of
 from sensorday.core.ranges import TimeRange
-from sensorday.core.times import DAY
-from sensorday.store.codec.ids import data_ids
+from sensorday.core.tasks import each
+from sensorday.core.time_budget import use_budget
+from sensorday.core.times import DAY, SECOND
+from sensorday.store.codec.items import data_ids
 from sensorday.store.engine import ReadingStore
-from sensorday.store.filtering import matches
-from sensorday.store.layout import data_id_time
+from sensorday.store.layout import data_id_time, date_key
 from sensorday.store.ports import Batch, Objects, Table
-from sensorday.store.reads import Read, ReadPart, Wanted
-from sensorday.store.sqlite import calendar
+from sensorday.store.reads import Read, ReadPart, Wanted, matches
+from sensorday.store.sqlite.database import Database
 from sensorday.store.sqlite.log import NewEntry, new_entries
-from sensorday.store.sqlite.rewrite import Removal
-from sensorday.store.sqlite.sealer import Sealer
+from sensorday.store.sqlite.rewrite import LOG_WEIGHT, Removal, Rewrite, plan_rewrite
+from sensorday.store.sqlite.schema import LOG_OF_DAY
 from sensorday.store.sqlite.table import SqliteTable
-from sensorday.store.sqlite.windows import Window, contents_mark, next_bounds, read_window
+from sensorday.store.sqlite.windows import (
+    Window,
+    contents_mark,
+    extents,
+    next_bounds,
+    read_window,
+    stamps,
+    stored_days,
+    stored_metrics,
+)
 
 # A window is decoded on the event loop, and one of this weight holds up other requests for a few milliseconds.
 _WINDOW_WEIGHT = 200_000
@@ -108,17 +122,17 @@ class SqliteReadings(ReadingStore):
 
     async def _extents(self, device_id: str, span: TimeRange) -> tuple[Sequence[tuple[int, int]], list[int]]:
         """The ends of a chunk or a log entry are readings."""
-        extents = await self._database.read(lambda db: calendar.extents(db, device_id, span))
-        return extents, [time_us for extent in extents for time_us in extent]
+        found = await self._database.read(lambda db: extents(db, device_id, span))
+        return found, [time_us for extent in found for time_us in extent]
 
     async def stamps(self, spans: Sequence[tuple[str, int]]) -> Sequence[str | None]:
-        return await self._database.read(lambda db: calendar.stamps(db, spans), len(spans))
+        return await self._database.read(lambda db: stamps(db, spans), len(spans))
 
     async def metrics_in(self, device_id: str, span: TimeRange, names: Collection[str]) -> set[str]:
-        return await self._database.read(lambda db: calendar.stored_metrics(db, device_id, span, set(names)))
+        return await self._database.read(lambda db: stored_metrics(db, device_id, span, set(names)))
 
     async def delete(self, device_id: str, span: TimeRange) -> tuple[int, bool]:
-        days = await self._database.read(lambda db: calendar.stored_days(db, device_id, span))
+        days = await self._database.read(lambda db: stored_days(db, device_id, span))
         return await self._remove(device_id, days, Removal(span.start_us, span.end_us), monotonic() + _DELETE_SECONDS)
 
     async def delete_ids(self, device_id: str, data_ids: Collection[str]) -> int:
@@ -158,3 +172,114 @@ def _has_one_of(times: dict[str, int], readings: Frame) -> Mask:
     mask = np.isin(readings.times, list(times.values()))
     mask[mask] = [data_id in times for data_id in data_ids(readings.take(np.flatnonzero(mask)))]
     return mask
+
+
+log = logging.getLogger(__name__)
+
+QUIET = 20 * SECOND
+"""A past day is sealed once nothing has been written to it for this long."""
+
+# Any day is sealed when its log has grown this long, since every read of that day goes through it.
+_MAX_ENTRIES = 128
+_MAX_WEIGHT = 20_000
+# Much of a rewrite's cost is fixed, so a day that was sealed within `QUIET` may gather this many.
+_MAX_ENTRIES_WHEN_BUSY = 2_048
+_DAYS_AT_ONCE = 32
+# Compressing takes the processor's time, which on a small board is well over the limit for the store's answers.
+_PLANNING_SECONDS = 60
+
+_LOG_SIZES = f"""
+SELECT json_group_array(json_array(id, device, day, (
+    SELECT iif(sum(weight) >= {_MAX_WEIGHT}, {_MAX_ENTRIES_WHEN_BUSY}, count(*))
+    FROM (SELECT weight FROM log WHERE {LOG_OF_DAY} LIMIT {_MAX_ENTRIES_WHEN_BUSY})
+))) FROM (SELECT * FROM log_days WHERE id > ? ORDER BY id LIMIT ?) AS log_days
+"""
+_LISTED_AT_ONCE = 10_000
+
+DayKey = tuple[str, int]
+
+
+class Sealer:
+    """Decides when days are sealed, and carries out rewrites."""
+
+    def __init__(self, database: Database, objects: Objects, clock: Callable[[], int]) -> None:
+        self.written: dict[DayKey, int] = {}
+        """When days were last written to, for those where that was a moment ago."""
+        self._database = database
+        self._objects = objects
+        self._clock = clock
+        self._due: deque[DayKey] = deque()
+        self._sealed: dict[DayKey, int] = {}
+        """When days were found due, for those where that was a moment ago."""
+        self._failed: set[DayKey] = set()
+        self._listed_id = 0
+        self._lock = asyncio.Lock()
+
+    async def step(self) -> bool:
+        """Seals some of the days that are due. True if more may be."""
+        if not self._due:
+            await self._find_due()
+        if not self._due:
+            return bool(self._listed_id)
+        days = [self._due.popleft() for _ in range(min(len(self._due), _DAYS_AT_ONCE))]
+        _, left = await self.rewrite(days, None)
+        self._due.extend(left)
+        return True
+
+    async def rewrite(self, days: Sequence[DayKey], removal: Removal | None) -> tuple[int, list[DayKey]]:
+        """Does a bounded part of the work on these days. Gives how many readings went, and the days that are left."""
+        today, damage = self._clock() // DAY, self._database.damage
+        failures: dict[DayKey, Exception] = {}
+
+        def plan(db: sqlite3.Connection) -> list[Rewrite]:
+            rewrites: list[Rewrite] = []
+            with db:
+                db.execute("BEGIN")
+                for device_id, day in days[:_DAYS_AT_ONCE]:
+                    try:
+                        rewrites.append(plan_rewrite(db, device_id, day, removal, is_open=day >= today))
+                    except Exception as error:  # One day that cannot be sealed must not keep the others waiting.
+                        if removal or isinstance(error, sqlite3.DatabaseError):
+                            raise
+                        failures[device_id, day] = error
+                    if sum(one.work + len(one.pictures) * 400 for one in rewrites) >= LOG_WEIGHT:
+                        break
+            return rewrites
+
+        # The lock only saves work: a rewrite that another has overtaken is not applied.
+        async with self._lock:
+            with use_budget(_PLANNING_SECONDS):
+                rewrites = await self._database.read(plan)
+            # Pictures first: only the reading leads to its picture, so an interrupted delete could not find it again.
+            await each([key for one in rewrites for key in one.pictures], self._objects.delete)
+            applied = await self._database.writer.run(
+                lambda db: [one for one in rewrites if one.apply(db)], len(rewrites)
+            )
+        finished = {(one.device_id, one.day) for one in applied if one.is_whole}
+        for key, error in failures.items():
+            finished.add(key)
+            if isinstance(error, Damaged):
+                damage.note(error)
+            else:
+                self._failed.add(key)
+                log.error("the day %s of %s stays in the log", date_key(key[1]), shown(key[0]), exc_info=error)
+        for device_id, day in finished:
+            if removal and removal.covers(day * DAY, (day + 1) * DAY - 1):
+                damage.forget(device_id, day)
+        return sum(one.deleted for one in applied), [key for key in days if key not in finished]
+
+    async def _find_due(self) -> None:
+        asked = self._listed_id, _LISTED_AT_ONCE
+        [text] = await self._database.read(lambda db: db.execute(_LOG_SIZES, asked).fetchone())
+        listed = msgspec.json.decode(text, type=list[tuple[int, str, int, int]])
+        self._listed_id = max(listed)[0] if len(listed) == _LISTED_AT_ONCE else 0
+        now_us = self._clock()
+        self.written = {key: at for key, at in self.written.items() if 0 <= now_us - at < QUIET}
+        self._sealed = {key: at for key, at in self._sealed.items() if 0 <= now_us - at < QUIET}
+        for _, device_id, day, length in listed:
+            key = device_id, day
+            is_long = length >= (_MAX_ENTRIES_WHEN_BUSY if key in self._sealed else _MAX_ENTRIES)
+            is_due = is_long or (day < now_us // DAY and key not in self.written)
+            if is_due and key not in self._failed and key not in self._database.damage:
+                self._due.append(key)
+                self._sealed[key] = now_us

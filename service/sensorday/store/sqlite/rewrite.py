@@ -16,7 +16,7 @@ import numpy as np
 from sensorday.core.frames import Column, Frame, Mask, join_frames, metric_of, rescale
 from sensorday.core.times import DAY
 from sensorday.store.codec.chunks import Chunk, head_keys, pack_chunk
-from sensorday.store.codec.ids import merge, without_derived_digests
+from sensorday.store.codec.items import merge, without_derived_digests
 from sensorday.store.layout import IMAGE
 from sensorday.store.sqlite.connections import DamagedDay, check_log, reading_day, search_twice
 from sensorday.store.sqlite.log import ENTRY_JSON, Entry, decode_entries
