@@ -1,6 +1,7 @@
 """How fast MQTT messages go in, beside single HTTP posts."""
 
 import re
+import shutil
 import subprocess
 import time
 from collections import defaultdict
@@ -34,8 +35,8 @@ class Subscribed(Sensorday):
 
 
 def mqtt(plan: Plan) -> None:
-    if not (program := find_program("mosquitto")):
-        print("Mosquitto is not installed, and MQTT is left out.")
+    if not (program := find_program("mosquitto")) or not shutil.which("mosquitto_pub"):
+        print("MQTT is left out. It needs: apt-get install mosquitto mosquitto-clients")
         return
     rates, cpu_rates = defaultdict(list), defaultdict(list)
     for _ in range(plan.rounds):
