@@ -55,10 +55,11 @@ def test_a_repeated_last_follows_writes_deletes_and_corrections(bulk_server, rea
         return found[0] and found[0][0][1:]
 
     write(bulk_server, f'air,host={device} t=1,s="a" {now - 200_000}\nair,host={device} t=2 {now - 100}')
-    assert (last(), last("WHERE time > now() - 1h"), last("WHERE time > now() - 1s")) == ([2, "a"], [2, None], [])
+    past_hour = f"WHERE time > {now - 3600}s"  # A row has the start of its range, which now() would move.
+    assert (last(), last(past_hour), last("WHERE time > now() - 1s")) == ([2, "a"], [2, None], [])
     assert last("WHERE time < now() - 1d") == [1, "a"]
     write(bulk_server, f'air,host={device} s="b" {now - 100_000}')
-    assert (last("WHERE time > now() - 1h"), last()) == ([2, None], [2, "b"])
+    assert (last(past_hour), last()) == ([2, None], [2, "b"])
     write(bulk_server, f"air,host={device} t=3 {now - 100}\nair,host={device} t=85 {now + 3000}")
     assert (last(), last("WHERE time < now()")) == ([85, "b"], [3, "b"])
     bulk_server.http.patch(path, json={"metrics": {"air.t": {"valid": {"except": [85]}}}}).raise_for_status()
