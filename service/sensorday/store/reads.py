@@ -177,25 +177,25 @@ def passes(filters: Sequence[Filter], metrics: dict[str, Metric], frame: Frame) 
 
 def matches(condition: Condition | bool, frame: Frame) -> Mask:
     """For each row, whether the condition holds for its item."""
-    by_metric: dict[str, dict[str, tuple[Integers, Integers]]] = {}
+    return np.full(len(frame), condition) if isinstance(condition, bool) else _evaluate(condition, frame, {})
 
-    def evaluate(part: Condition) -> Mask:
-        if isinstance(part, Not):
-            return ~evaluate(part.part)
-        if not isinstance(part, Test):
-            join = np.logical_and if part.operator == "AND" else np.logical_or
-            return np.asarray(join.reduce([evaluate(inner) for inner in part.parts]))
-        if (name := metric_of(part.attribute)) not in by_metric:
-            own = frame.with_columns(lambda key: metric_of(key) == name if name else key == part.attribute)
-            by_metric[name] = {attribute: (rows, values) for attribute, rows, values in own.attributes()}
-        mask = np.zeros(len(frame), bool)
-        if found := by_metric[name].get(part.attribute):
-            values = found[1].tolist()
-            verdicts = {value: holds(part, {part.attribute: value}) for value in set(values)}
-            mask[found[0]] = list(map(verdicts.__getitem__, values))
-        return mask
 
-    return np.full(len(frame), condition) if isinstance(condition, bool) else evaluate(condition)
+# As a closure that calls itself, this would keep each frame in memory until the garbage collector runs.
+def _evaluate(part: Condition, frame: Frame, by_metric: dict[str, dict[str, tuple[Integers, Integers]]]) -> Mask:
+    if isinstance(part, Not):
+        return ~_evaluate(part.part, frame, by_metric)
+    if not isinstance(part, Test):
+        join = np.logical_and if part.operator == "AND" else np.logical_or
+        return np.asarray(join.reduce([_evaluate(inner, frame, by_metric) for inner in part.parts]))
+    if (name := metric_of(part.attribute)) not in by_metric:
+        own = frame.with_columns(lambda key: metric_of(key) == name if name else key == part.attribute)
+        by_metric[name] = {attribute: (rows, values) for attribute, rows, values in own.attributes()}
+    mask = np.zeros(len(frame), bool)
+    if found := by_metric[name].get(part.attribute):
+        values = found[1].tolist()
+        verdicts = {value: holds(part, {part.attribute: value}) for value in set(values)}
+        mask[found[0]] = list(map(verdicts.__getitem__, values))
+    return mask
 
 
 def _condition(where: Filter, metric: Metric | None) -> Condition | bool:
