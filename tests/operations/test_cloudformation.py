@@ -60,6 +60,7 @@ async def use_everything(store, http):
     token = (await ask("POST", "/v1/tokens", json={"role": "write"})).json()
     as_device = {"Authorization": f"Bearer {token['token']}"}
     await ask("PATCH", device, json={"group": "g", "metrics": {"t": {"unit": "K"}}})
+    await ask("PATCH", "/v1/devices/b", json={"group": "g"})  # One device alone is sorted without an index.
     await ask("POST", f"{device}/readings", json=[{"ts": 1709251200, "t": 1}, {"t": 2}, {}], headers=as_device)
     stored = await ask("POST", f"{device}/images?timestamp=1709337600", content=picture(0))
     reading = f"{device}/readings/{stored.json()['dataIds'][0]}"
