@@ -10,7 +10,7 @@ from paho.mqtt.client import topic_matches_sub
 from sensorday.core.errors import Invalid
 from sensorday.core.readings import Rejection
 from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
-from sensorday.ingest.mqtt.inbox import Inbox, Message
+from sensorday.ingest.mqtt.inbox import Inbox, InboxMessage
 from sensorday.ingest.mqtt.payloads import read_message
 from sensorday.ingest.mqtt.status import parse_broker
 from sensorday.ingest.mqtt.topics import find_source, parse_routes
@@ -149,7 +149,7 @@ def test_messages_are_acknowledged_in_order_and_on_their_own_connection():
 
     def add(connection, packet_id, topic="a/d", **flags):
         flags = {"is_retained": False, "is_redelivery": False, "subscriptions": []} | flags
-        inbox.add(Message(connection, packet_id, topic, b"1"), **flags)
+        inbox.add(InboxMessage(connection, packet_id, topic, b"1"), **flags)
 
     add(old, 1)
     old.is_closed = True

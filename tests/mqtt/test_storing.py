@@ -9,7 +9,7 @@ import pytest
 
 from sensorday.core.times import DAY, SECOND, now_us, parse_time
 from sensorday.ingest.formats.line_protocol import DEVICE_TAGS
-from sensorday.ingest.mqtt.inbox import Inbox, Message, MessageWriter
+from sensorday.ingest.mqtt.inbox import Inbox, InboxMessage, MessageWriter
 from sensorday.ingest.mqtt.topics import parse_routes
 from sensorday.store.disk_watch import DiskUse
 from tests.operations.stores import in_process, picture
@@ -29,7 +29,9 @@ class Subscription:
 
     def add(self, *messages):
         for topic, payload in messages:
-            message = Message(None, None, topic, payload if type(payload) is bytes else json.dumps(payload).encode())
+            message = InboxMessage(
+                None, None, topic, payload if type(payload) is bytes else json.dumps(payload).encode()
+            )
             self.inbox.add(message, is_retained=False, is_redelivery=False, subscriptions=[])
 
     async def store(self, *messages):

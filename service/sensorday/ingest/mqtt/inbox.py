@@ -34,7 +34,7 @@ _JSON_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 @dataclass(slots=True)
-class Message:
+class InboxMessage:
     connection: Connection
     packet_id: int | None
     """None at QoS 0, which is not acknowledged."""
@@ -64,7 +64,7 @@ class Inbox:
         self.received = self.skipped = 0
         self.has_messages = asyncio.Event()
         self._routes = routes
-        self._messages: deque[Message] = deque()
+        self._messages: deque[InboxMessage] = deque()
         self._bytes = 0
         self._last: tuple[str, bytes, set[int]] = ("", b"", set())
         self._unacknowledged: set[int] = set()
@@ -79,7 +79,7 @@ class Inbox:
     def is_full(self) -> bool:
         return self._bytes >= MAX_WAITING_BYTES
 
-    def add(self, message: Message, *, is_retained: bool, is_redelivery: bool, subscriptions: list[int]) -> None:
+    def add(self, message: InboxMessage, *, is_retained: bool, is_redelivery: bool, subscriptions: list[int]) -> None:
         """Finds the message's source, unless it is not a new reading."""
         self.received += 1
         is_copy = self._is_copy(message, subscriptions)
@@ -101,9 +101,9 @@ class Inbox:
         self._bytes += message.size
         self.has_messages.set()
 
-    def next_batch(self, most: int) -> list[Message]:
+    def next_batch(self, most: int) -> list[InboxMessage]:
         """The oldest messages. They stay in the inbox until `finish`."""
-        batch: list[Message] = []
+        batch: list[InboxMessage] = []
         size = 0
         for message in self._messages:
             if batch and (len(batch) >= most or size + message.size > _BATCH_BYTES):
@@ -112,7 +112,7 @@ class Inbox:
             size += message.size
         return batch
 
-    def finish(self, batch: list[Message]) -> None:
+    def finish(self, batch: list[InboxMessage]) -> None:
         """Removes what `next_batch` gave, and acknowledges it."""
         owed: dict[Connection, list[int]] = {}
         for message in batch:
@@ -138,7 +138,7 @@ class Inbox:
             if message.packet_id is not None:
                 message.source = None
 
-    def _is_endpoint_copy(self, message: Message) -> bool:
+    def _is_endpoint_copy(self, message: InboxMessage) -> bool:
         """For Home Assistant, Zigbee2MQTT follows `{"state_l1": …}` on NAME with `{"state": …}` on NAME/l1.
 
         A device's own name may hold a slash too, so only the message before it tells the two apart.
@@ -153,7 +153,7 @@ class Inbox:
             self._zigbee_states[message.topic] = message.payload
         return False
 
-    def _is_copy(self, message: Message, subscriptions: list[int]) -> bool:
+    def _is_copy(self, message: InboxMessage, subscriptions: list[int]) -> bool:
         """A broker may send a message once for each subscription that it matches, one copy after the other."""
         topic, payload, seen = self._last
         if subscriptions and message.topic == topic and message.payload == payload and seen.isdisjoint(subscriptions):
@@ -210,13 +210,13 @@ class MessageWriter:
             on_room()
             await asyncio.sleep(0)
 
-    async def _store(self, batch: list[Message]) -> None:
+    async def _store(self, batch: list[InboxMessage]) -> None:
         if any(message.source for message in batch):
             with use_budget():
                 verdict = await self._ingest.write(self._entries(batch), Sender(WHOLE_FLEET))
             self.rejected += len(verdict.rejected)
 
-    def _entries(self, batch: list[Message]) -> Iterator[Draft | Rejection]:
+    def _entries(self, batch: list[InboxMessage]) -> Iterator[Draft | Rejection]:
         clock = self._clock
         now_us, now = clock(), monotonic()
         is_clock_right = not clock.is_unset

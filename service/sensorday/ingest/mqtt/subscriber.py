@@ -20,7 +20,7 @@ from sensorday.core.errors import SensordayError
 from sensorday.core.tasks import Background
 from sensorday.core.times import DAY, SECOND, format_time
 from sensorday.ingest.mqtt.connection import Connection
-from sensorday.ingest.mqtt.inbox import Inbox, Message, MessageWriter
+from sensorday.ingest.mqtt.inbox import Inbox, InboxMessage, MessageWriter
 from sensorday.ingest.mqtt.status import Broker, BrokerStatus, BrokerStatusRecord
 from sensorday.ingest.mqtt.topics import Route
 from sensorday.ingest.service import Ingest
@@ -155,7 +155,9 @@ class Subscriber:
             await self._record.save(status)
 
     def _receive(self, connection: Connection, received: MQTTMessage) -> None:
-        message = Message(connection, received.mid if received.qos else None, received.topic, bytes(received.payload))
+        message = InboxMessage(
+            connection, received.mid if received.qos else None, received.topic, bytes(received.payload)
+        )
         if message.came_at < self._catching_up_until:
             message.queued_since_us = self._queued_since_us
         subscriptions = getattr(received.properties, "SubscriptionIdentifier", [])

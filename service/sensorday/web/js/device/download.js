@@ -1,9 +1,8 @@
 // The button that saves the readings in view as CSV.
 
 import { devicePath, nullIfMissing, request } from "../core/api.js";
-import { button, fill, h, icon } from "../core/dom.js";
+import { button, fill, h, icon, saveFile } from "../core/dom.js";
 import { errorNote, sentence } from "../core/loading.js";
-import { saveFile } from "../core/save.js";
 import { rangeFileName } from "./view.js";
 
 /**

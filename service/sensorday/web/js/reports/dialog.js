@@ -2,9 +2,8 @@
 
 import { request } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
-import { button, field, fill, h, icon, select } from "../core/dom.js";
+import { button, field, fill, h, icon, select, saveFile } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
-import { saveFile } from "../core/save.js";
 import { addMonths, lastDayOf, today } from "../core/zones.js";
 
 const FORMATS = [
