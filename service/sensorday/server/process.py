@@ -1,10 +1,12 @@
 """The serving process: its socket, its admin token, and a clean stop."""
 
 import asyncio
+import ctypes
 import errno
 import gc
 import json
 import logging
+import platform
 import shlex
 import signal
 import socket
@@ -100,6 +102,7 @@ _UNSENT_BYTES = 128 * 2**10
 
 
 def run(settings: Settings, host: str, port: int, *, is_demo: bool = False, trust_clock: bool = False) -> None:
+    _give_large_arrays_back()
     if settings.table and not settings.admin_token:
         raise Misconfigured(
             "SENSORDAY_ADMIN_TOKEN is not set, and on DynamoDB every replica needs the same one; "
@@ -108,6 +111,15 @@ def run(settings: Settings, host: str, port: int, *, is_demo: bool = False, trus
     set_up_logging(settings.log_level)
     with _listen(host, port) as listener, asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(_serve(settings, listener, is_demo, trust_clock))
+
+
+def _give_large_arrays_back() -> None:
+    """By default glibc keeps freed blocks of up to 32 MB for each thread, so heavy reads in turn would add up."""
+    if platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(m_mmap_threshold, 2**20)
+        libc.mallopt(m_trim_threshold, 4 * 2**20)
 
 
 async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, trust_clock: bool) -> None:

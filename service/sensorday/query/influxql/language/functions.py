@@ -187,6 +187,10 @@ def _stddev(points: Points, windows: Windows | None) -> Points:
 def _by_rank(name: str, points: Points, windows: Windows | None, number: float) -> Points:
     firsts, counts = _runs(points, windows)
     values = as_floats(points.values)
+    if name == "median" and len(firsts) == 1:  # It needs no order of all the points, which takes time and memory.
+        middle = [(len(values) - 1) // 2, len(values) // 2]
+        low, high = np.partition(values, middle)[middle].reshape(2, 1)
+        return valued(points.times[firsts], low + (high - low) / 2)
     keys = -values if name == "top" else values
     if len(firsts) == 1:  # In half the memory.
         order = keys.argsort(kind="stable")
