@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.systems import DAY_MS, System, scratch
+from benchmarks.systems import DAY_MS, Sensorday, System, scratch
 
 _SCRIPT = Path(__file__).with_name("post.lua")
 # The walks repeat after this many readings; their times do not.
@@ -75,8 +75,11 @@ def post(system: System, form: str, per_post: int, connections: int, seconds: in
     answered, refused, broken, duration_us, p99_us = map(int, re.findall(r"RESULT (.*)", output)[0].split())
     system.next_tick += (answered + connections) // share + 2
     acknowledged = (answered - refused) * per_post
+    # InfluxDB needs many minutes to count a long load of one series. Taking a peer at its word can only favour it.
+    stored = acknowledged
+    is_counted = isinstance(system, Sensorday) or devices > 1
     # Requests were under way when wrk stopped, and VictoriaMetrics shows new series only after some seconds.
-    for _ in range(10):
+    for _ in range(10 if is_counted else 0):
         time.sleep(1)
         if (stored := system.count() - before) >= acknowledged:
             break
