@@ -44,14 +44,16 @@ class Configuration:
 
     async def patch_device(self, by: Grant | None, device_id: str, patch: DevicePatch) -> None:
         """Creates the device if need be."""
-        before = await self._device_settings(device_id)
+        device = await self._catalog.device(device_id)
+        before = await self._device_settings(device)
         if "group" in patch.settings and patch.metrics:  # A move that is refused must leave rules, tokens and mutes.
             await self._catalog.check_patch(device_id, patch)
-        await self._guard(by, await self._catalog.devices([device_id]), patch)
+        await self._guard(by, [device] if device else [], patch)
         if before and patch.settings.get("group", before["group"]) != before["group"]:
             await self._prepare_move([device_id])
         await self._catalog.patch(device_id, patch)
-        detail = _difference(before or {}, await self._device_settings(device_id) or {})
+        after = await self._device_settings(await self._catalog.device(device_id))
+        detail = _difference(before or {}, after or {})
         await self._audit.record(by, "device.create" if before is None else "device.update", device_id, detail)
 
     async def patch_group(self, by: Grant, name: str, patch: DevicePatch) -> None:
@@ -115,11 +117,10 @@ class Configuration:
         for prepare in self.before_move:
             await prepare(device_ids)
 
-    async def _device_settings(self, device_id: str) -> dict[str, Any] | None:
-        device = await self._catalog.device(device_id)
+    async def _device_settings(self, device: Device | None) -> dict[str, Any] | None:
         if device is None or not device.exists:
             return None
-        metrics = await self._catalog.metrics(device_id)
+        metrics = await self._catalog.metrics(device.device_id)
         return _own_fields(device) | {
             "metrics": {name: json_fields(metric_settings(metrics[name])) for name in metrics}
         }
