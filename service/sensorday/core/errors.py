@@ -51,6 +51,11 @@ class Misconfigured(SensordayError):
     """A setting, folder, table or credential that the operator has to mend."""
 
 
+def may_pass(error: BaseException) -> bool:
+    """Whether the same request may succeed later."""
+    return isinstance(error, Unavailable) and not isinstance(error, Damaged)
+
+
 def shown(value: object) -> str:
     """`value` quoted for a message: on one line, and cut short since it may be megabytes of input."""
     # Senders wrote JSON, and would not recognise Python's spelling of it.

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import stamina
 
-from sensorday.core.errors import Damaged, Unavailable
+from sensorday.core.errors import may_pass
 
 T = TypeVar("T")
 
@@ -13,14 +13,10 @@ T = TypeVar("T")
 stamina.instrumentation.set_on_retry_hooks([])
 
 
-def _may_pass(error: BaseException) -> bool:
-    return isinstance(error, Unavailable) and not isinstance(error, Damaged)
-
-
 async def with_retries(work: Callable[[], Awaitable[T]]) -> T:
     """Tries five times over half a minute. `work` must be safe to repeat."""
     # Not stamina's decorator, whose reference cycle would keep `work` and its pictures until a garbage collection.
-    attempts = stamina.retry_context(_may_pass, 5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
+    attempts = stamina.retry_context(may_pass, 5, timeout=None, wait_initial=0.5, wait_exp_base=4, wait_max=20)
     async for attempt in attempts:
         with attempt:
             return await work()

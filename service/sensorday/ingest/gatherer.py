@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from sensorday.core.errors import Damaged, Forbidden, Invalid, Unavailable
+from sensorday.core.errors import Forbidden, Invalid, may_pass
 from sensorday.core.readings import Draft, Note, Rejection, Verdict
 from sensorday.core.tasks import Background
 from sensorday.core.time_budget import current_budget, use_budget
@@ -54,7 +54,7 @@ class Gatherer:
             with use_budget():
                 whole = await self._write([draft for draft, _ in waiting]) if len(waiting) > 1 else None
         except Exception as error:  # Unless the store is away, one device may be the cause, and each goes alone.
-            if isinstance(error, Unavailable) and not isinstance(error, Damaged):
+            if may_pass(error):
                 for _, future in waiting:
                     if not future.done():
                         future.set_exception(error)
