@@ -23,7 +23,7 @@ def with_settling_time(alert: Alert, others: Iterable[Alert]) -> Alert:
     It has settled once nothing has changed for as long as those four took.
     """
     recent_us = alert.raised_us - FLAPPING_WITHIN
-    earlier = (one.fired_us for one in others if one.rule_id == alert.rule_id and not one.closed)
+    earlier = (one.fired_us for one in others if one.topic == alert.topic and not one.closed)
     fired_us = sorted(time_us for time_us in earlier if recent_us <= time_us < alert.fired_us)
     if len(fired_us) < ALERTS_BEFORE_FLAPPING:
         return alert
@@ -52,9 +52,9 @@ class Flapping:
         """`due_alone` gives what would be told of an alert if it were the only one."""
         self._due_alone = due_alone
         self._now_us = now_us
-        by_topic: dict[tuple[str, str], list[Alert]] = {}
+        by_topic: dict[str, list[Alert]] = {}
         for alert in open_alerts:
-            by_topic.setdefault((alert.rule_id, alert.device_id), []).append(alert)
+            by_topic.setdefault(alert.topic, []).append(alert)
         self._spells = {topic: spell for topic, alerts in by_topic.items() if (spell := self._spell_of(alerts))}
 
     def _spell_of(self, alerts: Sequence[Alert]) -> _Spell | None:
@@ -72,7 +72,7 @@ class Flapping:
         return is_for_others or not _is_unsettled(latest, self._now_us)
 
     def due(self, alert: Alert) -> Notification | None:
-        due, spell = self._due_alone(alert), self._spells.get((alert.rule_id, alert.device_id))
+        due, spell = self._due_alone(alert), self._spells.get(alert.topic)
         if spell is None or not alert.is_open:
             return due
         is_settled = self._is_over(spell)

@@ -93,10 +93,10 @@ def most_urgent_first(subjects: Sequence[Subject]) -> list[Subject]:
     """The alerts of one rule and device stay together and in the order of time, so that the last is the true one."""
     ranks: dict[str, int] = {}
     for one in subjects:
-        ranks[_topic(one.alert)] = min([*_LABELS].index(one.event), ranks.get(_topic(one.alert), len(_LABELS)))
+        ranks[one.alert.topic] = min([*_LABELS].index(one.event), ranks.get(one.alert.topic, len(_LABELS)))
 
     def place(one: Subject) -> tuple[int, bool, str, str, bool, int]:
-        alert, topic = one.alert, _topic(one.alert)
+        alert, topic = one.alert, one.alert.topic
         return ranks[topic], alert.is_silence, one.name, topic, alert.is_firing, alert.since_us
 
     return sorted(subjects, key=place)
@@ -125,14 +125,10 @@ def message_part(subject: Subject, base_url: str, now_us: int) -> MessagePart:
         picture_key=picture.image.key if picture and picture.image else None,
         tone="over" if event in ("resolved", "closed") else "news" if event == "muted" else "alarm",
         incident=alert.id,
-        topic=_topic(alert),
+        topic=alert.topic,
         is_reminder=event in ("repeat", "muted"),
         alerts=(encode_json(shaped),),
     )
-
-
-def _topic(alert: Alert) -> str:
-    return f"{alert.rule_id}#{alert.device_id}"
 
 
 def _chart_link(subject: Subject, base_url: str, now_us: int, **more: str) -> str:
@@ -240,13 +236,14 @@ class Composer:
                 may_change_hands = alert.rule_id not in rules.current or len(groups) > 1
                 is_handed_over = may_change_hands and (device.shared_from_us or 0) > alert.since_us
                 has_left = is_handed_over or device.group not in (groups or [device.group])
+                firing = self._alerts.firing(alert.rule_id, alert.device_id, alert.is_silence)
                 subject = Subject(
                     alert,
                     due.event,
                     Device(alert.device_id, settings=device.settings) if has_left else device,
                     profile.metrics,
                     mutes.get(alert.device_id) if due.event == "muted" else None,
-                    is_followed=not alert.is_firing and self._alerts.firing(alert.rule_id, alert.device_id) is not None,
+                    is_followed=not alert.is_firing and firing is not None,
                     is_flapping=due.notified.flapping,
                     has_camera=IMAGE_METRIC in profile.metrics and not has_left,
                 )

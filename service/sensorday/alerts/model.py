@@ -109,6 +109,11 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True):
     def is_silence(self) -> bool:
         return isinstance(self.condition, Silence)
 
+    @property
+    def topic(self) -> str:
+        """Of the alerts that have the same, one fires at a time. A limit can be broken while its device is silent."""
+        return topic_of(self.rule_id, self.device_id, self.is_silence)
+
     def touches(self, start_us: int, end_us: int | None) -> bool:
         """Whether it shares an instant with the span, ends included. None: the span has no end."""
         return (end_us is None or self.since_us <= end_us) and (self.until_us is None or self.until_us >= start_us)
@@ -116,6 +121,10 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True):
     def close(self, reason: Closing, now_us: int) -> "Alert":
         until_us = max(now_us, self.since_us) if self.until_us is None else self.until_us
         return msgspec.structs.replace(self, until_us=until_us, closed=reason)
+
+
+def topic_of(rule_id: str, device_id: str, is_silence: bool) -> str:
+    return f"{rule_id}#{device_id}{'#silence' if is_silence else ''}"
 
 
 def id_prefix(since_us: int) -> str:

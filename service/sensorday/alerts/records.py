@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sensorday.alerts.flapping import ALERTS_BEFORE_FLAPPING, FLAPPING_WITHIN, with_settling_time
-from sensorday.alerts.model import Alert, Mute, Receipt, id_prefix
+from sensorday.alerts.model import Alert, Mute, Receipt, id_prefix, topic_of
 from sensorday.alerts.rules.model import Rule, RuleSet, Severity
 from sensorday.core.errors import Unavailable
 from sensorday.core.tasks import each
@@ -257,12 +257,13 @@ class OpenAlerts:
         """Since the start, for `/metrics`."""
         self.is_loaded = False
         """False after a write whose outcome is unknown."""
-        self._firing: dict[tuple[str, str], Alert] = {}
+        self._firing: dict[str, Alert] = {}
+        """By topic."""
         self._changed_devices: set[str] = set()
         self._generation = -1
 
-    def firing(self, rule_id: str, device_id: str) -> Alert | None:
-        return self._firing.get((rule_id, device_id))
+    def firing(self, rule_id: str, device_id: str, is_silence: bool = False) -> Alert | None:
+        return self._firing.get(topic_of(rule_id, device_id, is_silence))
 
     def all_firing(self) -> list[Alert]:
         return [alert for alert in self.by_id.values() if alert.is_firing]
@@ -292,7 +293,7 @@ class OpenAlerts:
         await each([alert for alert in alerts if not alert.is_firing], self.records.mend_pointer)
         self._changed_devices.update(alert.device_id for alert in alerts)
         for alert in alerts:
-            twin = self.firing(alert.rule_id, alert.device_id)
+            twin = self._firing.get(alert.topic)
             self.remember([alert])
             if twin and alert.is_firing:  # A restore has added one to that which the store had raised itself.
                 kept, spare = sorted((alert, twin), key=lambda one: (one.since_us, one.id))
@@ -326,7 +327,7 @@ class OpenAlerts:
 
     def remember(self, alerts: Iterable[Alert]) -> None:
         for alert in alerts:
-            key = alert.rule_id, alert.device_id
+            key = alert.topic
             if alert.is_open:
                 self.by_id[alert.id] = alert
             else:

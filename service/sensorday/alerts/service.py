@@ -116,7 +116,7 @@ class Alerts:
         """While a device flaps, reminders go by the alert that said so, whichever of its alerts a person has seen."""
 
         def changed(alert: Alert) -> Alert:
-            if alert.rule_id != seen.rule_id or not alert.notified.flapping or alert.acknowledged_us:
+            if alert.topic != seen.topic or not alert.notified.flapping or alert.acknowledged_us:
                 return alert
             return replace(alert, acknowledged_us=seen.acknowledged_us, acknowledged_by=seen.acknowledged_by)
 

@@ -97,7 +97,7 @@ class SilenceWatch:
             activity = self._last_seen.of(device_id)
             for rule in () if profile.device.retired_us else rules.covering(device_id, profile.device.group):
                 condition = rule.condition
-                if not isinstance(condition, Silence) or self._alerts.firing(rule.id, device_id):
+                if not isinstance(condition, Silence) or self._alerts.firing(rule.id, device_id, True):
                     continue
                 if (since_us := self._since_us(rule, rules, activity, profile)) is None:
                     continue

@@ -188,7 +188,7 @@ class ValueCheck:
         firing, ids = self._alerts.firing(rule.id, device_id), await self._alerts.records.ended_ids(device_id, start_us)
         alerts = await self._alerts.records.get_many([*ids, firing.id] if firing else ids)
         self._alerts.remember(alerts)
-        return [alert for alert in alerts if alert.rule_id == rule.id]
+        return [alert for alert in alerts if alert.rule_id == rule.id and not alert.is_silence]
 
     async def _update_peak(self, alert: Alert, history: History) -> None:
         limit = alert.condition
