@@ -79,7 +79,7 @@ async def test_a_reading_that_was_acknowledged_just_before_a_crash_is_told_in_ti
     assert (await service.app.alerting.status.view()).last_arrival_us("old") is not None
 
 
-async def test_late_data_is_recorded_at_its_times_and_told_only_if_recent(simulate):
+async def test_late_data_is_recorded_at_its_times_and_told_in_one_message_however_old(simulate):
     service = await simulate()
     await service.rule(WARM)
     await service.post("f", t=-20)
@@ -92,7 +92,21 @@ async def test_late_data_is_recorded_at_its_times_and_told_only_if_recent(simula
         await service.run(15)
     found = [(start_us - one.since_us, start_us - one.until_us, one.late) for one in await service.alerts()]
     assert found == [(3 * DAY, 3 * DAY - HOUR, True), (5 * HOUR, 4 * HOUR, True)]
-    assert service.events() == [[("f", "late")]]
+    assert service.events() == [[("f", "late")] * 2]
+
+
+async def test_a_buffer_that_comes_in_many_requests_is_no_flood_and_holds_up_no_alarm(simulate):
+    service = await simulate()
+    await service.rule(WARM)
+    await service.post("f", t=-20)
+    start_us = service.now_us - 3 * DAY
+    for hour in range(12):
+        times = start_us + hour * HOUR, start_us + hour * HOUR + 1000 * SECOND
+        await service.replicas[0].write(draft("f", times[0], t=-5), draft("f", times[1], t=-20))
+        await service.run(10, every=2)
+    await service.post("g", t=-5)
+    await service.run(200, every=5)
+    assert service.events() == [[("f", "late")], [("g", "firing")], [("f", "late")] * 11]
 
 
 @pytest.mark.parametrize("seconds", [0, 15])

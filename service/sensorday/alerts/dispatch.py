@@ -29,6 +29,8 @@ from sensorday.store.ports import Change, Table
 _QUIET_SECONDS = 2
 _SHARED_QUIET_SECONDS = 4
 _MAX_WAIT_SECONDS = 8
+# A buffer may come in many requests. Once a rule's late alarms have been told, its next ones gather for this long.
+_LATE_EVERY_SECONDS = 300
 _MAX_NOTIFICATIONS = 5000
 _NO_MUTE = Mute()
 _BATCH_KEY = (OUTBOX, "batch")
@@ -46,6 +48,8 @@ class Dispatch:
     _last_seen: LastSeen
     _may_be_unfinished: bool = True
     _due_since: dict[str, float] = field(default_factory=dict)
+    _late_told: dict[str, float] = field(default_factory=dict)
+    """When a late alarm of each rule last left."""
     succeeded: float | None = None
     """When a step last ended with nothing amiss, in monotonic seconds."""
 
@@ -92,6 +96,9 @@ class Dispatch:
         """The alerts to tell of now, once those that belong in the same message have had time to join them."""
         by_id, now = self._alerts.by_id, self._last_seen.seconds()
         held = self._silence.held_back(by_id[key] for key in due) if due else set()
+        late = {key: by_id[key].rule_id for key, one in due.items() if one.event == "late" and one.channels}
+        gathering = {rule_id for rule_id, told in self._late_told.items() if now - told < _LATE_EVERY_SECONDS}
+        held |= {key for key, rule_id in late.items() if rule_id in gathering and by_id[key].late}
         self._due_since = {key: self._due_since.get(key, now) for key in due if key not in held}
         if not self._due_since:
             return []
@@ -103,9 +110,11 @@ class Dispatch:
         # What is held back must not be told after later news of its device.
         devices = {by_id[key].device_id for key in self._due_since}
         self._due_since = {}
-        return [
+        ready = [
             key for key in due if (by_id[key].condition, due[key].event) in leaving or by_id[key].device_id in devices
         ]
+        self._late_told |= {late[key]: now for key in ready if key in late}
+        return ready
 
     async def _finish(self, batch: NotificationBatch) -> None:
         self._may_be_unfinished = True

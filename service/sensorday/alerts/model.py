@@ -28,8 +28,8 @@ Event = Literal[
 
 # An alarm that fired this shortly before a mute was still waiting for its message to be made.
 _MESSAGE_DELAY = 10 * SECOND
-# An excursion that ended longer ago is told to nobody, muted or not.
-_EARLIER_MUTES_KEPT = 2 * DAY
+# A muted excursion that is uploaded later than this is told.
+_EARLIER_MUTES_KEPT = 31 * DAY
 _MAX_EARLIER_MUTES = 100
 
 

@@ -12,7 +12,7 @@ from sensorday.alerts.evaluation.checks import Check
 from sensorday.alerts.evaluation.excursions import Excursion, peak_of
 from sensorday.alerts.evaluation.history import CLOCK_SLACK, MARGINS, History, read_history
 from sensorday.alerts.evaluation.history import LOOK_BACK as LOOK_BACK
-from sensorday.alerts.model import Alert, Notified, alert_id
+from sensorday.alerts.model import Alert, alert_id
 from sensorday.alerts.records import OpenAlerts
 from sensorday.alerts.rules.model import Limit, Rule, Silence, State
 from sensorday.core.numbers import Scaled
@@ -20,9 +20,6 @@ from sensorday.core.times import CLOCK_TOLERANCE, DAY, MINUTE, SECOND
 from sensorday.fleet.activity import GAPS_KEPT, Activity
 from sensorday.fleet.last_seen import LastSeen
 from sensorday.query.device_view import DeviceView
-
-LATE_TOLD_FOR = DAY
-"""An excursion that ended longer ago than this is recorded, and told to nobody."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,7 +204,7 @@ def _with_findings(found: Alert, current: Alert) -> Alert:
         acknowledged_us=current.acknowledged_us,
         acknowledged_by=current.acknowledged_by,
         notes=current.notes,
-        notified=current.notified if current.notified.rounds else found.notified,
+        notified=current.notified,
     )
 
 
@@ -248,7 +245,7 @@ def reconcile(
         if not alert.is_firing and alert.condition != rule.condition:
             continue  # History stays as the rule of its day judged it.
         if match := matches.get(alert.id):
-            wanted = _follow(alert, rule, match, history, now_us)
+            wanted = _follow(alert, rule, match, history)
         else:
             wanted = _without_excursion(alert, rule, history, arrived, now_us)
         if wanted != alert:
@@ -271,7 +268,6 @@ def new_alert(new_id: str, rule: Rule, device_id: str, excursion: Excursion, now
         peak=excursion.peak,
         late=until_us is not None,
         last_value_us=excursion.last_value_us,
-        notified=Notified(finished=until_us is not None and now_us - until_us > LATE_TOLD_FOR),
         severity=rule.severity,
     )
 
@@ -298,7 +294,7 @@ def _match(excursions: Sequence[Excursion], alerts: Sequence[Alert]) -> tuple[li
     return list(left.values()), matches
 
 
-def _follow(alert: Alert, rule: Rule, excursion: Excursion, history: History, now_us: int) -> Alert:
+def _follow(alert: Alert, rule: Rule, excursion: Excursion, history: History) -> Alert:
     until_us, since_us, fired_us, peak = excursion.until_us, excursion.since_us, excursion.fired_us, excursion.peak
     if alert.since_us < since_us == history.times[0] and alert.condition == rule.condition:
         # Its first readings are out of sight: deleted, too old, or not restored yet.
@@ -309,7 +305,6 @@ def _follow(alert: Alert, rule: Rule, excursion: Excursion, history: History, no
     was_over = (
         alert.is_firing and not alert.notified.rounds and until_us is not None and until_us < alert.raised_us - MINUTE
     )
-    is_stale = was_over and until_us is not None and now_us - until_us > LATE_TOLD_FOR
     return replace(
         alert,
         rule_name=rule.name,
@@ -320,7 +315,6 @@ def _follow(alert: Alert, rule: Rule, excursion: Excursion, history: History, no
         peak=peak,
         last_value_us=excursion.last_value_us and (alert.last_value_us or excursion.last_value_us),
         late=alert.late or was_over,
-        notified=Notified(finished=True) if is_stale else alert.notified,
     )
 
 
