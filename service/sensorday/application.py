@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from sensorday.access.audit import Audit
+from sensorday.access.model import Scope
 from sensorday.access.people.guesses import Guesses
 from sensorday.access.people.records import UserRecords
 from sensorday.access.people.service import Users
@@ -108,7 +109,7 @@ class Application:
         self.user_records = UserRecords(table, self.changes, self.clock)
         self.sessions = Sessions(table, self.changes, self.clock)
         self.access = Access(self.tokens, self.sessions, self.audit, self.clock)
-        self.users = Users(self.user_records, self.sessions, self.audit, self._mail_user)
+        self.users = Users(self.user_records, self.sessions, self.access, self._board_ids, self.audit, self._mail_user)
         guesses = Guesses(table, identity.secret, self.clock)
         self.sign_in = SignIn(self.user_records, self.sessions, guesses, self.audit, self.background, self._mail_user)
         self.configuration = Configuration(self.catalog, self.problems, self.audit)
@@ -236,6 +237,9 @@ class Application:
     @property
     def can_mail(self) -> bool:
         return self.delivery.mail is not None
+
+    async def _board_ids(self, scope: Scope) -> set[str]:
+        return {board.id for board in await self.boards.all(scope)}
 
     def _mail_user(self, address: str, heading: str, text: str, code: str | None) -> None:
         action = ("Choose a password", f"{self.base_url}/#invitation={code}") if code else None

@@ -88,6 +88,39 @@ def test_a_user_who_cannot_be_is_refused(embedded, wrong):
     assert embedded.http.post("/v1/users", json=body).status_code == 400
 
 
+def test_links_and_tokens_go_with_the_rights_of_the_user_who_made_them(embedded, device):
+    admin, sites = embedded.http, [f"{device}-north", f"{device}-south"]
+    user = signed_in(admin, "admin")
+    path, made = f"/v1/users/{user['id']}", {}
+    with embedded.client(user["token"]) as own:
+        for site in sites:
+            admin.patch(f"/v1/devices/{site}", json={"group": site}).raise_for_status()
+            board = own.post("/v1/boards", json={"name": site, "group": site}).json()["id"]
+            made[site] = own.post(f"/v1/boards/{board}/links", json={"name": site}).json()
+        for role in ("admin", "write"):
+            made[role] = own.post("/v1/tokens", json={"role": role, "name": role}).json()
+    made["another's"] = admin.post(f"/v1/boards/{board}/links").json()
+
+    def working():
+        def works(one):
+            route = f"/v1/boards/{one['board']}/data" if "board" in one else "/v1/service"
+            return admin.get(route, headers={"Authorization": f"Bearer {one['token']}"}).status_code == 200
+
+        return {name for name, one in made.items() if works(one)}
+
+    admin.patch(path, json={"name": "Renamed"}).raise_for_status()
+    for method, body, lost in [
+        ("PATCH", {"role": "manager", "groups": sites}, "admin"),
+        ("PATCH", {"groups": sites[1:]}, sites[0]),
+        ("DELETE", None, sites[1]),
+    ]:
+        before, asked = working(), admin.request(method, path, json=body)
+        assert asked.status_code == 409 and f'"{lost}"' in asked.json()["detail"] and lost in working()
+        admin.request(method, path, json=body, params={"confirm": True}).raise_for_status()
+        assert working() == before - {lost}
+    assert working() == {"write", "another's"}
+
+
 def test_a_repeat_makes_one_user_and_none_who_was_removed(embedded):
     asked = {"json": {"email": new_address(), "name": "Duty", "role": "read"}, "headers": {"Idempotency-Key": "once"}}
     first, second = (embedded.http.post("/v1/users", **asked).raise_for_status().json() for _ in range(2))

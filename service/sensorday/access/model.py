@@ -102,6 +102,8 @@ class Token:
     grant: Grant
     name: str | None
     created_us: int
+    maker_id: str | None = None
+    """The user who made it, and so has seen its secret."""
 
 
 class TokenAnswer(Answer):

@@ -38,7 +38,7 @@ def _token(hashed: str, item: Attributes) -> Token:
     token_id, name = hashed[:16], item.get("name")
     role = item.get("restrictedRole") or item["role"]  # Format 2 had it there in a token with groups or an expiry.
     grant = Grant(role, scope, item.get("expiresAt"), token_id, name)
-    return Token(token_id, grant, name, item["createdAt"])
+    return Token(token_id, grant, name, item["createdAt"], item.get("madeBy"))
 
 
 def _shares_device(grant: Grant) -> bool:
@@ -53,14 +53,16 @@ class Tokens:
         self._grants = RecordCache(changes, self._load_grants)
         self._shared = RecordCache(changes, self._load_shared)
 
-    async def create(self, grant: Grant, name: str | None = None, digits: str | None = None) -> tuple[Token, str]:
+    async def create(
+        self, grant: Grant, name: str | None = None, digits: str | None = None, maker_id: str | None = None
+    ) -> tuple[Token, str]:
         """The token and its secret. A repeat with the same `digits` gives the same token."""
         grant.check()
         assert grant.scope != Scope(), "an item that names no device and no group reaches the whole fleet"
         secret = new_secret(digits)
         hashed = hash_secret(secret)
         fields = {"role": grant.role, "deviceId": grant.scope.device_id, "name": name, "createdAt": self._clock()}
-        fields |= {"expiresAt": grant.expires_us, "board": grant.scope.board_id}
+        fields |= {"expiresAt": grant.expires_us, "board": grant.scope.board_id, "madeBy": maker_id}
         if grant.scope.groups:  # As JSON, since a set would lose which group is the first.
             fields["groups"] = msgspec.json.encode(grant.scope.groups).decode()
         item = {key: value for key, value in fields.items() if value is not None}

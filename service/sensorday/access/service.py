@@ -48,7 +48,7 @@ class Access:
         """The token and its secret, which is made of `digits`, or else of random ones."""
         if grant.expires_us is not None and grant.expires_us <= self._clock():
             raise Invalid(f"expiresAt, {format_time(grant.expires_us)}, has passed; give a later time")
-        token, secret = await self._tokens.create(grant, name, digits)
+        token, secret = await self._tokens.create(grant, name, digits, by.user_id if by else None)
         await self._audit.record(by, "token.create", grant.scope.device_id, json_fields(token_answer(token)))
         return token, secret
 
@@ -57,6 +57,10 @@ class Access:
 
     async def tokens_sharing(self, device_ids: set[str]) -> list[Token]:
         return await self._tokens.sharing(device_ids)
+
+    async def reading_tokens_of(self, user_id: str) -> list[Token]:
+        """Those that the user made. One that only writes is left out: it shows nothing, and a device depends on it."""
+        return [one for one in await self._tokens.all() if one.maker_id == user_id and one.grant.role != "write"]
 
     async def revoke_token(self, token_id: str, *, by: Grant | None = None) -> None:
         token = await self._tokens.revoke(token_id)

@@ -51,10 +51,10 @@ def reset(who: Who) -> None:
 def remove(
     who: Who,
     confirm: Annotated[
-        bool, typer.Option("--confirm", help="Also if that leaves anything with nobody to tell.")
+        bool, typer.Option("--confirm", help="Also if that revokes links or leaves nobody to tell.")
     ] = False,
 ) -> None:
-    """Remove a user, and end their sessions."""
+    """Remove a user, end their sessions, and revoke their links."""
     client = connect()
     try:
         client.request("DELETE", f"/v1/users/{_find(client, who)}", params={"confirm": confirm})

@@ -1,14 +1,16 @@
 """Adding, changing and removing users. A manager reaches those who have no more than the manager's own rights."""
 
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sensorday.access.audit import Audit
-from sensorday.access.model import Grant
+from sensorday.access.model import Grant, Scope, Token
 from sensorday.access.people.model import User, user_answer
 from sensorday.access.people.records import UserRecords
 from sensorday.access.people.sessions import Sessions
 from sensorday.access.people.sign_in import SendMail
+from sensorday.access.service import Access
 from sensorday.core.answers import json_fields
 from sensorday.core.errors import ConfirmationNeeded, Forbidden, Invalid, NotFound, shown
 
@@ -20,6 +22,8 @@ _MAX_OF_A_MANAGER = 200
 class Users:
     _records: UserRecords
     _sessions: Sessions
+    _access: Access
+    _board_ids: Callable[[Scope], Awaitable[Collection[str]]]
     _audit: Audit
     _send_mail: SendMail
 
@@ -70,12 +74,15 @@ class Users:
         await self._check(by, new)
         if new == old:
             return old
-        if (loses_password := new.outranks_inviter and bool(old.password_hash)) and not is_confirmed:
-            raise ConfirmationNeeded(
-                f"A manager with fewer rights invited {shown(old.name)}, and may know their password. This signs them "
-                f"out, and they need a new link, which goes to {old.email} if mail is set up.\n"
-                "To go ahead, send it again with confirm=true."
+        loses_password, tokens = new.outranks_inviter and bool(old.password_hash), await self._tokens_beyond(new)
+        costs = [*map(_revocation_text, tokens)]
+        if loses_password:
+            costs.append(
+                f"sign out {shown(old.name)}, since the manager who invited them has fewer rights and may know their "
+                f"password. They need a new link, which goes to {old.email} if mail is set up"
             )
+        _ask_first(costs, is_confirmed)
+        await self._revoke(by, tokens)
         # Whoever made a link has seen it, and must not come by the rights that someone else gives the user later.
         if not (saved := await self._records.save(new, is_new=False, voids_codes=replace(new, name=old.name) != old)):
             raise _not_found(user_id)
@@ -85,10 +92,26 @@ class Users:
             await self._invite(by, saved)
         return saved
 
-    async def remove(self, by: Grant, user: User) -> None:
+    async def remove(self, by: Grant, user: User, untold: Sequence[str] = (), *, is_confirmed: bool = False) -> None:
+        """`untold` names the rules, rotas and the like that have nobody else to tell."""
+        tokens = await self._access.reading_tokens_of(user.id)
+        costs = [*(f"leave {one} with nobody to tell" for one in untold), *map(_revocation_text, tokens)]
+        _ask_first(costs, is_confirmed)
+        await self._revoke(by, tokens)
         async with self._audit.recording(by, "user.delete", None, _detail(user)):
             await self._records.remove(user.id)
             await self._sessions.end(user.id)
+
+    async def _tokens_beyond(self, user: User) -> list[Token]:
+        """Those that the user made, and that reach more than the user does."""
+        made = await self._access.reading_tokens_of(user.id)
+        boards = await self._board_ids(user.grant.scope) if made else ()
+        return [one for one in made if one.grant.scope.board_id not in boards and not user.grant.covers(one.grant)]
+
+    async def _revoke(self, by: Grant, tokens: list[Token]) -> None:
+        """Comes before the change of the user, so that a repeat after a failure finds the rest."""
+        for token in tokens:
+            await self._access.revoke_token(token.id, by=by)
 
     async def _check(self, by: Grant, user: User) -> list[User]:
         """Raises unless `by` may give these rights. Gives the users that `by` reaches."""
@@ -111,6 +134,17 @@ class Users:
         text = f"Choose a password, then sign in as {user.email}. The link works once, within three days."
         self._send_mail(user.email, heading, text, code)
         return code
+
+
+def _ask_first(costs: list[str], is_confirmed: bool) -> None:
+    if costs and not is_confirmed:
+        lines = "".join(f"\n- {cost}" for cost in costs)
+        raise ConfirmationNeeded(f"This would:{lines}\nTo go ahead, send it again with confirm=true.")
+
+
+def _revocation_text(token: Token) -> str:
+    kind, user = ("public link", "screen") if token.grant.scope.board_id else ("token", "program")
+    return f"revoke the {kind} {shown(token.name or token.id)}, which they made. A {user} that uses it needs a new one"
 
 
 def _not_found(user_id: str) -> NotFound:

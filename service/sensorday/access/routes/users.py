@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from sensorday.access.people.model import USER_PREFIX, User, UserAnswer, UserRole, user_answer
 from sensorday.core.answers import Answer, NextCursor, about
-from sensorday.core.errors import ConfirmationNeeded, Invalid, shown
+from sensorday.core.errors import Invalid, shown
 from sensorday.http.dependencies import Caller, IdPath, Manager, PageParameters, service_of
 from sensorday.http.openapi import REPEATABLE, json_body, problems
 from sensorday.http.records import AnyFields, read_edits
@@ -98,7 +98,8 @@ async def get_user(caller: Manager, user_id: IdPath) -> UserAnswer:
 async def patch_user(caller: Manager, user_id: IdPath, params: Confirmation) -> UserAnswer:
     """Changes a user. Their sessions follow within 30 seconds, and new rights void a link that is still unused.
 
-    It asks first before it gives them more than the manager who invited them has, since that voids their password.
+    It asks first before it gives them more than the manager who invited them has, since that voids their password,
+    and before it revokes the public links and tokens of their making that would reach more than they do.
     """
     body = read_edits(UserPatch, await caller.json(AnyFields), await get_user(caller, user_id))
     fields = body.model_dump(exclude_unset=True)
@@ -117,15 +118,11 @@ async def invite_user_again(caller: Manager, user_id: IdPath) -> Invitation:
 
 @router.delete("/v1/users/{id}", responses=problems(409))
 async def delete_user(caller: Manager, user_id: IdPath, params: Confirmation) -> None:
-    """Removes a user for good, and ends their sessions. It asks first if that leaves anything with nobody to tell.
-    Boards' public links and tokens that they made keep working until they are revoked."""
+    """Removes a user for good, ends their sessions, and revokes the public links and tokens that they made, except
+    `write` tokens. It asks first if there are any, or if it leaves anything with nobody to tell."""
     user = await caller.app.users.find(caller.grant, user_id)
-    if not params.confirm and (uses := await caller.app.recipients.left_with_nobody(user.id)):
-        lines = "".join(f"\n- {line}" for line in sorted({_use_text(caller, use) for use in uses}))
-        raise ConfirmationNeeded(
-            f"This would leave with nobody to tell:{lines}\nTo go ahead, send it again with confirm=true."
-        )
-    await caller.app.users.remove(caller.grant, user)
+    untold = sorted({_use_text(caller, use) for use in await caller.app.recipients.left_with_nobody(user.id)})
+    await caller.app.users.remove(caller.grant, user, untold, is_confirmed=params.confirm)
 
 
 def _use_text(caller: Caller, use: Use) -> str:

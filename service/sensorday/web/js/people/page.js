@@ -96,7 +96,5 @@ function openRemove(user, onChanged) {
     { title: `Remove ${user.name}`, verb: "Remove for good", isDestructive: true, run },
     onChanged,
     h("p", "They are signed out, and get no more mail. Their name stays on what they did."),
-    ["manager", "admin"].includes(user.role) &&
-      h("p", "Public links to boards, and any tokens that they made, keep working. Revoke those that they should no longer use."),
   );
 }
