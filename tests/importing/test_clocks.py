@@ -40,6 +40,13 @@ def test_the_rows_decide_between_the_files_offset_and_the_given_zone(read, start
         read(logged(times, VANCOUVER, f"Time {stated}"), zone=None)
 
 
+@pytest.mark.parametrize(("start", "stated", "offset"), CHANGES)
+def test_a_zone_that_only_changes_its_clocks_at_the_same_hour_is_a_question(read, start, stated, offset):
+    text = logged(instants(start - timedelta(hours=2), 30, 14), VANCOUVER, f"Time {stated}")
+    with pytest.raises(Invalid, match="you say America/New_York"):
+        read(text, zone=ZoneInfo("America/New_York"))
+
+
 def test_six_rows_over_the_change_of_clocks(read):
     times = instants(AUTUMN, 30, 6)
     assert read(logged(times, VANCOUVER, '"Date Time, GMT -0700"'), zone=VANCOUVER).times == iso(times)

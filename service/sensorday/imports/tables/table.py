@@ -60,7 +60,7 @@ class TableFile(FileReader):
         self._times = self._time_reader(order)
         stated = zone_in_heading(time_title, [" ".join(record.cells) for record in layout.above])
         if stated and not options.ignore_file_zone and layout.time.zone is None:
-            self.zone = choose_zone(stated, options.zone, self._clock_times(order, with_instants=False))
+            self.zone = choose_zone(stated, options.zone, lambda: self._clock_times(order, with_instants=False))
         self._units = {
             values.column.name: unit for values in self._columns if (unit := values.unit_in_cells or values.column.unit)
         }

@@ -5,7 +5,7 @@ A logger often states the offset that it was started with, and then follows summ
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
@@ -109,42 +109,29 @@ class _Step(NamedTuple):
         return (after > before) - (after < before)
 
 
-def choose_zone(stated: tzinfo, given: tzinfo | None, times: Iterable[ClockTime]) -> tzinfo:
+def choose_zone(stated: tzinfo, given: tzinfo | None, times: Callable[[], Iterable[ClockTime]]) -> tzinfo:
     """Raises a `Question` where the rows contradict the file, or do not decide between the file and the option."""
-    if given is not None and str(given) == str(stated):
-        return given
-    differs: list[ClockTime] = []
-    follows: set[tzinfo] = set()
-    runs_through: set[tzinfo] = set()
-
-    def compared() -> Iterator[ClockTime]:
-        for time in times:
-            if given and not differs and _offset(time.clock_us, given) != _offset(time.clock_us, stated):
-                differs.append(time)
-            yield time
-
-    for step in _steps(compared()):
-        if given is None:
-            if step.shift and isinstance(stated, timezone):
-                _check_is_no_clock_change(step, stated)
-            continue
-        for zone in (given, stated):
-            if (shift := step.shift_of(zone)) and shift == step.shift:
-                follows.add(zone)
-            elif shift and step.exceeds_usual_by(0):
-                runs_through.add(zone)
     if given is None:
+        for step in _steps(times()) if isinstance(stated, timezone) else ():
+            if step.shift:
+                _check_is_no_clock_change(step, stated)
         return stated
-    if len(follows) == 1:
-        return follows.pop()
-    # A clock that ignores a zone's change proves the other zone only if that is one of the first one's two offsets.
-    if len(runs_through) == 1 and not follows and differs:
-        wrong, right = (given, stated) if given in runs_through else (stated, given)
-        if _has_offset(wrong, right, differs[0].clock_us):
-            return right
-    if differs:
-        raise zones_disagree(differs[0].line, stated, given)
-    return given
+    differing = (time for time in times() if _offsets(time.clock_us, given) != _offsets(time.clock_us, stated))
+    if str(given) == str(stated) or (first := next(differing, None)) is None:
+        return given
+    # The rows show only whether a clock follows summer time, so they decide between a zone and one of its own offsets.
+    seems_fixed = None
+    for step in _steps(times()):
+        for changing, fixed in ((given, stated), (stated, given)):
+            if (shift := step.shift_of(changing)) and _has_offset(changing, fixed, step.start):
+                if shift == step.shift:
+                    return changing
+                if step.exceeds_usual_by(0):
+                    # A clock that changes also leaves its repeated hour evenly, so other rows may yet show a change.
+                    seems_fixed = fixed
+    if seems_fixed is None:
+        raise zones_disagree(first.line, stated, given)
+    return seems_fixed
 
 
 def zones_disagree(line: int, stated: tzinfo, given: tzinfo) -> Question:
@@ -185,7 +172,7 @@ def _is_near(step: int, usual: int) -> bool:
     return abs(step - usual) <= min(abs(usual) / 2, 2 * MINUTE)
 
 
-def _check_is_no_clock_change(step: _Step, stated: timezone) -> None:
+def _check_is_no_clock_change(step: _Step, stated: tzinfo) -> None:
     """A step that is an hour too long is as likely a gap, unless some zone changed its clocks just then."""
     start = clock_datetime(step.start)
     is_hour_back = step.end < step.start and step.exceeds_usual_by(-HOUR)
@@ -208,6 +195,11 @@ def _has_offset(zone: tzinfo, stated: tzinfo, clock_us: int) -> bool:
     """Whether `zone` has the offset of `stated` in the winter or the summer of that year."""
     days = [datetime(clock_datetime(clock_us).year, month, 15) for month in (1, 7)]
     return any(zone.utcoffset(day) == stated.utcoffset(day) for day in days)
+
+
+def _offsets(clock_us: int, zone: tzinfo) -> tuple[timedelta, timedelta]:
+    """They differ in an hour that the clocks skip or repeat."""
+    return _offset(clock_us, zone), _offset(clock_us, zone, fold=1)
 
 
 def _offset(clock_us: int, zone: tzinfo, fold: int = 0) -> timedelta:
