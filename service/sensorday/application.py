@@ -119,7 +119,15 @@ class Application:
         writer = OrderedWriter(self.readings, objects, self.catalog, self.fleet_index, self.clock)
         admission = PictureAdmission(objects, self.picture_months, self.disk, self.clock.certain)
         self.ingest = Ingest(
-            writer, self.catalog, self.loggers, self.problems, self.clock, self.disk, admission, self.queries
+            writer,
+            self.catalog,
+            self.loggers,
+            self.problems,
+            self.last_seen,
+            self.clock,
+            self.disk,
+            admission,
+            self.queries,
         )
         if volume:
             self.ingest.gather_in(self.background)

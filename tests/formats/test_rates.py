@@ -66,6 +66,21 @@ async def test_a_slow_loop_never_becomes_the_usual_rate(opened):
         assert problem.last_us > site.clock.now_us - 30 * SECOND
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("usual_step_us", "problems"), [(5 * MINUTE, 1), (SECOND, 0)])
+async def test_the_usual_rate_outlasts_a_restart(new_backend, usual_step_us, problems):
+    backend, clock = new_backend("embedded"), Clock(now_us())
+    for count, step_us in ((62, usual_step_us), (350, SECOND)):
+        async with in_process(backend, clock) as (app, http):
+            await app.last_seen.tick()
+            site = Site(app, http, clock)
+            for _ in range(count):
+                await site.post(after_us=step_us)
+            found = await site.problems()
+            await app.last_seen.close()
+    assert len(found) == problems
+
+
 @pytest.mark.parametrize("at_a_time", [1, 20])
 async def test_a_buffer_is_no_loop(opened, at_a_time):
     async with opened() as site:

@@ -42,6 +42,8 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
     deleted_us: int = 0
     restored_us: int = 0
     """When its last arrival was taken from a backup. Silence counts from no earlier."""
+    usual_rate: int = 0
+    """Its readings in a minute in which it sends at all, against which a loop is found. 0 if unknown."""
 
     def note_arrival(self, arrival_us: int) -> None:
         if arrival_us > self.arrival_us:
@@ -59,7 +61,7 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
         if deleted_us > self.deleted_us:
             self.deleted_us = deleted_us
             if self.arrival_us <= deleted_us:
-                self.arrival_us, self.report_us, self.gaps, self.metrics = 0, 0, (), {}
+                self.arrival_us, self.report_us, self.gaps, self.metrics, self.usual_rate = 0, 0, (), {}, 0
 
     def merge(self, other: "Activity") -> None:
         """Takes in what another replica knew of the device. Doing so twice changes nothing."""
@@ -67,9 +69,9 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
         other.note_deleted(self.deleted_us)
         if other.arrival_us > self.arrival_us:
             self.arrival_us, self.report_us = other.arrival_us, other.report_us
-            self.gaps = max(other.gaps, self.gaps, key=len)
+            self.gaps, self.usual_rate = max(other.gaps, self.gaps, key=len), other.usual_rate or self.usual_rate
         else:
-            self.gaps = max(self.gaps, other.gaps, key=len)
+            self.gaps, self.usual_rate = max(self.gaps, other.gaps, key=len), self.usual_rate or other.usual_rate
         for metric, arrival_us in other.metrics.items():
             self.note_value(metric, arrival_us)
         self.problem_us = max(self.problem_us, other.problem_us)

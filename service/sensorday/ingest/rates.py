@@ -1,6 +1,7 @@
 """How fast each device sends: the limit that `maxPerMinute` sets, and the problem of a device that is in a loop.
 
 Both count in a replica's memory, in minutes that begin with a device's first reading after the last such minute.
+A device's usual rate is saved with its last arrival, so that a restart does not make a loop the usual.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 
 from sensorday.core.devices import Device
 from sensorday.core.times import MINUTE, SECOND
+from sensorday.fleet.last_seen import LastSeen
 from sensorday.fleet.problems import Problems
 from sensorday.ingest.sender import Stored
 from sensorday.ingest.writer import DeviceWrite
@@ -79,7 +81,7 @@ _LEAST_A_MINUTE = 30
 _RUN_READINGS, _RUN_REQUESTS, _RUN_LENGTH = 300, 20, 10 * SECOND
 _JUDGED_EVERY = 5 * SECOND
 _REQUESTS_WITHOUT_USUAL = 900
-"""In the first minute that a replica sees of a device, which otherwise becomes its usual one."""
+"""In a new device's first minute, which otherwise becomes its usual one."""
 
 
 @dataclass(slots=True)
@@ -89,11 +91,11 @@ class _Pace:
     """When the current minute began, by the service's clock and by the device's."""
     run_us: int
     """When the run began: the current minute, and those just before it that were far above the usual."""
+    usual: float
+    """Readings in a minute in which the device sends at all. 0 until one has passed."""
     count: float = 0
     run_readings: int = 0
     run_requests: int = 0
-    usual: float = 0
-    """Readings in a minute in which the device sends at all. 0 until one has passed."""
     judged: tuple[int, int] = (0, 0)
     """When the run was last judged, and its readings by then. A problem gives the rate since."""
 
@@ -103,11 +105,16 @@ class _Pace:
         stated = MINUTE / (device.settings.reports_every_us or MINUTE)
         return count >= _TIMES_USUAL * max(self.usual, stated)
 
-    def next_minute(self, device: Device, arrival_us: int, time_us: int) -> None:
+    def learn(self, device: Device, usual: float, last_seen: LastSeen) -> None:
+        if int(usual) != int(self.usual):
+            last_seen.change(device.device_id).usual_rate = int(usual)
+        self.usual = usual
+
+    def next_minute(self, device: Device, arrival_us: int, time_us: int, last_seen: LastSeen) -> None:
         is_high = self.usual and self.is_far_above(device, self.count)
-        if not is_high:
+        if not is_high and self.count != self.usual:
             # It rises quickly and falls slowly, so a device that is busy now and then is judged by its busy minutes.
-            self.usual = max(min(self.count, 2 * self.usual or self.count), 0.99 * self.usual, 1)
+            self.learn(device, max(min(self.count, 2 * self.usual or self.count), 0.99 * self.usual, 1), last_seen)
         if not is_high or abs(arrival_us - self.arrival_us) >= 2 * MINUTE:
             self.run_us, self.run_readings, self.run_requests, self.judged = arrival_us, 0, 0, (0, 0)
         self.arrival_us, self.time_us, self.count = arrival_us, time_us, 0
@@ -116,14 +123,14 @@ class _Pace:
 class Loops:
     """A minute also ends when the readings' own times have moved by one, so a buffer has as many in each as ever."""
 
-    def __init__(self, problems: Problems) -> None:
+    def __init__(self, problems: Problems, last_seen: LastSeen) -> None:
         self.monthly_dollars: Callable[[Item, float], float] | None = None
         """Where writes are billed: what so many such items a second cost."""
-        self._problems = problems
+        self._problems, self._last_seen = problems, last_seen
         self._paces: dict[str, _Pace] = {}
 
     def note_stored(self, stored: Stored) -> None:
-        if not stored.is_live or not stored.sender or stored.sender.counting == "none":
+        if not stored.is_live or stored.sender.counting == "none":
             return
         arrival_us, is_gathered, paces = stored.arrival_us, stored.sender.is_gathered, self._paces
         for write in stored.writes:
@@ -131,9 +138,10 @@ class Loops:
             if (pace := paces.get(device.device_id)) is None:
                 if len(paces) >= _MAX_DEVICES:
                     paces.clear()
-                pace = paces[device.device_id] = _Pace(arrival_us, time_us, arrival_us)
+                usual = self._last_seen.of(device.device_id).usual_rate
+                pace = paces[device.device_id] = _Pace(arrival_us, time_us, arrival_us, usual)
             elif abs(arrival_us - pace.arrival_us) >= MINUTE or abs(time_us - pace.time_us) >= MINUTE:
-                pace.next_minute(device, arrival_us, time_us)
+                pace.next_minute(device, arrival_us, time_us, self._last_seen)
             for batch in write.batches.values():
                 count = len(times := batch.times)
                 pace.run_readings += count
@@ -153,7 +161,7 @@ class Loops:
         per_second, cost = (pace.run_readings - readings_then) * SECOND / (arrival_us - since_us), ""
         if not pace.is_far_above(device, min(pace.count, per_second * 60)):
             return
-        pace.usual = pace.usual or 1
+        pace.learn(device, pace.usual or 1, self._last_seen)
         if self.monthly_dollars:
             dollars = self.monthly_dollars(write.batches[max(write.batches)].items[-1], per_second)
             cost = f", which costs about US$ {dollars:.{2 if dollars < 10 else 0}f} a month in writes"

@@ -27,6 +27,8 @@ class Sender:
     historic: bool = False
     import_id: str | None = None
     """Set for the readings of an import, which tell nothing of how the device is doing now."""
+    copied_from: Literal["backup", "device"] | None = None
+    """Set for readings that were stored before. Rules judge those from another device, but not a backup's."""
     is_gathered: bool = False
     """Each reading is a request of its own, so one that repeats another is a resend."""
     select: Callable[[Collection[DeviceWrite]], Awaitable[Collection[DeviceWrite]]] | None = None
@@ -94,7 +96,6 @@ class Stored(msgspec.Struct, frozen=True):
 
     writes: Collection[DeviceWrite]
     arrival_us: int
-    sender: Sender | None
-    """None for a restore."""
+    sender: Sender
     is_live: bool
     """Whether the readings come from the devices, rather than from an import, a backup or a cache."""

@@ -17,6 +17,7 @@ from sensorday.core.readings import Draft, Note, Reading, RegularBatch, Rejectio
 from sensorday.core.tasks import Background, each
 from sensorday.core.time_budget import current_budget
 from sensorday.fleet.catalog import Catalog
+from sensorday.fleet.last_seen import LastSeen
 from sensorday.fleet.loggers import LoggerRecords
 from sensorday.fleet.problems import Kind, Problems
 from sensorday.ingest.device_warnings import MIN_LAG, SlowClocks
@@ -38,9 +39,6 @@ from sensorday.store.layout import IMAGE
 _SLICE_CELLS = 6_000
 _SLICE_SECONDS = 0.05
 
-# These two are equal, and are told apart by identity: rules judge moved readings, but not restored ones.
-_BACKUP = Sender(WHOLE_FLEET, historic=True, counting="none")
-_MOVE = Sender(WHOLE_FLEET, historic=True, counting="none")
 _GATHERED = Sender(WHOLE_FLEET, is_gathered=True)
 
 
@@ -50,6 +48,7 @@ class Ingest:
     _catalog: Catalog
     _loggers: LoggerRecords
     _problems: Problems
+    _last_seen: LastSeen
     _clock: ServiceClock
     _disk: DiskWatch
     _pictures: PictureAdmission
@@ -58,7 +57,7 @@ class Ingest:
     def __post_init__(self) -> None:
         self.accepted = self.rejected = 0
         """Readings since the start, for `/metrics`."""
-        self.loops = Loops(self._problems)
+        self.loops = Loops(self._problems, self._last_seen)
         self.listeners: list[Callable[[Stored], None]] = [self._note_slow_clocks, self.loops.note_stored]
         """Called on the request's path, so they touch memory alone and never raise."""
         self.before_acknowledging: list[Callable[[Stored], Awaitable[None]]] = []
@@ -184,7 +183,8 @@ class Ingest:
         With `is_move` they come from another device, and the rules of this one judge them.
         """
         await self._disk.check()
-        submission = Submission(_MOVE if is_move else _BACKUP, self._arrivals, self._clock)
+        sender = Sender(WHOLE_FLEET, historic=True, counting="none", copied_from="device" if is_move else "backup")
+        submission = Submission(sender, self._arrivals, self._clock)
         submission.place_restored(await self._catalog.profiles.get(readings[0].device_id), readings, pictures)
         await self._store(submission)
         if submission.needs_resend:
@@ -270,10 +270,8 @@ class Ingest:
         if offered:  # Only those of the selected readings: one that is there already may have had its picture deleted.
             keys = (key for write in writes for batch in write.batches.values() for key in batch.values_of(IMAGE))
             pictures = {key: image.data for key in keys if (image := offered[key].draft.image)}
-        stored = Stored(writes, submission.timing.arrival_us, sender, not sender.import_id)
-        if sender is _BACKUP or sender is _MOVE:
-            stored = replace(stored, sender=None if sender is _BACKUP else sender, is_live=False)
-        elif replays := [write for write in writes if write.is_replay]:
+        stored = Stored(writes, submission.timing.arrival_us, sender, not (sender.import_id or sender.copied_from))
+        if replays := [write for write in writes if write.is_replay]:
             await self._commit(replace(stored, writes=replays, is_live=False), {})
             stored = replace(stored, writes=[write for write in writes if not write.is_replay])
         await self._commit(stored, pictures)
@@ -301,7 +299,7 @@ class Ingest:
             self._note("rejected", (replace(note, device_id=device.device_id) for device, note in found if device))
 
     def _note_slow_clocks(self, stored: Stored) -> None:
-        if stored.is_live and stored.sender and not stored.sender.historic:
+        if stored.is_live and not stored.sender.historic:
             for write in stored.writes:
                 if stored.arrival_us - (newest_us := write.newest_us) >= MIN_LAG:
                     device_id = write.profile.device.device_id

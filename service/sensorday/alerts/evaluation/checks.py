@@ -143,7 +143,7 @@ class RuleFilter:
     _slow_clocks: SlowClocks = field(default_factory=SlowClocks)
 
     async def examine(self, stored: Stored) -> None:
-        if stored.sender is None or stored.sender.import_id is not None:
+        if stored.sender.copied_from == "backup" or stored.sender.import_id is not None:
             return
         last_seen, is_live = self._last_seen, stored.is_live
         arrival_us = min(stored.arrival_us, last_seen.now_us())
