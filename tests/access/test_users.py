@@ -189,16 +189,20 @@ def test_a_restore_brings_back_no_removed_user_old_password_or_session(new_backe
     with Server(new_backend("embedded")) as server:
         admin = server.http
         left, kept, invited = signed_in(admin, "admin"), signed_in(admin, "admin"), invite(admin, "read")
+        script, _ = (admin.post("/v1/tokens", json={"role": one, "name": "Script"}).json() for one in ("read", "write"))
         assert server.run("backup", old).returncode == 0
         admin.delete(f"/v1/users/{left['id']}").raise_for_status()
         admin.patch(f"/v1/users/{kept['id']}", json={"role": "read"}).raise_for_status()
         for user in (invited, kept):
             link = admin.post(f"/v1/users/{user['id']}/invitation").json()["invitation"]
         set_password(admin, link, OTHER_PASSWORD).raise_for_status()
-        assert server.run("restore", old).returncode == 0
+        restored = server.run("restore", old)
+        assert restored.returncode == 0 and "cannot know" not in restored.stderr
         assert_as_last_left(server)
         assert server.run("backup", new).returncode == 0
-    assert run_command("restore", old, **target.environment).stderr.count("Passwords were left out") == 1
+    said = run_command("restore", old, "--tokens", **target.environment).stderr
+    assert f"user {left['email']} (admin, no password)" in said and "--passwords restores them" in said
+    assert f"token {script['id']} (read) Script" in said and "(write)" not in said
     with Mailbox() as mailbox:
         mail = {"SENSORDAY_SMTP_URL": f"smtp://127.0.0.1:{mailbox.port}", "SENSORDAY_MAIL_FROM": "alarms@example.com"}
         with Server(target, **mail) as server:
@@ -209,7 +213,7 @@ def test_a_restore_brings_back_no_removed_user_old_password_or_session(new_backe
             wait_until(lambda: mailbox.messages, "the invitation")
         assert [one["To"] for one in mailbox.messages] == [kept["email"]]
     for file in (old, new, old):
-        assert run_command("restore", file, "--tokens", **target.environment).returncode == 0
+        assert run_command("restore", file, "--passwords", **target.environment).returncode == 0
     with Server(target) as server:
         assert_as_last_left(server)
 

@@ -194,12 +194,12 @@ Record = (
 )
 
 
-def without_passwords(records: Iterable[Record], *, keeps_tokens: bool) -> Iterator[Record]:
-    """Users stay, since rules name them, and cannot sign in until they are invited again."""
+def with_secrets(records: Iterable[Record], *, tokens: bool, passwords: bool) -> Iterator[Record]:
+    """Users stay even without their passwords, since alarms have to reach them."""
     for record in records:
-        if isinstance(record, UserRecord):
+        if isinstance(record, UserRecord) and not passwords:
             yield UserRecord(record.id, {name: value for name, value in record.item.items() if name not in PASSWORD})
-        elif keeps_tokens or not isinstance(record, TokenRecord):
+        elif tokens or not isinstance(record, TokenRecord):
             yield record
 
 
@@ -209,7 +209,6 @@ class RecordCounts:
     readings: int = 0
     images: int = 0
     tokens: int = 0
-    users: int = 0
     lost_images: int = 0
 
     def count(self, record: Record) -> None:
@@ -219,7 +218,6 @@ class RecordCounts:
             self.lost_images += record.image is None and IMAGE in record.item
         self.devices += isinstance(record, DeviceRecord)
         self.tokens += isinstance(record, TokenRecord)
-        self.users += isinstance(record, UserRecord) and "email" in record.item
 
     def __str__(self) -> str:
         counts = {"device": self.devices, "reading": self.readings, "image": self.images, "token": self.tokens}

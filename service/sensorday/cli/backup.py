@@ -24,8 +24,12 @@ def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A file from `sensorday backup`; - is standard input.")],
     check: Annotated[bool, typer.Option("--check", help="Only verify the file.")] = False,
     tokens: Annotated[
-        bool | None, typer.Option(help="Restore tokens, and users' passwords even to another store.")
+        bool | None,
+        typer.Option(help="Default: restore them, unless release 0.1.0 made both the backup and the store."),
     ] = None,
+    passwords: Annotated[
+        bool, typer.Option("--passwords", help="Restore passwords to another store too, when nobody has left since.")
+    ] = False,
     replace_settings: Annotated[
         bool, typer.Option("--replace-settings", help="Where a setting differs, take the backup's.")
     ] = False,
@@ -38,7 +42,7 @@ def restore(
     with open_backup(path) as opened:
         is_whole = verify(opened, name)
         if not check:
-            options = {"is_whole": is_whole, "replace_settings": replace_settings}
+            options = {"is_whole": is_whole, "passwords": passwords, "replace_settings": replace_settings}
             asyncio.run(restore_from(opened, name, Settings(), tokens=tokens, **options))
 
 

@@ -32,7 +32,7 @@ from sensorday.backup.records import (
     RecordCounts,
     read_header,
     read_records,
-    without_passwords,
+    with_secrets,
     writing,
 )
 from sensorday.cli.client import connect_to_folders_service, require_store
@@ -110,33 +110,32 @@ def verify(file: BinaryIO, name: str) -> bool:
 
 
 async def restore_from(
-    file: BinaryIO, name: str, settings: Settings, *, is_whole: bool, tokens: bool | None, replace_settings: bool
+    file: BinaryIO,
+    name: str,
+    settings: Settings,
+    *,
+    is_whole: bool,
+    tokens: bool | None,
+    passwords: bool,
+    replace_settings: bool,
 ) -> None:
-    """`tokens=None` restores them unless the store cannot tell which of them it has revoked, and restores passwords
-    only to the store that the backup was made of: another cannot tell who has been removed or has a new one."""
+    """Only the store that the backup was made of knows who has been removed since, or has a new password."""
     _check_owner(settings)
     header = read_header(file)
     assert header
-    held = RecordCounts()
-    with _unfinished("the restore"), closing(_with_progress("Restoring", file, name, held)) as records:
+    with _unfinished("the restore"), closing(_with_progress("Restoring", file, name, RecordCounts())) as records:
         async with _open_loader(settings, replace_settings) as (app, loader):
-            are_tokens_in_doubt = tokens is None and may_predate_upgrade(app, header)
-            keeps_tokens = tokens is not False and not are_tokens_in_doubt
-            keeps_passwords = header.store == app.identity.store_id if tokens is None else tokens
-            chosen = records if keeps_passwords else without_passwords(records, keeps_tokens=keeps_tokens)
-            outcome = await loader.load(chosen)
+            is_own = header.store == app.identity.store_id
+            keeps_tokens = not may_predate_upgrade(app, header) if tokens is None else tokens
+            outcome = await loader.load(with_secrets(records, tokens=keeps_tokens, passwords=passwords or is_own))
             if is_whole and not outcome.refused:
                 await loader.load([], header)
+            to_check = [] if is_own else await _who_has_access(app)
     _say(f"Added {outcome.added} to {_store_name(settings)}.")
-    if are_tokens_in_doubt:
+    if tokens is None and not keeps_tokens:
         _say("Tokens were left out, as release 0.1.0 kept no record of those that it revoked. --tokens restores them.")
-    if held.users and not keeps_passwords:
-        _say(
-            "Passwords were left out. Remove those in `sensorday user list` who have left, and give the others a link "
-            "with `sensorday user reset`. If nobody has left or changed a password since, --tokens restores them."
-        )
-    if outcome.added.tokens:
-        _say("Check the restored tokens with `sensorday token list`. The admin token is unchanged.")
+    for line in to_check:
+        _say(line)
     if outcome.expired_readings or outcome.expired_pictures:
         expired = f"{amount(outcome.expired_readings, 'reading')} and {amount(outcome.expired_pictures, 'picture')}"
         _say(f"Left out {expired} that have expired. To restore them, raise `keep` and run the command again.")
@@ -144,6 +143,25 @@ async def restore_from(
         _say(f"Settings that differ and were kept: {outcome.kept_settings:,}. --replace-settings takes the backup's.")
     if outcome.refused:
         raise Invalid(f"all but {outcome.refused:,} of the records were restored; {outcome.first_refusal}")
+
+
+async def _who_has_access(app: Application) -> list[str]:
+    """Lines that name each user, and each token that can read. Those that only write may be thousands."""
+    users = (await app.user_records.reload()).values()
+    tokens = [one for one in await app.tokens.all() if one.grant.role != "write"]
+    lines = [f"  user {one.email} ({one.role}{'' if one.password_hash else ', no password'})" for one in users]
+    for one in tokens:
+        kind = "a board's public link" if one.grant.scope.board_id else one.grant.role
+        lines.append(f"  token {one.id} ({kind}) {one.name or ''}".rstrip())
+    if lines:
+        lines.insert(0, "This store cannot know who was removed after the backup. These can now read or be mailed:")
+        lines.append("Take out those who should not with `sensorday user remove` and `sensorday token revoke`.")
+    if not all(one.password_hash for one in users):
+        lines.append(
+            "A user with no password needs a link from `sensorday user reset`. "
+            "If nobody has left or changed theirs since the backup, --passwords restores them."
+        )
+    return lines
 
 
 class _ServiceLoader:
