@@ -17,6 +17,7 @@ from tests.alerts.timers import Timers
 from tests.storage.replicas import MARCH_1, Clock, Replica, draft
 
 ADMIN = Grant("admin", WHOLE_FLEET)
+START_US = MARCH_1 + 40 * DAY + 12 * HOUR
 JOBS = ("arrivals", "alerts", "messages", "delivery")
 
 
@@ -36,7 +37,7 @@ class Sent:
 
 class Simulation:
     def __init__(self, ports, backend, size, monkeypatch):
-        self.clock = Clock(MARCH_1 + 40 * DAY + 12 * HOUR)
+        self.clock = Clock(START_US)
         self.seconds = 1000.0
         self.replicas = []
         self.sent = []

@@ -237,7 +237,7 @@ async def test_a_device_that_returns_to_its_rule_is_in_alarm_again(simulate):
     assert service.events() == [FIRING, [("f", "closed")], FIRING]
 
 
-async def test_a_message_is_retried_for_a_day_with_one_id_and_holds_up_no_other_channel(simulate):
+async def test_a_message_is_retried_for_30_days_with_one_id_and_holds_up_no_other_channel(simulate):
     service, attempts = await simulate(), []
     service.answer = lambda name: attempts.append(name) or ("lost" if name == "down" else "taken")
     down = await service.channel("down")
@@ -246,9 +246,9 @@ async def test_a_message_is_retried_for_a_day_with_one_id_and_holds_up_no_other_
     await service.run(15)
     delivery = service.app.delivery
     assert (attempts.count("duty"), delivery.failing[down]) == (1, True)
-    await service.run(86_000, every=400)
+    await service.run(30 * 86_400 - 40_000, every=20_000)
     assert delivery.waiting == 1
-    await service.run(800, every=400)
+    await service.run(60_000, every=20_000)
     assert (delivery.waiting, delivery.outcomes["dropped"]) == (0, 1)
     assert len({one.id for one in service.sent if one.channel == "down"}) == 1 < 100 < attempts.count("down")
 

@@ -5,16 +5,18 @@ import random
 
 import pytest
 
+from sensorday.core.times import HOUR
 from sensorday.notify.messages import Attachment, Message, MessagePart
 from sensorday.notify.webhook import NotDelivered
-from tests.alerts.simulation import ADMIN
+from tests.alerts.simulation import ADMIN, START_US
+from tests.alerts.test_values import WARM
 
 pytestmark = pytest.mark.anyio
 
 
 def note(channel_id, number, *topics):
     parts = tuple(MessagePart(f"Note {number}", f"On {topic}.", topic=topic) for topic in topics)
-    return Message(f"msg_{number}", channel_id, 0, parts, about=frozenset(topics), number=number)
+    return Message(f"msg_{number}", channel_id, START_US, parts, about=frozenset(topics), number=number)
 
 
 @pytest.mark.parametrize("kind", ["embedded", "dynalite"])
@@ -29,7 +31,9 @@ async def test_a_message_with_attachments_outlasts_a_restart_and_reaches_mail_an
     part = MessagePart("Report for March", "All 12 freezers kept their limits.")
     for url in (f"mailto://127.0.0.1:{mailbox.port}?from=a@example.com&to=b@example.com", f"{receiver.url}/hook"):
         channel = await service.app.channels.create(ADMIN, "Reports", url)
-        await service.app.delivery.post([Message(f"msg_{channel.id}", channel.id, 0, (part,), attachments=files)])
+        await service.app.delivery.post(
+            [Message(f"msg_{channel.id}", channel.id, START_US, (part,), attachments=files)]
+        )
     await service.restart()
     delivery = service.app.delivery
     del delivery.send
@@ -109,3 +113,39 @@ async def test_a_mended_channel_loses_its_error_and_gets_its_messages_at_once(si
     assert (await channels.health())[channel].error is None
     await service.run(3)
     assert len(service.sent) == 1
+
+
+async def test_after_a_weekend_a_channel_gets_each_alarm_with_its_age_and_one_reminder(simulate):
+    service = await simulate()
+    service.answer = lambda _: "refused"
+    await service.rule(WARM, repeat_us=HOUR)
+    for device_id, value in (("over", -9), ("over", -20), ("warm", -9)):
+        await service.post(device_id, t=value)
+        await service.run(10)
+    for _ in range(12):
+        service.skip(5 * 3600)
+        await service.run(4)
+    assert len(await service.app.delivery.outbox.all()) == 4
+    await service.restart()
+    service.answer = lambda _: "taken"
+    await service.run(3)
+    assert [one.text.partition("\n")[0] for one in service.sent] == [
+        "ALARM: Rule (as of 2 d 12 h ago), over",
+        "Recovered: Rule (as of 2 d 12 h ago), over",
+        "ALARM: Rule (as of 2 d 12 h ago), warm",
+        "STILL IN ALARM: Rule, warm",
+    ]
+    assert ["has ended since" in one.text for one in service.sent] == [True, False, False, False]
+
+
+async def test_a_full_outbox_drops_its_oldest_messages_and_keeps_the_last_word_on_each_matter(simulate, monkeypatch):
+    monkeypatch.setattr("sensorday.notify.delivery.MAX_WAITING", 3)
+    service = await simulate()
+    channel, service.answer = await service.channel(), lambda _: "refused"
+    for number, topic in enumerate("abbbbb"):
+        await service.app.delivery.post([note(channel, number, topic)])
+        await service.run(2)
+    assert (len(await service.app.delivery.outbox.all()), service.app.delivery.outcomes["dropped"]) == (3, 3)
+    service.answer = lambda _: "taken"
+    await service.run(32, every=2)
+    assert [one.id for one in service.sent] == ["msg_0", "msg_4", "msg_5"]

@@ -152,7 +152,6 @@ async def test_who_may_not_see_the_group_gets_nothing_and_the_period_waits_for_s
     await schedules.save(ADMIN, Schedule("schedule_1", "acme", "report", "1d", (await service.channel("c"),)))
     service.answer = lambda _: "refused"
     await settle(service)
-    await run_until(service, 4, 12, 5)
-    service.skip(7200)
-    await service.run(1)
+    service.skip(31 * 86_400)
+    await service.app.delivery.deliver(*service.app.delivery.due_channels())
     assert "2026-04-10 did not reach c" in (await schedules.get(ADMIN, "schedule_1"))[1].error

@@ -26,9 +26,9 @@ from sensorday.core.numbers import Scaled
 from sensorday.core.ranges import TimeRange
 from sensorday.core.readings import Reading, Value
 from sensorday.core.selection import Selection
-from sensorday.core.times import DAY, HOUR, MINUTE, SECOND, format_time, to_datetime
+from sensorday.core.times import DAY, HOUR, format_time, to_datetime
 from sensorday.fleet.catalog import Catalog
-from sensorday.notify.messages import LINKED_PARTS, Message, MessagePart
+from sensorday.notify.messages import DELAYED_AFTER, LINKED_PARTS, Message, MessagePart, length_text
 from sensorday.notify.recipients import Recipients
 from sensorday.query.service import Queries
 
@@ -154,10 +154,10 @@ def _sentence(subject: Subject, now_us: int) -> str:
     where = subject.name + (f" ({subject.device.group})" if subject.device.group else "")
     since = _moment(alert.since_us, subject.zone)
     if alert.until_us is None:
-        verb, when = "has been", f"since {since} ({_length(max(now_us, alert.fired_us) - alert.since_us)})"
+        verb, when = "has been", f"since {since} ({length_text(max(now_us, alert.fired_us) - alert.since_us)})"
     else:
         until = _moment(alert.until_us, subject.zone)
-        verb, when = "was", f"from {since} to {until} ({_length(alert.until_us - alert.since_us)})"
+        verb, when = "was", f"from {since} to {until} ({length_text(alert.until_us - alert.since_us)})"
     match condition:
         case Silence(metric=None):
             said = f"{where} {verb} silent {when}."
@@ -173,7 +173,7 @@ def _sentence(subject: Subject, now_us: int) -> str:
             worst = f"{'Highest' if is_high else 'Lowest'}: {_value(shown_peak(alert, subject.metrics), subject.unit)}"
             said = f"{where}: {condition.metric} {verb} {side} {when}. {worst}."
     if subject.is_flapping:
-        steady = _length(alert.settles_us)
+        steady = length_text(alert.settles_us)
         return f"{said} It is flapping in and out of alarm. You will hear how it stands once it is steady for {steady}."
     if alert.is_firing:
         return f"{said} Acknowledged by {alert.acknowledged_by or 'an operator'}." if alert.acknowledged_us else said
@@ -197,14 +197,6 @@ def _value(value: Value | None, unit: str | None) -> str:
 def _moment(time_us: int, zone: tzinfo) -> str:
     local = to_datetime(time_us, zone)
     return f"{local:%H:%M %Z} on {local.day} {local:%b}"
-
-
-def _length(length_us: int) -> str:
-    if length_us < MINUTE:
-        return f"{length_us // SECOND} s"
-    days, hours, minutes = length_us // DAY, length_us % DAY // HOUR, length_us % HOUR // MINUTE
-    parts = [(days, "d"), (hours, "h")] if days else [(hours, "h"), (minutes, "min")]
-    return " ".join(f"{number} {unit}" for number, unit in parts if number)
 
 
 @dataclass(eq=False)
@@ -263,7 +255,10 @@ class Composer:
         return messages
 
     async def revised(self, message: Message) -> Message:
-        """A waiting message, less the alarms that have been muted and the reminders of those acknowledged since."""
+        """A waiting message, less the alarms that have been muted and the reminders of those acknowledged since.
+
+        If it has waited long, it says which of its alarms have ended.
+        """
         alarms = {one.incident for one in message.parts if one.incident and one.alerts and one.tone == "alarm"}
         if not alarms:
             return message
@@ -272,7 +267,9 @@ class Composer:
         for part in message.parts:
             alert = alerts.get(part.incident or "") if part.tone == "alarm" else None
             if alert is None or not _is_silenced(part, alert, mutes.get(alert.device_id, Mute()), now_us):
-                parts.append(part)
+                is_old = now_us - message.created_us >= DELAYED_AFTER
+                has_ended = is_old and alert and not alert.is_firing and _as_told(part)["state"] == "firing"
+                parts.append(replace(part, text=f"{part.text} This alert has ended since.") if has_ended else part)
         return replace(message, parts=tuple(parts))
 
     def _message(self, batch: NotificationBatch, channel_id: str, subjects: list[Subject]) -> Message:
@@ -315,8 +312,12 @@ def alert_ids(message: Message) -> set[str]:
     return {msgspec.json.decode(alert)["id"] for part in message.parts for alert in part.alerts}
 
 
+def _as_told(part: MessagePart) -> dict[str, Any]:
+    return msgspec.json.decode(part.alerts[0], type=dict[str, Any])
+
+
 def _is_silenced(part: MessagePart, alert: Alert, mute: Mute, now_us: int) -> bool:
     """What a mute holds back is told again at its end. A past alarm is not, so it goes out as it is."""
-    event = msgspec.json.decode(part.alerts[0])["event"]
+    event = _as_told(part)["event"]
     is_acknowledged = alert.acknowledged_us is not None and event in ("repeat", "escalated")
     return is_acknowledged or (event != "late" and mute.holds_back(alert, now_us))

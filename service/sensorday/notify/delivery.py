@@ -28,24 +28,30 @@ from sensorday.store.pictures import Pictures
 
 log = logging.getLogger(__name__)
 
-RETRIED_FOR = DAY
+RETRIED_FOR = 30 * DAY
+MAX_WAITING = 1000
+"""For each recipient."""
 # However old a message is when the service comes back, or looks after a step of the clock, it is tried for this long.
 _MIN_TRIED_SECONDS = 3600
 _MAX_PAUSE_SECONDS = 300
+# Mail providers turn away a sender that keeps trying a wrong address.
+_REFUSED_PAUSE_SECONDS = 3600
 # A 5xx is mostly an outage. After this many it may be the message itself, so those behind it are tried too.
 _TRIES_IN_ORDER = 4
 _UNSTORED_PAUSES_SECONDS = (0, 5, 30, 120)
 _RUN_SECONDS = 60
 _MAILED_PICTURE_PIXELS = 800
 _MAX_MAILED_PICTURE_BYTES = 2**20
-_NOW = float("-inf")
+_NOW = _LONG_AGO = float("-inf")
 
 
 @dataclass(slots=True)
 class _Waiting:
     about: frozenset[str]
     topics: set[str]
+    only_reminds: bool
     since: float
+    """When it was first to be tried. `_LONG_AGO` gives it up at its next failure."""
     unstored: Message | None = None
     """The message itself, if the store did not take it."""
     outdated: set[str] = field(default_factory=set)
@@ -120,7 +126,9 @@ class Delivery:
 
     def add(self, messages: Iterable[Message], *, is_stored: bool = True) -> None:
         """For the replica that delivers. A message that is not stored lasts only as long as this process."""
+        recipient_ids = set()
         for message in messages:
+            recipient_ids.add(message.recipient_id)
             queue = self._queues.setdefault(message.recipient_id, {})
             if message.key not in queue:
                 about = set(message.about)
@@ -129,7 +137,11 @@ class Delivery:
                         earlier.due = _NOW
                         about |= earlier.about
                 topics = {part.topic for part in message.parts if part.topic}
-                queue[message.key] = _Waiting(message.about, topics, monotonic(), None if is_stored else message)
+                only_reminds = all(part.is_reminder for part in message.parts)
+                unstored = None if is_stored else message
+                queue[message.key] = _Waiting(message.about, topics, only_reminds, monotonic(), unstored)
+        for recipient_id in recipient_ids:
+            _thin_out(self._queues[recipient_id])
         self._wake.set()
 
     async def load(self) -> None:
@@ -239,14 +251,18 @@ class Delivery:
             message = await self.revise(message, recipient)
         if not message.parts:
             return None
+        age_us, message = self._clock() - message.created_us, message.as_of(self._clock())
         if failure := await self.attempt(recipient, message):
-            if waiting.due != _NOW:  # Else its channel was mended meanwhile.
-                waiting.due = monotonic() + _pause_seconds(waiting.attempts)
             tried = monotonic() - waiting.since
-            if tried < _MIN_TRIED_SECONDS or max(tried * SECOND, self._clock() - message.created_us) < RETRIED_FOR:
+            if waiting.due != _NOW:  # Else its channel was mended meanwhile.
+                is_hopeless = failure.is_refusal and tried * SECOND > DAY
+                waiting.due = monotonic() + (
+                    _REFUSED_PAUSE_SECONDS if is_hopeless else _pause_seconds(waiting.attempts)
+                )
+            if tried < _MIN_TRIED_SECONDS or max(tried * SECOND, age_us) < RETRIED_FOR:
                 return failure
             self.outcomes["dropped"] += 1
-            log.error("the message %s to %s was given up after a day", message.id, recipient_id)
+            log.error("the message %s to %s was given up", message.id, recipient_id)
             for listener in self.on_given_up:
                 await listener(message, recipient)
             return None
@@ -291,6 +307,23 @@ class Delivery:
                 data, content_type = await self._pictures.read(key)
                 return Attachment(f"picture.{key.rpartition('.')[2]}", content_type, data)
         return None
+
+
+def _thin_out(queue: dict[str, _Waiting]) -> None:
+    """Lets go of reminders that later news has replaced, and of the oldest messages beyond `MAX_WAITING`.
+
+    The last word on a matter is the last to go.
+    """
+    later, kept = set[str](), []
+    for _, waiting in sorted(queue.items(), reverse=True):
+        is_followed = bool(waiting.topics) and waiting.topics <= later
+        later |= waiting.topics
+        if is_followed and waiting.only_reminds:
+            waiting.is_done, waiting.about, waiting.due = True, frozenset(), _NOW
+        elif not waiting.is_done and waiting.since != _LONG_AGO:
+            kept.append((is_followed, waiting))
+    for _, waiting in sorted(kept, key=lambda pair: pair[0])[MAX_WAITING:]:
+        waiting.since, waiting.about, waiting.due = _LONG_AGO, frozenset(), _NOW
 
 
 def _has_due(queue: dict[str, _Waiting]) -> bool:

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from sensorday.core.errors import amount
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
 
 LINKED_PARTS = 5
 """So many parts of a message come with their links. The others have a line each."""
 LISTED_PARTS = 65
+DELAYED_AFTER = 15 * MINUTE
 
 
 class Attachment(msgspec.Struct, frozen=True):
@@ -74,6 +77,15 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
         listed = "; ".join(f"{heading}, {amount(count, 'alert')}" for heading, count in counts[:3])
         return listed + (f"; {len(self.parts):,} in all" if len(counts) > 3 else "")
 
+    def as_of(self, now_us: int) -> "Message":
+        """One that has waited says so in its headings, which even the shortest text has."""
+        if now_us - self.created_us < DELAYED_AFTER:
+            return self
+        age = length_text(now_us - self.created_us)
+        parts = tuple(replace(part, heading=f"{part.heading} (as of {age} ago)") for part in self.parts)
+        # Mail programs sort by this time, and would put the message far down the list.
+        return replace(self, parts=parts, created_us=now_us)
+
     def text(self, fits: Callable[[str], bool] = bool) -> str:
         """The fullest text that fits. The title, with its count, and the link are the last to be cut."""
         return next((text for text in self._texts() if fits(text)), self.title[:1])
@@ -95,6 +107,14 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
         if link:
             yield from (f"{text}\n{link}" for text in _shortened(counted, least=40))
         yield from _shortened(counted)
+
+
+def length_text(length_us: int) -> str:
+    if length_us < MINUTE:
+        return f"{length_us // SECOND} s"
+    days, hours, minutes = length_us // DAY, length_us % DAY // HOUR, length_us % HOUR // MINUTE
+    parts = [(days, "d"), (hours, "h")] if days else [(hours, "h"), (minutes, "min")]
+    return " ".join(f"{number} {unit}" for number, unit in parts if number)
 
 
 def new_message_id() -> str:

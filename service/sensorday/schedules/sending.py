@@ -117,7 +117,7 @@ class Sending:
     async def _note_given_up(self, message: Message, recipient: Recipient) -> None:
         for schedule_id in _schedules_of(message):
             day = date.fromordinal(message.number)
-            error = f"The period from {day} did not reach {recipient.name}, and was given up after a day"
+            error = f"The period from {day} did not reach {recipient.name}, and was given up"
             await self._records.note_error(schedule_id, error)
 
 
