@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/pytest --dist loadfile --no-loadscope-reorder
 
 # The tests start hundreds of processes, each of which would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -14,11 +14,12 @@ run: .venv/run.stamp
 demo: .venv/run.stamp
 	@$(BIN)/sensorday serve --demo $(ARGS)
 
+# A third worker fills the time in which the quick tests wait. The slow ones keep two cores busy by themselves.
 test: .venv/test.stamp
-	$(PYTEST) -m 'not slow' $(ARGS)
+	$(PYTEST) --numprocesses 3 -m 'not slow' $(ARGS)
 
 test-all: .venv/test.stamp
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --numprocesses 2 $(ARGS)
 
 lint: .venv/lint.stamp
 	$(BIN)/ruff check .
@@ -47,6 +48,7 @@ $(BIN)/python:
 	$(INSTALL) --editable .
 	@touch $@
 
+# Most of the tools' code is never imported, and compiling it would be two fifths of the install.
 .venv/%.stamp: pyproject.toml requirements.lock | $(BIN)/python
-	$(INSTALL) --editable '.[$*]'
+	$(INSTALL) --no-compile --editable '.[$*]'
 	@touch $@ .venv/run.stamp

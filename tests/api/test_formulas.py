@@ -84,6 +84,7 @@ def test_every_way_of_reading_has_the_same_values(server, device):
     assert "corrected=true" in server.get(device, "readings", metric="vpd", **DAY)["warnings"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["csv", "ndjson"])
 def test_importing_a_corrected_export_stores_no_calculated_value(embedded, device, tmp_path, ending):
     embedded.post(device, [{"ts": T + n, "f": 70 + n} for n in range(3)])

@@ -228,6 +228,7 @@ def test_a_restored_store_knows_the_swap(new_backend, tmp_path):
         assert [one["deviceId"] for one in server.http.get("/v1/devices").json()["devices"]] == ["L100"]
 
 
+@pytest.mark.slow
 def test_a_backup_from_before_a_swap_brings_no_reading_back_to_the_device_that_it_left(new_backend, tmp_path):
     file = str(tmp_path / "backup.gz")
     with Server(new_backend("embedded")) as server:

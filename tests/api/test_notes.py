@@ -72,6 +72,7 @@ def test_a_new_customer_sees_no_note_from_before_the_move(embedded, device):
     assert texts(http, deviceId=device) == ["Planned by the former", "Ours", "About the former"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["embedded", "dynalite"])
 def test_notes_go_with_their_device_and_come_back_with_its_backup(new_backend, tmp_path, kind):
     with Server(new_backend(kind)) as server:

@@ -118,6 +118,7 @@ def test_mqtt_payload_never_raises(dialect, metric_name):
     assert {isinstance(entry, Rejection) for entry in entries} == {True, False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_route_never_fails(embedded, device, name):
     message, _, route = FORMATS[name]

@@ -156,6 +156,7 @@ def test_device_tags_come_from_the_query_else_the_setting(new_backend):
         }
 
 
+@pytest.mark.slow
 def test_tokens_in_paths_and_queries_reach_no_log(new_backend):
     with Server(new_backend("embedded"), SENSORDAY_LOG_LEVEL="debug") as server, server.client() as client:
         tokens = [server.new_token("write", "a"), server.new_token("read"), "sd_" + "5" * 40]

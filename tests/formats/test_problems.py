@@ -182,6 +182,7 @@ async def test_size_is_bounded_warnings_leave_room_for_rejections_and_old_ones_e
         assert await counts(other) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_junk_ids_are_bounded_in_memory_and_in_writes(replicas):
     async with replicas() as (world, one, other):

@@ -148,6 +148,7 @@ _EXPRESSIONS = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     st.lists(_EXPRESSIONS, min_size=1, max_size=2).map(",".join),

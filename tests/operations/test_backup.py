@@ -113,6 +113,7 @@ def test_a_restore_into_a_store_in_use_adds_and_takes_nothing_away(source, new_b
         assert (device["name"], device["metrics"]["temperature"]["unit"]) == ("North greenhouse", "°C")
 
 
+@pytest.mark.slow
 def test_a_restore_brings_back_a_deleted_device_and_a_lost_image(source, new_backend, tmp_path):
     backend = new_backend("embedded")
     succeed(backend, "restore", source.file)

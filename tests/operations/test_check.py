@@ -137,6 +137,7 @@ def test_a_store_of_format_2_with_a_broken_page_of_chunks_is_upgraded_and_the_re
     assert "broken page" in faults(backend)[0]
 
 
+@pytest.mark.slow
 def test_an_index_and_a_record_are_mended_from_their_copies(new_backend, tmp_path):
     backend, expected = thaw(new_backend, 2, "embedded")
     run_command("backup", tmp_path / "backup", **backend.environment).check_returncode()

@@ -216,6 +216,7 @@ async def test_a_day_of_expiry_is_near_its_estimate(new_backend, monkeypatch, ki
         assert usage.expiry_reads == pytest.approx(store.table.stats.read_units / 3, rel=0.5)
 
 
+@pytest.mark.slow
 def test_ages_bound_the_storage_and_add_the_deletes():
     def bill(*options):
         report = run_command("cost", "--devices", 1000, "--images-per-day", 24, "--json", *options).stdout

@@ -62,7 +62,9 @@ def known_part(now, then):
     return now
 
 
-@pytest.mark.parametrize("kind", ["embedded", pytest.param("dynamodb", marks=pytest.mark.slow), "backup"])
+@pytest.mark.parametrize(
+    "kind", ["embedded", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("dynamodb", "backup"))]
+)
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, version, kind):
     backend, expected = thaw(new_backend, version, kind)
@@ -83,6 +85,7 @@ def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, version, kin
             assert [reading["dataId"] for reading in server.readings(device, **SPAN)] == stored
 
 
+@pytest.mark.slow
 def test_frozen_blocks_are_read_rather_than_packed_anew(new_backend):
     backend, expected = thaw(new_backend, FORMAT_VERSION, "dynamodb")
     readings = [key for key in keys(backend) if key[0].startswith(f"{GREENHOUSE}#2024")]

@@ -190,6 +190,7 @@ async def test_the_embedded_store_syncs_before_it_answers(tmp_path, monkeypatch)
     assert synced == [(path.stat().st_ino, has_its_name) for path, has_its_name in in_order]
 
 
+@pytest.mark.slow
 def test_sigterm_finishes_a_request_whose_body_is_still_arriving(new_backend):
     backend, body = new_backend("embedded"), b'{"timestamp": "2024-03-01T00:00:00Z", "n": 7}'
     with Server(backend) as server, connect(server) as sending, connect(server) as idle:

@@ -176,6 +176,7 @@ def test_a_probe_that_keeps_sending_invalid_values_gets_a_problem(bulk_server, d
     assert '"t" keeps sending values that are not valid, such as -127' in problem["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["csv", "ndjson"])
 def test_importing_a_corrected_export_stores_nothing_again(bulk_server, probe, tmp_path, ending):
     bulk_server.post(probe, [at("00:10:00", t=85), at("00:11:00", asSent=1)])

@@ -97,6 +97,7 @@ async def test_each_period_is_sent_once_and_missed_ones_are_caught_up(simulate, 
     assert (await restored.app.schedules.get(ADMIN, "schedule_1"))[1].next_day == date(2026, 4, 14)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writes", range(1, 7))
 async def test_a_crash_after_any_write_neither_loses_nor_repeats_it(simulate, writes):
     service = await acme(simulate, 2)

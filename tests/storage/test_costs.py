@@ -103,6 +103,7 @@ async def test_refreshing_todays_chart_and_latest_values_costs_at_most_12_read_u
     assert stats.write_units - written <= 115
 
 
+@pytest.mark.slow
 @on_embedded
 @pytest.mark.parametrize("every_seconds", [1, 10, 60])
 async def test_the_estimate_counts_the_claims_of_a_device_that_sends_often(ports, clock, new_replica, every_seconds):
@@ -130,6 +131,7 @@ async def test_ten_empty_years_cost_what_their_days_with_data_cost(ports, new_re
     assert replica.wire.calls["query"] == 4  # The metrics, the days, and each of the two.
 
 
+@pytest.mark.slow
 @on_embedded
 async def test_a_packed_year_is_a_few_queries_and_no_reading_item(ports, new_replica):
     year = days_from(MARCH_1 - 365 * DAY, 365)
@@ -213,6 +215,7 @@ async def test_latest_finds_a_rare_metric_without_reading_the_days_between(ports
     assert replica.wire.items_read < 200
 
 
+@pytest.mark.slow
 @on_embedded
 async def test_a_filter_that_matches_nothing_does_bounded_work_and_moves_on(ports, new_replica):
     replica = new_replica()
@@ -249,6 +252,7 @@ async def test_what_a_chart_reads_around_its_range_costs_a_few_read_units(ports,
     assert (day["co2"].gaps, day["door"].total()) == ([], 86_400)
 
 
+@pytest.mark.slow
 @on_embedded
 async def test_saving_many_settings_reads_a_few_items_for_each_and_other_replicas_see_them(new_replica):
     first, second, admin = new_replica(), new_replica(), Grant("admin", WHOLE_FLEET)

@@ -104,6 +104,7 @@ async def test_a_block_that_is_saved_after_its_readings_were_deleted_is_removed(
     assert await read_all(ports[0], packed_pk("d")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ports", ["embedded"], indirect=True)
 async def test_only_metrics_without_values_give_up_their_place_under_the_limit(ports, new_replica):
     replica, full = new_replica(), {f"m{n}": n for n in range(1000)}
