@@ -68,11 +68,14 @@ def test_a_groups_report_is_saved_and_a_failure_is_shown(page, visit, probe):
     assert ",day,2024-05-01,,,,23,,3.6," in download.value.path().read_text("utf-8-sig")
 
 
-def test_a_groups_report_offers_the_month_that_has_ended_for_the_user(page, visit, probe):
-    page.clock.set_fixed_time("2024-06-01T03:00:00Z")
-    visit(group=probe)
+def test_a_new_groups_report_needs_no_change_of_its_days(page, site, visit, device):
+    site.add(device, [{"t": 4.25}], group=device)
+    visit(group=device)
     press(page, "Report")
-    expect(page.get_by_label("Last day")).to_have_value("2024-04-30")
+    press(page, "Make the report")
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Open to print").click()
+    expect(opened.value.locator(".summary")).to_contain_text("4.25")
 
 
 def test_a_groups_report_has_its_devices_in_the_order_of_the_fleet(page, site, device):

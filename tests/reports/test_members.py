@@ -1,6 +1,8 @@
 """A group's report holds the devices that were in it, for that time, and nothing of another group's."""
 
 import json
+from datetime import timedelta
+from zoneinfo import ZoneInfo
 
 import msgspec
 import pytest
@@ -9,7 +11,7 @@ from sensorday.access.model import Grant, Scope
 from sensorday.core.devices import RETIRED_NOW, DevicePatch
 from sensorday.core.errors import NotFound
 from sensorday.core.ranges import RangeRequest
-from sensorday.core.times import DAY, HOUR, format_time, to_us
+from sensorday.core.times import DAY, HOUR, SECOND, day_start, format_time, to_datetime, to_us
 from sensorday.reports.page import report_html
 from sensorday.reports.service import ReportRequest
 from sensorday.reports.table import report_csv
@@ -116,3 +118,27 @@ async def test_a_device_that_was_set_up_later_is_not_in_an_earlier_report(simula
         await service.post(device_id, ago=ago, t=1)
     found = await service.app.reports.make(ADMIN, ReportRequest("acme", None, RangeRequest(month="last")))
     assert [(one.device_id, one.readings) for one in found.devices] == [("imported", 1)]
+
+
+async def test_last_month_is_offered_unless_the_group_or_device_is_newer(simulate):
+    async def offered(group=None, device_id=None, scope=ADMIN.scope):
+        period = await service.app.reports.usual_period(scope, group, device_id)
+        return period.first, period.last
+
+    def today():
+        return to_datetime(service.now_us, ZoneInfo("Asia/Tokyo")).date()
+
+    service = await simulate()
+    await change(service, "fridge", group="acme", timezone="Asia/Tokyo")
+    await service.post("fridge", t=4)
+    first = today().replace(day=1)
+    assert await offered("acme") == await offered(device_id="fridge") == (first, today())
+
+    # The first hour of the next month in Tokyo, when it has yet to begin in UTC.
+    following = (first + timedelta(days=31)).replace(day=1)
+    service.skip((day_start(following, ZoneInfo("Asia/Tokyo")) - service.now_us) // SECOND + 60)
+    await change(service, "fridge", group="bolt")
+    last_month = (first, following - timedelta(days=1))
+    assert await offered("acme") == await offered(device_id="fridge") == last_month
+    assert await offered("bolt") == (following, following)
+    assert await offered(device_id="fridge", scope=Scope(groups=("bolt",))) == (following, following)

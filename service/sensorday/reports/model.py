@@ -156,3 +156,10 @@ class Report(Answer):
     range: RangeAnswer
     generated_at: Instant
     devices: list[DeviceReport]
+
+
+class ReportPeriod(Answer):
+    """Local days, both included."""
+
+    first: date
+    last: date

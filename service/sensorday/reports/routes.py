@@ -11,9 +11,9 @@ from sensorday.core.times import parse_zone, to_us
 from sensorday.http.dependencies import MetricParameters, Reader
 from sensorday.http.openapi import text_answers
 from sensorday.http.routing import TokenRouter
-from sensorday.http.shapes import DeviceId, Label
+from sensorday.http.shapes import DeviceId, Label, Shape
 from sensorday.query.routes.readings import MEDIA_TYPES, file_headers
-from sensorday.reports.model import Report
+from sensorday.reports.model import Report, ReportPeriod
 from sensorday.reports.page import report_html
 from sensorday.reports.service import ReportRequest
 from sensorday.reports.table import report_csv
@@ -21,9 +21,12 @@ from sensorday.reports.table import report_csv
 router = TokenRouter("reports")
 
 
-class ReportParameters(MetricParameters):
+class SubjectParameters(Shape):
     group: Label | None = Field(None, description="Give this or `deviceId`.")
     deviceId: DeviceId | None = None
+
+
+class ReportParameters(SubjectParameters, MetricParameters):
     format: Literal["json", "html", "csv"] = Field("json", description="html is one file, made to be printed.")
 
 
@@ -40,3 +43,9 @@ async def get_report(caller: Reader, params: ReportParameters) -> Report | Respo
     if params.format == "csv":
         return Response(await asyncio.to_thread(report_csv, report), media_type=MEDIA_TYPES["csv"], headers=headers)
     return Response(await asyncio.to_thread(report_html, report), media_type="text/html", headers=headers)
+
+
+@router.get("/v1/reports/period")
+async def get_report_period(caller: Reader, params: SubjectParameters) -> ReportPeriod:
+    """The days to offer for a report: last month, or this month so far for a group or a device that is newer."""
+    return await caller.app.reports.usual_period(caller.grant.scope, params.group, params.deviceId)

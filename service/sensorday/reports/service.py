@@ -1,9 +1,9 @@
 """The report for a group or a device, within a token's scope and a bound on memory."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, tzinfo
+from datetime import UTC, timedelta, tzinfo
 
 from sensorday.access.audit import Audit, AuditEntry
 from sensorday.access.model import WHOLE_FLEET, Grant, Scope
@@ -27,7 +27,7 @@ from sensorday.query.service import Queries
 from sensorday.reports.excursions import read_excursions
 from sensorday.reports.figures import metric_report
 from sensorday.reports.limits import time_in_limits
-from sensorday.reports.model import DeviceReport, MetricReport, Report, ReportSwap
+from sensorday.reports.model import DeviceReport, MetricReport, Report, ReportPeriod, ReportSwap
 from sensorday.reports.periods import Period, deletions_in, mutes_in
 from sensorday.reports.reported_device import ReportedDevice
 from sensorday.reports.values import DeviceValues
@@ -63,13 +63,13 @@ class Reports:
 
     async def make(self, grant: Grant, request: ReportRequest) -> Report:
         now_us = self._clock()
-        if request.device_id is not None and request.group is None:
-            view = await self._queries.device(grant.scope, request.device_id)
-            listed = [ReportedDevice(grant.scope, view, await self._entries(view))]
-        elif request.group is not None and request.device_id is None:
-            listed = await self._members(grant.scope, request.group, request, now_us)
-        else:
-            raise Invalid("say what the report is of: either group= or deviceId=")
+        listed = [one async for one in self._subjects(grant.scope, request, now_us)]
+        if not listed:
+            raise NotFound(
+                f"no device is in the group {shown(request.group)} in that range; choose days on which it had devices, "
+                "or check its name, in which case matters"
+            )
+        listed.sort(key=lambda one: natural_order(one.view.device.name or one.view.device.device_id))
         zones = {request.zone or one.view.zone for one in listed}
         whole = request.range.resolve(zones.pop() if len(zones) == 1 else UTC, now_us)
         if len(listed) * ((min(whole.end_us, now_us) - whole.start_us) // DAY) >= MAX_DEVICE_DAYS:
@@ -80,6 +80,19 @@ class Reports:
             devices.append(await self._device(grant, reported, request, now_us, MAX_LINES - lines))
             lines += sum(map(_count_lines, devices[-1].metrics.values()))
         return Report(group=request.group, range=range_answer(whole), generated_at=to_datetime(now_us), devices=devices)
+
+    async def usual_period(self, scope: Scope, group: str | None, device_id: str | None) -> ReportPeriod:
+        """Last month, or this month so far for a group or a device that is newer than that."""
+        now_us, zone, is_new = self._clock(), None, False
+        for asked in (RangeRequest(month="last"), RangeRequest()):
+            if one := await anext(self._subjects(scope, ReportRequest(group, device_id, asked), now_us), None):
+                zone = one.view.zone
+                last_month = RangeRequest(month="last").resolve(zone, now_us)
+                is_new = one.view.visible_from_us >= last_month.end_us or not await one.was_in_group(last_month)
+                break
+        today = to_datetime(now_us, zone or UTC).date()
+        last = today if is_new else today - timedelta(days=today.day)
+        return ReportPeriod(last.replace(day=1), last)
 
     async def periods(self, scope: Scope, view: DeviceView, since_us: int) -> list[Period]:
         """Each limit and state that a rule has had for the device, as its report shows them from `since_us` on."""
@@ -92,9 +105,21 @@ class Reports:
     async def _entries(self, view: DeviceView) -> list[AuditEntry]:
         return await self._audit.of_device(view.device.device_id, all_time(UTC))
 
-    async def _members(self, scope: Scope, name: str, request: ReportRequest, now_us: int) -> list[ReportedDevice]:
+    async def _subjects(self, scope: Scope, request: ReportRequest, now_us: int) -> AsyncIterator[ReportedDevice]:
+        if request.device_id is not None and request.group is None:
+            view = await self._queries.device(scope, request.device_id)
+            yield ReportedDevice(scope, view, await self._entries(view))
+        elif request.group is not None and request.device_id is None:
+            async for member in self._members(scope, request.group, request, now_us):
+                yield member
+        else:
+            raise Invalid("say what the report is of: either group= or deviceId=")
+
+    async def _members(
+        self, scope: Scope, name: str, request: ReportRequest, now_us: int
+    ) -> AsyncIterator[ReportedDevice]:
         """One that has left is shown under the name that it had, and with this group's settings."""
-        group, listed = await self._queries.group(scope, name), []
+        group = await self._queries.group(scope, name)
         former = await self._former_members.of(
             name, max(request.range.resolve(UTC, now_us).start_us - 2 * DAY, EARLIEST)
         )
@@ -111,13 +136,7 @@ class Reports:
                 if one.group == name and (view := await self._queries.view_in(scope, then, group)):
                     reported = ReportedDevice(scope, view, entries, one)
                     if await reported.was_in_group(request.range.resolve(request.zone or view.zone, now_us)):
-                        listed.append(reported)
-        if not listed:
-            raise NotFound(
-                f"no device is in the group {shown(name)} in that range; choose days on which it had devices, "
-                "or check its name, in which case matters"
-            )
-        return sorted(listed, key=lambda one: natural_order(one.view.device.name or one.view.device.device_id))
+                        yield reported
 
     async def _device(
         self, grant: Grant, reported: ReportedDevice, request: ReportRequest, now_us: int, lines_left: int

@@ -104,7 +104,7 @@ export function devicePage(deviceId, service, pageSignal) {
     const edit = isAdmin && (() => editSettings(known.device));
     const alertControls = deviceAlertControls(device, view.zone, service, reloadAll);
     const period = view.period.kind === "day" ? null : view.period;
-    const report = reportButton({ deviceId }, device.name ?? deviceId, zoneOf(device), period);
+    const report = reportButton({ deviceId }, device.name ?? deviceId, period);
     const more = isAdmin ? importButton() : service.role === "manager" && renameButton(device, () => part.load(load));
     refill(heading, deviceHeading(device, view.zone, edit, alertControls, report, more));
     refill(alerts, deviceAlerts(device, firing, view.zone, service, reloadAll));

@@ -4,7 +4,6 @@ import { openGroupSettings } from "../admin/group-settings.js";
 import { queryString } from "../core/api.js";
 import { button, h } from "../core/dom.js";
 import { may } from "../core/session.js";
-import { browserZone } from "../time/zones.js";
 import { reportButton } from "../reports/dialog.js";
 
 export function fleetLinks(service, group, onChanged) {
@@ -20,7 +19,7 @@ export function fleetLinks(service, group, onChanged) {
     may(service, "manager") && link("Scheduled mail", `?schedules${withGroup}`),
     isAdmin && [link("Tokens", "?tokens"), link("Audit log", "?audit")],
     group && !service.deviceId && may(service, "operator") && link("Who is told", `?${queryString({ told: group })}`),
-    group && !service.deviceId && reportButton({ group }, group, browserZone),
+    group && !service.deviceId && reportButton({ group }, group),
     isAdmin &&
       group &&
       button("Group settings", () => openGroupSettings(group, service, onChanged), { "data-key": "group settings" }),

@@ -1,10 +1,9 @@
 // Choosing a report's range, and opening or saving the report.
 
-import { request } from "../core/api.js";
+import { get, request } from "../core/api.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, icon, select, saveFile } from "../core/dom.js";
-import { actionForm } from "../core/loading.js";
-import { addMonths, lastDayOf, today } from "../time/zones.js";
+import { actionForm, loadingPart } from "../core/loading.js";
 
 const FORMATS = [
   ["html", "A page to print and sign"],
@@ -13,19 +12,26 @@ const FORMATS = [
 // Nothing comes until the report is whole.
 const TIMEOUT_MS = 600_000;
 
-/** `subject` is `{group}` or `{deviceId}`. `period`, as `{first, last}`, is offered in place of last month. */
-export function reportButton(subject, name, zone, period) {
-  return button("Report", () => openReport(subject, name, zone, period), {
+/** `subject` is `{group}` or `{deviceId}`. `period`, as `{first, last}`, is offered in place of the usual days. */
+export function reportButton(subject, name, period) {
+  return button("Report", () => openReport(subject, name, period), {
     "aria-haspopup": "dialog",
     "data-key": "report",
   });
 }
 
-function openReport(subject, name, zone, period) {
+function openReport(subject, name, period) {
   const dialog = openDialog(`Report: ${name}`);
-  const month = addMonths(today(zone).slice(0, 7), -1);
+  const part = loadingPart(dialog.signal);
+  fill(dialog.body, part.element);
+  part.load(async (signal) => {
+    fill(part.body, reportForm(subject, name, period ?? (await get("reports/period", subject, signal)), dialog));
+  });
+}
+
+function reportForm(subject, name, period, dialog) {
   const dateInput = (value) => h("input", { type: "date", required: true, value });
-  const [first, last] = [dateInput(period?.first ?? `${month}-01`), dateInput(period?.last ?? lastDayOf(month))];
+  const [first, last] = [dateInput(period.first), dateInput(period.last)];
   const format = select(FORMATS, "html");
   const result = h("div.row.optional", { role: "status" });
 
@@ -55,5 +61,5 @@ function openReport(subject, name, zone, period) {
     result,
   );
   form.addEventListener("input", () => fill(result));
-  fill(dialog.body, form);
+  return form;
 }
