@@ -131,6 +131,19 @@ def test_a_repeat_makes_one_user_and_none_who_was_removed(embedded):
     assert embedded.http.post("/v1/users", **asked).is_client_error
 
 
+def test_a_link_tells_its_address_until_it_is_used(embedded):
+    user = invite(embedded.http, "read")
+    with embedded.client() as stranger:
+
+        def check(code):
+            return stranger.post("/v1/password-links", json={"code": code})
+
+        code = code_of(user["invitation"])
+        assert check(code).json() == {"email": user["email"]}
+        assert set_password(stranger, user["invitation"]).status_code == 204
+        assert [check(one).status_code for one in (code, code[:-1], "", "é\0")] == [400] * 4
+
+
 def test_a_stranger_learns_nothing_of_an_address_and_cannot_keep_its_user_out(embedded):
     user, browser = invite(embedded.http, "operator"), "a key that only this browser has"
     set_password(embedded.http, user["invitation"], browser=browser).raise_for_status()

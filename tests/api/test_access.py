@@ -5,7 +5,7 @@ import pytest
 from tests.support.contract import OPENAPI, at, picture
 from tests.support.service import device_path
 
-OPEN_ROUTES = {("POST", f"/v1/{name}") for name in ("sessions", "password", "password-resets")}
+OPEN_ROUTES = {("POST", f"/v1/{name}") for name in ("sessions", "password", "password-links", "password-resets")}
 EVERY_ROUTE = [(method.upper(), path) for path, methods in OPENAPI["paths"].items() for method in methods]
 ROUTES = [route for route in EVERY_ROUTE if route[1].startswith("/v1") and route not in OPEN_ROUTES]
 DEVICE_ROUTES = [(method, path) for method, path in ROUTES if path.startswith("/v1/devices/")]

@@ -70,6 +70,11 @@ class SignIn:
             if user.email == email and user.password_hash:
                 self._background.start(mail_link(user))
 
+    async def address_of(self, code: str) -> str:
+        if not (found := await self._users.with_code(code)):
+            raise Invalid(_BAD_CODE)
+        return found[0].email
+
     async def use_code(self, code: str, password: str, browser: str | None) -> None:
         found = await self._users.with_code(code)
         if not found or not (user := await self._set_password(found[0], password, browser, found[1])):

@@ -23,6 +23,7 @@ open_router = TokenRouter("people", faults=(400, 503), needs_token=False)
 _AGENT_CHARS = 200
 
 NewPassword = Annotated[str, Field(description=f"{MIN_CHARS} to {MAX_CHARS} characters, and not a common one.")]
+LinkCode = Annotated[str, Field(description="What follows `#invitation=` in the link.")]
 
 
 async def _in_a_session(caller: Anyone) -> Caller:
@@ -48,7 +49,7 @@ class SessionRequest(Credentials):
 
 
 class PasswordRequest(Credentials):
-    code: str = Field(description="What follows `#invitation=` in the link.")
+    code: LinkCode
     password: NewPassword
 
 
@@ -61,6 +62,16 @@ class ResetRequest(Shape):
     max_bytes = Credentials.max_bytes
 
     email: Email
+
+
+class LinkRequest(Shape):
+    max_bytes = Credentials.max_bytes
+
+    code: LinkCode
+
+
+class LinkOwner(Answer):
+    email: str
 
 
 class NewSession(Answer):
@@ -87,6 +98,12 @@ async def create_session(caller: Stranger, body: SessionRequest) -> NewSession:
     async with caller.app.disk.using_reserve():  # Whoever can mend a full disk has to get in.
         session, secret = await caller.app.sign_in.begin_session(body.email, body.password, body.browser, agent)
     return NewSession(secret, to_datetime(session.expires_us))
+
+
+@open_router.post("/v1/password-links")
+async def check_password_link(caller: Stranger, body: LinkRequest) -> LinkOwner:
+    """Tells whose password the code of an invitation or a reset would set. It does not use the code up."""
+    return LinkOwner(await caller.app.sign_in.address_of(body.code))
 
 
 @open_router.post("/v1/password")

@@ -28,13 +28,7 @@ let shown = null;
 
 function start(token) {
   if (!token) return askForToken();
-  leavePage();
-  service = null;
-  shown = { left: new AbortController() };
-  const part = loadingPart(shown.left.signal);
-  fill(account);
-  fill(main, part.element);
-  part.load(async () => {
+  whileLoading(async () => {
     try {
       enter(await signIn(token));
     } catch (error) {
@@ -43,6 +37,28 @@ function start(token) {
       askForToken(error);
     }
   });
+}
+
+/** A link that is no longer good leads to the sign-in form, which says so. */
+function choosePassword(code) {
+  whileLoading(async () => {
+    try {
+      showForm(await choosePasswordForm(code, enter, askForToken));
+    } catch (error) {
+      if (error.status !== 400) throw error;
+      askForToken(error);
+    }
+  });
+}
+
+function whileLoading(work) {
+  leavePage();
+  service = null;
+  shown = { left: new AbortController() };
+  const part = loadingPart(shown.left.signal);
+  fill(account);
+  fill(main, part.element);
+  part.load(work);
 }
 
 function askForToken(notice) {
@@ -54,14 +70,14 @@ function showForm(form) {
   service = null;
   document.title = `${form.querySelector("h1").textContent} · Sensorday`;
   fill(account);
-  fill(main, form).querySelector("input").focus();
+  fill(main, form).querySelector("input:read-write").focus();
 }
 
 /** Acts on a token or an invitation in the address, and tells whether there was one. */
 function followLink() {
   const [token, code] = [takeFromLink("token"), takeFromLink("invitation")];
   if (token) start(token);
-  else if (code) showForm(choosePasswordForm(code, askForToken));
+  else if (code) choosePassword(code);
   return Boolean(token || code);
 }
 

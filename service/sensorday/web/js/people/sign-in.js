@@ -14,15 +14,9 @@ export function signInForm(onSignedIn, notice) {
   const token = h("input.masked", { autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
   const reason = notice && (notice instanceof Error ? errorNote(notice) : h("p.note", { role: "status" }, notice));
 
-  async function newSession() {
-    if (!email.value || !password.value) throw new Error("Give your address and password, or paste a token.");
-    const body = { email: email.value, password: password.value, browser: browserKey() };
-    return (await send("POST", "sessions", { body, token: null })).token;
-  }
-
   async function submit() {
     reason?.remove();
-    onSignedIn(await signIn(tokenIn(token.value.trim()) || (await newSession())));
+    onSignedIn(await signIn(tokenIn(token.value.trim()) || (await newSession(email.value, password.value))));
   }
 
   const show = (next) => fill(place, next).querySelector("input").focus();
@@ -62,17 +56,28 @@ function resetForm(address, onBack) {
 }
 
 /** For the code of an invitation or a reset. Opening the link uses nothing up. */
-export function choosePasswordForm(code, onDone) {
+export async function choosePasswordForm(code, onSignedIn, onLeft) {
+  const { email } = await send("POST", "password-links", { body: { code }, token: null });
   const password = newPasswordField();
   async function submit() {
     await send("POST", "password", { body: { code, password: password.read(), browser: browserKey() }, token: null });
-    onDone("Your password is set. Sign in with it.");
+    // The code is used up, so after a failure here the form would be of no use.
+    await newSession(email, password.read())
+      .then(signIn)
+      .then(onSignedIn, () => onLeft("Your password is set. Sign in with it."));
   }
   return actionForm(
     "form.card.stack.sign-in",
     submit,
     h("h1", "Choose a password"),
+    // A password manager saves the two together.
+    field("Email", emailInput({ value: email, readonly: true })),
     password.element,
-    h("div.row", h("button.primary", "Set password"), button("Go to sign-in", () => onDone())),
+    h("div.row", h("button.primary", "Set password"), button("Go to sign-in", () => onLeft())),
   );
+}
+
+async function newSession(email, password) {
+  if (!email || !password) throw new Error("Give your address and password, or paste a token.");
+  return (await send("POST", "sessions", { body: { email, password, browser: browserKey() }, token: null })).token;
 }
