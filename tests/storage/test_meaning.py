@@ -50,6 +50,18 @@ START = MARCH_1 - 400 * DAY
         ("0 5 5.1 5.2", "5.2"),
         ("5000 5001 65535 5002 5003", "3"),
         ("5000 5001 5400 5400 5001 5002", "2"),
+        ("5000 5001 65535 70000 20000 5002", "2"),
+        ("5000 5001 65535 5002 65535 5003 60000 5004", "4"),
+        ("5000 5001 65535 0 5002", "2"),
+        ("5000 65535 5001", "1"),
+        ("5000 5001 3334 5002 5003 3335 5004", "4"),
+        ("5000 5001" + " 0 5001" * 40 + " 5002", "2"),
+        ("0 250" + " 0 250" * 39, "10000"),
+        ("5000 5001 65535", "1"),
+        ("5000 5001 65535 70000", "1"),
+        ("5000 5001 65535 65536", "60536"),
+        ("5000 5001 5400", "400"),
+        ("0 0.2 15", "15"),
         ("5000 5001 5400 5401", "401"),
         ("0 0.2 15 0.2 0.4", "15.4"),
         ("5.2 10.1 5.3 10.4 5.2 10.3", "25.6"),
@@ -63,7 +75,7 @@ def test_what_a_counter_counts(readings, total):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_meter_with_resets_false_zeros_and_jitter_totals_what_was_used(seed):
+def test_a_meter_with_resets_false_readings_and_jitter_totals_what_was_used(seed):
     rng, level, used, readings = Random(seed), 500_000, 0, [500_000]
     for _ in range(60):
         for _ in range(rng.randint(1, 40)):
@@ -71,11 +83,19 @@ def test_a_meter_with_resets_false_zeros_and_jitter_totals_what_was_used(seed):
             level, used = level + step, used + step
             readings += [level] * rng.randint(1, 3)
         if level > 1000:  # Below that, a false zero cannot be told from a reset.
-            fault = rng.choice([[0], [0, 0, 0], [3], [level - 1, level - 2, level - 1], [level - 1, 0], None])
+            highs = [rng.randint(2, 90) * level for _ in range(rng.randint(1, 4))]
+            lows = [[0], [0, 0, 0], [3], [level * 2 // 3], [level - 1, level - 2, level - 1], [level - 1, 0]]
+            fault = rng.choice([*lows, highs, [*highs, 0], [6_553_500, level, 6_553_500], None])
             readings += fault or []
             level = level if fault or rng.random() < 0.7 else 0
     values = TimedValues(np.arange(len(readings) + 1), np.array([*readings, level]), 2)
     assert Meter(TimeRange(0, DAY, UTC), []).count(values, is_last=True).units.sum() == used
+
+
+@pytest.mark.parametrize(("wait", "total"), [(HOUR, 2), (365 * DAY, 2000)])
+def test_the_newest_reading_may_treble_a_meter_only_after_a_long_outage(wait, total):
+    values = TimedValues(np.array([0, HOUR, 2 * HOUR, 2 * HOUR + wait]), np.array([1000, 1001, 1002, 3000]), 0)
+    assert Meter(TimeRange(0, 999 * DAY, UTC), []).count(values, is_last=True).units.sum() == total
 
 
 @pytest.mark.parametrize(
@@ -221,6 +241,14 @@ async def test_a_false_zero_that_lasts_for_days_counts_nothing_on_any_day(device
     assert days == [23, 6, 0, 0, 0, 0, 0, 0, 186, 24]
 
 
+@on_embedded
+async def test_false_highs_that_take_turns_with_true_readings_for_days_count_nothing_on_any_day(devices):
+    values = [(hour * HOUR, 65_535 if 30 < hour < 200 and hour % 2 else 5000 + hour) for hour in range(240)]
+    meter = await devices.make(values, kind="counter")
+    days = [(await devices.read(meter, day * DAY, (day + 1) * DAY)).total() for day in range(10)]
+    assert days == [23, 23, 24, 24, 24, 24, 24, 24, 25, 24]
+
+
 def random_values(rng, kind):
     """With changes of rhythm and outages, and for a counter with resets, false zeros, jitter and standstill."""
     at, wait, level = 0, 5 * MINUTE, 500_000
@@ -229,7 +257,7 @@ def random_values(rng, kind):
         at += wait * (rng.randint(2, 50) if rng.random() < 0.03 else 1) + rng.randrange(SECOND)
         if kind == "counter":
             level = 0 if rng.random() < 0.005 else level + rng.choice([0, 0, 5, 10, 40])
-            yield at, rng.choices([level, 0, max(level - 1, 0), 6_553_500], [20, 1, 1, 1])[0] / 100
+            yield at, rng.choices([level, 0, max(level - 1, 0), 6_553_500, at % 10**8], [20, 1, 1, 1, 2])[0] / 100
         elif kind == "state":
             level += rng.random() < 0.2
             yield at, level % 2 == 0
