@@ -103,6 +103,16 @@ def test_uplink_with_an_impossible_time_is_stored_at_its_arrival(embedded, netwo
     assert embedded.readings(eui, start=before)[0]["values"]["temperature"] == Decimal("21.5")
 
 
+def test_a_path_that_ends_in_a_slash_loses_no_reading(embedded, device):
+    token = embedded.new_token("write", device)
+    with embedded.client() as sender:
+        assert sender.post(f"/api/v1/{token}/telemetry/", content="dateutc=now&tempf=60").status_code == 200
+        assert sender.post(f"/write/?p={token}", content="air t=1").status_code == 204
+        assert sender.post(f"/v1/devices/{device}/readings/", json={"t": 1}).status_code == 401
+        assert sender.post(f"/api/v1/{token}/rpc/", json={"t": 1}).status_code == 404
+    assert embedded.get(device)["metrics"].keys() == {"tempf", "air.t"}
+
+
 def test_ecowitt_form_is_stored_without_its_key(embedded, device):
     path = f"/api/v1/{embedded.new_token('write', device)}/telemetry"
     with embedded.client() as station:

@@ -70,7 +70,7 @@ class RequestMiddleware:
         try:
             if service.monitor.in_flight > _MAX_IN_FLIGHT:
                 raise Unavailable(OVERLOADED)
-            if route := self._posting_route(scope):
+            if route := self._posting_route(scope, scope["path"]):
                 answer: Response = await route.endpoint(Request(scope, receive))
                 answer.raw_headers += own_headers
                 status = answer.status_code
@@ -103,12 +103,15 @@ class RequestMiddleware:
             service.budget.release(scope)
             self._log_and_count(scope, status, perf_counter() - started if is_counted else 0, detail)
 
-    def _posting_route(self, scope: Scope) -> APIRoute | None:
+    def _posting_route(self, scope: Scope, path: str) -> APIRoute | None:
         if scope["method"] == "POST":
             for route in self._posting_routes:
-                if match := route.path_regex.fullmatch(scope["path"]):
+                if match := route.path_regex.fullmatch(path):
                     scope["route"], scope["path_params"] = route, match.groupdict()
                     return route
+            # Firmware's settings often end a path with a slash, and would show the 404 to nobody.
+            if path.endswith("/"):
+                return self._posting_route(scope, path.rstrip("/"))
         return None
 
     def _log_and_count(self, scope: Scope, status: int, seconds: float, detail: str | None) -> None:
