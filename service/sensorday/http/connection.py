@@ -33,6 +33,7 @@ _LONG_HEAD_BYTES = 4 * 2**10
 _MAX_HEADERS = 100
 _MAX_PIPELINED = 32
 _UNREAD_SECONDS = 30
+# The rest of a refused body is discarded for this long, or this much, so that the client can read the answer.
 _LINGER_SECONDS = 20
 _LINGER_BYTES = 64 * 2**20
 _MAX_CONNECTIONS = 10_000

@@ -51,7 +51,8 @@ class Monitor(Collector):
         yield GaugeMetricFamily("sensorday_requests_in_flight", "Requests being served.", self.in_flight)
         yield GaugeMetricFamily("sensorday_connections", "Open connections of clients.", self.connections)
         labels = ("method", "route")
-        requests = CounterMetricFamily("sensorday_requests", "Requests answered.", labels=(*labels, "status"))
+        meaning = "Requests answered. The status 499 means that the client left before its body ended."
+        requests = CounterMetricFamily("sensorday_requests", meaning, labels=(*labels, "status"))
         for (method, route, status), count in list(self._requests.items()):
             requests.add_metric((method, route, str(status)), count)
         durations = HistogramMetricFamily("sensorday_request_duration_seconds", "Time to answer.", labels=labels)

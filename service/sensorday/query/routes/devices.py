@@ -127,7 +127,7 @@ class MetricLimit(Answer):
 
 
 class MetricAnswer(MetricSettings, kw_only=True):
-    types: Annotated[list[ValueType], about("Empty until it is first sent.")]
+    types: Annotated[list[ValueType], about("Empty until it is first sent. Those of deleted values stay.")]
     inherited: Annotated[tuple[str, ...], about("The settings here that come from the device's group.")] = ()
     limits: Annotated[tuple[MetricLimit, ...], about("Those of the rules that watch it.")] = ()
 

@@ -107,6 +107,7 @@ class Deleter:
     async def _remove(self, device_id: str, day: int, rows: list[Row]) -> None:
         async with self._changing(device_id, day, rows):
             # Pictures first: only the item leads to its picture, so an interrupted delete could not find it again.
+            # A resend in the midst of its own delete can still leave a spare object, which is never served.
             await each([item[IMAGE] for _, item in rows if IMAGE in item], self._objects.delete)
             await self._table.delete([(readings_pk(device_id, day), key) for key, _ in rows])
 
