@@ -94,6 +94,7 @@ def test_a_repeat_with_the_same_key_writes_one_note(embedded, device):
     embedded.post(device, {"t": 1})
     body, key = {"deviceId": device, "text": "Once"}, {"Idempotency-Key": device}
     first, second = (embedded.http.post("/v1/notes", json=body, headers=key).json() for _ in range(2))
+    assert embedded.http.post("/v1/notes", json=body | {"text": "Edited"}, headers=key).status_code == 400
     assert first == second and texts(embedded.http, deviceId=device) == ["Once"]
 
 

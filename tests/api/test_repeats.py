@@ -8,6 +8,7 @@ BODIES = {
     "rules": {"silentFor": "1d", "deviceId": "never-seen"},
     "channels": {"url": "http://127.0.0.1:1/"},
     "tokens": {"role": "read"},
+    "boards": {},
 }
 
 
@@ -42,17 +43,20 @@ def test_a_repeat_gives_what_the_first_request_made(replicas, device, kind):
     assert named(replicas[1], kind, device) == [device, device]
 
 
-@pytest.mark.parametrize("kind", ["rules", "channels"])
-def test_a_repeat_that_was_edited_changes_what_the_first_made(replicas, device, kind):
-    for server, name in zip(replicas, (device, f"{device} mended"), strict=True):
-        post(server.http, kind, device, name=name).raise_for_status()
-    assert named(replicas[1], kind, device) == [f"{device} mended"]
+@pytest.mark.parametrize("kind", BODIES)
+def test_a_key_that_has_made_something_refuses_another_body(replicas, device, kind):
+    first, second = replicas
+    assert post(first.http, kind, device, name="x" * 300).status_code == 400
+    post(first.http, kind, device, name=device).raise_for_status()
+    refused = post(second.http, kind, device, name=f"{device} edited")
+    assert refused.status_code == 400 and "other values" in refused.json()["detail"]
+    assert named(first, kind, device) == [device]
 
 
 def test_a_key_neither_widens_nor_revives_a_token_and_gives_no_other_admin_its_secret(replicas, device):
     server = replicas[0]
     made = post(server.http, "tokens", device).json()
-    assert "other rights" in post(server.http, "tokens", device, role="admin").json()["detail"]
+    assert "other values" in post(server.http, "tokens", device, role="admin").json()["detail"]
     assert server.client(made["token"]).get("/v1/service").json()["role"] == "read"
 
     other_admin = server.client(server.http.post("/v1/tokens", json={"role": "admin"}).json()["token"])

@@ -101,11 +101,11 @@ def hold(page, pattern, **options):
 
 
 def lose_answer(page, path):
-    """The next POST to the path is carried out, and the page never learns so."""
+    """The next POST or PUT to the path is carried out, and the page never learns so."""
     lost = []
 
     def handle(route):
-        if lost or route.request.method != "POST":
+        if lost or route.request.method not in ("POST", "PUT"):
             return route.continue_()
         lost.append(route.fetch())
         return route.abort()

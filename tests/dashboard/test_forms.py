@@ -73,7 +73,7 @@ def test_saving_again_after_a_lost_answer_leaves_one(page, visit, site, device, 
         visit(alerts=kind)
         press(page, f"New {kind[:-1]}")
     fill_in(page, {name: device, **typed})
-    lose_answer(page, kind)
+    lose_answer(page, kind if kind == "tokens" else f"{kind}/{kind[:2]}*")
     press(page, verb)
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
     fill_in(page, {name: f"{device} again"})

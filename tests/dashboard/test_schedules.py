@@ -39,7 +39,7 @@ def test_a_manager_schedules_a_report_and_sees_when_it_fails(page, new_backend):
             press(page, "New schedule")
             expect(page.locator(".recipients bdi")).to_have_text(["Left", "Quality"])
             page.get_by_label("Quality").check()
-            page.route("**/v1/schedules", lambda route: route.abort(), times=1)
+            page.route("**/v1/schedules/*", lambda route: route.abort(), times=1)
             press(page, "Save schedule")
             expect(page.get_by_role("dialog")).to_contain_text("The service does not answer")
             press(page, "Save schedule")

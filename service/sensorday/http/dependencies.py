@@ -1,10 +1,11 @@
 """What the reading and admin routes share: the caller, the range, and the way they answer."""
 
+import hashlib
 import hmac
 import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import nullcontext
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Annotated, Any, TypeVar
@@ -60,6 +61,7 @@ def bearer_token(authorization: str | None) -> str | None:
 M = TypeVar("M", bound=Shape)
 T = TypeVar("T")
 
+_REQUESTS = "#requests"
 _REPEATABLE = ("metric", "where", "having", "rename", "unit", "skip", "missing", "keep", "time-column", "changed")
 
 
@@ -87,20 +89,42 @@ class Caller:
         request = encode_json([self.request.url.path, bearer_token(headers.get("authorization")), key])
         return hmac.digest(self.app.identity.secret, request, "sha256").hex()[:digits]
 
+    @asynccontextmanager
+    async def json_of_key(self, model: type[M]) -> AsyncIterator[M]:
+        """As `json`. Once the block has succeeded, the request's `Idempotency-Key` goes only with that body."""
+        body = await self._body(model)
+        digest = hmac.digest(self.app.identity.secret, body, "sha256").hex()[:16]  # The body may hold a secret.
+        key = hashlib.sha256(self.unique_hex(64).encode()).hexdigest()  # Those digits may be a token's secret.
+        first = await self.app.table.get(_REQUESTS, key)
+        if first and first["body"] != digest:
+            raise Invalid(
+                "an earlier try has saved this with other values; change what it made, "
+                "or send a new Idempotency-Key to make another"
+            )
+        yield _parsed(model, body)
+        if not first:
+            await self.app.table.put([(_REQUESTS, key, {"body": digest})])
+
     def cursors(self, *question: object) -> Cursors:
         return Cursors(self.app.identity.secret, question)
 
     async def json(self, model: type[M]) -> M:
+        return _parsed(model, await self._body(model))
+
+    async def _body(self, model: type[Shape]) -> bytes:
         headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget
-        body = await read_body(self.request, headers, budget, model.max_bytes)
-        if model.may_be_empty and not body.strip():
-            return model()
-        try:
-            return model.model_validate(decode_exactly(body.removeprefix(b"\xef\xbb\xbf")))
-        except (msgspec.DecodeError, UnicodeError, ArithmeticError, RecursionError) as error:
-            raise Invalid(f"the body is wrong: {error}; send a JSON object in UTF-8, as /docs shows") from None
-        except ValidationError as error:
-            raise validation_error(error.errors(), "field") from None
+        return await read_body(self.request, headers, budget, model.max_bytes)
+
+
+def _parsed(model: type[M], body: bytes) -> M:
+    if model.may_be_empty and not body.strip():
+        return model()
+    try:
+        return model.model_validate(decode_exactly(body.removeprefix(b"\xef\xbb\xbf")))
+    except (msgspec.DecodeError, UnicodeError, ArithmeticError, RecursionError) as error:
+        raise Invalid(f"the body is wrong: {error}; send a JSON object in UTF-8, as /docs shows") from None
+    except ValidationError as error:
+        raise validation_error(error.errors(), "field") from None
 
 
 def _caller(role: Role | None, *, admits_boards: bool = False) -> Callable[[Request], Coroutine[Any, Any, Caller]]:

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Query, Response
 
 from sensorday.core.answers import Answer
 from sensorday.http.dependencies import json_response
-from sensorday.http.openapi import BEARER, answers, json_body, problems
+from sensorday.http.openapi import BEARER, REPEATABLE, answers, json_body, problems
 from sensorday.http.shapes import Shape
 
 
@@ -33,15 +33,20 @@ class TokenRouter(APIRouter):
         returns: Any = get_args(signature.return_annotation) or [signature.return_annotation or NoneType]
         status = options["status_code"] or (204 if NoneType in returns else 200)
         body = takes.pop("body", None)
+        is_repeatable = body and options["openapi_extra"] is REPEATABLE
         takes["params"] = Annotated[takes.get("params", Shape), Query()]
 
         @wraps(endpoint)
         async def respond(**given: Any) -> Response:
             if "params" not in signature.parameters:
                 del given["params"]
-            if body:
-                given["body"] = await given["caller"].json(body)
-            result = await endpoint(**given)
+            if is_repeatable and given["caller"].request.headers.get("idempotency-key"):
+                async with given["caller"].json_of_key(body) as given["body"]:
+                    result = await endpoint(**given)
+            else:
+                if body:
+                    given["body"] = await given["caller"].json(body)
+                result = await endpoint(**given)
             if isinstance(result, Response):
                 return result
             return Response(status_code=status) if result is None else json_response(result, status)

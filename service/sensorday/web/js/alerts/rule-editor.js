@@ -1,7 +1,7 @@
 // Making or changing a rule, with what it would have raised in view.
 
 import { get, pathSegment, send } from "../core/api.js";
-import { changed, newKey, saveChanges } from "../core/changes.js";
+import { changed, newId, saveChanges } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, select } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
@@ -46,13 +46,13 @@ function ruleForm(rule, recipients, dialog, onSaved) {
     return [...whole, { name: name.value.trim() }, { severity: severity.value }, { notify }, { repeat }, { escalate }];
   };
   const opened = rule.id ? readParts() : [];
-  const key = newKey();
+  const idIfNew = newId("rule");
 
   async function save() {
     const body = Object.assign({}, ...Object.values(changed(await readParts(), await opened)));
     dialog.signal.throwIfAborted();
     if (rule.id) await saveChanges(rulePath(rule), rule, { body, signal: dialog.signal });
-    else await send("POST", "rules", { body, key });
+    else await send("PUT", `rules/${idIfNew}`, { body });
     dialog.close();
     onSaved();
   }

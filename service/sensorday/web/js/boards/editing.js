@@ -4,7 +4,7 @@ import { openAction } from "../alerts/actions.js";
 import { getAll } from "../alerts/requests.js";
 import { addressOf, go } from "../core/address.js";
 import { devicePath, get, pathSegment, send } from "../core/api.js";
-import { newKey } from "../core/changes.js";
+import { newId } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, select } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
@@ -27,12 +27,12 @@ function nameInput(value) {
 
 /** With a `copied` board, only its name is asked for. */
 export function openNewBoard(service, copied) {
-  const [key, name] = [newKey(), nameInput(copied?.name)];
+  const [idIfNew, name] = [newId("board"), nameInput(copied?.name)];
   const placeholder = service.groups ? "" : "The whole fleet";
   const group = !copied && groupPicker("Group", { value: service.groups?.[0], placeholder });
   async function run() {
     const body = { ...(copied ?? { group: await group.read() }), name: name.value.trim() };
-    go(addressOf({ board: (await send("POST", "boards", { body, key })).id }));
+    go(addressOf({ board: (await send("PUT", `boards/${idIfNew}`, { body })).id }));
   }
   const title = copied ? "Save a copy" : "New board";
   openAction({ title, verb: "Save board", run }, () => {}, field("Name", name), group && group.element);
@@ -103,7 +103,7 @@ function openAddToBoard(devices, metric, show) {
 
   function form(boards) {
     const choice = select([...boards.map(({ id, name }) => [id, name]), [NEW_BOARD, "A new board"]]);
-    const [key, name] = [newKey(), nameInput(group ?? "My board")];
+    const [idIfNew, name] = [newId("board"), nameInput(group ?? "My board")];
     const naming = field("Name", name);
     const fields = tileFields(["value", "chart", "total"], show);
     const update = () => (naming.hidden = name.disabled = choice.value !== NEW_BOARD);
@@ -113,7 +113,7 @@ function openAddToBoard(devices, metric, show) {
     async function add() {
       const tiles = devices.map(({ deviceId }) => ({ deviceId, metric, ...fields.read() }));
       let id = choice.value;
-      if (id === NEW_BOARD) ({ id } = await send("POST", "boards", { body: { name: name.value.trim(), group, tiles }, key }));
+      if (id === NEW_BOARD) ({ id } = await send("PUT", `boards/${idIfNew}`, { body: { name: name.value.trim(), group, tiles } }));
       else await addTiles(id, tiles);
       const link = h("a.button.primary", { href: addressOf({ board: id }) }, "Open the board");
       fill(part.body, h("div.stack", h("p", { role: "status" }, "It was added."), h("div.row", link, button("Stay here", dialog.close))));

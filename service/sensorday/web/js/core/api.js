@@ -85,7 +85,7 @@ async function fetchWhole(url, init, { signal, timeout = TIMEOUT_MS, onProgress 
 
 /**
  * The body of a successful answer, as a Blob. `onProgress(bytes, piece)` is called for each piece of it.
- * A `body` goes as JSON, unless it is a Blob. Requests with the same `key` make one rule, channel or token between them.
+ * A `body` goes as JSON, unless it is a Blob. Requests with the same `key` make one note, user or token between them.
  * A read waits out a 503, which is how a cold range answers while it is being packed.
  */
 export async function request(path, { method = "GET", query = {}, body, token = bearer, key, ...options } = {}) {

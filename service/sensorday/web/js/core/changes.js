@@ -14,6 +14,12 @@ export function newKey() {
   return crypto.getRandomValues(new Uint32Array(6)).join("-");
 }
 
+/** For the PUT that makes a record. A form keeps one through all its tries, so a later try replaces what an earlier made. */
+export function newId(prefix) {
+  const digits = Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, "0"));
+  return `${prefix}_${digits.join("")}`;
+}
+
 /**
  * As `send`. Where the service says that the change costs more than it seems to, the user is asked in its words.
  * Once `signal` has aborted nothing more is sent, but a request that is under way is left to finish.

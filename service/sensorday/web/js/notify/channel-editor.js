@@ -2,7 +2,7 @@
 
 import { copyButton } from "../admin/snippets.js";
 import { pathSegment, send } from "../core/api.js";
-import { changed, newKey, saveChanges } from "../core/changes.js";
+import { changed, newId, saveChanges } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h } from "../core/dom.js";
 import { actionForm } from "../core/loading.js";
@@ -27,13 +27,13 @@ export function openChannelEditor(channel, onSaved) {
     autocomplete: "off",
     spellcheck: "false",
   });
-  const key = newKey();
+  const idIfNew = newId("ch");
 
   async function save() {
     const body = changed({ name: name.value.trim(), url: url.value.trim() || null }, { name: channel.name });
     const { secret } = await (id
       ? saveChanges(`channels/${pathSegment(id)}`, channel, { body, signal: dialog.signal })
-      : send("POST", "channels", { body, key }));
+      : send("PUT", `channels/${idIfNew}`, { body }));
     onSaved();
     if (!secret) return dialog.close();
     fill(dialog.body, secretPanel(secret, dialog.close)).querySelector("button").focus();

@@ -5,7 +5,7 @@ import { durationInput } from "../alerts/value-fields.js";
 import { hoursField } from "../alerts/hours-field.js";
 import { getRecipients, recipientChoice, recipientNames } from "../alerts/recipient-picker.js";
 import { get, pathSegment, send } from "../core/api.js";
-import { changed, newKey, saveChanges } from "../core/changes.js";
+import { changed, newId, saveChanges } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, icon } from "../core/dom.js";
 import { zoneInput } from "../core/inputs.js";
@@ -32,7 +32,7 @@ function pathOf(id) {
 function rotaForm(saved, members, dialog, onSaved) {
   const name = h("input", { value: saved.name, required: true, placeholder: "Night duty" });
   const [timezone, zones] = zoneInput({ value: saved.timezone, required: true });
-  const [lines, list, key] = [[], h("div.stack"), newKey()];
+  const [lines, list, idIfNew] = [[], h("div.stack"), newId("ch")];
   const add = button([icon("plus"), "Add a line"], () => addLine({}).querySelector("input")?.focus());
 
   function addLine(given) {
@@ -53,7 +53,7 @@ function rotaForm(saved, members, dialog, onSaved) {
 
   async function save() {
     if (saved.id) await saveChanges(pathOf(saved.id), saved, { body: changed(read(), opened), signal: dialog.signal });
-    else await send("POST", "channels", { body: read(), key });
+    else await send("PUT", `channels/${idIfNew}`, { body: read() });
     dialog.close();
     onSaved();
   }

@@ -2,7 +2,7 @@
 
 import { getRecipients, recipientChoice, recipientsFor } from "../alerts/recipient-picker.js";
 import { pathSegment, send } from "../core/api.js";
-import { changed, newKey, saveChanges } from "../core/changes.js";
+import { changed, newId, saveChanges } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, select } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
@@ -27,7 +27,7 @@ export function openScheduleEditor(schedule, onSaved) {
 }
 
 function scheduleForm(schedule, recipients, dialog, onSaved) {
-  const key = newKey();
+  const idIfNew = newId("schedule");
   const choices = h("div");
   let choice = null;
   const group = groupPicker("Group", { value: schedule.group, onPick: offerRecipients });
@@ -47,7 +47,7 @@ function scheduleForm(schedule, recipients, dialog, onSaved) {
     if (!body.to.length) throw new Error("Tick at least one recipient.");
     await (schedule.id
       ? saveChanges(`schedules/${pathSegment(schedule.id)}`, schedule, { body: changed(body, schedule), signal: dialog.signal })
-      : send("POST", "schedules", { body, key }));
+      : send("PUT", `schedules/${idIfNew}`, { body }));
     dialog.close();
     onSaved();
   }
