@@ -125,6 +125,19 @@ def test_undoing_a_wrong_import_leaves_the_right_one_whole_and_in_its_zone(
     server.get(device, status=404)
 
 
+@pytest.mark.parametrize(("sent_before", "zone"), [(True, None), (False, "Asia/Tokyo")])
+def test_a_live_device_keeps_the_zone_only_if_its_times_may_need_it(bulk_server, device, sent_before, zone):
+    if sent_before:
+        bulk_server.post(device, {"t": 1})
+    body = {"file": "log.csv", "devices": {device: {}}, "timezone": "Asia/Tokyo"}
+    import_id = bulk_server.http.post("/v1/imports", json=body).json()["id"]
+    post(bulk_server.http, import_id, [reading(device, 0)]).raise_for_status()
+    bulk_server.post(device, {"t": 2})
+    assert bulk_server.get(device)["timezone"] == "Asia/Tokyo"
+    assert undo(bulk_server, import_id) == 1
+    assert bulk_server.get(device)["timezone"] == zone
+
+
 def test_a_reading_stays_until_every_import_that_has_it_is_undone(bulk_server, device):
     def add(steps):
         import_id = start(bulk_server.http, device).json()["id"]

@@ -9,7 +9,7 @@ from sensorday.access.model import WHOLE_FLEET, Grant
 from sensorday.core.device_settings import UNSET
 from sensorday.core.devices import DevicePatch
 from sensorday.core.errors import NotFound, amount, shown
-from sensorday.core.ranges import all_time
+from sensorday.core.ranges import TimeRange, all_time
 from sensorday.core.readings import encode_origin
 from sensorday.core.tasks import each
 from sensorday.fleet.catalog import Catalog
@@ -128,7 +128,9 @@ class ImportSettings:
         if part.gave_bucket and not (has_sent or any(one.bucket for one in later)):
             patch.settings["bucket"] = None
         if part.timezone and device and str(device.own.zone) == part.timezone:
-            is_relied_on = has_sent or (newest and later and not any(one.states_zone for one in later))
+            is_relied_on = (has_sent and not await self._sent_before(device_id, undone, others)) or (
+                newest and later and not any(one.states_zone for one in later)
+            )
             if heir := next((one for one in later if one.timezone), None):
                 await self.records.note_settings(
                     heir.id, device_id, is_new_device=False, timezone=heir.timezone, units={}
@@ -142,6 +144,12 @@ class ImportSettings:
             await self.records.note_settings(later[0].id, device_id, is_new_device=True, timezone=None, units={})
         elif part.is_new_device and not newest and not await self._has_settings(device_id):
             await self.catalog.mark_deleted(device_id)
+
+    async def _sent_before(self, device_id: str, undone: Import, others: list[Import]) -> bool:
+        """Whether the device was sending while it had no zone, which shows that its times need none."""
+        last = await self.readings.newest(device_id, TimeRange(all_time(UTC).start_us, undone.started_us, UTC))
+        arrival_us = last.received_us if last else undone.started_us
+        return arrival_us < undone.started_us and not any(one.has_arrival(arrival_us) for one in others)
 
     async def _has_settings(self, device_id: str) -> bool:
         device, metrics = await self.catalog.device(device_id), await self.catalog.metrics(device_id)
