@@ -31,7 +31,6 @@ EVENTS_PATH = "/v1/events"
 
 _MAX_IN_FLIGHT = 2048
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
-_PROBES = ("/healthz", "/readyz", "/metrics")
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 
 
@@ -119,8 +118,8 @@ class RequestMiddleware:
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._service.monitor.observe(method, route, status, seconds)
-        is_routine = status < 300 and (method == "POST" or route in _PROBES or route == "other")
-        level = logging.WARNING if status >= 500 else logging.DEBUG if is_routine or status == 304 else logging.INFO
+        # An open dashboard asks all day, and its lines would push the admin token and every fault off the screen.
+        level = logging.WARNING if status >= 500 else logging.INFO if status >= 400 else logging.DEBUG
         if log.isEnabledFor(level):
             device_id = scope.get("path_params", {}).get("deviceId")
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
