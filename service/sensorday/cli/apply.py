@@ -9,7 +9,7 @@ import typer
 from sensorday.cli.client import connect
 from sensorday.cli.output import open_output
 from sensorday.core.answers import decode_exactly, encode_json
-from sensorday.core.errors import Invalid, amount
+from sensorday.core.errors import Invalid, Unavailable, amount
 
 # A first run for thousands of devices writes each of them.
 _WAIT_SECONDS = 3600
@@ -42,7 +42,11 @@ def apply(
 
     source, options = SettingsFile(file), {"dryRun": dry_run, "prune": prune, "confirm": confirm}
     body = encode_json(source.settings)
-    response = connect().request("POST", "/v1/settings/apply", params=options, content=body, timeout=_WAIT_SECONDS)
+    client = connect()
+    try:
+        response = client.request("POST", "/v1/settings/apply", params=options, content=body, timeout=_WAIT_SECONDS)
+    except Unavailable as error:
+        raise Unavailable(f"{error}. If a part of the file was applied, applying it again does the rest") from None
     result = decode_exactly(response.content)
     for change in result["changes"]:
         _print_change(change)
