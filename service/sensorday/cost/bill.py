@@ -55,7 +55,7 @@ def monthly_bill(
         "reads": (0, usage.reads),
         "index": (usage.index_writes, 0),
         "alerts": (usage.alert_writes, usage.alert_reads),
-        "boards": (usage.board_writes, usage.board_reads),
+        "boards": (usage.board_writes, usage.board_reads + usage.stream_reads),
         "expiry": (usage.expiry_writes, usage.expiry_reads),
     }
     lines, all_writes, all_reads, paid = {}, 0.0, 0.0, 0.0

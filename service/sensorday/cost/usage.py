@@ -77,9 +77,10 @@ class Usage:
     expiry_reads: float
     board_writes: float
     board_reads: float
+    stream_reads: float
     alert_writes: float
     alert_reads: float
-    """For arrivals, status and alerts, and the lease on their jobs. The totals below leave out these six."""
+    """For arrivals, status and alerts, and the lease on their jobs. The totals below leave out these seven."""
 
     @property
     def table_writes(self) -> float:
@@ -137,6 +138,8 @@ def daily_usage(load: Workload) -> Usage:
         expiry_reads += _read_units(day_bytes + packed * block_bytes) + min(passes, requests) * _READS_A_PASS
 
     board_writes, board_reads = _board_usage(load, sizes)
+    # A replica with a board's stream reads the maps' headers more often. Among several, one does so anyway.
+    streaming = min(load.boards, max(load.replicas - 1, 1))
 
     each = load.devices
     return Usage(
@@ -157,6 +160,7 @@ def daily_usage(load: Workload) -> Usage:
         expiry_reads=each * expiry_reads,
         board_writes=board_writes,
         board_reads=board_reads,
+        stream_reads=streaming * (DAY_SECONDS / _POLL_SECONDS - DAY_SECONDS / SAVE_SECONDS),
         alert_writes=map_writes + DAY_SECONDS / _LEASE_SECONDS,
         # The jobs look for changes in the seconds in which no request does.
         alert_reads=alert_reads + load.replicas * DAY_SECONDS - polls,
