@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from dataclasses import replace
 from datetime import timedelta, timezone
 from itertools import islice
 
@@ -52,6 +53,25 @@ async def test_the_second_chart_of_a_1_hz_day_costs_at_most_50_read_units(ports,
         await replica.view("d")
         assert await replica.series("d", span, 5 * MINUTE) == cold
         assert stats.read_units - before <= most
+
+
+@on_dynalite
+async def test_what_arrived_since_is_found_without_reading_the_history(ports, clock, new_replica):
+    start_us, writer, stats = MARCH_1 - 8 * DAY, new_replica(), ports[0].stats
+    await writer.write(*random_walks(start_us, 6 * 1440, MINUTE))
+    everything = replace(days_from(start_us, 20), arrived_from_us=clock() - HOUR)
+    clock.now_us += 2 * DAY
+    since = replace(everything, arrived_from_us=clock())
+
+    async def catch_up(span):
+        before = stats.read_units
+        return [one.time_us for one in await new_replica().readings("d", span)], stats.read_units - before
+
+    (all_times, all_units), (times, units) = await catch_up(everything), await catch_up(since)
+    assert (len(all_times), times) == (6 * 1440, []) and units < all_units / 20
+    late = [start_us + 2 * DAY + SECOND, start_us + 5 * DAY + SECOND, clock()]
+    await writer.write(*(draft("d", at, co2=1) for at in late))
+    assert (await catch_up(since))[0] == late
 
 
 @on_dynalite

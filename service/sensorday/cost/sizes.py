@@ -4,10 +4,10 @@ import math
 
 from sensorday.core.images import Image
 from sensorday.core.readings import Draft
-from sensorday.core.times import DAY
+from sensorday.core.times import DAY, SECOND
 from sensorday.store.dynamodb import days
 from sensorday.store.layout import PARTITION_KEY, SORT_KEY, date_key, days_pk, metrics_pk, reading_item, split_attribute
-from sensorday.store.ports import Item
+from sensorday.store.ports import Attributes, Item
 
 _DAY = 20_513
 _ARRIVAL_US = _DAY * DAY + 45_296_789_123
@@ -39,7 +39,8 @@ class Sizes:
         item = reading_item(device_id, _ARRIVAL_US, sample.values, sample.source_id, None, _ARRIVAL_US)
         picture = Image(bytes(image_bytes), "image/jpeg")
         kinds = {name: [kind] for kind, name in map(split_attribute, item[2]) if name}
-        day = {days.SAMPLE: item[1], days.BORN: _BORN, days.METRICS: list(map(days.metric_tag, kinds))}
+        day: Attributes = {days.SAMPLE: item[1], days.BORN: _BORN, days.METRICS: list(map(days.metric_tag, kinds))}
+        day[days.WRITTEN] = _ARRIVAL_US // SECOND
         counters = {days.Claim(0, DAY).new_name(): True, **dict.fromkeys(days.HOUR_VERSIONS, 1)}
         self.reading = item_bytes(item)
         self.image_reading = item_bytes(reading_item(device_id, _ARRIVAL_US, {}, None, picture, _ARRIVAL_US))

@@ -22,6 +22,7 @@ from sensorday.store.ports import Attributes, Change, Table
 METRICS = "metrics"
 SAMPLE = "sample"
 BORN = "born"
+WRITTEN = "written"
 LEASES = "leases"
 _CLAIM = "w:"
 HOUR_VERSIONS = tuple(f"v{hour:02}" for hour in range(24))
@@ -90,6 +91,10 @@ class Day:
     def has(self, name: str) -> bool:
         """Whether the day may have the metric."""
         return metric_tag(name) in self.tags
+
+    def may_have_arrivals_from(self, from_us: int) -> bool:
+        """A write into a day that is over takes a lease, which notes the time. A day's margin allows for clocks."""
+        return WRITTEN not in self.item or from_us <= max(self.item[WRITTEN] * SECOND, (self.day + 1) * DAY) + DAY
 
     def leased_hours(self, now_us: int) -> int:
         mask = 0

@@ -35,6 +35,7 @@ class ItemRead:
         """Day items tell which days to look in, so a value sent once last year costs one day, not a year."""
         read, at_once = self._read, 1
         async for days in self._days():
+            days = [day for day in days if day.may_have_arrivals_from(read.span.arrived_from_us)]
             while days := [day for day in days if read.has_use_for(day.has)]:
                 chosen, days = days[:at_once], days[at_once:]
                 # Days with few readings are asked for side by side.

@@ -226,6 +226,7 @@ class Recorder:
             lateness = record.newest_us - min(batch.times)
             record.slack_us = max(record.slack_us, 2 * lateness if lateness <= _MAX_SLACK // 2 else 0)
         change.assign[days.SAMPLE] = batch.items[0][1]
+        change.assign[days.WRITTEN] = self._latest_us // SECOND
         change.default[days.BORN] = secrets.token_hex(6)
         change.add[days.METRICS] = sorted({days.metric_tag(name) for name in names})
         # This voids the tails that readers keep of the open hours. Those have blocks too if the clock was set back,
