@@ -51,8 +51,9 @@ from sensorday.notify.delivery import Delivery
 from sensorday.notify.messages import MessagePart
 from sensorday.notify.recipients import Recipients
 from sensorday.notify.records import ChannelRecords, Outbox
+from sensorday.notify.server_troubles import server_troubles
 from sensorday.notify.service import Channels
-from sensorday.notify.troubles import Troubles, server_troubles
+from sensorday.notify.troubles import Troubles
 from sensorday.query.fleet_search import Fleet
 from sensorday.query.service import Queries
 from sensorday.reports.service import Reports
@@ -213,7 +214,7 @@ class Application:
             import_records.gave_arrival,
         )
         self.recipients.uses.append(self.alerting.uses)
-        self.troubles = Troubles(table, self.delivery, self.alerting.fleet_recipients, using_reserve, self.clock)
+        self.troubles = Troubles(table, self.delivery, self.recipients, self.alerting.named, using_reserve, self.clock)
         self.troubles.watched += server_troubles(self.disk, table, self.last_seen)
         self.fleet = Fleet(
             self.queries, self.catalog, self.fleet_index, self.alerting.status, self.changes, self.additions

@@ -67,6 +67,26 @@ async def test_each_is_told_once_and_only_of_what_they_may_see(simulate, replica
         assert {one.name for one in receipt_answers(alert, scope)} == names and len(alert.reached) == 3
 
 
+async def test_an_alarm_that_names_nobody_who_can_be_told_goes_to_the_admins(simulate):
+    service = await simulate()
+    await add_user(service, 0, role="admin")
+    outsider = await add_user(service, 1, "bolt")
+    service.app.delivery.mail = mailer("smtp://127.0.0.1:1")
+    await tell_group(service, "named", await service.channel())
+    await service.rule(WARM, (outsider.id,))
+    await service.rule(Limit("volts", below=Scaled(3, 0)), (), severity="warning")
+    for group in ("acme", "named"):
+        await place(service, group, group)
+        await service.post(group, t=9, volts=2)
+    await service.run(15)
+    assert heard(service) == [("Duty 0", "acme", "firing"), ("duty", "named", "firing")]
+    for group, name in (("acme", "Duty 0"), ("named", "duty")):
+        overview = await service.app.alerting.overviews.of(
+            await service.app.queries.group(WHOLE_FLEET, group), WHOLE_FLEET
+        )
+        assert ([[one.name for one in rule.told] for rule in overview.rules], overview.warnings) == ([[name], []], [])
+
+
 async def test_after_a_move_neither_customer_learns_of_the_other(simulate):
     service = await simulate()
     acme, bolt = await add_user(service, 1, "acme"), await add_user(service, 2, "bolt")

@@ -52,8 +52,8 @@ def mailer(url, **changes):
     return Mailer(replace(parse_mail_server(url), **changes), SENDER)
 
 
-async def add_user(service, number, *groups):
-    user = User(f"user_{number:012}", f"duty{number}@example.com", f"Duty {number}", "operator", groups, 0)
+async def add_user(service, number, *groups, role="operator"):
+    user = User(f"user_{number:012}", f"duty{number}@example.com", f"Duty {number}", role, groups, 0)
     return (await service.app.users.add(ADMIN, user))[0]
 
 

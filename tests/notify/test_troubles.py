@@ -10,7 +10,10 @@ from sensorday.ingest.mqtt.status import BrokerStatus
 from sensorday.notify.troubles import Trouble
 from sensorday.server.mqtt import _absence
 from sensorday.store.clock import ClockStep
+from sensorday.store.disk_watch import DiskUse, DiskWatch
 from tests.alerts.test_values import WARM
+from tests.notify.test_being_told import tell_group
+from tests.notify.test_mail import add_user, mailer
 from tests.storage.replicas import WRITES
 
 pytestmark = pytest.mark.anyio
@@ -132,3 +135,68 @@ async def test_damage_and_a_step_of_the_clock_are_watched(simulate):
         "Recovered: no damage is left in the database",
         "Recovered: the clock is steady again",
     ]
+
+
+def heard(service):
+    """Since it was last asked."""
+    found = sorted((one.channel, one.text.partition("\n")[0]) for one in service.sent)
+    service.sent.clear()
+    return found
+
+
+async def test_admins_are_told_or_else_the_channels_in_use_and_never_a_customers_user(simulate):
+    service, found = await simulate(), ["close the window"]
+    service.tells_troubles = True
+    await add_user(service, 0, role="admin")
+    await service.channel("unused")
+    await service.rule(WARM, (await service.channel("rule"), (await add_user(service, 1, "acme")).id), group="acme")
+    await tell_group(service, "acme", await service.channel("group"))
+    watch(service.replicas[0], found)
+    for mail, told in ((None, ["group", "rule"]), (mailer("smtp://127.0.0.1:1"), ["Duty 0"])):
+        service.app.delivery.mail = mail
+        for found[0], title in (("close the window", BEGAN), (False, OVER)):
+            await service.run(21, every=3)
+            assert heard(service) == [(name, title) for name in told]
+
+
+async def test_a_failing_channel_or_mail_server_is_told_once_through_the_others(simulate):
+    service, down = await watching(simulate), {"duty"}
+    service.app.troubles.watched.clear()
+    service.answer = lambda name: "refused" if name in down else "taken"
+    await service.post("f", t=-9)
+    await service.run(840, every=60)
+    assert service.sent == []
+    await service.run(300, every=60)
+    assert "duty" not in service.sent[0].text
+    assert heard(service) == [("customer", "SERVICE TROUBLE: a channel is failing")]
+
+    await service.restart()
+    service.app.troubles.watched.clear()  # The long steps below look like steps of the clock.
+    await service.run(60, every=20)
+    service.app.delivery.mail = mailer("smtp://127.0.0.1:1")
+    for number in range(2):
+        await add_user(service, number, role="admin")
+    down |= {"Duty 0", "Duty 1"}
+    await service.run(2400, every=100)
+    assert heard(service) == [("customer", "SERVICE TROUBLE: mail is failing")]
+    down.clear()
+    await service.run(500, every=50)
+    assert '"duty" has not gone out' in next(one.text for one in service.sent if one.channel == "Duty 0")
+    assert [title for name, title in heard(service) if name == "customer"] == [
+        "Recovered: no more messages wait for a channel",
+        "Recovered: no more messages wait for mail",
+    ]
+    assert service.app.delivery.waiting == 0
+
+
+@pytest.mark.parametrize(("free_gb", "days", "is_told"), [(50, 8, False), (50, 6, True), (0.9, None, True)])
+async def test_a_disk_is_told_of_before_it_refuses_pictures(simulate, monkeypatch, free_gb, days, is_told):
+    service = await watching(simulate)
+    for free_bytes, days_left in ((int(free_gb * 10**9), days), (50 * 10**9, None)):
+        monkeypatch.setattr(DiskWatch, "days_left", days_left)
+        service.app.disk.use = DiskUse(100 * 10**9, free_bytes, 0)
+        assert service.app.disk.use.state == "ok"
+        await service.run(90, every=10)
+    assert (
+        titles(service) == ["SERVICE TROUBLE: the disk is nearly full", "Recovered: the disk has room again"] * is_told
+    )

@@ -51,7 +51,7 @@ class Alerting:
         is_imported: Callable[[int], Awaitable[bool]],
     ) -> None:
         self._last_seen = last_seen
-        self._recipients, self._catalog, self._clock = recipients, catalog, clock
+        self._catalog = catalog
         rules = RuleRecords(table, changes, clock)
         alerts, mutes = AlertRecords(table, changes), Mutes(table, changes, clock)
         self.mutes = mutes
@@ -101,11 +101,12 @@ class Alerting:
             and self._last_seen.is_up_to_date()
         )
 
-    async def fleet_recipients(self) -> tuple[str, ...]:
-        """Those whom the rules for the whole fleet notify now, less the users who see only a part of it."""
-        rules = (await self._rule_records.cached()).current.values()
-        named = [one for rule in rules if rule.device_id is None and rule.group is None for one in rule.notify]
-        return (await self._recipients.directory()).reach(named, self._clock(), lambda scope: scope.whole_fleet)
+    async def named(self) -> tuple[list[str], list[str]]:
+        """The recipients that the rules for the whole fleet name, and those that any rule or group names."""
+        rules, groups = (await self._rule_records.cached()).current.values(), await self._catalog.groups.all()
+        fleet_wide = [one for rule in rules if rule.device_id is None and not rule.groups for one in rule.notify]
+        lists = [*(rule.channel_ids for rule in rules), *(group.notify for group in groups.values())]
+        return fleet_wide, [one for ids in lists for one in ids]
 
     async def uses(self) -> list[Use]:
         rules = (await self._rule_records.fresh()).current.values()

@@ -1,6 +1,6 @@
 """Who is told of an alert: those whom its rule and its device's group name, if they are on duty and may see it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -12,6 +12,9 @@ from sensorday.core.devices import NO_GROUP, Device, Group
 from sensorday.fleet.catalog import Profile
 from sensorday.notify.recipients import Directory
 
+Reach = Callable[[tuple[str, ...]], tuple[str, ...]]
+"""Gives the users and channels that get a message for these ids."""
+
 
 def may_see(scope: Scope, alert: Alert, device: Device) -> bool:
     return scope.reaches(device) and alert.since_us >= scope.visible_from(device)
@@ -22,9 +25,11 @@ def is_shared(alert: Alert, device: Device) -> bool:
     return device.group is not None and may_see(Scope(groups=(device.group,)), alert, device)
 
 
-def first_told(rule: Rule, group: Group) -> tuple[str, ...]:
-    """The ids that an alert's first message goes to, before rotas are looked up."""
-    return rule.notify + (group.notify if rule.severity == "alarm" else ())
+def first_told(rule: Rule, group: Group, directory: Directory, reach: Reach) -> tuple[str, ...]:
+    """Who gets an alert's first message. An alarm that would reach nobody, even by escalation, goes to the admins."""
+    if rule.severity != "alarm":
+        return reach(rule.notify)
+    return reach(rule.notify + group.notify) or (() if reach(rule.channel_ids) else directory.admins())
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +55,8 @@ class Audience:
                 return self.directory.reach(ids, self.now_us, lambda scope: may_see(scope, alert, device))
 
             escalation = rule.escalation and replace(rule.escalation, notify=reach(rule.escalation.notify))
-            self._addressed[rule.id, name] = replace(rule, notify=reach(first_told(rule, group)), escalation=escalation)
+            first = first_told(rule, group, self.directory, reach)
+            self._addressed[rule.id, name] = replace(rule, notify=first, escalation=escalation)
         return self._addressed[rule.id, name]
 
     def is_outsider(self, recipient_id: str, rules: RuleSet, alert: Alert) -> bool:

@@ -70,8 +70,11 @@ class Overviews:
         def states(ids: Iterable[str]) -> list[RecipientState]:
             return [RecipientState.of(found, viewer, problems) for one in ids if (found := directory.get(one))]
 
+        def reach(ids: Iterable[str]) -> tuple[str, ...]:
+            return directory.reach(ids, now_us, lambda scope: scope.has_group(group.name))
+
         def told(ids: Iterable[str]) -> list[RecipientState]:
-            return states(directory.reach(ids, now_us, lambda scope: scope.has_group(group.name)))
+            return states(reach(ids))
 
         devices = [one for one in await self._catalog.all_devices() if one.group == group.name and not one.retired_us]
         counts, unwatched = {rule.id: 0 for rule in rule_set.covering("", group.name)}, []
@@ -84,7 +87,7 @@ class Overviews:
         def rule_overview(rule: Rule) -> RuleOverview:
             later = rule.escalation
             escalate = EscalationOverview(format_duration(later.after_us), told(later.notify)) if later else None
-            first = told(first_told(rule, group))
+            first = states(first_told(rule, group, directory, reach))
             return RuleOverview(rule.id, rule.name, rule.severity, counts[rule.id], first, escalate)
 
         uses = [use for use in await self._recipients.all_uses() if use.kind == "schedule" and group.name in use.groups]

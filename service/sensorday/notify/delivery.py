@@ -18,7 +18,7 @@ from sensorday.core.times import DAY, SECOND
 from sensorday.notify import webhook
 from sensorday.notify.apprise_sender import AppriseSender
 from sensorday.notify.mail import NO_MAIL, Mailer
-from sensorday.notify.messages import LINKED_PARTS, Attachment, Message, MessagePart, new_message_id
+from sensorday.notify.messages import DELAYED_AFTER, LINKED_PARTS, Attachment, Message, MessagePart, new_message_id
 from sensorday.notify.model import is_webhook
 from sensorday.notify.recipients import Recipient, Recipients
 from sensorday.notify.records import OUTBOX, ChannelRecords, Outbox
@@ -56,6 +56,7 @@ class _Waiting:
     """The message itself, if the store did not take it."""
     outdated: set[str] = field(default_factory=set)
     attempts: int = 0
+    error: NotDelivered | None = None
     due: float = _NOW
     is_done: bool = False
     """It has only to be removed from the store."""
@@ -90,9 +91,21 @@ class Delivery:
     _queues: dict[str, dict[str, _Waiting]] = field(default_factory=dict)
     """By recipient, then by the message's key."""
 
+    def __post_init__(self) -> None:
+        self._recipients.can_mail = lambda: self.mail is not None
+
     @property
     def waiting(self) -> int:
         return sum(map(len, self._queues.values()))
+
+    def failures(self) -> dict[str, NotDelivered | None]:
+        """The recipients for which messages wait, each with the error if one has failed for a quarter of an hour."""
+
+        def error(queue: dict[str, _Waiting]) -> NotDelivered | None:
+            old = (one for one in queue.values() if one.since <= monotonic() - DELAYED_AFTER / SECOND)
+            return next((one.error for one in old if one.error and not one.is_done), None)
+
+        return {recipient_id: error(queue) for recipient_id, queue in self._queues.items() if queue}
 
     async def post(self, messages: Sequence[Message]) -> None:
         """Stores messages for whichever replica delivers."""
@@ -253,7 +266,7 @@ class Delivery:
             return None
         age_us, message = self._clock() - message.created_us, message.as_of(self._clock())
         if failure := await self.attempt(recipient, message):
-            tried = monotonic() - waiting.since
+            tried, waiting.error = monotonic() - waiting.since, failure.with_traceback(None)
             if waiting.due != _NOW:  # Else its channel was mended meanwhile.
                 is_hopeless = failure.is_refusal and tried * SECOND > DAY
                 waiting.due = monotonic() + (

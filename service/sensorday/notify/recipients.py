@@ -44,6 +44,11 @@ class Directory:
 
     users: Mapping[str, User]
     channels: Mapping[str, Channel]
+    can_mail: bool = False
+
+    def admins(self) -> tuple[str, ...]:
+        """The users who are admins, if they can be told."""
+        return tuple(key for key, user in self.users.items() if user.role == "admin" and self.can_mail)
 
     def all(self) -> list[Recipient]:
         return [*self.users.values(), *self.channels.values()]
@@ -87,10 +92,11 @@ class Recipients:
     _channels: ChannelRecords
     uses: list[Callable[[], Awaitable[Iterable[Use]]]] = field(default_factory=list)
     """Each part of the service that names recipients adds its own."""
+    can_mail: Callable[[], bool] = bool
 
     async def directory(self) -> Directory:
         """From caches, so a moment behind other replicas."""
-        return Directory(await self._users.all(), await self._channels.cached())
+        return Directory(await self._users.all(), await self._channels.cached(), self.can_mail())
 
     async def get(self, recipient_id: str) -> Recipient | None:
         """As it is now."""

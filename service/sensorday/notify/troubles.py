@@ -5,7 +5,7 @@ The replica that owns the jobs does the telling.
 
 import logging
 import secrets
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -14,19 +14,22 @@ from time import monotonic
 import msgspec
 from msgspec.structs import replace
 
-from sensorday.core.errors import Damaged, Unavailable
+from sensorday.core.errors import Unavailable, shown
 from sensorday.core.tasks import each
-from sensorday.fleet.last_seen import LastSeen
 from sensorday.notify import webhook
 from sensorday.notify.delivery import Delivery
 from sensorday.notify.messages import Message, MessagePart
-from sensorday.store.disk_watch import DiskWatch, margin_bytes
+from sensorday.notify.recipients import Recipients
+from sensorday.notify.webhook import NotDelivered
 from sensorday.store.layout import read_all
 from sensorday.store.ports import Table
 
 log = logging.getLogger(__name__)
 
+Failures = Mapping[str, NotDelivered | None]
+
 TROUBLES = "#troubles"
+_FAILING = "failing#"
 _SAVE_RETRY_SECONDS = 10
 # A trouble that comes straight back is the same trouble.
 _OVER_AFTER_SECONDS = 15
@@ -43,6 +46,10 @@ class Trouble:
     """Gives what is wrong and what to do about it, False if all is well, and None while that is not known."""
     after_seconds: float = 0
     """How long it must last to be told."""
+    not_for: Collection[str] = ()
+    """The recipients that it keeps messages from."""
+    public_text: str = ""
+    """Stands in for what `check` gives, if that names anyone."""
 
 
 class _Episode(msgspec.Struct, frozen=True):
@@ -59,7 +66,9 @@ class _Episode(msgspec.Struct, frozen=True):
 class Troubles:
     _table: Table
     _delivery: Delivery
-    _recipients: Callable[[], Awaitable[Collection[str]]]
+    _recipients: Recipients
+    _named: Callable[[], Awaitable[tuple[Collection[str], Collection[str]]]]
+    """The ids that the rules for the whole fleet name, and those that any rule or group names."""
     _using_reserve: Callable[[], AbstractAsyncContextManager[None]]
     _clock: Callable[[], int]
     watched: list[Trouble] = field(default_factory=list)
@@ -78,24 +87,65 @@ class Troubles:
 
     async def step(self) -> None:
         now = monotonic()
-        for trouble in self.watched:
+        failures = self._delivery.failures()
+        for trouble in [*self.watched, *await self._delivery_troubles(failures)]:
             name, found = trouble.name, await trouble.check()
             episode = self._episodes.get(name, _Episode())
             is_well = found is False
             if name not in self._since or self._since[name][0] != is_well:
                 self._since[name] = is_well, now
             has_lasted = now - self._since[name][1] >= (_OVER_AFTER_SECONDS if is_well else trouble.after_seconds)
-            if has_lasted and isinstance(found, str) and (channels := {*await self._recipients()} - episode.channels):
-                if not episode.channels:
-                    episode = _Episode(max(episode.number + 2, self._clock()), secrets.token_hex(8))
-                part = MessagePart(f"SERVICE TROUBLE: {trouble.heading}", f"{found[0].upper()}{found[1:]}.")
-                told = replace(episode, channels=episode.channels | channels)
-                await self._tell(name, told, channels, replace(part, tone="alarm"))
+            if has_lasted and isinstance(found, str):
+                await self._tell_begun(trouble, found, episode, failures)
             elif has_lasted and is_well and episode.channels:
                 part = MessagePart(f"Recovered: {trouble.over_heading}", "The trouble is over.", tone="over")
                 await self._tell(name, replace(episode, channels=frozenset()), episode.channels, part)
             if self._unsaved.get(name, now + 1) <= now:
                 await self._save(name, [])
+
+    async def _tell_begun(self, trouble: Trouble, found: str, episode: _Episode, failures: Failures) -> None:
+        """Tells the admins and those of fleet-wide rules or, if that reaches nobody, every channel in use."""
+        directory, (fleet_wide, named) = await self._recipients.directory(), await self._named()
+        own = {*directory.admins(), *directory.reach(fleet_wide, self._clock(), lambda scope: scope.whole_fleet)}
+        is_heard = any(not failures.get(one) and (one in directory.channels or directory.can_mail) for one in own)
+        others = set() if is_heard else {*directory.reach(named, self._clock(), lambda _: False)} - own
+        # The other channels may be customers', who must not learn the names of channels or people.
+        for ids, text in ((own, found), (others, trouble.public_text or found)):
+            if channels := ids - episode.channels - {*trouble.not_for}:
+                if not episode.channels:
+                    episode = _Episode(max(episode.number + 2, self._clock()), secrets.token_hex(8))
+                episode = replace(episode, channels=episode.channels | channels)
+                part = MessagePart(f"SERVICE TROUBLE: {trouble.heading}", f"{text[0].upper()}{text[1:]}.", tone="alarm")
+                await self._tell(trouble.name, episode, channels, part)
+
+    async def _delivery_troubles(self, failures: Failures) -> list[Trouble]:
+        """One for the mail server, and one for each channel, and each user whose mail is refused."""
+        told = {name for name, episode in self._episodes.items() if episode.channels and name.startswith(_FAILING)}
+        if not told and not any(failures.values()):
+            return []
+        directory, found = await self._recipients.directory(), dict.fromkeys(told, "")
+        for key, error in failures.items():
+            if error and (recipient := directory.get(key)):
+                is_mail = key in directory.users and not error.is_refusal
+                what = "mail" if is_mail else f"a message to {shown(recipient.name)}"
+                found[_FAILING + ("mail" if is_mail else key)] = f"{what} has not gone out for 15 minutes: {error}"
+
+        def trouble(name: str, text: str) -> Trouble:
+            key = name.removeprefix(_FAILING)
+            unmailed = (
+                one for one, error in failures.items() if one in directory.users and not (error and error.is_refusal)
+            )
+            ids = {*unmailed} if key == "mail" else {key} & failures.keys()
+
+            async def check() -> str | bool | None:
+                return text or (None if ids else False)
+
+            what = "mail" if key == "mail" else "a channel" if key in directory.channels else "a recipient"
+            public = "it is tried again, and an admin sees the cause in the dashboard"
+            over = f"no more messages wait for {what}"
+            return Trouble(name, f"{what} is failing", over, check, not_for=ids, public_text=public)
+
+        return [trouble(name, text) for name, text in found.items()]
 
     async def _tell(self, name: str, episode: _Episode, channels: Iterable[str], part: MessagePart) -> None:
         number, about = episode.number + (part.tone == "over"), frozenset([f"trouble#{name}"])
@@ -138,31 +188,3 @@ class Heartbeat:
             except webhook.NotDelivered as error:
                 self.failures, self._due = self.failures + 1, self._seconds() + _HEARTBEAT_RETRY_SECONDS
                 log.warning("the heartbeat was not taken: %s", error)
-
-
-def server_troubles(disk: DiskWatch, table: Table, last_seen: LastSeen) -> list[Trouble]:
-    async def check_disk() -> str | bool | None:
-        if disk.use is None:
-            return None
-        if disk.is_full():
-            return "readings are refused; delete readings or pictures, set keep, or make room on the disk"
-        try:
-            await table.check()
-        except Damaged:
-            pass
-        except Unavailable:
-            return "readings are refused, since the database cannot be written; check the disk, and any quota on it"
-        # Tidying up gives a little room, which readings soon take again.
-        return None if disk.use.free_bytes < 2 * margin_bytes(disk.use.total_bytes) else False
-
-    async def check_damage() -> str | bool | None:
-        return table.stats.damaged and "some stored data cannot be read; run sensorday check, and do as it says"
-
-    async def check_clock() -> str | bool | None:
-        return last_seen.clock_trouble() or False
-
-    return [
-        Trouble("disk", "the disk is full or failing", "the disk takes readings again", check_disk, 10),
-        Trouble("damage", "the database is damaged", "no damage is left in the database", check_damage),
-        Trouble("clock", "the clock may be wrong", "the clock is steady again", check_clock),
-    ]

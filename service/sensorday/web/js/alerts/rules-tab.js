@@ -99,10 +99,12 @@ function scopeText({ deviceId, deviceName, group, groups = group ? [group] : [],
   return except ? `${scope}, except ${counted(except.length, "device")}` : scope;
 }
 
-function tellingText({ notify, repeat, escalate }, recipients) {
+function tellingText({ severity, notify, repeat, escalate }, recipients) {
+  const group = escalate ? "Tells the group’s people" : "Tells the group’s people, or else mails the admins";
+  const unnamed = severity !== "warning" ? group : escalate ? "Tells nobody at first" : "Tells nobody";
   const names = (ids) => recipientNames(ids, recipients).join(", ");
   const parts = [
-    notify.length ? `Tells ${names(notify)}` : escalate ? "Tells nobody at first" : "Tells nobody",
+    notify.length ? `Tells ${names(notify)}` : unnamed,
     repeat && `reminds every ${lengthText(repeat)}`,
     escalate && `after ${lengthText(escalate.after)} tells ${names(escalate.notify)}`,
   ];

@@ -10,7 +10,11 @@ export function tellingFields(rule, recipients) {
   const escalateTo = recipientChoice("Escalate to", recipients, rule.escalate?.notify);
   const repeat = durationInput(rule.repeat, "Never");
   const after = durationInput(rule.escalate?.after, "Never");
-  const nobody = h("p.note", "With nobody ticked, only those hear of it whom the device’s group tells of every alarm.");
+  const nobody = h(
+    "p.note",
+    "With nobody ticked, a warning goes to nobody, and an alarm to those whom the device’s group tells. " +
+      "If that is nobody and it does not escalate, it goes to the admins, provided that mail is set up.",
+  );
 
   function update() {
     nobody.hidden = notify.read().length > 0;

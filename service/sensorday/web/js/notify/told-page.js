@@ -17,6 +17,7 @@ import { openRotaEditor } from "./rota-editor.js";
 const REFRESH_MS = 30_000;
 // The service waits up to 30 s for the mail server.
 const TEST_TIMEOUT_MS = 60_000;
+const NOBODY = "Nobody. Each rule tells its own. An alarm that names nobody goes to the admins, if mail is set up.";
 const UNNAMED = { user: "Someone outside your groups", channel: "An admin’s channel", rota: "An admin’s rota" };
 
 export function toldPage(group, service, pageSignal) {
@@ -33,7 +34,7 @@ export function toldPage(group, service, pageSignal) {
       h(
         "div.stack",
         warnings.map((message) => errorNote({ message })),
-        card("Told of every alarm", isManager && choose, notify.map(recipientItem), "Nobody. Each rule tells its own."),
+        card("Told of every alarm", isManager && choose, notify.map(recipientItem), NOBODY),
         rotas.length > 0 && card("On duty now", null, rotas.map(rotaItem)),
         card("Rules", isManager && addRule, rules.map(ruleItem), "No rule watches this group."),
         schedules.length > 0 && card("Scheduled mail", null, schedules.map(scheduleItem)),
