@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from sensorday.access.audit import Audit
 from sensorday.access.model import Scope
 from sensorday.access.people.guesses import Guesses
@@ -12,7 +14,7 @@ from sensorday.access.people.records import UserRecords
 from sensorday.access.people.service import Users
 from sensorday.access.people.sessions import Sessions
 from sensorday.access.people.sign_in import SignIn
-from sensorday.access.records import Tokens
+from sensorday.access.records import Tokens, hash_secret
 from sensorday.access.service import Access
 from sensorday.alerts.alerting import Alerting
 from sensorday.alerts.records import AlertRecords
@@ -48,8 +50,8 @@ from sensorday.ingest.writer import OrderedWriter
 from sensorday.notes.records import NoteRecords
 from sensorday.notes.service import Notes
 from sensorday.notify.delivery import Delivery
-from sensorday.notify.messages import MessagePart
-from sensorday.notify.recipients import Recipients
+from sensorday.notify.messages import Message, MessagePart, new_message_id
+from sensorday.notify.recipients import Recipient, Recipients
 from sensorday.notify.records import ChannelRecords, Outbox
 from sensorday.notify.server_troubles import server_troubles
 from sensorday.notify.service import Channels
@@ -192,12 +194,12 @@ class Application:
             Outbox(table),
             channels,
             self.recipients,
-            self.background,
             self.changes,
             self.pictures,
             using_reserve,
             self.clock,
         )
+        self.delivery.revisers.append(self._with_password_link)
         self.channels = Channels(channels, self.recipients, self.delivery, self.audit, self.clock)
         self.alerting = Alerting(
             table,
@@ -250,9 +252,18 @@ class Application:
     async def _board_ids(self, scope: Scope) -> set[str]:
         return {board.id for board in await self.boards.all(scope)}
 
-    def _mail_user(self, address: str, heading: str, text: str, code: str | None) -> None:
-        action = ("Choose a password", f"{self.base_url}/#invitation={code}") if code else None
-        self.delivery.mail_secret(address, MessagePart(heading, text, action=action))
+    async def _mail_user(self, user_id: str, heading: str, text: str, code: str | None) -> None:
+        if self.can_mail:
+            part = MessagePart(heading, text, code_hash=code and hash_secret(code))
+            await self.delivery.post([Message(new_message_id(), user_id, self.clock(), (part,))])
+
+    async def _with_password_link(self, message: Message, user: Recipient) -> Message:
+        """The mail is dropped once its invitation or reset has been used, replaced or voided, or has expired."""
+        if not message.parts or not (code_hash := message.parts[0].code_hash):
+            return message
+        code = await self.user_records.code_for_mail(user.id, code_hash)
+        part = replace(message.parts[0], action=("Choose a password", f"{self.base_url}/#invitation={code}"))
+        return replace(message, parts=(part,) if code else ())
 
     async def check(self) -> None:
         """Raises unless both stores answer, the disk has room for readings, and the clock can be believed."""

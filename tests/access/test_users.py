@@ -173,8 +173,8 @@ def test_links_are_mailed_with_the_services_own_address(new_backend):
         with Server(new_backend("embedded"), **mail) as server:
             server.http.headers.update({"Host": "elsewhere.example", "X-Forwarded-Host": "elsewhere.example"})
             user = invite(server.http, "read")
-            assert user["mailed"] and code_of(link_in(0)) == code_of(user["invitation"])
             set_password(server.http, link_in(0)).raise_for_status()
+            assert user["mailed"] and set_password(server.http, user["invitation"]).status_code == 400
             token = sign_in(server.http, user["email"]).json()["token"]
             for email in (new_address(), user["email"], user["email"]):
                 assert server.http.post("/v1/password-resets", json={"email": email}).status_code == 202

@@ -1,6 +1,7 @@
 """Mail to users, through the outbox to aiosmtpd."""
 
 import random
+import re
 import ssl
 from dataclasses import replace
 
@@ -84,14 +85,29 @@ async def test_mail_outlasts_a_restart_and_goes_only_to_those_who_still_have_its
     assert (await service.app.table.query("#outbox", limit=10)).rows == []
 
 
-async def test_an_invitation_is_mailed_and_its_code_is_never_stored(simulate, strict):
-    service = await simulate()
-    service.app.delivery.mail, service.app.base_url = mailer(strict.url), "https://sensors.example.com"
-    _, code = await service.app.users.add(ADMIN, User("user_" + "0" * 12, "a@example.com", "Duty", "read", (), 0))
-    assert (await service.app.table.query("#outbox", limit=10)).rows == []
-    await service.app.background.finish()
-    for form in ("plain", "html"):
-        assert f"https://sensors.example.com/#invitation={code}" in strict.messages[0].get_body(form).get_content()
+@pytest.mark.parametrize("kind", ["embedded", "dynalite"])
+async def test_an_invitation_outlasts_a_restart_and_ends_with_its_link_and_no_code_is_stored(simulate, strict, kind):
+    service = await simulate(kind=kind)
+    service.app.delivery.mail = mailer(strict.url)
+    user = await add_user(service, 0)
+    shown = await service.app.users.invite_again(ADMIN, user.id)
+    waiting = await service.app.delivery.outbox.all()
+    await service.restart(down_for=86_400)
+    app = service.app
+    del app.delivery.send
+    app.delivery.mail, app.base_url = mailer(strict.url), "https://sensors.example.com"
+    await service.run(2)
+    [mail] = strict.messages  # That of the replaced link is dropped.
+    [mailed] = re.findall(r"https://sensors.example.com/#invitation=(\w+)", mail.get_body("plain").get_content())
+    assert f"#invitation={mailed}" in mail.get_body("html").get_content()
+    stored = str([waiting, await app.table.get("#users", user.id)])
+    for code in (shown, mailed):
+        assert code not in stored and await app.user_records.with_code(code)
+    await app.users.invite_again(ADMIN, user.id)
+    assert [await app.user_records.with_code(code) for code in (shown, mailed)] == [None, None]
+    service.skip(3 * 86_400)
+    await service.run(2)
+    assert (len(strict.messages), await app.delivery.outbox.all()) == (1, [])
 
 
 @pytest.mark.parametrize(

@@ -173,9 +173,9 @@ async def test_a_failing_channel_or_mail_server_is_told_once_through_the_others(
     await service.restart()
     service.app.troubles.watched.clear()  # The long steps below look like steps of the clock.
     await service.run(60, every=20)
-    service.app.delivery.mail = mailer("smtp://127.0.0.1:1")
     for number in range(2):
         await add_user(service, number, role="admin")
+    service.app.delivery.mail = mailer("smtp://127.0.0.1:1")
     down |= {"Duty 0", "Duty 1"}
     await service.run(2400, every=100)
     assert heard(service) == [("customer", "SERVICE TROUBLE: mail is failing")]

@@ -67,7 +67,7 @@ class Alerting:
         self.evaluation = Evaluation(last_seen, checks, rules, self.open_alerts, silence, recovery, queries, catalog)
         self._composer = Composer(queries, catalog, self.open_alerts, mutes, recipients, clock)
         receipts = Receipts(alerts, self._composer, catalog, queries, clock)
-        delivery.revise = receipts.revised
+        delivery.revisers.append(receipts.revised)
         delivery.on_delivered.append(receipts.record)
         self.dispatch = Dispatch(self.open_alerts, rules, mutes, silence, table, self._composer, delivery, last_seen)
         self.heartbeat = Heartbeat(self.is_working, last_seen.seconds)

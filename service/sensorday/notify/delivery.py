@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from sensorday.access.people.model import User
 from sensorday.core.errors import SensordayError, Unavailable
 from sensorday.core.images import Image
-from sensorday.core.tasks import Background, each
+from sensorday.core.tasks import each
 from sensorday.core.times import DAY, SECOND
 from sensorday.notify import webhook
 from sensorday.notify.apprise_sender import AppriseSender
 from sensorday.notify.mail import NO_MAIL, Mailer
-from sensorday.notify.messages import DELAYED_AFTER, LINKED_PARTS, Attachment, Message, MessagePart, new_message_id
+from sensorday.notify.messages import DELAYED_AFTER, LINKED_PARTS, Attachment, Message
 from sensorday.notify.model import is_webhook
 from sensorday.notify.recipients import Recipient, Recipients
 from sensorday.notify.records import OUTBOX, ChannelRecords, Outbox
@@ -38,7 +38,6 @@ _MAX_PAUSE_SECONDS = 300
 _REFUSED_PAUSE_SECONDS = 3600
 # A 5xx is mostly an outage. After this many it may be the message itself, so those behind it are tried too.
 _TRIES_IN_ORDER = 4
-_UNSTORED_PAUSES_SECONDS = (0, 5, 30, 120)
 _RUN_SECONDS = 60
 _MAILED_PICTURE_PIXELS = 800
 _MAX_MAILED_PICTURE_BYTES = 2**20
@@ -68,7 +67,6 @@ class Delivery:
     outbox: Outbox
     _channels: ChannelRecords
     _recipients: Recipients
-    _background: Background
     _changes: Changes
     _pictures: Pictures
     _using_reserve: Callable[[], AbstractAsyncContextManager[None]]
@@ -76,8 +74,8 @@ class Delivery:
     _clock: Callable[[], int]
     mail: Mailer | None = None
     """None unless mail is set up."""
-    revise: Callable[[Message, Recipient], Awaitable[Message]] | None = None
-    """Brings a message up to date before each attempt. One that has no parts left is dropped."""
+    revisers: list[Callable[[Message, Recipient], Awaitable[Message]]] = field(default_factory=list)
+    """They bring a message up to date before each attempt. One that has no parts left is dropped."""
     on_delivered: list[Callable[[Message, Recipient], Awaitable[None]]] = field(default_factory=list)
     """They are called again for as long as one fails, while the message is not sent again."""
     on_given_up: list[Callable[[Message, Recipient], Awaitable[None]]] = field(default_factory=list)
@@ -111,26 +109,6 @@ class Delivery:
         """Stores messages for whichever replica delivers."""
         await each(messages, self.outbox.add)
         await self.retry_now()
-
-    def mail_secret(self, address: str, part: MessagePart) -> None:
-        """Mails what must never be stored, such as a code. It returns at once, and is tried for a few minutes."""
-        if self.mail:
-            message = Message(new_message_id(), "", self._clock(), (part,))
-            self._background.start(self._mail_unstored(self.mail, address, message))
-
-    async def _mail_unstored(self, mail: Mailer, address: str, message: Message) -> None:
-        for pause in _UNSTORED_PAUSES_SECONDS:
-            await asyncio.sleep(pause)
-            try:
-                await mail.send(address, message, {})
-            except NotDelivered as failure:
-                self.outcomes["failed"] += 1
-                log.warning("the mail %s was not delivered: %s", message.id, failure)
-                if not failure.is_refusal:
-                    continue
-            else:
-                self.outcomes["delivered"] += 1
-            return
 
     async def retry_now(self) -> None:
         """Has the replica that delivers read the outbox, and try all of it without waiting out its pauses."""
@@ -260,8 +238,8 @@ class Delivery:
         # A channel that comes back gets the newest reminder, rather than a night's worth.
         parts = (one for one in message.parts if not (one.is_reminder and one.topic in later))
         message = replace(message, parts=tuple(one for one in parts if one.topic not in waiting.outdated))
-        if self.revise:
-            message = await self.revise(message, recipient)
+        for revise in self.revisers:
+            message = await revise(message, recipient)
         if not message.parts:
             return None
         age_us, message = self._clock() - message.created_us, message.as_of(self._clock())

@@ -47,6 +47,8 @@ class MessagePart(msgspec.Struct, frozen=True, omit_defaults=True):
     """It is needless as soon as a later part on its topic waits."""
     alerts: tuple[bytes, ...] = ()
     """JSON, for that list in the webhook's body."""
+    code_hash: str | None = None
+    """That of an invitation or a reset. No code is stored, so the link is made when the mail is sent."""
 
 
 class Message(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -23,7 +23,7 @@ CodeKind = Literal["invitation", "reset"]
 
 CODE_LIFETIMES: dict[CodeKind, int] = {"invitation": 3 * DAY, "reset": HOUR}
 _RESET_EVERY = 5 * MINUTE
-_CODES = [name for kind in CODE_LIFETIMES for name in (kind, f"{kind}At")]
+_CODES = [name for kind in CODE_LIFETIMES for name in (kind, f"{kind}At", f"{kind}Mailed")]
 _RIGHTS = ("email", "name", "role", "groups", "createdAt", "changedAt")
 PASSWORD = ("password", "passwordAt")
 _INVITER = "inviterGroups"
@@ -110,13 +110,27 @@ class UserRecords:
         change = Change({kind: hash_secret(code), f"{kind}At": now_us, **inviter})
         return code if await self._table.update(USERS, user.id, change, _all(only_if)) else None
 
+    async def code_for_mail(self, user_id: str, code_hash: str) -> str | None:
+        """A second code, which is good for just as long as the one with this hash. None if that no longer is."""
+        item, code = await self._table.get(USERS, user_id) or {}, new_user_secret("sc_", user_id)
+        for kind in self._live_kinds(item):
+            change, only_if = Change({f"{kind}Mailed": code_hash + hash_secret(code)}), Test(kind, "=", (code_hash,))
+            if item[kind] == code_hash and await self._table.update(USERS, user_id, change, only_if):
+                return code
+        return None
+
     async def with_code(self, code: str) -> tuple[User, Condition] | None:
         """The user whose code it is, while it is good, and the condition that it has not been used since."""
         if (user_id := owner_of(code)) and (user := read_user(user_id, item := await self._table.get(USERS, user_id))):
-            for kind, lifetime_us in CODE_LIFETIMES.items():
-                if item and item.get(kind) == hash_secret(code) and self._clock() < item[f"{kind}At"] + lifetime_us:
+            assert item
+            for kind in self._live_kinds(item):
+                if item[kind] == hash_secret(code) or item.get(f"{kind}Mailed") == item[kind] + hash_secret(code):
                     return user, Test(kind, "=", (item[kind],))
         return None
+
+    def _live_kinds(self, item: Attributes) -> list[CodeKind]:
+        lifetimes = CODE_LIFETIMES.items()
+        return [kind for kind, length_us in lifetimes if kind in item and self._clock() < item[f"{kind}At"] + length_us]
 
     async def set_password(self, user: User, hashed: str, only_if: Condition | None = None) -> User | None:
         """Voids their codes and sessions, and forgets their browsers. By default, only if it is as `user` has it."""

@@ -132,7 +132,7 @@ class Users:
             raise _not_found(user.id)
         heading = "Choose a new Sensorday password" if user.password_hash else "You are invited to Sensorday"
         text = f"Choose a password, then sign in as {user.email}. The link works once, within three days."
-        self._send_mail(user.email, heading, text, code)
+        await self._send_mail(user.id, heading, text, code)
         return code
 
 

@@ -1,6 +1,6 @@
 """Signing in, and setting a password. No answer, nor the time that it takes, tells whether an address has a user."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,12 +11,12 @@ from sensorday.access.people.passwords import HashQueue, find_by_password, hash_
 from sensorday.access.people.records import UserRecords
 from sensorday.access.people.sessions import Sessions, session_id
 from sensorday.access.records import hash_secret
-from sensorday.core.errors import Forbidden, Invalid, TooManyTries, Unauthenticated
+from sensorday.core.errors import Forbidden, Invalid, TooManyTries, Unauthenticated, Unavailable
 from sensorday.core.tasks import Background
 from sensorday.store.conditions import Condition
 
-SendMail = Callable[[str, str, str, str | None], None]
-"""Takes an address, a heading, a text and any code to link to. It returns at once, and stores nothing."""
+SendMail = Callable[[str, str, str, str | None], Awaitable[None]]
+"""Puts a mail in the outbox. Takes a user's id, a heading, a text and any code to link to, which is not stored."""
 
 _BAD_CODE = "this link has expired, or has been used or replaced; ask for a new one"
 _WRONG_CURRENT = "the current password is wrong; type it again"
@@ -64,7 +64,7 @@ class SignIn:
                     f"Someone asked to reset the password of {user.name} ({', '.join(user.groups) or 'all devices'}). "
                     "The link works once, within an hour. If that was not you, do nothing: your password stays."
                 )
-                self._send_mail(user.email, "Reset your Sensorday password", text, code)
+                await self._send_mail(user.id, "Reset your Sensorday password", text, code)
 
         for user in (await self._users.all()).values():
             if user.email == email and user.password_hash:
@@ -115,5 +115,6 @@ class SignIn:
             await self._audit.record(user.grant, "user.password", None, {"id": user.id, "groups": user.groups})
             if user.password_hash:
                 text = f"The password of {user.name} was changed. If that was not you, reset it, and tell your admin."
-                self._send_mail(user.email, "Your Sensorday password was changed", text, None)
+                with suppress(Unavailable):  # The password is set, so the old sessions must still be ended.
+                    await self._send_mail(user.id, "Your Sensorday password was changed", text, None)
         return changed

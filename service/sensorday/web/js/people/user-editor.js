@@ -26,7 +26,7 @@ export function showInvitation(dialog, { email }, { invitation, mailed }) {
     dialog.body,
     h(
       "div.stack",
-      h("p", mailed ? `This link is being mailed to ${email}.` : `Give this link to ${email}. It is not mailed.`),
+      h("p", mailed ? `A link is being mailed to ${email} too.` : `Give this link to ${email}. It is not mailed.`),
       h("div.row", link, copy),
       h("p.muted", "Whoever opens it chooses the password. It works once, within three days, and is not shown again."),
       h("div", button("Done", dialog.close)),
