@@ -9,6 +9,7 @@ from sensorday.access.model import Grant
 from sensorday.alerts.dispatch import Dispatch
 from sensorday.alerts.evaluation.checks import CheckRecords, RuleFilter
 from sensorday.alerts.evaluation.job import Evaluation
+from sensorday.alerts.evaluation.no_data import NoData
 from sensorday.alerts.evaluation.silence import Recovery, SilenceWatch
 from sensorday.alerts.messages import Composer
 from sensorday.alerts.overview import Overviews
@@ -62,7 +63,8 @@ class Alerting:
         self.devices_in_alarm = 0
 
         self.open_alerts = OpenAlerts(alerts)
-        silence = SilenceWatch(last_seen, self.open_alerts, catalog)
+        no_data = NoData(last_seen, self.open_alerts, catalog, queries, is_imported)
+        silence = SilenceWatch(last_seen, self.open_alerts, catalog, no_data)
         recovery = Recovery(last_seen, rules, queries, index, is_imported)
         self.evaluation = Evaluation(last_seen, checks, rules, self.open_alerts, silence, recovery, queries, catalog)
         self._composer = Composer(queries, catalog, self.open_alerts, mutes, recipients, clock)

@@ -77,6 +77,7 @@ class RuleAnswer(ConditionAnswer):
     excepted: list[DeviceIdText] = field(default=[], name="except")
     repeat: Annotated[DurationText | None, about("Until the alert is acknowledged or ends.")] = None
     escalate: EscalationAnswer | None = None
+    ignore_silence: Annotated[bool | None, about("A limit or state raises no alert when readings stop.")] = None
 
 
 class AlertNoteAnswer(Answer):
@@ -150,6 +151,7 @@ def rule_answer(rule: Rule) -> RuleAnswer:
         excepted=list(rule.excepted),
         repeat=format_duration(rule.repeat_us) if rule.repeat_us else None,
         escalate=EscalationAnswer(format_duration(escalation.after_us), escalation.notify) if escalation else None,
+        ignore_silence=rule.ignores_silence or None,
         **asdict(condition_answer(rule.condition)),
     )
 

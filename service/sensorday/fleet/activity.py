@@ -35,7 +35,7 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
     report_us: int = 0
     """When its last report began."""
     metrics: dict[str, int] = {}
-    """The last arrival of a valid value, for the metrics that silence rules name."""
+    """The last arrival of a valid value, for the metrics that rules await. 0 if none has come since one did."""
     problem_us: int = 0
     cleared_us: int = 0
     unused: int = 0
@@ -56,6 +56,10 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
 
     def note_value(self, metric: str, arrival_us: int) -> None:
         self.metrics[metric] = max(arrival_us, self.metrics.get(metric, 0))
+
+    def heard_us(self, metric: str | None) -> int:
+        """The last arrival of the metric, or without one of anything."""
+        return self.arrival_us if metric is None else self.metrics.get(metric, 0)
 
     def note_deleted(self, deleted_us: int) -> None:
         if deleted_us > self.deleted_us:

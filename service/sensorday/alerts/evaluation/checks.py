@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from sensorday.alerts.evaluation.formula_watch import FormulaWatch, awaited_inputs, formula_watches, note_formulas
+from sensorday.alerts.evaluation.formula_watch import FormulaWatch, awaited_inputs, formula_watches
 from sensorday.alerts.records import AlertRecords, RuleRecords
-from sensorday.alerts.rules.model import Condition, Limit, Rule, RuleSet, Silence, State, as_state
+from sensorday.alerts.rules.model import Limit, Rule, RuleSet, Silence, State, as_state
 from sensorday.core.devices import BOOLEAN, TEXT, Metric
 from sensorday.core.errors import Damaged, shown
 from sensorday.core.numbers import Scaled
@@ -113,7 +113,7 @@ class _Watch(NamedTuple):
     """One attribute of a device's items that a rule judges."""
 
     rule: Rule
-    condition: Condition
+    condition: Limit | State
     """The rule's own, or the state of its `unless`."""
     metric: Metric
     kind: str
@@ -121,13 +121,27 @@ class _Watch(NamedTuple):
     bounds: tuple[float, float] | None
     """For a limit, the least and the greatest stored integer that is surely good."""
 
+    def is_touched_by(self, batch: Batch) -> bool:
+        return self.attribute in batch.attributes
+
 
 class _Watches(NamedTuple):
     made_from: dict[str, Metric]
-    sent: list[_Watch]
-    formulas: list[FormulaWatch]
+    judged: list[_Watch | FormulaWatch]
     awaited: dict[str, list[str]]
     """See `awaited_inputs`."""
+    inputs: list[tuple[str, str, Metric]]
+    """The attribute, kind and metric of all that is awaited."""
+
+
+class _Verdict(NamedTuple):
+    """What one write means for the limit and state rules, by their ids."""
+
+    write: DeviceWrite
+    with_value: set[str]
+    maybe_broken: set[str]
+    with_flag: dict[str, int]
+    """Those that have a value of their `unless`, each with the longest time that it can excuse."""
 
 
 @dataclass(eq=False)
@@ -162,67 +176,59 @@ class RuleFilter:
             await self._checks.add_marks(checks, arrival_us)
 
     async def _checks_for(self, stored: Stored, arrival_us: int) -> list[Check]:
-        judged = [(write, *self._judge(write, arrival_us if stored.is_live else 0)) for write in stored.writes]
-        judged = [one for one in judged if one[1] or one[3]]
+        for write in stored.writes if stored.is_live else ():
+            self._note_values(write, arrival_us)
+        judged = [one for one in map(self._judge, stored.writes) if one.with_value or one.with_flag]
         firsts_us = {one.profile.device.device_id: min(one.batches[min(one.batches)].times) for one, *_ in judged}
         concerned: Collection[str] = firsts_us
         if judged:
             with suppress(Damaged):
                 concerned = await self._alerts.in_alarm_since(firsts_us, arrival_us - _PROMPT)
         checks = []
-        for write, rule_ids, broken_ids, flagged in judged:
-            device_id, last_us = write.profile.device.device_id, write.newest_us
+        for verdict in judged:
+            device_id, last_us = verdict.write.profile.device.device_id, verdict.write.newest_us
             first_us, lag_us = firsts_us[device_id], arrival_us - last_us
             # A good reading matters if it may end an alert, or falls within one that has ended.
-            marked_ids = rule_ids if device_id in concerned else broken_ids
+            marked_ids = verdict.with_value if device_id in concerned else verdict.maybe_broken
             is_steady = (marked_ids or lag_us >= _SLOW) and self._slow_clocks.observe(device_id, last_us, arrival_us)
             slow_us = lag_us if is_steady and lag_us >= _SLOW else 0
             checks += [Check(rule_id, device_id, first_us, last_us, slow_us) for rule_id in marked_ids]
             # A flag that comes late, and by itself, may change what was made of the values after it.
-            for rule_id in flagged.keys() - rule_ids if first_us < arrival_us - _PROMPT else ():
-                reach_us = max(last_us, min(last_us + flagged[rule_id], arrival_us))
+            for rule_id in verdict.with_flag.keys() - verdict.with_value if first_us < arrival_us - _PROMPT else ():
+                reach_us = max(last_us, min(last_us + verdict.with_flag[rule_id], arrival_us))
                 checks.append(Check(rule_id, device_id, first_us, reach_us))
         return checks
 
-    def _judge(self, write: DeviceWrite, arrival_us: int) -> tuple[set[str], set[str], dict[str, int]]:
-        """The limit and state rules that have a value here, those that a value may break, and those that have a
-        value of their `unless`, each with the longest time that it can excuse.
+    def _note_values(self, write: DeviceWrite, arrival_us: int) -> None:
+        """Notes the arrival for the awaited metrics. A formula was last heard of when the stalest of its inputs was."""
+        known = self._watches_of(write.profile)
+        if known.awaited:
+            activity = self._last_seen.change(write.profile.device.device_id)
+            for batch in write.batches.values():
+                for attribute, kind, metric in known.inputs:
+                    if attribute in batch.attributes and _has_valid(metric, kind, batch):
+                        activity.note_value(metric.name, arrival_us)
+            for name, inputs in known.awaited.items():
+                activity.note_value(name, min(map(activity.heard_us, inputs)))
 
-        Given an arrival, it notes that for the metrics which silence rules name.
-        """
-        profile, device_id = write.profile, write.profile.device.device_id
-        known = self._watches.get(device_id)
-        if known is None or known.made_from is not profile.metrics:
-            known = self._watches[device_id] = self._watches_of(profile)
-        rule_ids, broken_ids, flagged = set[str](), set[str](), {}
-        for batch in write.batches.values():
-            for one in known.formulas:
-                if not one.is_touched_by(batch):
-                    continue
-                if one.excuses_us:
-                    flagged[one.rule.id] = one.excuses_us
-                else:
-                    rule_ids.add(one.rule.id)
-                    broken_ids.update([one.rule.id] if one.may_break(batch) else ())
-            for watch in known.sent:
-                if watch.attribute not in batch.attributes:
-                    continue
-                condition = watch.rule.condition
-                if not isinstance(condition, Silence) and condition.unless and watch.condition is not condition:
-                    self._may_break(watch, batch)
-                    flagged[watch.rule.id] = condition.unless.at_most_us
-                elif not isinstance(condition, Silence):
-                    rule_ids.add(watch.rule.id)
-                    if self._may_break(watch, batch):
-                        broken_ids.add(watch.rule.id)
-                elif arrival_us and _has_valid(watch, batch):
-                    self._last_seen.change(device_id).note_value(watch.metric.name, arrival_us)
-        if arrival_us and known.awaited:
-            note_formulas(self._last_seen, device_id, known.awaited)
-        return rule_ids, broken_ids, flagged
+    def _judge(self, write: DeviceWrite) -> _Verdict:
+        verdict = _Verdict(write, set(), set(), {})
+        for watch in self._watches_of(write.profile).judged:
+            rule, own = watch.rule, watch.rule.condition
+            for batch in filter(watch.is_touched_by, write.batches.values()):
+                may_break = self._may_break(watch, batch)
+                if watch.condition is own:
+                    verdict.with_value.add(rule.id)
+                    if may_break:
+                        verdict.maybe_broken.add(rule.id)
+                elif not isinstance(own, Silence) and own.unless:
+                    verdict.with_flag[rule.id] = own.unless.at_most_us
+        return verdict
 
-    def _may_break(self, watch: _Watch, batch: Batch) -> bool:
+    def _may_break(self, watch: _Watch | FormulaWatch, batch: Batch) -> bool:
         """Also gives the device a problem if it sends what the rule could never match."""
+        if isinstance(watch, FormulaWatch):
+            return watch.may_break(batch)
         if watch.bounds:
             return not batch.lies_within(watch.attribute, *watch.bounds)
         condition, kind, name = watch.condition, watch.kind, shown(watch.metric.name)
@@ -246,27 +252,33 @@ class RuleFilter:
         return as_state(condition.equals) in map(as_state, values)
 
     def _watches_of(self, profile: Profile) -> _Watches:
+        known = self._watches.get(device_id := profile.device.device_id)
+        if known is None or known.made_from is not profile.metrics:
+            known = self._watches[device_id] = self._new_watches(profile)
+        return known
+
+    def _new_watches(self, profile: Profile) -> _Watches:
         rules = self._rules.covering(profile.device.device_id, profile.device.group)
-        # A metric's arrivals are noted for the whole fleet, so that they are known when a device joins the rule.
-        watched: list[tuple[Rule, Condition]] = [(rule, rule.condition) for rule in self._rules.metric_silences]
-        awaited = awaited_inputs(self._rules.metric_silences, profile)
-        for rule in self._rules.metric_silences:
-            inputs = awaited.get(rule.condition.metric or "", ())
-            watched += [(rule, Silence(rule.condition.for_us, metric=name)) for name in inputs]
+        watched: list[tuple[Rule, Limit | State]] = []
         for rule in rules:
             if not isinstance(own := rule.condition, Silence):
                 watched += [(rule, own), (rule, own.unless.state)] if own.unless else [(rule, own)]
-        sent, formulas = list(self._sent_watches(watched, profile)), list(formula_watches(watched, profile))
-        judged = {one.formula.metric.name for one in formulas}
-        for name in {one.metric for _, one in watched if not isinstance(one, Silence)} - judged:
+        formulas = list(formula_watches(watched, profile))
+        for name in {one.metric for _, one in watched} - {one.condition.metric for one in formulas}:
             if name in profile.metrics and profile.metrics[name].formula:
                 reason = f"a rule watches {shown(name)}, whose formula depends on a cycle; change one of its formulas"
                 self._problems.note(profile.device.device_id, "warning", reason)
-        return _Watches(profile.metrics, sent, formulas, awaited)
+        # A silence rule's metric is noted for the whole fleet, so that it is known when a device joins the rule.
+        awaited = awaited_inputs(
+            [*self._rules.metric_silences, *(one for one in rules if one.implies_silence)], profile
+        )
+        metrics = [profile.metrics[name] for name in set(awaited).union(*awaited.values())]
+        inputs = [(f"{kind}:{one.name}", kind, one) for one in metrics for kind in one.value_types]
+        return _Watches(profile.metrics, [*self._sent_watches(watched, profile), *formulas], awaited, inputs)
 
-    def _sent_watches(self, watched: list[tuple[Rule, Condition]], profile: Profile) -> Iterator[_Watch]:
+    def _sent_watches(self, watched: list[tuple[Rule, Limit | State]], profile: Profile) -> Iterator[_Watch]:
         for rule, condition in watched:
-            metric = profile.metrics.get(condition.metric or "")
+            metric = profile.metrics.get(condition.metric)
             if metric is None:
                 continue
             for kind in metric.value_types:
@@ -278,6 +290,6 @@ class RuleFilter:
                 yield _Watch(rule, condition, metric, kind, f"{kind}:{metric.name}", bounds)
 
 
-def _has_valid(watch: _Watch, batch: Batch) -> bool:
-    values = batch.values_of(watch.attribute) if watch.metric.valid else None
-    return values is None or len(invalid_values(watch.metric, watch.kind, values)) < len(values)
+def _has_valid(metric: Metric, kind: str, batch: Batch) -> bool:
+    values = batch.values_of(f"{kind}:{metric.name}") if metric.valid else None
+    return values is None or len(invalid_values(metric, kind, values)) < len(values)

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from sensorday.alerts.rules.model import Condition, Limit, Rule, Silence
+from sensorday.alerts.rules.model import Limit, Rule, State
 from sensorday.core.devices import Metric
 from sensorday.core.frames import metric_of
 from sensorday.fleet.catalog import Profile
 from sensorday.fleet.formulas import Formula, formulas_of
-from sensorday.fleet.last_seen import LastSeen
 from sensorday.query.corrections import Corrections, correct, corrections_of, ended_at_swaps, sent_bounds
 from sensorday.query.formulas.columns import calculate, lacking_inputs
 from sensorday.store.codec.items import from_rows
@@ -18,9 +17,9 @@ from sensorday.store.ports import SMALL_ITEMS, Batch
 @dataclass(frozen=True, slots=True)
 class FormulaWatch:
     rule: Rule
+    condition: Limit | State
+    """The rule's own, or the state of its `unless`."""
     formula: Formula
-    excuses_us: int
-    """Where the formula is the rule's `unless`, the longest time that it can excuse. Else 0."""
     _formulas: dict[str, Formula]
     _corrections: Corrections
 
@@ -29,7 +28,7 @@ class FormulaWatch:
 
     def may_break(self, batch: Batch) -> bool:
         """False only where a few readings have all the inputs themselves, and give values within the rule's limits."""
-        condition, name = self.rule.condition, self.formula.metric.name
+        condition, name = self.condition, self.formula.metric.name
         if not isinstance(condition, Limit) or len(batch.times) > SMALL_ITEMS:
             return True
         frame = correct(self._corrections, from_rows([item[1:] for item in batch.items]))
@@ -41,33 +40,25 @@ class FormulaWatch:
         return not low <= int(found.units.min()) <= int(found.units.max()) <= high
 
 
-def formula_watches(watched: Iterable[tuple[Rule, Condition]], profile: Profile) -> Iterator[FormulaWatch]:
-    """Each condition is a rule's own, or its `unless`. An input may be one that only another replica has met so far."""
+def formula_watches(watched: Iterable[tuple[Rule, Limit | State]], profile: Profile) -> Iterator[FormulaWatch]:
+    """An input may be one that only another replica has met so far."""
     if not any(one.formula for one in profile.metrics.values()):
         return
     metrics = {name: ended_at_swaps(one, profile.device.swaps_us) for name, one in profile.metrics.items()}
     formulas, corrections = formulas_of(metrics, with_idle=True), corrections_of(metrics.values())
     for rule, condition in watched:
-        if not isinstance(own := rule.condition, Silence) and condition.metric in formulas:
-            excuses_us = own.unless.at_most_us if own.unless and condition is not own else 0
-            yield FormulaWatch(rule, formulas[condition.metric], excuses_us, formulas, corrections)
+        if condition.metric in formulas:
+            yield FormulaWatch(rule, condition, formulas[condition.metric], formulas, corrections)
 
 
 def awaited_inputs(rules: Iterable[Rule], profile: Profile) -> dict[str, list[str]]:
-    """For each formula that one of these silence rules names, the inputs that must keep coming.
+    """For each of these rules' metrics that the device has, what must keep coming: itself, or a formula's inputs.
 
     A state may be reported only when it changes, so it counts only where all inputs are states.
     """
-    formulas = formulas_of(profile.metrics)
-    found = {}
-    for name in formulas.keys() & {rule.condition.metric for rule in rules}:
+    formulas, names = formulas_of(profile.metrics), {rule.condition.metric for rule in rules}
+    found = {name: [name] for name, metric in profile.metrics.items() if name in names and metric.value_types}
+    for name in formulas.keys() & names:
         inputs = formulas[name].inputs
         found[name] = [one for one in inputs if profile.metrics[one].effective_kind != "state"] or list(inputs)
     return found
-
-
-def note_formulas(last_seen: LastSeen, device_id: str, awaited: dict[str, list[str]]) -> None:
-    """A formula was last heard of when the stalest of its inputs was."""
-    heard = last_seen.of(device_id).metrics
-    for name, inputs in awaited.items():
-        last_seen.change(device_id).note_value(name, min(heard.get(one, 0) for one in inputs))

@@ -1,5 +1,6 @@
 """One metric of one device as a rule sees it: valid, calibrated values, read through the query service."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 
@@ -138,6 +139,17 @@ async def read_history(
             history, flag=await _read_flag(view, condition.unless, int(history.times[history.bad][0]), end_us)
         )
     return history
+
+
+async def arrivals_of(read: Callable[..., Awaitable[History]], last_us: int) -> Activity:
+    """When the values up to `last_us` arrived. A device may send them more rarely than it reports."""
+    for margin_us in MARGINS:
+        history, activity = await read(last_us - margin_us, with_arrivals=True), Activity()
+        for second in np.unique(history.received // SECOND).tolist():
+            activity.note_arrival(second * SECOND)
+        if len(activity.gaps) == GAPS_KEPT:
+            break
+    return activity
 
 
 async def excused_spans(view: DeviceView, condition: Limit | State, start_us: int, end_us: int) -> list[Span]:

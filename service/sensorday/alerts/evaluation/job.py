@@ -11,6 +11,7 @@ from math import inf
 from msgspec.structs import replace
 
 from sensorday.alerts.evaluation.checks import Check, CheckRecords
+from sensorday.alerts.evaluation.no_data import as_implied
 from sensorday.alerts.evaluation.silence import Recovery, SilenceWatch, is_silence_new_groups
 from sensorday.alerts.evaluation.value_check import ValueCheck
 from sensorday.alerts.model import Alert, Closing
@@ -214,6 +215,7 @@ class Evaluation:
                 return "device retired"
             if rule is None:
                 return "rule deleted"
+            rule = as_implied(rule, alert, device)
             if (type(rule.condition), rule.condition.metric) != (type(alert.condition), alert.condition.metric):
                 return "rule changed"
             # Nothing is known of the group of a device that is being deleted.

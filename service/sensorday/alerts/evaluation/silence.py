@@ -1,6 +1,6 @@
 """Raises and resolves the alerts of silence rules from arrivals alone, and finds the arrivals that a crash lost."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC
 from functools import partial
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sensorday.access.model import WHOLE_FLEET
 from sensorday.alerts.evaluation.excursions import Excursion
+from sensorday.alerts.evaluation.no_data import LEAST_WAIT, NoData, Quiet
 from sensorday.alerts.evaluation.value_check import new_alert
 from sensorday.alerts.model import Alert, Notified, alert_id
 from sensorday.alerts.records import OpenAlerts, RuleRecords
@@ -39,6 +40,13 @@ def _together_us(condition: Condition) -> int:
     return min(condition.for_us // 2, 5 * MINUTE)
 
 
+def _told_as(condition: Condition) -> Condition:
+    """Alerts are told together if this is the same. An implied silence has a wait of its own for each device."""
+    return (
+        replace(condition, for_us=LEAST_WAIT) if isinstance(condition, Silence) and condition.is_implied else condition
+    )
+
+
 def is_silence_new_groups(condition: Condition, device: Device, now_us: int) -> bool:
     """Whether the device changed hands long enough ago for its new group to have a silence of its own."""
     return bool(device.group and device.shared_from_us and device.shared_from_us + condition.for_us <= now_us)
@@ -49,6 +57,7 @@ class SilenceWatch:
     _last_seen: LastSeen
     _alerts: OpenAlerts
     _catalog: Catalog
+    _no_data: NoData
     _met_us: dict[int, int] = field(default_factory=dict)
     _next_to_fire: dict[Condition, int] = field(default_factory=dict)
     """For each condition, the earliest last arrival of the devices that are overdue and have no alert yet."""
@@ -57,7 +66,7 @@ class SilenceWatch:
         now_us, ended = self._last_seen.now_us(), []
         for alert in self._alerts.all_firing():
             if alert.is_silence:
-                heard_us = _heard_us(self._last_seen.of(alert.device_id), alert.condition.metric)
+                heard_us = self._last_seen.of(alert.device_id).heard_us(alert.condition.metric)
                 # After the clock was set back, an arrival can lie before the alert's start.
                 is_recent = heard_us != alert.since_us and 0 <= now_us - heard_us < alert.condition.for_us
                 if heard_us > alert.since_us or is_recent:
@@ -74,17 +83,17 @@ class SilenceWatch:
     def held_back(self, alerts: Iterable[Alert]) -> set[str]:
         """Those of these alerts whose message waits for other devices that dropped with them, or may come back."""
         now_us, held = self._last_seen.now_us(), set()
-        still_silent = {alert.condition for alert in self._alerts.all_firing()}
+        still_silent = {_told_as(alert.condition) for alert in self._alerts.all_firing()}
         for alert in alerts:
             if not alert.is_silence or alert.closed:
                 continue
             together_us = _together_us(alert.condition)
             if alert.until_us is None:
-                next_us = self._next_to_fire.get(alert.condition, LATEST)
+                next_us = self._next_to_fire.get(_told_as(alert.condition), LATEST)
                 is_waiting = not alert.notified.rounds and abs(next_us - alert.since_us) <= together_us
                 is_waiting &= abs(now_us - alert.raised_us) <= together_us + 2 * SECOND
             else:
-                is_waiting = alert.condition in still_silent
+                is_waiting = _told_as(alert.condition) in still_silent
                 is_waiting &= abs(now_us - alert.until_us) <= min(together_us, _MAX_RECOVERY_WAIT)
             if is_waiting:
                 held.add(alert.id)
@@ -93,40 +102,49 @@ class SilenceWatch:
     async def _due(self, rules: RuleSet) -> list[Alert]:
         now_us, due = self._last_seen.complete_us(), []
         next_to_fire: dict[Condition, int] = {}
-        for device_id, profile in (await self._catalog.profiles.get_many(self._overdue(rules, now_us))).items():
-            activity = self._last_seen.of(device_id)
-            for rule in () if profile.device.retired_us else rules.covering(device_id, profile.device.group):
-                condition = rule.condition
-                if not isinstance(condition, Silence) or self._alerts.firing(rule.id, device_id, True):
-                    continue
-                if (since_us := self._since_us(rule, rules, activity, profile)) is None:
-                    continue
-                # The group is told nothing from before the device was moved into it.
-                if rule.group or is_silence_new_groups(condition, profile.device, now_us):
-                    since_us = max(since_us, self._past(profile.device.shared_from_us or 0))
-                if not (hours := hour_spans(condition.hours, now_us, now_us, profile.device.zone or UTC)):
-                    continue
-                start_us = max(since_us, hours[0][0])  # Only silence within the hours counts.
-                if self._last_seen.is_silent(activity, start_us, now_us, condition.for_us):
-                    due.append((rule, device_id, Excursion(since_us, now_us, None, None)))
-                elif _is_overdue(activity, now_us - start_us, condition.for_us):
-                    next_to_fire[condition] = min(since_us, next_to_fire.get(condition, since_us))
+        quiet = await self._no_data.quiet(rules)
+        for profile in (await self._catalog.profiles.get_many(self._overdue(rules, now_us))).values():
+            quiet += self._quiet(rules, profile)
+        for rule, device, since_us in quiet:
+            condition, activity = rule.condition, self._last_seen.of(device_id := device.device_id)
+            if self._alerts.firing(rule.id, device_id, True):
+                continue
+            # The group is told nothing from before the device was moved into it.
+            if rule.group or is_silence_new_groups(condition, device, now_us):
+                since_us = max(since_us, self._past(device.shared_from_us or 0))
+            if not (hours := hour_spans(condition.hours, now_us, now_us, device.zone or UTC)):
+                continue
+            start_us = max(since_us, hours[0][0])  # Only silence within the hours counts.
+            if self._last_seen.is_silent(activity, start_us, now_us, condition.for_us):
+                due.append((rule, device_id, Excursion(since_us, now_us, None, None)))
+            elif _is_overdue(activity, now_us - start_us, condition.for_us):
+                key = _told_as(condition)
+                next_to_fire[key] = min(since_us, next_to_fire.get(key, since_us))
         self._next_to_fire = next_to_fire
         if next_to_fire:  # A crash would otherwise turn the whole silence so far into downtime.
             self._last_seen.save_within(min(condition.for_us for condition in next_to_fire) / SECOND / 20)
         return await each(due, lambda one: self._new_alert(*one))
 
+    def _quiet(self, rules: RuleSet, profile: Profile) -> Iterator[Quiet]:
+        device = profile.device
+        for rule in () if device.retired_us else rules.covering(device.device_id, device.group):
+            if isinstance(rule.condition, Silence) and (since_us := self._since_us(rule, rules, profile)) is not None:
+                yield Quiet(rule, device, since_us)
+
     async def _new_alert(self, rule: Rule, device_id: str, excursion: Excursion) -> Alert:
         """An earlier alert for the same silence may have been closed, when the device left the rule for a while."""
         records, since_us = self._alerts.records, excursion.since_us
         earlier = await records.get_many(await records.ended_ids(device_id, since_us))
+        # The limit of the same rule may have an alert that begins at this very time.
+        name = rule.id + "#silence" if isinstance(rule.condition, Silence) and rule.condition.is_implied else rule.id
         number = sum(one.rule_id == rule.id and one.since_us == since_us and not one.is_firing for one in earlier)
-        new_id = alert_id(rule.id, device_id, since_us, number)
+        new_id = alert_id(name, device_id, since_us, number)
         return new_alert(new_id, rule, device_id, excursion, self._last_seen.now_us())
 
-    def _since_us(self, rule: Rule, rules: RuleSet, activity: Activity, profile: Profile) -> int | None:
+    def _since_us(self, rule: Rule, rules: RuleSet, profile: Profile) -> int | None:
         """From when the rule counts the device as silent. None: it expects nothing of the device."""
         metric, is_named = rule.condition.metric, rule.device_id is not None
+        activity = self._last_seen.of(profile.device.device_id)
         if not activity.arrival_us:
             return self._past(rule.created_us) if is_named and activity.deleted_us < rule.created_us else None
         if metric is None:
@@ -159,10 +177,6 @@ class SilenceWatch:
                 if heard_us <= recent_us and one.arrival_us and _is_overdue(one, now_us - heard_us, for_us):
                     found.add(device_id)
         return found
-
-
-def _heard_us(activity: Activity, metric: str | None) -> int:
-    return activity.arrival_us if metric is None else activity.metrics.get(metric, 0)
 
 
 def _is_overdue(activity: Activity, quiet_us: int, for_us: int) -> bool:

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 
 from sensorday.alerts.evaluation.checks import Check
 from sensorday.alerts.evaluation.excursions import Excursion, peak_of
-from sensorday.alerts.evaluation.history import CLOCK_SLACK, MARGINS, History, read_history
+from sensorday.alerts.evaluation.history import CLOCK_SLACK, MARGINS, History, arrivals_of, read_history
 from sensorday.alerts.evaluation.history import LOOK_BACK as LOOK_BACK
 from sensorday.alerts.model import Alert, alert_id
 from sensorday.alerts.records import OpenAlerts
 from sensorday.alerts.rules.model import Limit, Rule, Silence, State
 from sensorday.core.numbers import Scaled
 from sensorday.core.times import CLOCK_TOLERANCE, DAY, MINUTE, SECOND
-from sensorday.fleet.activity import GAPS_KEPT, Activity
 from sensorday.fleet.last_seen import LastSeen
 from sensorday.query.device_view import DeviceView
 
@@ -70,16 +69,6 @@ class _HistoryReader:
                     return history.part(slice(start, None)), None
                 return history.part(slice(start, int(ends[0]) + 1)), int(history.times[ends[0]])
             before, after = before + (not has_start), after + (not has_end)
-
-    async def arrivals(self, last_us: int) -> Activity:
-        """When the newest values arrived. A device may send them more rarely than it reports."""
-        for margin_us in MARGINS:
-            history, activity = await self.read(last_us - margin_us, with_arrivals=True), Activity()
-            for second in np.unique(history.received // SECOND).tolist():
-                activity.note_arrival(second * SECOND)
-            if len(activity.gaps) == GAPS_KEPT:
-                break
-        return activity
 
 
 @dataclass(eq=False)
@@ -170,7 +159,8 @@ class ValueCheck:
 
     async def _overdue_us(self, values: _HistoryReader, last_value_us: int, now_us: int) -> int:
         """When the next value is overdue or, while an outage excuses it, when to look again."""
-        last_seen, device, arrivals = self._last_seen, values.view.device, await values.arrivals(last_value_us)
+        last_seen, device = self._last_seen, values.view.device
+        arrivals = await arrivals_of(values.read, last_value_us)
         wait_us, activity = arrivals.overdue_after_us(device.settings.reports_every_us), last_seen.of(device.device_id)
         # Only the map has followed a clock that was set back.
         is_from_before = arrivals.arrival_us > last_seen.now_us() + last_seen.skew_us

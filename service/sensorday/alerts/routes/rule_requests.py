@@ -53,6 +53,7 @@ class RuleRequest(RecordShape):
     silentFor: Wait | None = Field(None, description="With `metric`: without a valid value of that metric.")
     hours: HoursRequest | None = Field(None, description="In the device's zone.")
     unless: UnlessRequest | None = None
+    ignoreSilence: StrictBool | None = Field(None, description="A limit or state raises no alert when readings stop.")
     severity: Severity | None = Field(None, description="Default: alarm.")
     notify: RecipientIds | None = None
     repeat: Wait | None = Field(None, description="Until the alert is acknowledged or ends.")
@@ -81,6 +82,7 @@ def read_rule(asked: RuleRequest) -> Rule:
         None if asked.repeat is None else parse_duration(asked.repeat),
         escalation,
         severity=asked.severity or "alarm",
+        ignores_silence=bool(asked.ignoreSilence),
     )
 
 
@@ -103,6 +105,8 @@ def _read_condition(asked: RuleRequest) -> Condition:
     if asked.silentFor is not None:
         if asked.unless:
             raise Invalid("a silent device cannot tell when its unless has ended; give the rule hours, or mute it")
+        if asked.ignoreSilence:
+            raise Invalid("ignoreSilence belongs to a limit or a state; leave it out of a rule with silentFor")
         return Silence(for_us, asked.metric, hours)
     if asked.metric is None:
         raise Invalid('the rule names no metric; add one, such as "metric": "temperature"')

@@ -85,6 +85,8 @@ class Silence(msgspec.Struct, frozen=True, tag="silence"):
     for_us: int
     metric: str | None = None
     hours: Hours | None = None
+    is_implied: bool = False
+    """It is that of an alert which a limit or state rule raised, because no values came."""
 
 
 Condition = Limit | State | Silence
@@ -117,6 +119,12 @@ class Rule(msgspec.Struct, frozen=True):
     severity: Severity = "alarm"
     manager_groups: tuple[str, ...] = ()
     """Those of the manager who made it. Empty for the firm's own rules, which only an admin may change."""
+    ignores_silence: bool = False
+
+    @property
+    def implies_silence(self) -> bool:
+        """Whether it is a limit or state rule that also fires when a device stops sending."""
+        return not (self.ignores_silence or isinstance(self.condition, Silence))
 
     @property
     def identity(self) -> tuple[str, int]:

@@ -14,6 +14,10 @@ const KINDS = [
   ["silence", "A silence"],
 ];
 const UNSET = { above: null, below: null, hysteresis: null, equals: null, for: null, silentFor: null, unless: null };
+const NO_DATA_HINTS = {
+  limit: "After three missed reports, and an hour at least. It notices a flat battery or a dead probe.",
+  state: "After three missed reports, and an hour at least, for a device that has “Reports every” set.",
+};
 
 /** `read()` gives every field of the condition, or throws to say what is missing. */
 export function conditionFields(rule) {
@@ -28,6 +32,9 @@ export function conditionFields(rule) {
   const wait = durationInput(rule.for, "At once");
   const silentFor = durationInput(rule.silentFor);
   const unless = unlessFields(rule.unless, metricList);
+  const noData = h("input", { type: "checkbox", checked: !rule.ignoreSilence });
+  const noDataHint = h("small");
+  const noDataField = h("div", h("label.check", noData, "Also tell when readings stop"), noDataHint);
   const hours = hoursField(rule.hours, "In each device’s time zone.");
   const is = (wanted) => () => kind.value === wanted;
   const shownWhen = new Map([
@@ -41,7 +48,8 @@ export function conditionFields(rule) {
   function update() {
     for (const [element, isShown] of shownWhen) element.hidden = !isShown();
     state.show(kind.value === "state");
-    unless.element.hidden = kind.value === "silence";
+    unless.element.hidden = noDataField.hidden = kind.value === "silence";
+    noDataHint.textContent = NO_DATA_HINTS[kind.value] ?? "";
     metric.input.placeholder = kind.value === "silence" ? "Any" : "";
   }
 
@@ -59,7 +67,7 @@ export function conditionFields(rule) {
       return { silentFor: readDuration(silentFor.value) };
     }
     if (!metric.read()) throw new Error("Name the metric.");
-    const shared = { for: readDuration(wait.value), unless: unless.read() };
+    const shared = { for: readDuration(wait.value), unless: unless.read(), ignoreSilence: !noData.checked || null };
     if (kind.value === "state") return { ...shared, equals: state.read() };
     const limits = { above: readNumber(above.value), below: readNumber(below.value) };
     if (limits.above === null && limits.below === null) throw new Error("Give a limit: above, below or both.");
@@ -67,7 +75,7 @@ export function conditionFields(rule) {
   }
 
   function read() {
-    return { metric: metric.read(), ...UNSET, ...readOwnFields(), hours: hours.read() };
+    return { metric: metric.read(), ...UNSET, ignoreSilence: null, ...readOwnFields(), hours: hours.read() };
   }
 
   update();
@@ -77,6 +85,7 @@ export function conditionFields(rule) {
     h("div.triple", field("Watches for", kind), metric.element, metricList),
     metric.note,
     h("div.triple", state.elements, [...shownWhen.keys()]),
+    noDataField,
     unless.element,
     hours.element,
   );

@@ -42,7 +42,7 @@ export function rulesTab(service, pageSignal) {
     );
     const none = text
       ? emptyState("No rule matches")
-      : emptyState("No rules yet", h("p", "Start with a limit, and a silence rule that notices a dead sensor."));
+      : emptyState("No rules yet", h("p", "Start with a limit. It also notices a dead sensor."));
     refill(
       part.body,
       matching.length > MOST_SHOWN &&

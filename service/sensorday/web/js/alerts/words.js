@@ -12,13 +12,14 @@ export function withUnit(text, unit) {
 
 /** "temperature above -15 °C for 20 minutes, 22:00–06:00" */
 export function conditionText(condition, unit) {
-  const { metric, equals, silentFor, hours, unless } = condition;
+  const { metric, equals, silentFor, hours, unless, ignoreSilence } = condition;
   const wait = Number.parseInt(condition.for) > 0 ? ` for ${lengthText(condition.for)}` : "";
   const when = hours ? `, ${hoursText(hours)}` : "";
   if (silentFor) return `${metric ? `No valid ${metric}` : "Nothing arrives"} for ${lengthText(silentFor)}${when}`;
   const excuse = unless ? `, unless ${unlessText(unless)}` : "";
+  const silence = ignoreSilence ? ", but not when readings stop" : "";
   const sides = limitsOf(condition).map(([side, value]) => `${side} ${withUnit(valueText(value), unit)}`);
-  return `${metric} ${sides.join(" or ") || `is ${stateText(equals)}`}${wait}${when}${excuse}`;
+  return `${metric} ${sides.join(" or ") || `is ${stateText(equals)}`}${wait}${when}${excuse}${silence}`;
 }
 
 function stateText(equals) {

@@ -1,0 +1,164 @@
+"""A limit or state rule whose device stops sending."""
+
+import pytest
+from msgspec.structs import replace
+
+from sensorday.alerts.evaluation import no_data
+from sensorday.alerts.rules.model import Escalation, Limit, Silence, State
+from sensorday.core.device_settings import ValidRange
+from sensorday.core.devices import DevicePatch
+from sensorday.core.hours import parse_window
+from sensorday.core.numbers import Scaled
+from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from tests.alerts.simulation import ADMIN
+
+pytestmark = pytest.mark.anyio
+
+WARM, DAMP = Limit("t", above=Scaled(5, 0)), Limit("h", above=Scaled(80, 0))
+FIRING, RESOLVED = [("f", "firing")], [("f", "resolved")]
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """The least wait is two minutes, since an hour takes long to simulate."""
+    monkeypatch.setattr(no_data, "LEAST_WAIT", 2 * MINUTE)
+
+
+async def report(service, times, *devices, **values):
+    for _ in range(times):
+        for device in devices or ("f",):
+            await service.post(device, **values)
+        await service.run(21, every=3)
+
+
+async def silences(service):
+    return [(one.rule_id, one.condition.metric) for one in await service.alerts() if one.is_silence]
+
+
+@pytest.mark.slow
+async def test_a_dead_logger_is_told_of_after_an_hour_beside_the_limit_that_it_broke(simulate):
+    service = await simulate()
+    rule = await service.rule(WARM)
+    await report(service, 4, t=1)
+    await report(service, 1, t=9)
+    await service.run(3570, every=3)
+    assert service.events() == [FIRING]
+    await service.run(30, every=3)
+    alert = service.sent[1].alerts[0]
+    assert (alert["ruleId"], alert["kind"], alert["condition"]) == (rule.id, "silence", {"silentFor": "1h"})
+    assert service.sent[1].text.startswith("ALARM: No data for Rule, f\n\nf has been silent since 12:01 UTC")
+    await report(service, 1, t=9)
+    assert [(one.is_silence, one.closed) for one in await service.alerts(firing=True)] == [(False, None)]
+    assert service.events() == [FIRING, FIRING, RESOLVED]
+
+
+@pytest.mark.parametrize(("replicas", "later"), [(1, {"t": 85}), (2, {"h": 1})])
+async def test_a_dead_probe_is_told_of_though_a_silence_rule_watches_its_device(simulate, brief, replicas, later):
+    service = await simulate(replicas)
+    await service.app.catalog.patch("f", DevicePatch(metrics={"t": {"valid": ValidRange(excepted=(Scaled(85, 0),))}}))
+    rule = await service.rule(WARM)
+    await service.rule(Silence(DAY), rule.notify)
+    await report(service, 4, t=1)
+    await report(service, 3, replica=replicas - 1, **later)
+    await service.restart(down_for=5)
+    await report(service, 7, **later)
+    assert await silences(service) == [(rule.id, "t")]
+    await report(service, 2, t=1)
+    assert service.events() == [FIRING, RESOLVED]
+
+
+async def test_a_probe_that_was_dead_before_its_rule_was_made(simulate, brief):
+    service = await simulate()
+    await report(service, 4, t=1)
+    await report(service, 6, h=1)
+    rule = await service.rule(WARM)
+    await report(service, 3, h=1)
+    assert await silences(service) == [(rule.id, "t")]
+
+
+async def test_a_rare_metric_goes_by_its_own_gaps(simulate, brief):
+    service = await simulate()
+    await service.rule(WARM)
+    for _ in range(4):
+        await report(service, 1, t=1)
+        await report(service, 6, h=1)
+    await report(service, 13, h=1)
+    assert await service.alerts() == []
+    await report(service, 3, h=1)
+    assert [one.condition.for_us for one in await service.alerts()] == [8 * MINUTE]
+
+
+async def test_nothing_is_expected_without_a_known_gap_or_the_metric(simulate, brief):
+    service = await simulate()
+    await service.rule(WARM)
+    await service.rule(State("door", True))
+    await service.rule(DAMP, ignores_silence=True)
+    for device in ("slow", "regular-door"):
+        await service.app.catalog.patch(device, DevicePatch({"reportsEvery": "1h" if device == "slow" else "20s"}))
+    await service.post("once", t=1)
+    for _ in range(4):
+        await service.post("slow", t=1)
+        await service.post("ignored", h=1)
+        await report(service, 1, "door", "regular-door", door=False)
+    await service.run(150, every=3)
+    assert service.events() == [[("regular-door", "firing")]]
+
+
+async def test_a_new_rule_leaves_out_a_device_that_has_been_dead_for_days(simulate, brief):
+    service = await simulate()
+    await report(service, 4, "old", t=1)
+    await service.restart(down_for=2 * DAY // SECOND, clean=True)
+    await report(service, 4, t=1)
+    await service.rule(WARM)
+    await service.run(150, every=3)
+    assert service.events() == [FIRING]
+
+
+async def test_a_site_with_several_limits_is_one_message_with_one_alert_for_each_device(simulate, brief):
+    service = await simulate()
+    duty = (await service.channel(),)
+    await service.rule(DAMP, duty, severity="warning")
+    loudest = await service.rule(WARM, duty, escalation=Escalation(HOUR, duty))
+    await service.rule(replace(WARM, above=Scaled(9, 0)), duty)
+    for _ in range(4):
+        for place in range(10):
+            await service.post(f"f-{place}", t=1, h=1)
+            await service.run(3, every=3)
+    await service.run(150, every=3)
+    assert [[alert["ruleId"] for alert in one.alerts] for one in service.sent] == [[loudest.id] * 10]
+
+
+@pytest.mark.parametrize(
+    ("silence", "fields", "takes_place"),
+    [
+        (Silence(DAY), {}, True),
+        (Silence(DAY, "t"), {}, True),
+        (Silence(DAY, "h"), {}, False),
+        (Silence(HOUR, hours=parse_window("01:00", "05:00")), {}, False),
+        (Silence(DAY), {"notify": ()}, False),
+        (Silence(DAY), {"severity": "warning"}, False),
+        (Silence(DAY), {"device_id": "f", "manager_groups": ("shop",)}, False),
+    ],
+)
+async def test_a_silence_rule_takes_its_place_only_if_it_tells_as_much(simulate, brief, silence, fields, takes_place):
+    service = await simulate()
+    rule = await service.rule(WARM)
+    await service.rule(silence, **{"notify": rule.notify} | fields)
+    await report(service, 4, t=1)
+    await service.run(120, every=3)
+    assert await silences(service) == ([] if takes_place else [(rule.id, None)])
+
+
+@pytest.mark.parametrize("change", ["ignoreSilence", "reportsEvery", "above"])
+async def test_the_alert_is_closed_once_its_silence_is_allowed(simulate, brief, change):
+    service = await simulate()
+    rule = await service.rule(WARM)
+    await report(service, 4, t=1)
+    await service.run(120, every=3)
+    if change == "reportsEvery":
+        await service.app.catalog.patch("f", DevicePatch({"reportsEvery": "1d"}))
+    else:
+        changed = {"condition": replace(WARM, above=Scaled(7, 0))} if change == "above" else {"ignores_silence": True}
+        await service.app.alerting.rules.save(ADMIN, replace(rule, **changed))
+    await service.run(45, every=3)
+    assert [one.closed for one in await service.alerts()] == [None if change == "above" else "rule changed"]
