@@ -113,3 +113,10 @@ def test_a_tally_stays_short_and_keeps_count():
     assert tally.count == 10_000
     assert len(tally.sentences()) == 31
     assert tally.sentences()[-1].endswith("82 and 9,958 more: other reasons")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_the_clock_of_a_table_without_values_is_not_stored_as_one(read, delimiter):
+    rows = "".join(f"2024-03-14 13:{minute}:00{delimiter}\n" for minute in (10, 20, 30))
+    with pytest.raises(Invalid, match="no column is left to store"):
+        read(f'"Date Time"{delimiter}Temp\n{rows}')

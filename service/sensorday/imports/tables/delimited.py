@@ -126,7 +126,7 @@ def check_quotes(record: TableRow, delimiter: str) -> None:
 
 
 def find_delimiter(head: list[str]) -> str:
-    """The delimiter under which the most lines are a time and something else.
+    """The delimiter under which the most lines are a time and another cell, even an empty one.
 
     A comma loses a tie, as it may be a decimal mark.
     """
@@ -135,8 +135,8 @@ def find_delimiter(head: list[str]) -> str:
     scores = {}
     for delimiter in DELIMITERS:
         # Line by line, so that one stray quote cannot hide the rest.
-        rows = [record for line in head for record in read_records([line[:20_000]], delimiter) if record.filled > 1]
-        scores[delimiter] = sum(any(map(is_time, record.cells)) for record in rows), len(rows)
+        rows = [record for line in head for record in read_records([line[:20_000]], delimiter) if record.width > 1]
+        scores[delimiter] = sum(any(map(is_time, row.cells)) for row in rows), sum(row.filled > 1 for row in rows)
     spaced = scores.pop(" ")
     best = max(scores, key=scores.__getitem__)
     timed, split = scores[best]
