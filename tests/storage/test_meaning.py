@@ -214,6 +214,71 @@ async def test_a_dead_probe_on_a_living_logger_is_a_gap(devices):
 
 
 @on_both
+async def test_a_door_is_unknown_while_its_logger_is_dead(devices):
+    living = [*range(0, 6 * HOUR + 1, 5 * MINUTE), *range(2 * DAY, 3 * DAY, 5 * MINUTE)]
+    busy = [(341 * MINUTE + n * 2 * MINUTE + SECOND, n % 2 == 0) for n in range(9)]
+    door = await devices.make([(0, False), *busy], others=living)
+    days = await devices.read(door, 0, 4 * DAY, DAY)
+    assert (gaps_of(days), days.totals()) == ([(6 * HOUR, 2 * DAY), (3 * DAY, 4 * DAY)], [659, None, 86_400, None])
+    for start in (DAY, 100 * DAY):
+        within = await devices.read(door, start, start + MINUTE)
+        assert (gaps_of(within), within.total(), within.before) == ([(start, start + MINUTE)], None, None)
+
+
+_BY_CHANCE = list(accumulate(round(HOUR * Random(n).random() ** 4) + SECOND for n in range(150)))
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        pytest.param(_BY_CHANCE, id="on change"),
+        pytest.param([at + n * SECOND for at in range(0, 9 * DAY, 3 * HOUR) for n in range(15)], id="in bursts"),
+        pytest.param([*range(0, DAY, 5 * MINUTE), *range(DAY, 9 * DAY, HOUR)], id="more slowly"),
+    ],
+)
+@on_embedded
+async def test_a_door_holds_while_its_logger_sends(devices, others):
+    door = await devices.read(await devices.make([(0, True)], others=others), 0, 8 * DAY)
+    assert (door.gaps, door.total()) == ([], 8 * 86_400)
+
+
+def silences_one_by_one(heard, changes, now):
+    """The rule for a silent device, for readings that each have a minute to themselves."""
+
+    def rhythm_of(waits):
+        return sorted(waits)[-4] if len(waits) > 3 else 0
+
+    for place, (since, until) in enumerate(pairwise([*heard, now])):
+        before, after = heard[max(place - 20, 0) : place + 1], heard[place + 1 : place + 21]
+        every = [b - a for side in (before[-11:], after[:11]) for a, b in pairwise(side)]
+        before, after = ([at for at in side if at not in changes] for side in (before, after))
+        waits = [b - a for side in (before[-11:], after[:11]) for a, b in pairwise(side)]
+        rhythm = rhythm_of(waits)
+        is_steady = before and sum(abs(wait - rhythm) < rhythm / 20 for wait in waits) >= 5
+        if is_steady and since - before[-1] <= 3 * rhythm and until - since > 3 * max(rhythm, rhythm_of(every)):
+            yield since + rhythm * (until == now), until
+
+
+@pytest.mark.parametrize("seed", range(3))
+@on_embedded
+async def test_the_gaps_of_a_door_are_its_loggers_in_every_range(devices, monkeypatch, seed):
+    rng = Random(seed)
+    heard = [at for at, _ in random_values(rng, "gauge")]
+    heard = list({at // MINUTE: at for at in heard + [rng.randrange(heard[-1]) for _ in range(30)]}.values())
+    heard.sort()
+    changes = sorted({heard[0], *rng.sample(heard, 40)})
+    door = await devices.make([(at, n % 2 == 0) for n, at in enumerate(changes)], others=set(heard) - set(changes))
+    now = (await devices.replica.view(door)).now_us() - START
+    gaps, end = list(silences_one_by_one(heard, changes, now)), heard[-1] + DAY
+    assert gaps
+    cuts = sorted({heard[0], end, *(rng.choice(gaps)[0] + rng.randrange(-HOUR, HOUR) for _ in range(8))})
+    monkeypatch.setattr(reading, "_VALUES_AT_ONCE", 1)
+    for since, until in [(heard[0], end), *pairwise(one for one in cuts if one >= heard[0])]:
+        expected = [(max(a, since), min(b, until)) for a, b in gaps if a < until and b > since]
+        assert gaps_of(await devices.read(door, since, until)) == expected
+
+
+@on_both
 async def test_under_reports_every_a_silent_device_has_gaps_and_a_rare_metric_has_none(devices):
     every, heard = {"reportsEvery": "5m"}, [*range(0, HOUR + 1, 5 * MINUTE), *range(2 * HOUR, DAY, 5 * MINUTE)]
     door = await devices.make([(0, True)], every, heard)

@@ -1,7 +1,8 @@
 """The one rule that tells a gap from the ordinary wait for a metric's next value.
 
 A wait is a gap if it is longer than a minute and than three times the rhythm there, which is the fourth longest of the
-ten waits before it and the ten after. A state has gaps only where it repeats its value at that rhythm.
+ten waits before it and the ten after. A state has gaps only where it repeats its value at that rhythm, and where
+its device falls silent.
 """
 
 from statistics import median_low
@@ -16,15 +17,15 @@ NEIGHBOURS = 10
 FOR_EVER = LATEST - EARLIEST
 
 # So four outages close together are still gaps, and bursts of up to five readings have the rhythm of their pauses.
-_RANK = 4
-_RHYTHMS_TO_A_GAP = 3
+RANK = 4
+RHYTHMS_TO_A_GAP = 3
 _RHYTHM_OF_A_LONE_WAIT = HOUR
 _AROUND = np.arange(1, NEIGHBOURS + 1)
 
 
 def longest_wait(rhythm_us: int | None) -> int:
     """The longest that is no gap."""
-    return max(_RHYTHMS_TO_A_GAP * (rhythm_us or 0), MINUTE)
+    return max(RHYTHMS_TO_A_GAP * (rhythm_us or 0), MINUTE)
 
 
 def find_gaps(
@@ -48,7 +49,7 @@ def find_gaps(
     if failed is None and len(places) > NEIGHBOURS:  # Most are settled by the four nearest, at a tenth of the cost.
         nearest = np.pad(waits, 2)
         shortest = np.minimum.reduce([nearest[places + offset] for offset in (0, 1, 3, 4)])
-        places = places[waits[places] > _RHYTHMS_TO_A_GAP * shortest]
+        places = places[waits[places] > RHYTHMS_TO_A_GAP * shortest]
     lengths = waits[places]
     if last_wait > longest:
         places, lengths = np.append(places, len(waits)), np.append(lengths, last_wait)
@@ -79,10 +80,10 @@ def longest_waits(
     around = NEIGHBOURS + np.hstack([found[places, None] - _AROUND, found[places + 1, None] - 1 + _AROUND])
     waits = np.pad(np.diff(reports), (NEIGHBOURS, NEIGHBOURS + 1))[around]
     counts = np.count_nonzero(waits, axis=1)
-    ranks = np.minimum(counts // 2 + 1, _RANK)  # Of a metric's first few waits, the median.
+    ranks = np.minimum(counts // 2 + 1, RANK)  # Of a metric's first few waits, the median.
     rhythms = np.where(counts > 0, np.sort(waits, axis=1)[np.arange(len(places)), -ranks], _RHYTHM_OF_A_LONE_WAIT)
-    longest = np.maximum(_RHYTHMS_TO_A_GAP * rhythms, longest_wait(every_us))
+    longest = np.maximum(RHYTHMS_TO_A_GAP * rhythms, longest_wait(every_us))
     if states is not None and failed is None:
         is_repeat = np.pad(states[1:] == states[:-1], (NEIGHBOURS, NEIGHBOURS + 1))[around]
-        longest[(is_repeat & (_RHYTHMS_TO_A_GAP * waits >= rhythms[:, None])).sum(axis=1) < ranks] = FOR_EVER
+        longest[(is_repeat & (RHYTHMS_TO_A_GAP * waits >= rhythms[:, None])).sum(axis=1) < ranks] = FOR_EVER
     return np.asarray(longest)

@@ -13,8 +13,10 @@ from sensorday.core.times import DAY, EARLIEST, HOUR, LATEST
 from sensorday.query.device_view import DeviceView
 from sensorday.query.meaning.around import look_around
 from sensorday.query.meaning.gaps import longest_wait
+from sensorday.query.meaning.silences import Heard
 from sensorday.query.meaning.timeline import Question, Settling, Timeline
 from sensorday.query.meaning.values import join_values, timed_values
+from sensorday.store.engine import ANY_METRIC
 
 _VALUES_AT_ONCE = 500_000
 _RISES_OF_A_METER = 5
@@ -47,8 +49,7 @@ class Timelines:
         self._timelines: dict[str, Timeline] = {}
         self._begun: set[str] = set()
         """The metrics that have all that they need from before the range."""
-        self._heard_us = self._read.start_us
-        self._silences = [np.empty((0, 2), np.int64)]
+        self._heard: Heard | None = None
 
     def __getitem__(self, name: str) -> Timeline:
         return self._timelines[name]
@@ -58,15 +59,18 @@ class Timelines:
         span, unsettled = self._question.span, 0
         for name in self._names or ():
             await self._timeline(name)
+        metrics = [await self._view.metric(name) for name in self._names or await self._view.metrics()]
+        if self._question.every_us or any(one.effective_kind == "state" and one.has_series for one in metrics):
+            self._heard = Heard()
         async for frame in self._view.frames(self._read, self._names, corrected=self._corrected):
             if len(inside := frame.between(span.start_us, span.end_us)):
                 yield inside
-            self._note_silences(frame.times)
+            if self._heard:
+                self._heard.add(frame.times)
             unsettled += await self._add([frame])
             if unsettled > _VALUES_AT_ONCE:
                 unsettled = 0
                 await self._settle(is_last=False)
-        self._note_silences(integers([min(self._read.end_us, self._question.now_us)]))
         await self._settle(is_last=True)
 
     async def read(self) -> "Timelines":
@@ -82,15 +86,8 @@ class Timelines:
             self._timelines[name] = Timeline(metric, self._question, [*calibrated, *self._view.device.swaps_us])
         return self._timelines[name]
 
-    def _note_silences(self, times: Integers) -> None:
-        if self._question.every_us:
-            heard = np.append(self._heard_us, times)
-            places = np.flatnonzero(np.diff(heard) > longest_wait(self._question.every_us))
-            self._silences.append(np.column_stack([heard[places], heard[places + 1]]))
-            self._heard_us = int(times[-1])
-
     async def _settle(self, *, is_last: bool) -> None:
-        span, timelines = self._question.span, self._timelines
+        question, span, timelines = self._question, self._question.span, self._timelines
         present = {
             name
             for name, one in timelines.items()
@@ -100,8 +97,10 @@ class Timelines:
         self._begun |= present
         if is_last:
             await self._look_around(self._begun, earlier=False)
-        self._silences = [np.concatenate(self._silences)]
-        settling = Settling(is_last, self._silences[0])
+        settling = Settling(is_last, np.empty((0, 2), np.int64), None if question.every_us else self._heard)
+        if self._heard and question.every_us:
+            end_us = min(self._read.end_us, question.now_us)
+            settling.silences = self._heard.overdue(question.every_us, self._read.start_us, end_us)
         for name in self._begun:
             timelines[name].settle(settling)
 
@@ -116,19 +115,32 @@ class Timelines:
             return
 
         def lacking() -> dict[str, int]:
-            return {one: timelines[one].count_values(*side) for one in names if timelines[one].lacks(earlier=earlier)}
+            found = {one: timelines[one].count_values(*side) for one in names if timelines[one].lacks(earlier=earlier)}
+            has_state = any(timelines[one].kind == "state" for one in names) and not self._question.every_us
+            if self._heard and has_state and self._heard.lacks(*side):
+                found[ANY_METRIC] = self._heard.count(*side)
+            return found
 
         take = partial(self._take, earlier=earlier)
-        far = await look_around(rest, DAY, earlier=earlier, lacking=lacking, may_have=self._view.may_have, take=take)
+        far = await look_around(rest, DAY, earlier=earlier, lacking=lacking, may_have=self._may_have, take=take)
         # A state holds, and a meter counts on, from its last value however long ago that was.
-        lasting = [one for one in far if earlier and timelines[one].kind in ("state", "counter")]
+        lasting = [one for one in far & names if earlier and timelines[one].kind in ("state", "counter")]
         if unknown := [one for one in lasting if not timelines[one].count_values(*side)]:
             for name, time_us in (await self._view.last_times(rest, unknown, corrected=self._corrected)).items():
                 await take(replace(span, start_us=time_us - DAY, end_us=time_us + 1), {name})
 
+    async def _may_have(self, span: TimeRange, names: Collection[str]) -> set[str]:
+        found = await self._view.may_have(span, set(names) - {ANY_METRIC})
+        if ANY_METRIC in names and (found or await self._view.last_times(span, [ANY_METRIC], corrected=False)):
+            found.add(ANY_METRIC)
+        return found
+
     async def _take(self, span: TimeRange, names: set[str], *, earlier: bool) -> int:
         """Gives how many readings the device has there."""
         frames = [one async for one in self._view.frames(span, names, corrected=self._corrected)]
+        for frame in frames:
+            if self._heard and ANY_METRIC in names:
+                self._heard.add(frame.times)
         await self._add(frames, earlier=earlier)
         return sum(map(len, frames))
 

@@ -16,6 +16,7 @@ from sensorday.core.times import EARLIEST, LATEST
 from sensorday.query.meaning.counters import Meter
 from sensorday.query.meaning.gaps import NEIGHBOURS, find_gaps, next_due
 from sensorday.query.meaning.held import Held, Spans
+from sensorday.query.meaning.silences import Heard
 from sensorday.query.meaning.sums import Sums
 from sensorday.query.meaning.values import NO_VALUES, TimedValues, join_values
 
@@ -43,6 +44,8 @@ class Settling:
     is_last: bool
     silences: Integers
     """In rows of two, from when until when the device sent nothing for longer than its `reportsEvery` allows."""
+    heard: Heard | None
+    """For states, where the device has no `reportsEvery`."""
     shared: dict[object, "_Cut"] = field(default_factory=dict)
 
 
@@ -134,13 +137,16 @@ class Timeline(Sums):
         # A clock that is ahead may have dated values in the future.
         until_us = max(question.now_us, int(times[-1]) + 1)
         is_gap = find_gaps(times, until_us, states=states, every_us=question.every_us, failed=failed)
-        silences = settling.silences
+        silences, heard = settling.silences, settling.heard
+        known_us = until_us if settling.is_last else int(times[-_CONTEXT]) if len(times) > _CONTEXT else start_us
+        if heard and states is not None:
+            silences = heard.out_of_rhythm(times, states, until_us)
+            known_us = known_us if settling.is_last else min(known_us, heard.known_us() or start_us)
         has_failed_since = failed is not None and (failed > times[-1]).any()
         if settling.is_last and is_gap[-1] and len(times) > 1 and not has_failed_since:
             is_gap[-1] = False
             silences = np.vstack([silences[silences[:, 1] <= times[-1]], [next_due(times), until_us]])
 
-        known_us = until_us if settling.is_last else int(times[-_CONTEXT]) if len(times) > _CONTEXT else start_us
         end_us = max(start_us, min(known_us, question.span.end_us))
         low, high = max(int(times.searchsorted(start_us, "right")) - 1, 0), int(times.searchsorted(end_us))
         gaps, spans = [], None
