@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from datetime import UTC
+from random import Random
 
 import numpy as np
 import pytest
@@ -176,6 +177,20 @@ def test_a_limit_that_is_tightened_later_applies_from_then():
         (first.condition, EARLIEST),
         (later.condition, 2 * HOUR),
     ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_change_of_a_rule_alters_the_time_since_it_was_made(seed):
+    rng, versions = Random(seed), [Rule("r", "Warm", Limit("t", Scaled(8, 0)), created_us=HOUR, changed_us=HOUR)]
+    for step in range(6):
+        limit = Limit(rng.choice("tu"), Scaled(rng.randrange(20), 0))
+        changed_us = versions[-1].changed_us + rng.randrange(1, HOUR // 2)
+        versions.append(replace(versions[-1], condition=limit, changed_us=changed_us, deleted=step == 5))
+        periods = periods_of(versions, "d", [Membership(None)], UTC)
+        for rule in versions[:6]:
+            assert [one.condition for one in periods if one.start_us <= rule.changed_us < one.end_us] == [
+                rule.condition
+            ]
 
 
 @pytest.mark.parametrize(

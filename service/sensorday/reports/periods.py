@@ -1,6 +1,6 @@
 """What held for a device, and when: its limits, and from its audit log its groups, mutes and deletions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
@@ -38,18 +38,20 @@ class Period:
 def periods_of(versions: Sequence[Rule], device_id: str, groups: Sequence[Membership], zone: tzinfo) -> list[Period]:
     """`versions` are those of all rules. They and the groups come oldest first.
 
-    The first version of a rule that still exists also applies to the time before it, so that imported history is
-    judged. A later change therefore never cleans up the report of an earlier time, and nor does a manager's rule, which
-    applies only from when it was made.
+    From when a rule was made, each version applies in its own time, whatever follows. See `_for_the_past` for the time
+    before.
     """
     periods: list[Period] = []
     moves = {edge_us for one in groups for edge_us in (one.start_us, one.end_us)}
-    for first, *later in _without_slips(versions):
-        begins_us = first.created_us if first.manager_groups or (later or [first])[-1].deleted else EARLIEST
+    by_rule: dict[tuple[str, int], list[Rule]] = {}
+    for version in versions:
+        by_rule.setdefault(version.identity, []).append(version)
+    for own in by_rule.values():
         current: Period | None = None
-        changes = {begins_us, *(rule.changed_us for rule in later), *moves}
-        for at_us in sorted(one for one in changes if begins_us <= one < LATEST):
-            rule = next((one for one in reversed(later) if one.changed_us <= at_us), first)
+        past = _for_the_past(own)
+        for at_us in sorted({EARLIEST, *(rule.changed_us for rule in own), *moves} - {LATEST}):
+            if not (rule := next((one for one in reversed(own) if one.changed_us <= at_us), past)):
+                continue
             held_by = [one.group for one in groups if one.start_us <= at_us < one.end_us]
             applies = not rule.deleted and any(rule.covers(device_id, group) for group in held_by)
             if current and applies and (current.condition, current.rule.severity) == (rule.condition, rule.severity):
@@ -66,16 +68,19 @@ def periods_of(versions: Sequence[Rule], device_id: str, groups: Sequence[Member
     return sorted(periods, key=lambda one: (one.rule.created_us, one.rule.id, one.start_us))
 
 
-def _without_slips(versions: Sequence[Rule]) -> Iterable[list[Rule]]:
-    """The versions of each rule. A change in its first hour corrects it from the start, unless that would loosen it."""
-    kept: dict[tuple[str, int], list[Rule]] = {}
-    for rule in versions:
-        earlier = kept.setdefault(rule.identity, [])
-        is_early = not rule.deleted and rule.changed_us - rule.created_us < _CORRECTED_WITHIN
-        if earlier and is_early and not _loosens(earlier[0], rule):
-            earlier.clear()
-        earlier.append(rule)
-    return kept.values()
+def _for_the_past(versions: Sequence[Rule]) -> Rule | None:
+    """The version of a rule that judges readings from before it was made, such as imported history.
+
+    It is the strictest of the first hour, so that a slip can be corrected. A deleted rule has none, or a mistake that
+    is noticed later would spoil every earlier report for good.
+    """
+    strictest = versions[0]
+    if strictest.manager_groups or versions[-1].deleted:
+        return None
+    for rule in versions[1:]:
+        if rule.changed_us - rule.created_us < _CORRECTED_WITHIN and not _loosens(strictest, rule):
+            strictest = rule
+    return strictest
 
 
 def _loosens(first: Rule, later: Rule) -> bool:
