@@ -91,7 +91,7 @@ async def test_alerts_equal_a_plain_evaluation_and_every_change_is_told_once(sim
     } == set(expected)
     assert len(standing) == len(expected)
 
-    flapping = {alert.id for alert in alerts if alert.settles_us}
+    flapping = {alert.id for alert in alerts if alert.flapping}
     for channel in ("first", "second"):
         last_state, message_ids = {}, defaultdict(set)
         for message in {one.id: one for one in service.sent if one.channel == channel}.values():
@@ -100,6 +100,6 @@ async def test_alerts_equal_a_plain_evaluation_and_every_change_is_told_once(sim
                 message_ids[alert["id"], alert["event"]].add(message.id)
         assert all(len(ids) <= 1 + (key in flapping and event == "firing") for (key, event), ids in message_ids.items())
         for alert in alerts:
-            if (alert.closed is None and (alert.is_firing or not alert.settles_us)) or alert.id in last_state:
+            if (alert.closed is None and (alert.is_firing or not alert.flapping)) or alert.id in last_state:
                 assert last_state[alert.id] == ("firing" if alert.is_firing else "resolved")
     assert service.leader.app.delivery.waiting == 0

@@ -188,7 +188,7 @@ def alert_answer(alert: Alert, device: Device, metrics: Mapping[str, Metric], mu
         until=optional_time(alert.until_us),
         peak=json_value(alert.peak),
         late=alert.late,
-        flapping=alert.settles_us > 0,
+        flapping=alert.flapping,
         reason=alert.closed,
         acknowledged_at=optional_time(alert.acknowledged_us),
         acknowledged_by=alert.acknowledged_by,

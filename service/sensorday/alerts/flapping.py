@@ -14,27 +14,22 @@ from sensorday.core.times import MINUTE
 
 FLAPPING_WITHIN = 30 * MINUTE
 ALERTS_BEFORE_FLAPPING = 3
-_SETTLES_IN = MINUTE, 10 * MINUTE
+SETTLES_IN = 10 * MINUTE
+"""How long the device must stay good, or bad."""
 
 
-def with_settling_time(alert: Alert, others: Iterable[Alert]) -> Alert:
-    """Makes the fourth alert in a short time flap. `others` are of its device, and have ended.
-
-    It has settled once nothing has changed for as long as those four took.
-    """
+def is_flapping(alert: Alert, others: Iterable[Alert]) -> bool:
+    """Whether it is the fourth in a short time. `others` are of its device, and have ended."""
+    earlier = (one for one in others if one.topic == alert.topic and not one.closed)
     recent_us = alert.raised_us - FLAPPING_WITHIN
-    earlier = (one.fired_us for one in others if one.topic == alert.topic and not one.closed)
-    fired_us = sorted(time_us for time_us in earlier if recent_us <= time_us < alert.fired_us)
-    if len(fired_us) < ALERTS_BEFORE_FLAPPING:
-        return alert
-    least_us, most_us = _SETTLES_IN
-    return replace(alert, settles_us=min(max(alert.fired_us - fired_us[-ALERTS_BEFORE_FLAPPING], least_us), most_us))
+    return sum(recent_us <= one.fired_us < alert.fired_us for one in earlier) >= ALERTS_BEFORE_FLAPPING
 
 
 def _is_unsettled(alert: Alert, now_us: int) -> bool:
     """By the service's clock, from when it last saw the alert begin or end."""
     lasted_us = 0 if alert.until_us is None or alert.late else alert.until_us - alert.fired_us
-    return not alert.closed and lasted_us < alert.settles_us > abs(now_us - alert.raised_us - lasted_us)
+    steady_us = max(lasted_us, abs(now_us - alert.raised_us - lasted_us))
+    return alert.flapping and not alert.closed and steady_us < SETTLES_IN
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +75,12 @@ class Flapping:
             if alert.notified.flapping and not is_settled:
                 return self._due_alone(replace(alert, until_us=None))
             return _of_first(alert, due, is_settled)
-        if due is None or alert.notified.rounds or not alert.settles_us or alert.fired_us < spell.first.fired_us:
+        if due is None or alert.notified.rounds or not alert.flapping or alert.fired_us < spell.first.fired_us:
             return due
         if not spell.first.notified.flapping:  # Whether that is told decides what is left to tell of this one.
             return None
         if alert.id != spell.latest.id:
-            is_brief = alert.until_us is not None and alert.until_us - alert.fired_us < alert.settles_us
+            is_brief = alert.until_us is not None and alert.until_us - alert.fired_us < SETTLES_IN
             return _told(alert, due, due.event, ()) if is_brief else due
         if not is_settled:
             return None

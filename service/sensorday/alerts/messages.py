@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from sensorday.access.model import WHOLE_FLEET, Scope
 from sensorday.alerts.answers import alert_answer, shown_peak
 from sensorday.alerts.audience import Audience, is_shared
+from sensorday.alerts.flapping import SETTLES_IN
 from sensorday.alerts.model import Alert, Event, Mute, NotificationBatch
 from sensorday.alerts.records import Mutes, OpenAlerts
 from sensorday.alerts.rules.model import Limit, Rule, RuleSet, Silence, State
@@ -173,7 +174,7 @@ def _sentence(subject: Subject, now_us: int) -> str:
             worst = f"{'Highest' if is_high else 'Lowest'}: {_value(shown_peak(alert, subject.metrics), subject.unit)}"
             said = f"{where}: {condition.metric} {verb} {side} {when}. {worst}."
     if subject.is_flapping:
-        steady = length_text(alert.settles_us)
+        steady = length_text(SETTLES_IN)
         return f"{said} It is flapping in and out of alarm. You will hear how it stands once it is steady for {steady}."
     if alert.is_firing:
         return f"{said} Acknowledged by {alert.acknowledged_by or 'an operator'}." if alert.acknowledged_us else said

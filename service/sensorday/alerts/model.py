@@ -93,8 +93,8 @@ class Alert(msgspec.Struct, frozen=True, omit_defaults=True):
     reached: tuple[Receipt, ...] = ()
     """Earliest first. Each is an attribute of its own in the alert's item, so adding one conflicts with nothing."""
     severity: Severity = "alarm"
-    settles_us: int = 0
-    """Set if it is flapping: how long the device must stay good, or bad, to have settled."""
+    flapping: bool = False
+    """It is the fourth or later of its topic in a short time."""
 
     @property
     def is_firing(self) -> bool:

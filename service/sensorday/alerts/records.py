@@ -12,7 +12,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
-from sensorday.alerts.flapping import ALERTS_BEFORE_FLAPPING, FLAPPING_WITHIN, with_settling_time
+from sensorday.alerts.flapping import ALERTS_BEFORE_FLAPPING, FLAPPING_WITHIN, is_flapping
 from sensorday.alerts.model import Alert, Mute, Receipt, id_prefix, topic_of
 from sensorday.alerts.rules.model import Rule, RuleSet, Severity
 from sensorday.core.errors import Unavailable
@@ -304,7 +304,7 @@ class OpenAlerts:
         if alert.fired_us > (recent_us := alert.raised_us - FLAPPING_WITHIN):
             ids = await self.records.ended_ids(alert.device_id, recent_us)
             if len(ids) >= ALERTS_BEFORE_FLAPPING:
-                alert = with_settling_time(alert, await self.records.get_many(ids[-_MAX_RECENT:]))
+                alert = replace(alert, flapping=is_flapping(alert, await self.records.get_many(ids[-_MAX_RECENT:])))
         self._changed_devices.add(alert.device_id)
         try:
             self.remember([await self.records.create(alert)])

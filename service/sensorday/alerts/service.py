@@ -103,7 +103,7 @@ class Alerts:
             return replace(alert, notes=(*alert.notes, AlertNote(now_us, name, text)))
 
         annotated = await self._records.change(alert_id, changed) or seen
-        if acknowledge and seen.settles_us:
+        if acknowledge and seen.flapping:
             await self._acknowledge_flapping(annotated)
         detail = {"id": alert_id, "ruleName": seen.rule_name} | ({"note": text} if text else {})
         if annotated.acknowledged_us == now_us:

@@ -17,6 +17,12 @@ async def flap(service, times, seconds=8):
         await service.run(seconds)
 
 
+async def settle(service):
+    """Ten minutes, and a little more for the message."""
+    await service.run(560, every=40)
+    await service.run(52, every=4)
+
+
 def headlines(service):
     return [one.text.partition(":")[0] for one in service.sent]
 
@@ -30,7 +36,8 @@ async def test_every_alert_is_kept_and_flapping_is_told_once_and_then_its_end(si
     await flap(service, 3)
     assert service.events() == [FIRING, RESOLVED] * 3 + [FIRING]
     assert headlines(service)[-1] == "ALARM, flapping" and service.sent[-1].alerts[0]["flapping"]
-    await service.run(72, every=3)
+    await settle(service)
+    assert service.sent[7].at_us - (await service.alerts())[-1].until_us >= 10 * MINUTE
     alerts = await service.alerts()
     assert (len(alerts), headlines(service)[7:]) == (9, ["Recovered"])
     assert [one["id"] for one in service.sent[7].alerts] == [alerts[3].id, alerts[8].id]
@@ -40,13 +47,14 @@ async def test_every_alert_is_kept_and_flapping_is_told_once_and_then_its_end(si
 @pytest.mark.parametrize("times", [3, 6])
 async def test_flapping_that_ends_in_alarm_is_told_and_repeats(simulate, times):
     service = await simulate()
-    await service.rule(WARM, repeat_us=2 * MINUTE)
+    await service.rule(WARM, repeat_us=15 * MINUTE)
     await flap(service, times)
     await service.post("f", t=-5)
-    await service.run(70)
+    await service.run(2)
+    await settle(service)
     assert [one["state"] for one in service.sent[7].alerts] == ["resolved"] * (times > 3) + ["firing"]
     assert "normal" not in service.sent[7].text
-    await service.run(126, every=3)
+    await service.run(920, every=40)
     await service.post("f", t=-20)
     await service.run(15)
     assert service.events()[8:] == [[("f", "repeat")], RESOLVED]
@@ -90,15 +98,16 @@ async def test_flapping_repeats_and_escalates_until_any_of_its_alerts_is_acknowl
     service.sent.clear()
     await flap(service, 5)
     assert service.sent == []
-    await service.run(72, every=3)
+    await settle(service)
     assert sorted(one.channel for one in service.sent if "that has stopped" in one.text) == ["boss", "duty"]
 
 
 async def test_flapping_that_ends_in_alarm_does_not_put_off_the_escalation(simulate):
     service = await simulate()
-    await service.rule(WARM, escalation=Escalation(3 * MINUTE, (await service.channel("boss"),)))
+    await service.rule(WARM, escalation=Escalation(12 * MINUTE, (await service.channel("boss"),)))
     await flap(service, 6)
     await service.post("f", t=-5)
-    await service.run(150, every=2)
+    await settle(service)
+    await service.run(90, every=2)
     (escalated,) = (one for one in service.sent if one.channel == "boss")
-    assert 0 <= escalated.at_us - service.sent[6].at_us - 3 * MINUTE < MINUTE / 6
+    assert 0 <= escalated.at_us - service.sent[6].at_us - 12 * MINUTE < MINUTE / 6
