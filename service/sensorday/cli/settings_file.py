@@ -14,7 +14,7 @@ from sensorday.core.errors import Invalid, shown
 
 NUMBERS = ("above", "below", "hysteresis", "decimals", "min", "max", "gain", "offset", "maxPerMinute")
 """And the `except` of a `valid`."""
-BOOLEANS = ("equals", "retired", "text")
+BOOLEANS = ("equals", "ignoreSilence", "retired", "text")
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 _NULLS = ("", "~", "null", "Null", "NULL")
