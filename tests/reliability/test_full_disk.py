@@ -231,7 +231,7 @@ if _may_mount():
             wait_until(lambda: disk(server)["databaseBytes"] < 6 * MIB, "sealing")
         fill_to_the_last_byte(folder)
         with start() as server:
-            assert readiness(server) == 503
+            assert readiness(server) == 503 and "free 10 MB" in server.log
             assert server.http.patch("/v1/devices/a", json={"keep": {"readings": "1d"}}).status_code == 200
             wait_until(lambda: readiness(server) == 200, "/readyz")
             wait_until(lambda: disk(server)["databaseBytes"] < MIB, "the space")

@@ -132,6 +132,9 @@ async def _serve(settings: Settings, listener: socket.socket, is_demo: bool, tru
             app.delivery.mail = Mailer(settings.smtp_url, settings.mail_from)
         await app.alerting.prepare(app.base_url, settings.heartbeat_url, is_alone=not settings.table)
         await app.disk.take_reserve()
+        if app.disk.is_full():  # Another program may have taken the reserve's room while the service was stopped.
+            remedy = "delete readings or set `keep`, and if that fails, first free 10 MB on it by other means"
+            logging.getLogger(__name__).warning("the disk is full; %s", remedy)
         jobs = service_jobs(app, is_embedded=not settings.table)
         subscriber: AbstractAsyncContextManager[None] = nullcontext()
         if settings.mqtt_url:
