@@ -1,6 +1,7 @@
 """Who hears of an alarm: users, a group's own recipients and whoever is on duty, each within what they may see."""
 
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -130,7 +131,7 @@ async def test_an_alarm_that_outlasts_a_move_is_told_to_the_new_group_as_its_own
     await place(service, "a", "bolt")
     moved_us = service.now_us
     await goes_on(9)
-    assert not any("77" in one.text for one in service.sent)
+    assert not any(re.search(r"\b77\b", one.text) for one in service.sent)  # A random id may hold the digits.
     assert heard(service) == [(bolt.name, "a", "firing")]
     await service.post("a", t=5)
     await service.run(20)

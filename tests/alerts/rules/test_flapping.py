@@ -54,7 +54,7 @@ async def test_flapping_that_ends_in_alarm_is_told_and_repeats(simulate, times):
     await settle(service)
     assert [one["state"] for one in service.sent[7].alerts] == ["resolved"] * (times > 3) + ["firing"]
     assert "normal" not in service.sent[7].text
-    await service.run(920, every=40)
+    await service.run(960, every=40)
     await service.post("f", t=-20)
     await service.run(15)
     assert service.events()[8:] == [[("f", "repeat")], RESOLVED]
