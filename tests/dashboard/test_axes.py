@@ -37,6 +37,20 @@ def test_ticks_stand_on_round_local_times(page, site):
     assert [[tick["label"] for tick in axis] for axis in ticks] == list(expected.values())
 
 
+def test_a_bar_of_a_day_or_a_month_has_its_name_under_its_middle(page, site):
+    def ms(time):
+        return parse_time(time + "Z") / 1000
+
+    days = {"start": ms("2024-11-29T12:00"), "end": ms("2024-12-02T00:00"), "zone": "UTC"}
+    months = {"start": ms("2024-11-01T00:00"), "end": ms("2025-02-01T00:00"), "zone": "UTC"}
+    page.goto(site.url)
+    ticks = call(page, "charts/time-axis", "timeTicks", [[days, 20, "day"], [months, 20, "month"]])
+    assert [[(tick["label"], tick["time"]) for tick in axis] for axis in ticks] == [
+        [("29 Nov", ms("2024-11-29T18:00")), ("30 Nov", ms("2024-11-30T12:00")), ("1 Dec", ms("2024-12-01T12:00"))],
+        [("Nov", ms("2024-11-16T00:00")), ("Dec", ms("2024-12-16T12:00")), ("Jan\n2025", ms("2025-01-16T12:00"))],
+    ]
+
+
 def test_value_labels_are_short_and_never_rounded(page, site):
     expected = [
         ([[17.5, 20, 22.5], 2.5], ["17.5", "20.0", "22.5"]),

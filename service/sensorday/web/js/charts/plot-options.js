@@ -15,7 +15,7 @@ export function plotData({ start, end }) {
   ];
 }
 
-/** `shown()` gives the chart's `{view, axis, hasFlagWords}`, and `style(property)` the value of a CSS property. */
+/** `shown()` gives the chart's `{view, axis, lines, hasFlagWords}`, and `style(property)` the value of a CSS property. */
 export function plotOptions(shown, style, margin) {
   const axis = {
     stroke: () => style("--muted"),
@@ -49,7 +49,8 @@ export function plotOptions(shown, style, margin) {
         size: 32,
         lineGap: 1.1,
         splits: ({ bbox }) => {
-          times = timeTicks(shown().view, bbox.width / uPlot.pxRatio / TIME_TICK_SPACING_PX);
+          const by = shown().lines.find(({ track }) => track.by)?.track.by;
+          times = timeTicks(shown().view, bbox.width / uPlot.pxRatio / TIME_TICK_SPACING_PX, by);
           return times.map(({ time }) => time);
         },
         values: () => times.map(({ label }) => label),

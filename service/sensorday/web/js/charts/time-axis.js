@@ -10,12 +10,23 @@ const CLOCK_STEPS = [
   [1, 2, 3, 6, 12].map((count) => count * HOUR),
 ].flat();
 
-/** At most about `most` ticks on round local times: `{time, label}`. */
-export function timeTicks({ start, end, zone }, most) {
+/** At most about `most` ticks on round local times: `{time, label}`. `by` is the length of the bars, if there are any. */
+export function timeTicks({ start, end, zone }, most, by) {
   const least = (end - start) / most;
+  if (by === "day" || by === "month") return barTicks(start, end, zone, least / DAY, by);
   const step = CLOCK_STEPS.find((size) => size >= least * (size < MINUTE ? 1.4 : 1));
   const ticks = step ? clockTicks(start, end, zone, step) : calendarTicks(start, end, zone, least / DAY);
   return ticks.filter(({ time }) => start <= time && time < end);
+}
+
+/** Each stands under the middle of its bar. At the bar's start, "Dec" would lie as near to November's. */
+function barTicks(start, end, zone, leastDays, by) {
+  return calendarTicks(start, end, zone, Math.max(leastDays, by === "month" ? 28 : 1)).flatMap(({ time, label }) => {
+    const date = dateAt(time, zone);
+    const next = by === "day" ? addDays(date, 1) : `${addDays(date, 31).slice(0, 7)}-01`;
+    const [from, to] = [Math.max(time, start), Math.min(dayStart(next, zone), end)];
+    return from < to ? { time: (from + to) / 2, label: label === date.slice(0, 4) ? `Jan\n${label}` : label } : [];
+  });
 }
 
 function clockTicks(start, end, zone, step) {

@@ -1,7 +1,7 @@
 // Fetches what the charts draw of a device. Kinds, gaps, totals and the figures of the whole view are the service's.
 //
 // A track is `{form, points, summary}`, with the points and the summary of series.js. Its form is "line", "steps",
-// "compass", "bars" or "switch". A switch also has the `spans` of states.js.
+// "compass", "bars" or "switch". A switch also has the `spans` of states.js, and bars their length as `by`.
 
 import { MINUTE } from "../time/zones.js";
 import { getBuckets, getRawPoints, getTotals } from "./series.js";
@@ -39,7 +39,7 @@ export async function getBars({ deviceId }, names, view, by, signal) {
   if (!names.length) return { tracks: new Map(), warnings: [] };
   const { series, warnings } = await getTotals(deviceId, names, view, by, signal);
   const filled = [...series].filter(([, { points }]) => points.length);
-  return { tracks: new Map(filled.map(([name, one]) => [name, { ...one, form: "bars" }])), warnings };
+  return { tracks: new Map(filled.map(([name, one]) => [name, { ...one, form: "bars", by }])), warnings };
 }
 
 function mostRawPoints({ summary }, view) {
