@@ -103,6 +103,22 @@ def test_a_meter_is_offered_and_then_drawn_by_hour_day_and_month_beside_the_peri
     expect(chart(page, "kwh by day").locator(".chart-legend b")).to_have_text(["2206 kWh"])
 
 
+def test_a_rate_takes_its_time_and_the_unit_of_its_total_from_its_own_unit(page, visit, site, device):
+    site.add(device, [at(10 * n, power=2, flow=3, drip=4) for n in range(145)])
+    visit(device=device, date="2024-05-01")
+    press(page, "Settings")
+    for name, unit in (("power", "kW"), ("flow", "L/min"), ("drip", "L/min")):
+        page.get_by_label(f"Unit of {name}").fill("W")
+        press(page, f"More settings of {name}")
+        page.get_by_role("group", name=name).get_by_label("Kind").select_option("rate")
+        page.get_by_label(f"Unit of {name}").fill(unit)
+    page.get_by_role("group", name="drip").get_by_label("Per", exact=True).fill("1h")
+    press(page, "Save")
+    expect(readout(page, "power by hour")).to_have_text(["total 48 kWh"])
+    expect(readout(page, "flow by hour")).to_have_text(["total 4320 L"])
+    expect(readout(page, "drip by hour")).to_have_text(["total 96"])
+
+
 def test_a_rate_has_its_line_and_its_bars_and_the_day_before_lies_under_the_same_hours(page, visit, site, device):
     power = {"kind": "rate", "per": "1h", "unit": "W", "totalUnit": "Wh"}
     # The clocks of Berlin go forward on 31 March, which begins 31 days and an hour before 1 May in UTC.

@@ -162,8 +162,8 @@ function metricRow(name, metric, filledIn, first, context) {
 function moreFields(name, own, start, context, shownAs) {
   const { zone, devices } = context;
   const isSent = devices.some(({ metrics }) => entry(metrics, name)?.types.length && !metrics[name].formula);
-  const update = () => formula && formula.update();
-  const meaning = kindFields(own, start, update);
+  const update = () => [meaning, formula].forEach((part) => part && part.update());
+  const meaning = kindFields(own, start, () => shownAs().unit, update);
   const settings = () => ({ ...shownAs(), ...meaning.inEffect() });
   const formula = (!isSent || own.formula) && formulaField(name, own, start, context, settings);
   const valid = validFields(own.valid);
