@@ -5,7 +5,7 @@ import time
 from playwright.sync_api import expect
 
 from tests.dashboard.conftest import Site
-from tests.dashboard.pages import press
+from tests.dashboard.pages import png, press
 from tests.dashboard.walk import refresh
 from tests.support.processes import wait_until
 
@@ -21,6 +21,26 @@ def add_fridge(site, device, group, name):
         {"ts": int(time.time()) - 60 * n, "t": 4, "battery": 3, "rh": 50 if n > 30 else None} for n in range(90)
     ]
     site.add(device, readings, name=name, group=group, metrics={"t": {"unit": "°C", "decimals": 1}})
+
+
+def test_a_new_tile_shows_a_meters_use_and_a_cameras_picture(page, alert_site, device):
+    site, camera = alert_site, f"camera-{device}"
+    site.add(device, [{"ts": int(time.time()), "kwh": 5000, "volts": 230}], metrics={"kwh": {"kind": "counter"}})
+    site.http.post(f"/v1/devices/{camera}/images", content=png(30)).raise_for_status()
+    board = site.http.post("/v1/boards", json={"name": "Shed", "tiles": []}).raise_for_status().json()
+    page.goto(f"{site.url}/?board={board['id']}#token={site.token}")
+    press(page, "Edit")
+    for count, (device_id, metric) in enumerate([(device, "kwh"), (device, "volts"), (camera, None)], 1):
+        press(page, "Add tile")
+        page.get_by_label("Device", exact=True).fill(device_id)
+        page.keyboard.press("Tab")
+        if metric:
+            page.get_by_label("Metric").select_option(metric)
+        else:
+            expect(page.get_by_label("Show")).to_have_value("picture")
+        press(page.get_by_role("dialog"), "Add tile")
+        expect(page.locator(".tile")).to_have_count(count)
+    expect(page.locator(".tile-metric")).to_have_text(["kwh · total, today", "volts", "picture"])
 
 
 def test_a_manager_copies_the_groups_board_edits_it_and_shares_it(page, alert_site):
@@ -60,6 +80,7 @@ def test_a_manager_copies_the_groups_board_edits_it_and_shares_it(page, alert_si
     press(page, "Public link")
     press(page, "Make a link")
     expect(page.get_by_role("img", name="QR code")).to_be_visible()
+    expect(page.get_by_text("works only on this computer")).to_be_visible()
     wall = page.context.new_page()
     wall.set_content(f'<iframe src="{page.locator(".hand-over").inner_text()}" width="900" height="600"></iframe>')
     framed = wall.frame_locator("iframe")

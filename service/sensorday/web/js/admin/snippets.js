@@ -46,7 +46,6 @@ export function snippetTabs(deviceId, token) {
     fill(code, SNIPPETS[language](url, token));
   }
   choose("curl");
-  const isLocal = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
   return h(
     "div.snippets",
     h(
@@ -55,13 +54,20 @@ export function snippetTabs(deviceId, token) {
       copyButton(code, "Copy code"),
     ),
     code,
-    isLocal &&
-      h(
-        "small",
-        "This address works only on this computer. For other devices, serve with ",
-        h("code", "--host 0.0.0.0"),
-        " and use the computer’s network address.",
-      ),
+    localAddressNote(location.href),
+  );
+}
+
+/** False for an address that other computers can reach. */
+export function localAddressNote(url) {
+  return (
+    /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(url).hostname) &&
+    h(
+      "small",
+      "This address works only on this computer. For other devices, serve with ",
+      h("code", "--host 0.0.0.0"),
+      " and use the computer’s network address.",
+    )
   );
 }
 

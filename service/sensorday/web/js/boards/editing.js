@@ -8,7 +8,7 @@ import { newId } from "../core/changes.js";
 import { openDialog } from "../core/dialog.js";
 import { button, field, fill, h, select } from "../core/dom.js";
 import { actionForm, loadingPart } from "../core/loading.js";
-import { metricNames } from "../core/metrics.js";
+import { entry, metricNames } from "../core/metrics.js";
 import { devicePicker, groupPicker } from "../core/pickers.js";
 import { mayNow } from "../core/session.js";
 import { lengthText } from "../core/setting-text.js";
@@ -49,7 +49,13 @@ export function openRename({ id, name: old }, onSaved) {
 function tileFields(shows, first) {
   const show = select(shows.map((one) => [one, SHOWS[one]]), first);
   const last = select([["today", "Today"], ...PERIODS.map((one) => [one, `The last ${lengthText(one)}`])], "24h");
-  return { elements: [field("Show", show), field("Over", last)], read: () => ({ show: show.value, last: last.value }) };
+  let isChosen = false;
+  for (const input of [show, last]) input.addEventListener("change", () => (isChosen = true));
+  /** Gives way to what the user has chosen. */
+  const suggest = (shown) => isChosen || ([show.value, last.value] = [shown, shown === "total" ? "today" : "24h"]);
+  suggest(first);
+  const read = () => ({ show: show.value, last: last.value });
+  return { elements: [field("Show", show), field("Over", last)], read, suggest };
 }
 
 /** A tile that the board already has is left out, so a second try after a lost answer adds nothing twice. */
@@ -61,17 +67,25 @@ async function addTiles(id, added) {
 
 export function openAddTile(board, onSaved) {
   const device = devicePicker("Device", { onPick: offerMetrics });
-  const metric = select([]);
+  const metric = select([], "", { onchange: suggestShow });
   const fields = tileFields(Object.keys(SHOWS), "value");
   let offeredFor = null;
+  let metrics = {};
+
+  /** As on a group's own board: a meter's use, and a camera's picture. */
+  function suggestShow() {
+    const isMeter = ["counter", "amount"].includes(entry(metrics, metric.value)?.kind);
+    fields.suggest(isMeter ? "total" : metric.value ? "value" : "picture");
+  }
 
   async function offerMetrics() {
     const deviceId = await device.read().catch(() => null);
     const found = deviceId && deviceId !== offeredFor && (await get(devicePath(deviceId)).catch(() => null));
     if (!found || found.deviceId === offeredFor) return;
-    offeredFor = found.deviceId;
+    [offeredFor, metrics] = [found.deviceId, found.metrics];
     const names = new Set([...(found.effectivePrimary ?? []), ...metricNames(found.metrics)]);
     fill(metric, Array.from(names, (name) => h("option", { value: name }, name)));
+    suggestShow();
   }
 
   async function run() {

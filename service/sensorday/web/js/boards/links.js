@@ -1,6 +1,6 @@
 // A board's public links: making one, showing it that one time, and revoking.
 
-import { copyButton } from "../admin/snippets.js";
+import { copyButton, localAddressNote } from "../admin/snippets.js";
 import { openAction } from "../alerts/actions.js";
 import { get, nullIfMissing, send } from "../core/api.js";
 import { newKey } from "../core/changes.js";
@@ -39,7 +39,8 @@ export function openLinks(board) {
     const { id, url, qr } = await send("POST", path, { body: { name: name.value.trim() || null }, key });
     [key, shownId, name.value] = [newKey(), id, ""];
     const link = h("code.hand-over", url);
-    fill(made, h("p", h("strong", "Copy this link now."), " It is not shown again."), h("div.row", link, copyButton(link, "Copy link")), qrCode(qr));
+    const once = h("p", h("strong", "Copy this link now."), " It is not shown again.");
+    fill(made, once, h("div.row", link, copyButton(link, "Copy link")), localAddressNote(url), qrCode(qr));
     await reload();
   }
 
