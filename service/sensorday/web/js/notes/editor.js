@@ -52,7 +52,7 @@ export function openNote(note, zone, onChanged) {
 function noteFields(note, zone) {
   const text = h("textarea", { required: true, rows: 3, maxlength: MOST_CHARACTERS }, note.text);
   const [at, until] = [timeInput(note.at, zone, true), timeInput(note.until, zone, false)];
-  const times = [field("At", at.input, `In ${zone}.`), field("Until", until.input, "Leave it empty for a moment.")];
+  const times = [field("At", at.input, `In ${zone}.`), field("Until", until.input, "Only for something that lasted a while.")];
   return {
     text,
     elements: [field("Note", text), times],
