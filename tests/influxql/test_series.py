@@ -45,6 +45,12 @@ def test_any_device_tag_stands_for_the_device(bulk_server, reader, device, key):
     assert rows(reader, f"SHOW TAG VALUES WITH KEY = {key}") == [[key, device]]
 
 
+def test_a_list_of_hosts_leaves_out_the_devices_that_have_no_such_tag(bulk_server, device):
+    write(bulk_server, f"cpu,host={device} idle=1 {T}\nair,sensor_id={device}-air t=1 {T}")
+    listed = series(bulk_server.http, f"SHOW TAG VALUES WITH KEY = host WHERE device =~ /^{device}(-air)?$/")
+    assert [(one["name"], one["values"]) for one in listed] == [("cpu", [["host", device]])]
+
+
 def test_a_repeated_last_follows_writes_deletes_and_corrections(bulk_server, reader, device):
     now, path = int(time.time()), device_path(device)
 

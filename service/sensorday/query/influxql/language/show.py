@@ -67,13 +67,16 @@ def _listings(
         case "SERIES":
             yield None, ["key"], ((_series_key(one),) for one in series)
         case subject:
+            # A dashboard's list of hosts must not gain every device that has no such tag.
+            written = {key for one in series for key in one.tags}
             for name, members in by_measurement(series).items():
                 if subject == "FIELD KEYS":
                     yield name, ["fieldKey", "fieldType"], field_types(members).items()
                 elif statement.key is None:
                     yield name, ["tagKey"], ((key,) for one in members for key in one.tags)
                 else:
-                    pairs = ((key, one.tag(key)) for one in members for key in _chosen_keys(one, *statement.key))
+                    tags = ((one, key) for one in members for key in _chosen_keys(one, *statement.key))
+                    pairs = ((key, one.tag(key)) for one, key in tags if key in one.tags or key not in written)
                     yield name, ["key", "value"], (pair for pair in pairs if pair[1])
 
 
