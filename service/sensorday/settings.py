@@ -108,8 +108,8 @@ class Settings(BaseSettings):
 
     @property
     def address_file(self) -> Path:
-        """Where `serve` leaves its address for the other commands."""
-        return self.data_dir / "address"
+        """Where `serve` leaves its address for the other commands. A service of each store may use the folder."""
+        return self.data_dir / ("dynamodb-address" if self.table else "address")
 
     @model_validator(mode="before")
     @classmethod
