@@ -47,6 +47,10 @@ Resources:
         IgnorePublicAcls: true
         BlockPublicPolicy: true
         RestrictPublicBuckets: true
+      # Lets a page's script follow a picture's link, which is still signed.
+      CorsConfiguration:
+        CorsRules:
+          - {AllowedMethods: [GET], AllowedOrigins: ["*"], AllowedHeaders: ["*"]}
       OwnershipControls:
         Rules:
           - ObjectOwnership: BucketOwnerEnforced

@@ -51,6 +51,9 @@ def test_a_stack_holds_what_init_creates(new_backend):
     assert shape(outputs["Table"]) == shape(made.name)
     blocked = made.boto3_client("s3").get_public_access_block(Bucket=made.name)["PublicAccessBlockConfiguration"]
     assert RESOURCES["Bucket"]["Properties"]["PublicAccessBlockConfiguration"] == blocked
+    rules = made.boto3_client("s3").get_bucket_cors(Bucket=made.name)["CORSRules"]
+    assert RESOURCES["Bucket"]["Properties"]["CorsConfiguration"]["CorsRules"] == rules
+    assert [rule["AllowedMethods"] for rule in rules] == [["GET"]]
 
 
 async def use_everything(store, http):

@@ -20,6 +20,9 @@ _CONFIG = Config(retries={"mode": "standard", "total_max_attempts": 4}, connect_
 PUBLIC_ACCESS_BLOCK = dict.fromkeys(
     ("BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets"), True
 )
+# A page that fetches a picture's `href` is redirected to S3 with the origin "null", so no narrower rule would do.
+# Reading still takes a signed link.
+CORS_RULE = {"AllowedMethods": ["GET"], "AllowedOrigins": ["*"], "AllowedHeaders": ["*"]}
 
 
 def set_up(table: str, bucket: str, region: str | None) -> Iterator[str]:
@@ -123,3 +126,7 @@ def _set_up_bucket(client: Any, name: str) -> Iterator[str]:
         if is_aws_endpoint(client.meta.endpoint_url):
             raise
     yield f"Created the private bucket {name}."
+    try:
+        client.put_bucket_cors(Bucket=name, CORSConfiguration={"CORSRules": [CORS_RULE]})
+    except ClientError as error:
+        yield f"It has no CORS rule ({_code(error)}), so your own pages can show pictures but may not fetch() them."
