@@ -110,8 +110,8 @@ def _find_devices(database: InfluxDatabase, options: Options) -> tuple[list[str]
                 untagged.setdefault(series.name, set()).update(tags)
     note = (
         f"no tag names a device in {listed(untagged)}, so the measurement is the device, as in live lines; for a "
-        f"device for each value of {listed(sorted(set().union(*untagged.values())))}, add that tag to the service's "
-        "SENSORDAY_DEVICE_TAGS first"
+        f"device for each value of {listed(sorted(set().union(*untagged.values())))}, first start the service with "
+        "SENSORDAY_DEVICE_TAGS set to that tag and every other that names a device"
     )
     return sorted(devices), [note] if untagged else []
 
