@@ -39,11 +39,11 @@ def test_a_second_serve_is_refused_by_name_until_the_first_has_died(new_backend)
 
 @pytest.mark.slow
 def test_commands_find_the_service_of_their_store_when_both_use_one_folder(new_backend):
-    with Server(new_backend("embedded"), SENSORDAY_ADMIN_TOKEN=None) as embedded:
-        with Server(new_backend("moto"), **embedded.backend.environment) as aws:
-            for name, server in (("embedded", embedded), ("aws", aws)):
-                assert run_command("token", "create", "--name", name, **server.environment).returncode == 0
-                assert [token["name"] for token in server.http.get("/v1/tokens").json()["tokens"]] == [name]
+    local, table = new_backend("embedded"), new_backend("moto")
+    with Server(local, SENSORDAY_ADMIN_TOKEN=None) as embedded, Server(table, **local.environment) as aws:
+        for name, server in (("embedded", embedded), ("aws", aws)):
+            assert run_command("token", "create", "--name", name, **server.environment).returncode == 0
+            assert [token["name"] for token in server.http.get("/v1/tokens").json()["tokens"]] == [name]
 
 
 @pytest.mark.slow
