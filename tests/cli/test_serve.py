@@ -5,12 +5,13 @@ import stat
 import subprocess
 from unittest import mock
 
+import httpx
 import pytest
 
 from sensorday.server.process import _listen
 from tests.support.contract import picture
-from tests.support.processes import clean_environment
-from tests.support.service import Server, run_command
+from tests.support.processes import clean_environment, free_port, is_listening, wait_until
+from tests.support.service import ADMIN_TOKEN, Server, run_command
 from tests.support.terminal import on_terminal
 
 
@@ -47,6 +48,17 @@ def test_the_admin_token_is_shown_on_a_terminal_and_kept_out_of_logs(new_backend
 
     with on_terminal("stdout", "serve", "--port", 0, **settings) as until:
         assert first.token in until("curl ")
+
+
+def test_a_terminal_shows_refused_requests_and_no_others(new_backend):
+    port = free_port()
+    settings = {**new_backend("embedded").environment, "SENSORDAY_ADMIN_TOKEN": ADMIN_TOKEN}
+    with on_terminal("stderr", "serve", "--port", port, **settings) as until:
+        wait_until(lambda: is_listening(port), "the service")
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
+            http.get("/v1/devices", headers={"Authorization": f"Bearer {ADMIN_TOKEN}"}).raise_for_status()
+            http.get("/v1/devices")
+        assert re.findall(r'"status": (\d+)', until('"status": 401')) == ["401"]
 
 
 def test_given_admin_token_is_neither_logged_nor_kept(new_backend):

@@ -35,6 +35,5 @@ def test_the_demo_shows_a_labelled_fleet_with_a_week_of_history_and_keeps_sendin
 
         since = started.isoformat()
         wait_until(lambda: demo.readings("demo-weather-mast", start=since), "a live reading")
-        assert demo.http.get("/v1/rules/absent").status_code == 404
-    assert re.findall(r'"status": (\d+)', demo.log) == ["404"]
+    assert '"route": "/v1/devices"' in demo.log
     assert not list(backend.folder.iterdir())

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import secrets
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from time import perf_counter
@@ -31,6 +32,7 @@ EVENTS_PATH = "/v1/events"
 
 _MAX_IN_FLIGHT = 2048
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
+_PROBES = ("/healthz", "/readyz", "/metrics")
 _NO_SNIFFING = (b"x-content-type-options", b"nosniff")
 
 
@@ -47,6 +49,8 @@ class RequestMiddleware:
         self._service = service
         self._id_prefix = secrets.token_hex(4)
         self._numbers = itertools.count(1)
+        # An open dashboard asks all day, and its lines would push the admin token and every fault off the screen.
+        self._is_on_terminal = sys.stderr.isatty()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started, status, detail = perf_counter(), 0, None
@@ -118,8 +122,8 @@ class RequestMiddleware:
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._service.monitor.observe(method, route, status, seconds)
-        # An open dashboard asks all day, and its lines would push the admin token and every fault off the screen.
-        level = logging.WARNING if status >= 500 else logging.INFO if status >= 400 else logging.DEBUG
+        is_routine = status < 300 and (method == "POST" or route in _PROBES or route == "other" or self._is_on_terminal)
+        level = logging.WARNING if status >= 500 else logging.DEBUG if is_routine or status == 304 else logging.INFO
         if log.isEnabledFor(level):
             device_id = scope.get("path_params", {}).get("deviceId")
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
