@@ -64,7 +64,7 @@ def test_a_file_is_applied_once_written_out_and_pruned(new_backend, run, kind):
                 maxPerMinute: 60
                 metrics: {{t: {{valid: {{except: [85], max: 0.10000000000000000000001}}}}}}
             rules:
-              now: {{deviceId: 007, metric: temperature, above: 8, notify: [rota]}}
+              now: {{deviceId: 007, metric: temperature, above: 8, notify: [rota], ignoreSilence: true}}
         """
         assert run(server, more).endswith("Made 4 changes.\n")
         alerts = lambda: [(one["id"], one["state"]) for one in server.http.get("/v1/alerts").json()["alerts"]]  # noqa: E731

@@ -94,6 +94,12 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     assert save() == limit
 
     press(row, f"Edit {name}")
+    expect(editor.get_by_label("Also tell when readings stop")).to_be_checked()
+    editor.get_by_label("Also tell when readings stop").uncheck()
+    assert save() == limit | {"ignoreSilence": True}
+    expect(row).to_contain_text("22:00–06:00, but not when readings stop")
+
+    press(row, f"Edit {name}")
     choose(editor, "Applies to", "One device")
     choose(editor, "Watches for", "state")
     cleared = dict.fromkeys(["Only from", "Until", "Remind every", "Escalate after", "For at least"], "")
@@ -101,6 +107,7 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     editor.get_by_role("group", name="Tell").get_by_label(f"Duty {device}").uncheck()
     expect(preview).to_contain_text("raised 1 alert on")
     choose(editor, "Bad state", "false")
+    editor.get_by_label("Also tell when readings stop").check()
     state = {"deviceId": device, "metric": "door", "equals": False, "for": "0s", "notify": []}
     assert save() == state
 

@@ -27,7 +27,7 @@ def test_preview_report_and_chart_agree_on_hours_and_defrosts(server, device):
     settings = {"group": device, "name": "Dairy", "timezone": "Europe/Berlin"}
     http.patch(f"/v1/devices/{device}", json=settings).raise_for_status()
     server.post(device, [reading(minute) for minute in range(0, 48 * 60, 5)])
-    asked = FRIDGE | {"groups": [f"{device}-other", device]}
+    asked = FRIDGE | {"groups": [f"{device}-other", device], "ignoreSilence": True}
     rule = created(server, "/v1/rules", asked)
     assert rule.items() >= (asked | {"unless": UNLESS | {"atMost": "2h"}, "severity": "alarm"}).items()
 
@@ -79,6 +79,7 @@ def test_preview_report_and_chart_agree_on_hours_and_defrosts(server, device):
         ({"unless": UNLESS | {"grace": "2h"}}, "make atMost longer"),
         ({"unless": UNLESS | {"atMost": "31d"}}, "over 30 days"),
         ({"above": None, "for": None, "silentFor": "1h"}, "silent device"),
+        ({"above": None, "for": None, "unless": None, "silentFor": "1h", "ignoreSilence": True}, "leave it out"),
     ],
 )
 def test_a_policy_that_cannot_work_is_refused(embedded, fields, words):
