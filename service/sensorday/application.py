@@ -175,17 +175,6 @@ class Application:
             self.audit,
         )
         mover.before_move.append(import_records.follow_move)
-        self.swaps = Swaps(
-            self.loggers,
-            self.catalog,
-            self.readings,
-            mover,
-            self.tokens,
-            self.problems,
-            self.last_seen,
-            self.audit,
-            self._rule_names,
-        )
         self.base_url = ""
         """Where people reach the dashboard, for links in messages. It never comes from a request."""
         channels, using_reserve = ChannelRecords(table, self.changes), self.disk.using_reserve
@@ -223,6 +212,17 @@ class Application:
         )
         self.boards = Boards(BoardRecords(table, self.changes), self.queries, self.access, self.audit, self.clock)
         self.board_figures = BoardFigures(self.queries, self.fleet, self.alerting, self.clock)
+        self.swaps = Swaps(
+            self.loggers,
+            self.catalog,
+            self.readings,
+            mover,
+            self.tokens,
+            self.problems,
+            self.last_seen,
+            self.audit,
+            self.alerting.rules.naming,
+        )
         self.renames = Renames(
             self.swaps, self.loggers, self.catalog, self.readings, self.alerting.rules.naming, self.clock
         )
@@ -278,9 +278,6 @@ class Application:
         while await self.readings.maintain():
             pass
         await self.background.finish()
-
-    async def _rule_names(self, device_id: str) -> list[str]:
-        return [rule.name for rule in await self.alerting.rules.naming([device_id])]
 
     async def close(self) -> None:
         """Writes what is held in memory, as far as the store allows within a few seconds."""

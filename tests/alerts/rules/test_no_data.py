@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from sensorday.access.model import WHOLE_FLEET
 from sensorday.alerts.evaluation import no_data
 from sensorday.alerts.rules.model import Escalation, Limit, Silence, State
 from sensorday.core.device_settings import ValidRange
@@ -10,7 +11,10 @@ from sensorday.core.devices import DevicePatch
 from sensorday.core.hours import parse_window
 from sensorday.core.numbers import Scaled
 from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.imports.settings import FileSettings
+from sensorday.ingest.sender import Sender
 from tests.alerts.simulation import ADMIN
+from tests.storage.replicas import draft
 
 pytestmark = pytest.mark.anyio
 
@@ -162,3 +166,40 @@ async def test_the_alert_is_closed_once_its_silence_is_allowed(simulate, brief, 
         await service.app.alerting.rules.save(ADMIN, replace(rule, **changed))
     await service.run(45, every=3)
     assert [one.closed for one in await service.alerts()] == [None if change == "above" else "rule changed"]
+
+
+async def test_imported_values_are_not_awaited(simulate, brief):
+    service = await simulate()
+    await service.rule(WARM)
+    for _ in range(5):
+        started, _ = await service.app.imports.start(
+            ADMIN, "log.csv", FileSettings({"f": {}, "i": {}}, {}, None, False)
+        )
+        imported = [draft(device, service.now_us - SECOND, t=1) for device in "fi"]
+        await service.app.imports.write(started.id, imported, Sender(WHOLE_FLEET))
+        await report(service, 1, h=1)
+    await report(service, 8, h=1)
+    assert await service.alerts() == []
+
+
+@pytest.mark.parametrize("kind", ["embedded", pytest.param("dynalite", marks=pytest.mark.slow)])
+async def test_a_formula_is_missed_when_one_of_its_inputs_stops(simulate, brief, kind):
+    service = await simulate(kind=kind)
+    await service.app.catalog.patch("f", DevicePatch(metrics={"t": {"formula": "out - back"}}))
+    rule = await service.rule(WARM)
+    await report(service, 4, out=2, back=1)
+    await report(service, 6, out=2)
+    assert await silences(service) == [(rule.id, "t")]
+    await report(service, 1, out=2, back=1)
+    assert service.events() == [FIRING, RESOLVED]
+
+
+async def test_the_next_group_of_a_silent_device_gets_an_alert_of_its_own(simulate, brief):
+    service = await simulate()
+    await service.app.configuration.patch_device(ADMIN, "f", DevicePatch({"group": "old"}))
+    await service.rule(WARM)
+    await report(service, 4, t=1)
+    await service.run(120, every=3)
+    await service.app.configuration.patch_device(ADMIN, "f", DevicePatch({"group": "new"}))
+    await service.run(165, every=3)
+    assert [one.closed for one in await service.alerts()] == ["device changed hands", None]

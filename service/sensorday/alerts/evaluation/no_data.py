@@ -120,7 +120,9 @@ class NoData:
         is_back = bool(activity.gaps) and activity.gaps[-1] * SECOND >= wait_us // 2
         if is_regular and noted_us is not None and since_us - noted_us >= wait_us // 2 and not is_back:
             values = await self._values(device.device_id, name, noted_us)
-            last_us, own_wait_us = max(noted_us, values.arrival_us), max(values.silent_after_us(None), wait_us)
+            # Values may have come while no rule had them noted. A formula's outlast an input that has stopped.
+            last_us = noted_us if noted_us > 0 and profile.metrics[name].formula else max(noted_us, values.arrival_us)
+            own_wait_us = max(values.silent_after_us(None), wait_us)
             is_recent = noted_us > 0 or since_us - last_us <= own_wait_us + DAY
             if values.rhythm_us and is_recent and since_us - last_us >= own_wait_us // 2:
                 metric, since_us, wait_us = name, last_us, own_wait_us

@@ -115,7 +115,9 @@ class SilenceWatch:
             if not (hours := hour_spans(condition.hours, now_us, now_us, device.zone or UTC)):
                 continue
             start_us = max(since_us, hours[0][0])  # Only silence within the hours counts.
-            if self._last_seen.is_silent(activity, start_us, now_us, condition.for_us):
+            if self._last_seen.is_silent(
+                activity, start_us, now_us, condition.for_us, device.settings.reports_every_us
+            ):
                 due.append((rule, device_id, Excursion(since_us, now_us, None, None)))
             elif _is_overdue(activity, now_us - start_us, condition.for_us):
                 key = _told_as(condition)

@@ -9,12 +9,13 @@ three steps, and whoever finds one unfinished goes on with it:
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC
 from itertools import pairwise
 from time import monotonic
+from typing import Protocol
 
 from msgspec.structs import replace
 
@@ -47,6 +48,11 @@ _REQUEST_SECONDS = 10
 """What is left after this is the job's."""
 
 
+class _Rule(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
 @dataclass(eq=False)
 class Swaps:
     _records: LoggerRecords
@@ -57,8 +63,7 @@ class Swaps:
     _problems: Problems
     _last_seen: LastSeen
     _audit: Audit
-    _rule_names: Callable[[str], Awaitable[list[str]]]
-    """Those of the rules for one device alone."""
+    _rules_naming: Callable[[Collection[str]], Awaitable[Sequence[_Rule]]]
     _working: asyncio.Lock = field(default_factory=asyncio.Lock)
     _checked: dict[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
     """By id and version, when a check was first done and when it is due again, in monotonic seconds."""
@@ -163,9 +168,9 @@ class Swaps:
         now, costs = assignments[-1], []
         if len(assignments) == 1 and not now.device.loggers:
             costs += [
-                f"retire {shown(entry.logger_id)}, so that its rule {shown(name)} raises nothing more; "
+                f"retire {shown(entry.logger_id)}, so that its rule {shown(rule.name)} raises nothing more; "
                 f"make that rule for {shown(device.device_id)} if it is still needed"
-                for name in await self._rule_names(entry.logger_id)
+                for rule in await self._rules_naming([entry.logger_id])
             ]
         if await self._hides_readings(device, entry, now):
             costs.append(
