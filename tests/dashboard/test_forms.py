@@ -146,6 +146,22 @@ def test_an_empty_field_shows_what_it_inherits_from_the_group_that_is_typed(page
     assert site.get(device)["keep"] == {"readings": "forever"}
 
 
+def test_a_phone_shows_each_placeholder_whole(phone, site):
+    cut_off = """inputs => inputs.filter((input) => {
+        input.value = input.placeholder;
+        return input.scrollWidth > input.clientWidth;
+    }).map((input) => input.placeholder)"""
+    inputs = phone.locator("dialog input[placeholder]")
+    phone.goto(f"{site.url}/?alerts=rules#token={site.token}")
+    press(phone, "New rule")
+    phone.get_by_label("Applies to").select_option(label="One device")
+    assert inputs.evaluate_all(cut_off) == []
+    phone.goto(f"{site.url}/?device=log-1")
+    press(phone, "Settings")
+    expect(phone.get_by_label("Reports every")).to_be_visible()
+    assert inputs.evaluate_all(cut_off) == []
+
+
 def test_an_error_code_is_added_to_the_group_s_valid_range(page, visit, site, device):
     site.http.patch(f"/v1/groups/{device}", json={"metrics": {"t": {"valid": {"min": -60, "max": 100}}}})
     site.add(device, [at(0, t=4)], group=device)

@@ -41,7 +41,7 @@ export function scheduleFields(saved) {
   const element = h(
     "div.stack",
     h(
-      "div.triple",
+      "div.triple.roomy",
       field("Reports every", every, "Such as 30s, 5m or 1h."),
       field("Keep readings", kept.readings, "Such as 800d, or forever."),
       field("Keep pictures", kept.pictures, "Such as 30d, or forever."),

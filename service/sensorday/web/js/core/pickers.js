@@ -65,7 +65,7 @@ function deviceSource() {
       ({ name }) => name,
       () => null,
     );
-  return { noun: "device", placeholder: "Part of a name or an id", search, find, nameOf };
+  return { noun: "device", placeholder: "Name or id", search, find, nameOf };
 }
 
 function groupSource() {
