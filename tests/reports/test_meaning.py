@@ -1,5 +1,6 @@
 """Reports of uneven sensors, meters and winds, and what a report leads with."""
 
+import csv
 import json
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -92,3 +93,23 @@ def test_last_month_is_the_one_before_in_the_devices_zone(bulk_server, device):
     first = datetime.now(ZoneInfo("Pacific/Kiritimati")).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     done = bulk_server.run("report", "--device", device, "--month", "last", "--format", "json")
     assert datetime.fromisoformat(json.loads(done.stdout)["range"]["to"]) == first
+
+
+def test_chart_download_board_and_report_agree_on_a_dead_logger_and_false_highs(bulk_server, device):
+    http, steps = bulk_server.http, [*range(72), *range(144, 288)]
+    patch(bulk_server, device, group=device, metrics={"kwh": {"kind": "counter"}})
+    first = int(datetime.now(UTC).timestamp()) - 288 * 300
+    rows = [{"ts": first + 300 * n, "kwh": {30: 65535, 31: 70000, 287: 65535}.get(n, 5000 + n)} for n in steps]
+    bulk_server.post(device, [*rows, {"ts": first + 3601, "door": True}, {"ts": first + 50_401, "door": False}])
+    span, right = {"from": 1000 * first}, {"door": 71 * 300 - 3601 + 7201, "kwh": 286}
+    chart = bulk_server.get(device, "series", stats="total", interval="1h", **span)["metrics"]
+    text = http.get(f"/v1/devices/{device}/series", params=span | {"stats": "total", "format": "csv"}).content
+    lines = list(csv.DictReader(text.decode("utf-8-sig").splitlines()))
+    tiles = [{"deviceId": device, "metric": name, "show": "total", "last": "48h"} for name in right]
+    board = http.post("/v1/boards", json={"name": device, "group": device, "tiles": tiles}).json()["id"]
+    assert [tile["value"] for tile in http.get(f"/v1/boards/{board}/data").json()["tiles"]] == [*right.values()]
+    http.delete(f"/v1/boards/{board}")
+    for name, metric in metrics_of(bulk_server, device, **span).items():
+        downloaded = sum(float(line[f"{name}.total"] or 0) for line in lines)
+        assert sum(filter(None, chart[name]["total"])) == downloaded == metric["total"] == right[name]
+        assert metric["gaps"][-1]["seconds"] == 73 * 300

@@ -131,11 +131,11 @@ class Devices:
             await self.replica.write(*drafts[first : first + 400])
         return device_id
 
-    async def read(self, device_id, start, end, interval=None):
+    async def read(self, device_id, start, end, interval=None, weighted=True):
         span = TimeRange(START + start, START + end, UTC)
         starts = interval and bucket_starts(span, interval)
         view = await self.replica.view(device_id)
-        return (await Timelines(view, span, ["m"], starts=starts, weighted=True, keep_held=True).read())["m"]
+        return (await Timelines(view, span, ["m"], starts=starts, weighted=weighted, keep_held=weighted).read())["m"]
 
 
 def as_value(value):
@@ -225,6 +225,13 @@ async def test_a_door_is_unknown_while_its_logger_is_dead(devices):
         assert (gaps_of(within), within.total(), within.before) == ([(start, start + MINUTE)], None, None)
 
 
+@on_embedded
+async def test_a_logger_whose_readings_slip_across_the_minute_is_steady(devices):
+    living = [n * MINUTE - SECOND * (n % 6 == 1) for n in [*range(60), *range(300, 360)]]
+    door = await devices.make([(0, True)], others=living)
+    assert gaps_of(await devices.read(door, 0, 350 * MINUTE)) == [(59 * MINUTE, 300 * MINUTE)]
+
+
 _BY_CHANCE = list(accumulate(round(HOUR * Random(n).random() ** 4) + SECOND for n in range(150)))
 
 
@@ -242,6 +249,12 @@ async def test_a_door_holds_while_its_logger_sends(devices, others):
     assert (door.gaps, door.total()) == ([], 8 * 86_400)
 
 
+@on_embedded
+async def test_a_pump_on_a_timer_holds_once_it_stops(devices):
+    pump = await devices.make((-n * 4 * MINUTE, n % 2 == 0) for n in range(100))
+    assert [(await devices.read(pump, start, DAY)).gaps for start in (-5 * HOUR, -HOUR, 0, HOUR)] == [[]] * 4
+
+
 def silences_one_by_one(heard, changes, now):
     """The rule for a silent device, for readings that each have a minute to themselves."""
 
@@ -254,7 +267,9 @@ def silences_one_by_one(heard, changes, now):
         before, after = ([at for at in side if at not in changes] for side in (before, after))
         waits = [b - a for side in (before[-11:], after[:11]) for a, b in pairwise(side)]
         rhythm = rhythm_of(waits)
-        is_steady = before and sum(abs(wait - rhythm) < rhythm / 20 for wait in waits) >= 5
+        is_steady = before and any(
+            sum(abs(wait - beat) < 3 * SECOND + beat / 100 for wait in waits) >= 5 for beat in (rhythm, rhythm / 2)
+        )
         if is_steady and since - before[-1] <= 3 * rhythm and until - since > 3 * max(rhythm, rhythm_of(every)):
             yield since + rhythm * (until == now), until
 
@@ -361,6 +376,7 @@ async def test_totals_and_gaps_are_the_same_at_every_interval_split_and_order_of
     assert sum(part.total() or 0 for part in parts) == total
     for (since, until), part in zip(pairwise(cuts), parts, strict=True):
         assert gaps_of(part) == [(max(a, since), min(b, until)) for a, b in gaps_of(whole) if a < until and b > since]
+        assert (await devices.read(ordered, since, until, weighted=False)).gaps == part.gaps
 
     view_frames = type(await devices.replica.view(ordered)).frames
 

@@ -9,7 +9,6 @@ from sensorday.core.readings import Draft
 from sensorday.core.times import DAY
 from sensorday.cost.sizes import Sizes
 from sensorday.fleet.last_seen_records import SAVE_SECONDS, SAVES_A_WHOLE_MAP
-from sensorday.query.meaning.gaps import NEIGHBOURS
 from sensorday.store.changes import LIFETIME_SECONDS
 from sensorday.store.dynamodb.recorder import FORGET_ONE_EVERY, NARROW_SECONDS, READINGS_TO_NARROW
 
@@ -116,8 +115,8 @@ def daily_usage(load: Workload) -> Usage:
     # It first looks for day and hour blocks, and last checks that no delete came between.
     packing = 2 * 0.5 + queries * _read_units(day_bytes / queries) + _read_units(sizes.day)
     repeats = (load.charts_per_day - packed) * 0.5 * _read_units(3 * block_bytes)
-    # To find gaps, a chart takes in an hour of the days on each side, and asks again if that holds few readings.
-    around = 2 * _read_units(2 * sizes.day) if readings / 24 <= NEIGHBOURS else 0
+    # To find gaps, a chart takes in an hour of the days on each side, and asks again if that holds no reading.
+    around = 2 * _read_units(2 * sizes.day) if readings < 24 else 0
     charting = load.charts_per_day * (1 + _read_units(sizes.metrics) + _read_units(3 * sizes.day) + around)
 
     map_writes, alert_reads = alerting_usage(load.devices, load.every_seconds, load.replicas)

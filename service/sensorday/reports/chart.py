@@ -21,10 +21,10 @@ def chart_of(metric: MetricReport, device: DeviceReport, zone: tzinfo) -> dict[s
     ends = [_bar(metric, day) for day in metric.days]
     day_means = [float(day.mean) if day.mean is not None and "mean" in names else None for day in metric.days]
     # A mistyped limit that was soon corrected is too short to be seen, and would only flatten the bars.
-    lasting = (
+    visible = (
         each for each in words.limit_levels(metric) if each[2].until - each[2].since > (span.to - span.start) / WIDTH
     )
-    limits = [(float(level), one) for level, _, one in lasting if "mean" in names]
+    limits = [(float(level), one) for level, _, one in visible if "mean" in names]
     if not (shown := [*(end for bar in ends for end in bar), *(mean for mean in day_means if mean is not None)]):
         return None
     shown += [level for level, _ in limits]

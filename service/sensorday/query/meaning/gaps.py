@@ -74,7 +74,9 @@ def longest_waits(
     every_us: int | None = None,
     failed: Integers | None = None,
 ) -> Integers:
-    """How long the wait that follows each of `times[places]` could be without being a gap. See `find_gaps`."""
+    """How long the wait that follows each of the ascending `places` could be without being a gap. See `find_gaps`."""
+    first = max(int(places[0]) - NEIGHBOURS, 0)  # Mostly only the last wait is in question.
+    times, places, states = times[first:], places - first, None if states is None else states[first:]
     reports = times if failed is None else np.union1d(times, failed)
     found = np.append(np.arange(len(times)) if failed is None else reports.searchsorted(times), len(reports))
     around = NEIGHBOURS + np.hstack([found[places, None] - _AROUND, found[places + 1, None] - 1 + _AROUND])

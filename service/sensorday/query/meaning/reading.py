@@ -115,11 +115,12 @@ class Timelines:
             return
 
         def lacking() -> dict[str, int]:
-            found = {one: timelines[one].count_values(*side) for one in names if timelines[one].lacks(earlier=earlier)}
-            has_state = any(timelines[one].kind == "state" for one in names) and not self._question.every_us
-            if self._heard and has_state and self._heard.lacks(*side):
-                found[ANY_METRIC] = self._heard.count(*side)
-            return found
+            wanted = {one for one in names if timelines[one].lacks(earlier=earlier)}
+            found, states = {}, {one for one in names if timelines[one].kind == "state"}
+            if self._heard and states and not self._question.every_us and self._heard.lacks(*side):
+                # The states are read just as far, to tell which of the readings are their changes.
+                found, wanted = {ANY_METRIC: self._heard.count(*side)}, wanted | states
+            return found | {one: timelines[one].count_values(*side) for one in wanted}
 
         take = partial(self._take, earlier=earlier)
         far = await look_around(rest, DAY, earlier=earlier, lacking=lacking, may_have=self._may_have, take=take)

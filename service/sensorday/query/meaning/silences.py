@@ -3,14 +3,15 @@
 import numpy as np
 
 from sensorday.core.frames import Integers, integers
-from sensorday.core.times import MINUTE
+from sensorday.core.times import MINUTE, SECOND
 from sensorday.query.meaning.gaps import NEIGHBOURS, RANK, RHYTHMS_TO_A_GAP, find_gaps, longest_wait
 
 # The rhythm is sought in this many minutes with readings on each side, which leaves room for a busy door.
 _REACH = 2 * NEIGHBOURS
 # The minute that is furthest away may have been read only in part.
 _CONTEXT = _REACH + 2
-_STEADY_WITHIN = 0.05
+# Waits are equal if they differ by less than this time and this share of their length together.
+_JITTER, _DRIFT = 3 * SECOND, 0.01
 
 
 class Heard:
@@ -40,10 +41,15 @@ class Heard:
         """Later readings change no silence before this."""
         return int(minutes[-_CONTEXT, 0]) if len(minutes := self.minutes()) > _CONTEXT else None
 
+    def needed_us(self, from_us: int) -> int:
+        """Readings before this change no silence from that instant on."""
+        firsts = self.minutes()[:, 0]
+        return int(firsts[max(int(firsts.searchsorted(from_us)) - _CONTEXT, 0)])
+
     def overdue(self, every_us: int, start_us: int, end_us: int) -> Integers:
         """In rows of two, the silences that are longer than `reportsEvery` allows."""
         waits = np.concatenate([[start_us], self.minutes().ravel(), [end_us]]).reshape(-1, 2)
-        return waits[waits[:, 1] - waits[:, 0] > longest_wait(every_us)]
+        return np.asarray(waits[waits[:, 1] - waits[:, 0] > longest_wait(every_us)])
 
     def out_of_rhythm(self, times: Integers, states: Integers, until_us: int) -> Integers:
         """In rows of two, the gaps in readings that came by the clock: five of the waits around equal their rhythm.
@@ -61,13 +67,17 @@ class Heard:
         is_near = abs(around - places[:, None]) <= _REACH
         waits = np.delete(np.diff(firsts[around]) * is_near[:, 1:] * is_near[:, :-1], NEIGHBOURS, axis=1)
         rhythms = np.sort(waits, axis=1)[:, -RANK]
-        is_steady = (abs(waits - rhythms[:, None]) < _STEADY_WITHIN * rhythms[:, None]).sum(axis=1) > RANK
+        # Or they are half as long, where a few readings were lost or slipped into the minute before.
+        beats = rhythms[:, None] / np.array([1, 2])[:, None, None]
+        is_steady = (abs(waits - beats) < _JITTER + _DRIFT * beats).sum(axis=2).max(axis=0) > RANK
         since, until, longest = lasts[places], np.append(firsts[1:], until_us)[places], RHYTHMS_TO_A_GAP * rhythms
         # A door that goes on moving after a probe has died shows that their logger lives.
         stopped_for = since - firsts[around[:, NEIGHBOURS]]
-        is_silence = is_steady & (stopped_for >= 0) & (stopped_for <= longest) & (until - since > longest)
+        is_silence = (
+            is_steady & (rhythms > 0) & (stopped_for >= 0) & (stopped_for <= longest) & (until - since > longest)
+        )
         # Like a last value, the last reading holds for one usual wait.
-        return np.column_stack([since + rhythms * (places == len(firsts) - 1), until])[is_silence]
+        return np.asarray(np.column_stack([since + rhythms * (places == len(firsts) - 1), until])[is_silence])
 
 
 def _ends_of_minutes(times: Integers) -> Integers:

@@ -14,7 +14,7 @@ from sensorday.core.numbers import Scaled, smallest
 from sensorday.core.ranges import TimeRange
 from sensorday.core.times import EARLIEST, LATEST
 from sensorday.query.meaning.counters import Meter
-from sensorday.query.meaning.gaps import NEIGHBOURS, find_gaps, next_due
+from sensorday.query.meaning.gaps import NEIGHBOURS, find_gaps, longest_wait, next_due
 from sensorday.query.meaning.held import Held, Spans
 from sensorday.query.meaning.silences import Heard
 from sensorday.query.meaning.sums import Sums
@@ -98,7 +98,21 @@ class Timeline(Sums):
         """Whether more values from before the range, or from after it, could change a figure."""
         span = self._question.span
         outside = join_values(self._between(EARLIEST, span.start_us) if earlier else self._between(span.end_us, LATEST))
-        return len(outside) < _CONTEXT or bool(self._meter and self._meter.lacks(outside, self._parts, earlier=earlier))
+        if self._meter:
+            return len(outside) < _CONTEXT or self._meter.lacks(outside, self._parts, earlier=earlier)
+        return len(outside) < _CONTEXT and not self._is_even_across(
+            span.start_us + 1 if earlier else span.end_us, earlier
+        )
+
+    def _is_even_across(self, edge_us: int, earlier: bool) -> bool:
+        """Whether the waits across an end of the range and just inside it are no gaps, whatever lies further out."""
+        before = join_values([part[-_CONTEXT:] for part in self._between(EARLIEST, edge_us)]).times
+        after = join_values([part[:_CONTEXT] for part in self._between(edge_us, LATEST)]).times
+        times = np.append(before[-1:], after[:_CONTEXT]) if earlier else np.append(before[-_CONTEXT:], after[:1])
+        waits = np.diff(times)
+        return (
+            len(waits) == _CONTEXT and not self._failed and waits.min() > 0 and waits.max() <= longest_wait(waits.min())
+        )
 
     def _between(self, start_us: int, end_us: int) -> list[TimedValues]:
         near = (part for part in self._parts if part.times[0] < end_us and part.times[-1] >= start_us)
@@ -158,7 +172,10 @@ class Timeline(Sums):
             spans = Spans(edges, ~is_gap[low:high], slice(low, high), question.starts)
             spans = spans.without(silences) if len(silences) else spans
             gaps += spans.gaps()
-        kept = every[every.searchsorted(times[max(high - _CONTEXT, 0)]) :].copy()
+        first = high - _CONTEXT
+        if heard and states is not None:
+            first = min(first, int(times.searchsorted(heard.needed_us(end_us))) - 1)
+        kept = every[every.searchsorted(times[max(first, 0)]) :].copy()
         return _Cut(self._parts, every, distinct, end_us, spans, gaps, kept)
 
     def _begins_with_gap(self, times: Integers, until_us: int) -> bool:
