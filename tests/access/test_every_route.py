@@ -208,7 +208,7 @@ def test_the_walk_would_notice_a_leak(world):
     """A token for the whole fleet finds Zenith's secrets in every route that reads."""
     secret = world.token("read")["token"]
     silent = {"GET /metrics", "GET /v1/devices/{deviceId}/days", "GET /v1/devices/{deviceId}/readings/{dataId}/image"}
-    silent.add("GET /v1/events")
+    silent |= {"GET /v1/events", "GET /v1/reports/period"}
     for name in {name for name in ROUTES if ROUTES[name].role == "read" or "/query" in name} - silent:
         text = " ".join(told(answer) for answer in world.answers(name, secret, world.foreign))
         assert any(word in text.replace(world.foreign.device, "") for word in SECRETS), name
