@@ -142,3 +142,18 @@ async def test_last_month_is_offered_unless_the_group_or_device_is_newer(simulat
     assert await offered("acme") == await offered(device_id="fridge") == last_month
     assert await offered("bolt") == (following, following)
     assert await offered(device_id="fridge", scope=Scope(groups=("bolt",))) == (following, following)
+
+
+async def test_the_time_before_a_device_was_set_up_is_no_gap_and_the_wait_for_its_first_reading_is(simulate):
+    service = await simulate()
+    start_us = service.now_us
+    service.skip(48 * 3600)
+    await change(service, "fridge", group="acme", name="Prompt")
+    await change(service, "late", group="acme", name="Late", reportsEvery="1h")
+    await hours_at(service, -20, 6)
+    for _ in range(4):
+        await service.post("late", t=-20)
+        await hours_at(service, -20, 1)
+    found = await report(service, "acme", start_us)
+    assert spans(found, start_us) == [("Late", 48, 58, 4), ("Prompt", 48, 58, 10)]
+    assert [[round(gap.seconds / 3600) for gap in one.metrics["t"].gaps] for one in found.devices] == [[6], []]

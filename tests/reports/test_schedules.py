@@ -83,7 +83,7 @@ async def test_each_period_is_sent_once_and_missed_ones_are_caught_up(simulate, 
     await run_until(service, 4, 11, 5, 55)
     assert service.sent == []
     await run_until(service, 4, 11, 6)
-    assert titles(service) == titles(service, "b") == ["Report for acme, 2026-04-10: 1 excursion, 2 gaps"]
+    assert titles(service) == titles(service, "b") == ["Report for acme, 2026-04-10: 1 excursion, 1 gap"]
     text = service.sent[0].text
     assert "Dairy <1>, t: 1 excursion, 1 h from 2026-04-10 16:00 (peak -10); 75 % within limits" in text
     assert "Bolt" not in text
@@ -133,7 +133,7 @@ async def test_a_report_too_large_to_attach_still_goes_out_with_its_findings(sim
     await service.rule(WARM, (), severity="warning")
     monkeypatch.setattr("sensorday.schedules.contents.MAX_ATTACHED_BYTES", 1000)
     await run_until(service, 4, 11, 6)
-    assert titles(service) == ["Report for acme, 2026-04-10: 1 excursion, 1 warning, 2 gaps"]
+    assert titles(service) == ["Report for acme, 2026-04-10: 1 excursion, 1 warning, 1 gap"]
     assert "Dairy <1>" in service.sent[0].text and "too large to attach" in service.sent[0].text
 
 
@@ -156,3 +156,12 @@ async def test_who_may_not_see_the_group_gets_nothing_and_the_period_waits_for_s
     service.skip(31 * 86_400)
     await service.app.delivery.deliver(*service.app.delivery.due_channels())
     assert "2026-04-10 did not reach c" in (await schedules.get(ADMIN, "schedule_1"))[1].error
+
+
+async def test_a_new_group_is_sent_its_first_period_so_far_and_later_the_whole(simulate):
+    service = await acme(simulate, every="1mo")
+    await service.app.schedules.run(ADMIN, "schedule_1", "now")
+    await settle(service)
+    assert titles(service) == ["Report for acme, 2026-04-01 to 2026-04-10: 1 excursion"]
+    await run_until(service, 5, 1, 6)
+    assert titles(service)[1].startswith("Report for acme, 2026-04-01 to 2026-04-30")

@@ -37,15 +37,30 @@ class ReportedDevice:
         self._deleted_us = EARLIEST if self.scope.whole_fleet else last_deletion_us(self._entries)
 
     async def span(self, asked: TimeRange, now_us: int) -> TimeRange:
-        """What has yet to happen is no gap, nor is the time since a retirement. Readings there still count."""
+        """The future is no gap, nor is the time before a set-up or since a retirement. Readings there still count."""
         retired_us = self.view.device.retired_us or LATEST
         end_us = min(asked.end_us, self.left_us, retired_us if self.membership else LATEST)
-        start_us = min(max(asked.start_us, self.view.visible_from_us, self.joined_us), end_us)
+        start_us = max(asked.start_us, self.view.visible_from_us, self.joined_us)
+        start_us = min(await self._start_if_new(start_us, end_us), end_us)
         if (known_us := max(min(now_us, retired_us), start_us)) < end_us:
             later = replace(asked, start_us=known_us, end_us=end_us)
             newest, _ = await self.view.page(Selection(self.view.device.device_id, later, descending=True), 1)
             end_us = newest[0].time_us + 1 if newest else known_us
         return replace(asked, start_us=start_us, end_us=end_us)
+
+    async def _start_if_new(self, start_us: int, end_us: int) -> int:
+        """A device that was set up between those times is reported from then, or from an earlier first reading.
+
+        Where readings have been deleted or have expired, the first that is left may not be the first that there was.
+        """
+        entries = [one for one in self._entries if one.at_us > self._deleted_us]
+        if self.view.kept_from_us > start_us or any(
+            one.at_us <= start_us or one.action.startswith("readings.") for one in entries
+        ):
+            return start_us
+        first, _ = await self.view.page(Selection(self.view.device.device_id, all_time(UTC)), 1)
+        set_up_us = min([*(one.at_us for one in entries), *(one.received_us for one in first)], default=LATEST)
+        return max(start_us, min([set_up_us, *(one.time_us for one in first)])) if set_up_us < end_us else start_us
 
     async def was_in_group(self, asked: TimeRange) -> bool:
         """A device that was set up after the range, and whose readings begin after it too, was not."""

@@ -43,7 +43,8 @@ class Contents:
         if schedule.send == "summary":
             counts, text = await self._summary(scope, zone)
             return MessagePart(f"Summary for {schedule.group}: {counts}", text, links=links), ()
-        days = first_day.isoformat(), (schedule.following(first_day) - timedelta(1)).isoformat()
+        last_day = min(schedule.following(first_day) - timedelta(1), to_datetime(self._clock(), zone).date())
+        days = first_day.isoformat(), last_day.isoformat()
         request = ReportRequest(schedule.group, None, RangeRequest(start=days[0], end=days[1]), zone)
         report = await self._reports.make(Grant("read", scope), request)
         (counts, text), files = _findings(report), await asyncio.to_thread(_files, report, days)

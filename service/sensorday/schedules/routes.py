@@ -111,7 +111,7 @@ async def delete_schedule(caller: Manager, schedule_id: IdPath) -> None:
 
 @router.post("/v1/schedules/{id}/run", openapi_extra=REPEATABLE)
 async def run_schedule(caller: Manager, schedule_id: IdPath) -> ScheduleRun:
-    """Sends the last whole period now, besides what the schedule sends by itself."""
+    """Sends the last whole period now, or a new group's first so far, besides what the schedule sends by itself."""
     return ScheduleRun(await caller.app.schedules.run(caller.grant, schedule_id, caller.unique_hex(12)))
 
 

@@ -70,7 +70,10 @@ class Schedules:
         """Sends the last whole period, whether or not it has been sent, and gives the number of recipients."""
         schedule, _ = await self.get(by, schedule_id)
         today = to_datetime(self._clock(), await self.sending.zone(schedule)).date()
-        count = await self.sending.send(schedule, schedule.preceding(schedule.first_day(today)), occasion)
+        try:
+            count = await self.sending.send(schedule, schedule.preceding(schedule.first_day(today)), occasion)
+        except NotFound:  # The group had no devices then, so its first period is sent as far as it has come.
+            count = await self.sending.send(schedule, schedule.first_day(today), occasion)
         await self._record(by, "run", schedule)
         return count
 

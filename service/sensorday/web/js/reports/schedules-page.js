@@ -40,7 +40,8 @@ export function schedulesPage(service, pageSignal) {
       const key = newKey();
       const run = (signal) =>
         send("POST", `${path}/run`, { key, signal, timeout: RUN_TIMEOUT_MS }).then(() => handedOver.add(id));
-      const what = schedule.send === "report" ? `The last whole ${PERIODS[schedule.every].noun}` : "What is open now";
+      const period = `The last whole ${PERIODS[schedule.every].noun}, or a new group’s first so far,`;
+      const what = schedule.send === "report" ? period : "What is open now";
       openAction({ title: name, verb: "Send now", run }, reload, h("p", `${what} goes to `, h("bdi", names), "."));
     }
 
