@@ -46,6 +46,7 @@ def test_from_an_invitation_to_a_linked_view_a_new_password_and_signing_out(phon
     type_in(phone, user["email"], PASSWORD)
     expect(phone.get_by_role("heading", name="Walk-in")).to_be_visible()
     expect(phone.get_by_role("button", name="Rename")).to_have_count(0)
+    expect(phone.get_by_text("Mute", exact=True)).to_be_visible()
 
     key = phone.evaluate("localStorage.getItem('sensorday.browser')")
     others = [sign_in(site.http, user["email"], browser=key).json()["token"] for _ in range(2)]
@@ -100,8 +101,9 @@ def test_a_manager_names_a_fridge_invites_a_colleague_makes_a_rule_and_is_asked_
 
     firms = invite(site.http, "operator")["id"]
     site.http.patch("/v1/groups/Deli", json={"notify": [firms]}).raise_for_status()
-    page.goto(f"{site.url}/?groups")
-    page.get_by_role("link", name="Who is told in Deli").click()
+    page.goto(site.url)
+    expect(page.get_by_role("button", name="Report")).to_be_visible()
+    page.get_by_role("link", name="Who is told").click()
     press(page, "Choose")
     expect(page.get_by_role("dialog")).to_contain_text("Those whom an admin chose stay")
     expect(page.get_by_role("dialog").get_by_role("checkbox", checked=True)).to_have_count(0)
@@ -122,6 +124,10 @@ def test_a_manager_names_a_fridge_invites_a_colleague_makes_a_rule_and_is_asked_
     expect(dialog.last).to_contain_text('the rule "Cheese warm"')
     press(page, "Go ahead")
     expect(people).to_have_text(["Shop manager"])
+
+    site.http.patch("/v1/groups/Deli", json={"notify": [manager["id"]]}).raise_for_status()
+    page.goto(f"{site.url}/?audit&group=Deli#token={site.token}")
+    expect(page.locator(".audit tbody tr").first).to_contain_text("→ Shop manager")
 
 
 def test_the_list_of_people_is_the_same_whatever_led_to_it(page, alert_site):

@@ -131,7 +131,7 @@ class Users:
         if not (code := await self._records.new_code(user, "invitation", by.scope.groups)):
             raise _not_found(user.id)
         heading = "Choose a new Sensorday password" if user.password_hash else "You are invited to Sensorday"
-        text = f"Choose a password, then sign in as {user.email}. The link works once, within three days."
+        text = f"You sign in as {user.email}. The link works once, within three days."
         await self._send_mail(user.id, heading, text, code)
         return code
 

@@ -1,5 +1,6 @@
 // The audit log: who changed or deleted what, newest first.
 
+import { getRecipients } from "../alerts/recipient-picker.js";
 import { getAll, mayOperate } from "../alerts/requests.js";
 import { addressOf, addressWith } from "../core/address.js";
 import { get, getPage } from "../core/api.js";
@@ -12,6 +13,7 @@ import { momentText } from "../time/time-text.js";
 import { subpageHead } from "../fleet/links.js";
 
 const PAGE_SIZE = 100;
+const RECIPIENTS = /^(notify|escalate\.notify|to|rota)$/;
 const INSTANT = /^\d{4}-\d\d-\d\dT[\d:.]+Z$/;
 
 /** A person is known by their name, or by that of their token. */
@@ -45,7 +47,11 @@ export function auditPage(service, pageSignal) {
   async function load(params, signal) {
     const [deviceId, group, by, date] = ["of", "group", "by", "date"].map((name) => params.get(name));
     const query = { deviceId, group, by, date, cursor: params.get("cursor") };
-    const { entries, cursor } = await getPage("audit", "entries", { ...query, limit: PAGE_SIZE }, signal);
+    const [{ entries, cursor }, recipients] = await Promise.all([
+      getPage("audit", "entries", { ...query, limit: PAGE_SIZE }, signal),
+      getRecipients(signal),
+    ]);
+    const names = new Map(recipients.map(({ id, name }) => [id, name]));
     const headings = [`When (${zone})`, "Who", "Did", "Device", "Details"].map((text) =>
       h("th", { scope: "col" }, text),
     );
@@ -54,7 +60,7 @@ export function auditPage(service, pageSignal) {
       h("thead", h("tr", headings)),
       h(
         "tbody",
-        entries.map((one) => entryRow(one, zone)),
+        entries.map((one) => entryRow(one, zone, names)),
       ),
     );
     const link = (label, to) => h("a.button", { href: addressWith({ audit: "log", cursor: to }) }, label);
@@ -75,8 +81,9 @@ export function auditPage(service, pageSignal) {
   return { show, element: h("div.stack", subpageHead("Audit log"), form.element, part.element) };
 }
 
-function entryRow({ at, action, token, tokenName, deviceId, detail }, zone) {
+function entryRow({ at, action, token, tokenName, deviceId, detail }, zone, names) {
   const who = token === null ? "The service" : token === "admin" ? "The admin token" : (tokenName ?? token);
+  const lines = detailLines(/\.(create|delete)$/.test(action) ? wholeFields(detail) : detail, zone, names);
   return h(
     "tr",
     h("td", momentText(at, zone)),
@@ -85,7 +92,7 @@ function entryRow({ at, action, token, tokenName, deviceId, detail }, zone) {
     h("td", deviceId && h("a", { href: addressOf({ device: deviceId }) }, deviceId)),
     h(
       "td",
-      detailLines(/\.(create|delete)$/.test(action) ? wholeFields(detail) : detail, zone).map((line) => h("div", line)),
+      lines.map((line) => h("div", line)),
     ),
   );
 }
@@ -95,17 +102,18 @@ function wholeFields({ before, after, ...rest }) {
   return { ...rest, ...(after ?? before) };
 }
 
-/** A line for each field, and for each setting that changed. */
-function detailLines({ before, after, ...rest }, zone) {
-  const text = (value) => settingText(value, (one) => plainText(one, zone));
+/** A line for each field, and for each setting that changed. `names` has those of users and channels, by id. */
+function detailLines({ before, after, ...rest }, zone, names) {
+  const text = (value, name) =>
+    settingText(value, (one) => (RECIPIENTS.test(name) && names.get(one)) || plainText(one, zone));
   const fields = (settings) => flattened(settings ?? {}).map(([keys, value]) => [keys.join("."), value]);
   const [old, now] = [before, after].map((settings) => new Map(fields(settings)));
   const changes = [...new Set([...old.keys(), ...now.keys()])].filter(
     (name) => text(old.get(name)) !== text(now.get(name)),
   );
   return [
-    ...fields(rest).flatMap(([name, value]) => (value === null ? [] : `${name}: ${text(value)}`)),
-    ...changes.map((name) => `${name}: ${text(old.get(name))} → ${text(now.get(name))}`),
+    ...fields(rest).flatMap(([name, value]) => (value === null ? [] : `${name}: ${text(value, name)}`)),
+    ...changes.map((name) => `${name}: ${text(old.get(name), name)} → ${text(now.get(name), name)}`),
   ];
 }
 

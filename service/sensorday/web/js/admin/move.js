@@ -50,7 +50,7 @@ export function openMove(names, onMoved) {
       h(
         "div",
         h("label.check", share, "Same customer: keep their history, rules and links"),
-        h("small", "Otherwise, of a device that has had a group, the new group’s tokens see only what is yet to come."),
+        h("small", "Otherwise the new group’s people see nothing of a device’s time in another group."),
         h("label.check", ungroup, "Take them out of their groups instead"),
       ),
       h("div.row", h("button.primary", "Move"), button("Cancel", dialog.close)),

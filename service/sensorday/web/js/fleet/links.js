@@ -10,6 +10,8 @@ export function fleetLinks(service, group, onChanged) {
   const isAdmin = service.role === "admin";
   const link = (label, href) => h("a.button.quiet", { href, "data-key": `to ${label}` }, label);
   const withGroup = group ? `&${queryString({ group })}` : "";
+  // Whoever has one group need not choose it first.
+  const site = service.deviceId ? null : (group ?? (service.groups?.length === 1 ? service.groups[0] : null));
   return [
     !service.deviceId && (group ? link("Board", `?${queryString({ "board-of": group })}`) : link("Boards", "?boards")),
     link("Alerts", `?alerts=history${withGroup}`),
@@ -18,8 +20,8 @@ export function fleetLinks(service, group, onChanged) {
     may(service, "manager") && link("People", "?people=all"),
     may(service, "manager") && link("Scheduled mail", `?schedules${withGroup}`),
     isAdmin && [link("Tokens", "?tokens"), link("Audit log", "?audit")],
-    group && !service.deviceId && may(service, "operator") && link("Who is told", `?${queryString({ told: group })}`),
-    group && !service.deviceId && reportButton({ group }, group),
+    site && may(service, "operator") && link("Who is told", `?${queryString({ told: site })}`),
+    site && reportButton({ group: site }, site),
     isAdmin &&
       group &&
       button("Group settings", () => openGroupSettings(group, service, onChanged), { "data-key": "group settings" }),
