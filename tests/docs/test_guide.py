@@ -63,11 +63,12 @@ def test_cold_rooms_get_a_report_and_each_defrost_recipe_alarms_when_it_says(ser
     two = datetime.fromisoformat(f"{day}T02:00Z")
     service.http.patch("/v1/groups/acme", json={"timezone": "UTC"})
 
-    def alarms(device, warm_minutes):
+    def alarms(device, warm, defrost):
+        """For each recipe, the minutes from 02:00 at which it fires."""
         readings = [
-            {"ts": (two + timedelta(minutes=minute)).isoformat(), "defrost": minute in range(warm_minutes)}
-            | {"temperature": 11 if minute in range(warm_minutes) else 4}
-            for minute in range(-30, 120, 5)
+            {"ts": (two + timedelta(minutes=minute)).isoformat(), "defrost": minute in defrost}
+            | {"temperature": 11 if minute in warm else 4}
+            for minute in range(-90, 120, 5)
         ]
         service.post(device, readings)
         service.http.patch(f"/v1/devices/{device}", json={"group": "acme"})
@@ -78,10 +79,14 @@ def test_cold_rooms_get_a_report_and_each_defrost_recipe_alarms_when_it_says(ser
             {"for": "45m"},
         ]
         answers = [service.http.post("/v1/rules/preview", json=rule | recipe).json() for recipe in recipes]
-        return [len(answer["alerts"]) for answer in answers]
+        return [
+            [(datetime.fromisoformat(alert["firedAt"]) - two) / timedelta(minutes=1) for alert in answer["alerts"]]
+            for answer in answers
+        ]
 
-    assert alarms("defrosts", 40) == [0, 0, 0]
-    assert alarms("sticks-until-0315", 80) == [1, 1, 1]
+    assert alarms("defrosts", warm=range(40), defrost=range(40)) == [[], [], []]
+    assert alarms("fails-at-0100", warm=range(-60, 100), defrost=range(25)) == [[-45], [-45], [-15]]
+    assert alarms("flag-sticks", warm=range(-10, 100), defrost=range(120)) == [[65], [75], [35]]
 
 
 def test_a_greenhouse_shows_the_figures_that_the_page_gives(service, tmp_path):
