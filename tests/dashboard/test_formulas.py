@@ -51,6 +51,18 @@ def test_a_formula_is_offered_previewed_saved_and_shown_first(page, visit, site,
     expect(page.locator(".fleet .latest dd").first).to_have_text("24.8889")
 
 
+def test_a_phones_settings_keep_the_word_temperature_on_one_line(phone, site):
+    phone.set_viewport_size({"width": 390, "height": 800})
+    phone.goto(f"{site.url}/?device=house#token={site.token}")
+    press(phone, "Settings")
+    lines = """(label) => {
+        const range = new Range();
+        range.selectNode(label.lastChild);
+        return range.getClientRects().length;
+    }"""
+    assert phone.locator(".units .check", has_text="temperature").evaluate(lines) == 1
+
+
 def test_every_offered_formula_works_for_a_group(page, visit, site, device):
     readings = [at(minute, **{"air temp": 20, "rh": 50, "lux": 54_000, "tempinf": 212}) for minute in range(61)]
     site.add(device, readings, group=device)
