@@ -39,6 +39,9 @@ def test_from_an_invitation_to_a_linked_view_a_new_password_and_signing_out(phon
     expect(phone.get_by_role("alert")).to_contain_text("The address or the password is wrong")
     press(phone, "Forgot your password?")
     press(phone, "Send a link")
+    expect(phone.get_by_role("alert")).to_contain_text("This service sends no mail")
+    phone.route("**/v1/password-resets", lambda route: route.fulfill(status=202))
+    press(phone, "Send a link")
     expect(phone.get_by_role("status")).to_contain_text("a link is on its way")
     press(phone, "Back")
     # A stranger's guesses do not keep this browser out.

@@ -10,7 +10,7 @@ from sensorday.access.people.passwords import MAX_CHARS, MIN_CHARS
 from sensorday.access.people.sessions import session_id
 from sensorday.access.routes.users import Email
 from sensorday.core.answers import Answer, Instant, about
-from sensorday.core.errors import Forbidden, NotFound, shown
+from sensorday.core.errors import Forbidden, Invalid, NotFound, shown
 from sensorday.core.times import to_datetime
 from sensorday.http.dependencies import Anyone, Caller, IdPath, Stranger, bearer_token
 from sensorday.http.openapi import problems
@@ -115,9 +115,10 @@ async def set_password(caller: Stranger, body: PasswordRequest) -> None:
 
 @open_router.post("/v1/password-resets", status_code=202, response_class=Response)
 async def ask_for_reset(caller: Stranger, body: ResetRequest) -> None:
-    """Mails a link to the address, if mail is set up and a user with a password has it. The answer is the same."""
-    if caller.app.can_mail:
-        await caller.app.sign_in.ask_for_reset(body.email)
+    """Mails a link to the address, if a user with a password has it. The answer is the same for every address."""
+    if not caller.app.can_mail:
+        raise Invalid("this service sends no mail; ask an admin for a new link, or run `sensorday user reset` on it")
+    await caller.app.sign_in.ask_for_reset(body.email)
 
 
 @router.post("/v1/password-changes")
