@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -133,6 +134,21 @@ def test_the_trial_restore_holds_the_readings(service, tmp_path):
     assert "#invitation=" in follow("keeping-it-running.md", service, tmp_path)[-1]
     with Server(Backend("embedded", tmp_path / "trial")) as restored:
         assert restored.readings("freezer-1", date="2025-06-01")[0]["values"] == {"temperature": -19}
+
+
+@pytest.mark.slow
+def test_the_cron_line_makes_a_backup_with_only_the_settings_of_its_file(service, tmp_path):
+    service.post("freezer-1", {"temperature": -19})
+    [crontab] = blocks("keeping-it-running.md", "crontab")
+    assert not re.search(r"(?<!\\)%", crontab), "cron ends a command at a bare %"
+    places = {"/var/lib/sensorday": service.backend.folder, "/var/backups/sensorday": tmp_path}
+    for path, here in places.items():
+        assert path in page("deploy.md")
+        crontab = crontab.replace(path, shlex.quote(str(here)))
+    setting, job = crontab.replace("/opt/sensorday/bin/", "").replace("\\%", "%").splitlines()
+    run_shell(f"export {setting}\n{job.split(maxsplit=6)[-1]}", tmp_path)
+    [backup] = tmp_path.glob("day-[1-7].ndjson.gz")
+    assert "1 reading" in service.run("restore", backup, "--check").stderr
 
 
 def test_every_button_and_field_that_the_guide_names_is_in_the_dashboard():
