@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from tests.dashboard.pages import figures, press
+from tests.support.people import signed_in
 from tests.support.processes import wait_until
 
 
@@ -121,3 +122,17 @@ def test_a_whole_link_can_be_pasted_and_an_expired_one_is_called_so(page, site):
     page.get_by_label("Token").fill(f"https://sensors.example/?group=a#token={site.token} ")
     press(page, "Sign in")
     expect(page.get_by_role("button", name="Add device")).to_be_visible()
+
+
+def test_an_admin_who_signs_in_is_remembered_in_place_of_the_admin_token(phone, alert_site, device):
+    alert_site.add(device, [{"t": 1}])
+    manager, admin = signed_in(alert_site.http, "manager", "Cafe"), signed_in(alert_site.http, "admin")
+    for token, remembered in [(alert_site.token,) * 2, (manager["token"], alert_site.token), (admin["token"],) * 2]:
+        phone.goto("about:blank")
+        phone.goto(f"{alert_site.url}/#token={token}")
+        phone.get_by_role("button", name="Sign out").wait_for()
+        assert phone.evaluate("localStorage.getItem('sensorday.token')") == remembered
+    phone.goto(f"{alert_site.url}/?device={device}")
+    labels = phone.locator(".head-actions span")
+    expect(labels).to_have_text(["Alerts", "Mute", "Import", "Settings"])
+    assert all(10 < label.bounding_box()["height"] < 30 for label in labels.all()), "each is on one line"

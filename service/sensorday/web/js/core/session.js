@@ -84,7 +84,7 @@ export async function signIn(token) {
     throw new ApiError("This token can only send readings. Sign in with a read or admin token.", 403);
   }
   const remembered = browserStorage.get("token");
-  const isForTab = remembered !== null && remembered !== token && !(await isRefused(remembered));
+  const isForTab = remembered !== null && remembered !== token && (await staysRemembered(remembered, service));
   if (signedOut !== lastSignOut()) throw new ApiError("You signed out in another tab. Sign in again.", 401);
   tabStorage.remove("token");
   tabStorage.set("signedOut", signedOut);
@@ -94,10 +94,11 @@ export async function signIn(token) {
   return service;
 }
 
-function isRefused(token) {
+/** An admin's token gives way to an admin who signs in, or what they do from a mail's link would not bear their name. */
+function staysRemembered(token, next) {
   return send("GET", "service", { token }).then(
-    () => false,
-    (error) => error.status === 401,
+    (old) => !(old.role === "admin" && !old.user && next.role === "admin" && next.user),
+    (error) => error.status !== 401,
   );
 }
 
