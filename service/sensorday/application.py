@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from sensorday.access.audit import Audit
-from sensorday.access.model import Scope
+from sensorday.access.model import Grant
 from sensorday.access.people.guesses import Guesses
 from sensorday.access.people.records import UserRecords
 from sensorday.access.people.service import Users
@@ -112,7 +112,9 @@ class Application:
         self.user_records = UserRecords(table, self.changes, self.clock)
         self.sessions = Sessions(table, self.changes, self.clock)
         self.access = Access(self.tokens, self.sessions, self.audit, self.clock)
-        self.users = Users(self.user_records, self.sessions, self.access, self._board_ids, self.audit, self._mail_user)
+        self.users = Users(
+            self.user_records, self.sessions, self.access, self._managed_board_ids, self.audit, self._mail_user
+        )
         guesses = Guesses(table, identity.secret, self.clock)
         self.sign_in = SignIn(self.user_records, self.sessions, guesses, self.audit, self.background, self._mail_user)
         self.configuration = Configuration(self.catalog, self.problems, self.audit)
@@ -249,8 +251,8 @@ class Application:
     def can_mail(self) -> bool:
         return self.delivery.mail is not None
 
-    async def _board_ids(self, scope: Scope) -> set[str]:
-        return {board.id for board in await self.boards.all(scope)}
+    async def _managed_board_ids(self, grant: Grant) -> set[str]:
+        return {board.id for board in await self.boards.all(grant.scope) if board.is_managed_by(grant)}
 
     async def _mail_user(self, user_id: str, heading: str, text: str, code: str | None) -> None:
         if self.can_mail:

@@ -92,13 +92,19 @@ def test_links_and_tokens_go_with_the_rights_of_the_user_who_made_them(embedded,
     admin, sites = embedded.http, [f"{device}-north", f"{device}-south"]
     user = signed_in(admin, "admin")
     path, made = f"/v1/users/{user['id']}", {}
+    for site in sites:
+        admin.patch(f"/v1/devices/{site}", json={"group": site}).raise_for_status()
+    manager = embedded.client(admin.post("/v1/tokens", json={"role": "manager", "groups": sites}).json()["token"])
     with embedded.client(user["token"]) as own:
-        for site in sites:
-            admin.patch(f"/v1/devices/{site}", json={"group": site}).raise_for_status()
-            board = own.post("/v1/boards", json={"name": site, "group": site}).json()["id"]
-            made[site] = own.post(f"/v1/boards/{board}/links", json={"name": site}).json()
-        for role in ("admin", "write"):
-            made[role] = own.post("/v1/tokens", json={"role": role, "name": role}).json()
+        for name, site, maker in [
+            (sites[0], sites[0], manager),
+            (sites[1], sites[1], manager),
+            ("firm", sites[1], own),
+        ]:
+            board = maker.post("/v1/boards", json={"name": name, "group": site}).json()["id"]
+            made[name] = own.post(f"/v1/boards/{board}/links", json={"name": name}).json()
+        for role, groups in [("admin", None), ("read", sites), ("write", None)]:
+            made[role] = own.post("/v1/tokens", json={"role": role, "name": role, "groups": groups}).json()
     made["another's"] = admin.post(f"/v1/boards/{board}/links").json()
 
     def working():
@@ -109,15 +115,17 @@ def test_links_and_tokens_go_with_the_rights_of_the_user_who_made_them(embedded,
         return {name for name, one in made.items() if works(one)}
 
     admin.patch(path, json={"name": "Renamed"}).raise_for_status()
-    for method, body, lost in [
-        ("PATCH", {"role": "manager", "groups": sites}, "admin"),
-        ("PATCH", {"groups": sites[1:]}, sites[0]),
-        ("DELETE", None, sites[1]),
+    # What only an admin could make goes first, so a manager who removes the user neither sees nor revokes it.
+    for by, method, body, lost in [
+        (admin, "PATCH", {"role": "manager", "groups": sites}, {"admin", "read", "firm"}),
+        (manager, "PATCH", {"groups": sites[1:]}, {sites[0]}),
+        (manager, "DELETE", None, {sites[1]}),
     ]:
-        before, asked = working(), admin.request(method, path, json=body)
-        assert asked.status_code == 409 and f'"{lost}"' in asked.json()["detail"] and lost in working()
-        admin.request(method, path, json=body, params={"confirm": True}).raise_for_status()
-        assert working() == before - {lost}
+        before, asked = working(), by.request(method, path, json=body)
+        assert asked.status_code == 409 and working() == before
+        assert {name for name in made if f'"{name}"' in asked.json()["detail"]} == lost
+        by.request(method, path, json=body, params={"confirm": True}).raise_for_status()
+        assert working() == before - lost
     assert working() == {"write", "another's"}
 
 

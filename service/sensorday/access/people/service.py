@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sensorday.access.audit import Audit
-from sensorday.access.model import Grant, Scope, Token
+from sensorday.access.model import Grant, Token
 from sensorday.access.people.model import User, user_answer
 from sensorday.access.people.records import UserRecords
 from sensorday.access.people.sessions import Sessions
@@ -23,7 +23,7 @@ class Users:
     _records: UserRecords
     _sessions: Sessions
     _access: Access
-    _board_ids: Callable[[Scope], Awaitable[Collection[str]]]
+    _managed_board_ids: Callable[[Grant], Awaitable[Collection[str]]]
     _audit: Audit
     _send_mail: SendMail
 
@@ -103,10 +103,10 @@ class Users:
             await self._sessions.end(user.id)
 
     async def _tokens_beyond(self, user: User) -> list[Token]:
-        """Those that the user made, and that reach more than the user does."""
-        made = await self._access.reading_tokens_of(user.id)
-        boards = await self._board_ids(user.grant.scope) if made else ()
-        return [one for one in made if one.grant.scope.board_id not in boards and not user.grant.covers(one.grant)]
+        """Those that the user made and could no longer make. So a manager who removes them revokes no admin's."""
+        made = [] if user.role == "admin" else await self._access.reading_tokens_of(user.id)
+        boards = await self._managed_board_ids(user.grant) if made else ()
+        return [one for one in made if one.grant.scope.board_id not in boards]
 
     async def _revoke(self, by: Grant, tokens: list[Token]) -> None:
         """Comes before the change of the user, so that a repeat after a failure finds the rest."""

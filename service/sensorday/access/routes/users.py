@@ -99,7 +99,7 @@ async def patch_user(caller: Manager, user_id: IdPath, params: Confirmation) -> 
     """Changes a user. Their sessions follow within 30 seconds, and new rights void a link that is still unused.
 
     It asks first before it gives them more than the manager who invited them has, since that voids their password,
-    and before it revokes the public links and tokens of their making that would reach more than they do.
+    and before it revokes the public links and tokens that they made and could no longer make.
     """
     body = read_edits(UserPatch, await caller.json(AnyFields), await get_user(caller, user_id))
     fields = body.model_dump(exclude_unset=True)
