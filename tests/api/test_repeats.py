@@ -1,5 +1,7 @@
 """A request whose answer was lost can be sent again, to any replica, and makes nothing twice."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.support.service import Server
@@ -51,6 +53,20 @@ def test_a_key_that_has_made_something_refuses_another_body(replicas, device, ki
     refused = post(second.http, kind, device, name=f"{device} edited")
     assert refused.status_code == 400 and "other values" in refused.json()["detail"]
     assert named(first, kind, device) == [device]
+
+
+def test_a_repeat_may_have_its_fields_in_another_order(replicas, device):
+    first = post(replicas[0].http, "rules", device, name=device).json()
+    body = {"name": device} | BODIES["rules"]
+    again = replicas[1].http.post("/v1/rules", json=body, headers={"Idempotency-Key": device})
+    assert again.json()["id"] == first["id"]
+
+
+def test_two_bodies_at_once_under_one_key_never_replace_each_other(replicas, device):
+    with ThreadPoolExecutor() as pool:
+        answers = pool.map(lambda n: post(replicas[n % 2].http, "rules", device, name=f"{device} {n}"), range(4))
+        made = [one.json()["name"] for one in answers if one.is_success]
+    assert made and sorted(named(replicas[0], "rules", device)) == made
 
 
 def test_a_key_neither_widens_nor_revives_a_token_and_gives_no_other_admin_its_secret(replicas, device):

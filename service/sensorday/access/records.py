@@ -70,8 +70,6 @@ class Tokens:
             raise Invalid("the token that this Idempotency-Key made has been revoked; use a new key")
         stored = await self._table.update(TOKENS, hashed, Change(item), Not(exists("role")))
         token = _token(hashed, stored or await self._table.get(TOKENS, hashed) or item)
-        if token.grant != _token(hashed, item).grant:
-            raise Invalid("this Idempotency-Key has made a token with another name or other rights; use a new key")
         if _shares_device(grant):
             await self._changes.announce([TOKENS])
         return token, secret

@@ -6,7 +6,7 @@ import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Annotated, Any, TypeVar
 
@@ -72,6 +72,8 @@ class Caller:
     request: Request
     grant: Grant
     app: Application
+    keyed_body: str = ""
+    """The body that came with an `Idempotency-Key`, with its fields in order."""
 
     async def device(self, device_id: str) -> DeviceView:
         return await self.app.queries.device(self.grant.scope, device_id)
@@ -86,24 +88,27 @@ class Caller:
         any replica. The caller's token goes into it, so the key and a copy of the store do not give a secret away."""
         headers = self.request.headers
         key = headers.get("idempotency-key") or secrets.token_hex(20)
-        request = encode_json([self.request.url.path, bearer_token(headers.get("authorization")), key])
+        request = encode_json([self.request.url.path, bearer_token(headers.get("authorization")), key, self.keyed_body])
         return hmac.digest(self.app.identity.secret, request, "sha256").hex()[:digits]
 
     @asynccontextmanager
-    async def json_of_key(self, model: type[M]) -> AsyncIterator[M]:
-        """As `json`. Once the block has succeeded, the request's `Idempotency-Key` goes only with that body."""
-        body = await self._body(model)
-        digest = hmac.digest(self.app.identity.secret, body, "sha256").hex()[:16]  # The body may hold a secret.
-        key = hashlib.sha256(self.unique_hex(64).encode()).hexdigest()  # Those digits may be a token's secret.
-        first = await self.app.table.get(_REQUESTS, key)
-        if first and first["body"] != digest:
+    async def json_of_key(self, model: type[M]) -> AsyncIterator[tuple["Caller", M]]:
+        """As `json`, with a caller whose ids depend on the body too, so that another body never replaces a record.
+
+        Once the block has succeeded, the key refuses another body. Keys share 65,536 items, so old ones are forgotten.
+        """
+        parsed = _parsed(model, body := await self._body(model))
+        caller = replace(self, keyed_body=msgspec.json.encode(decode_exactly(body), order="sorted").decode())
+        # Hashed again, since those digits may be a token's secret.
+        key, digest = (hashlib.sha256(one.unique_hex(64).encode()).hexdigest()[:20] for one in (self, caller))
+        first = await self.app.table.get(_REQUESTS, key[:4])
+        if first and first["key"] == key and first["body"] != digest:
             raise Invalid(
                 "an earlier try has saved this with other values; change what it made, "
                 "or send a new Idempotency-Key to make another"
             )
-        yield _parsed(model, body)
-        if not first:
-            await self.app.table.put([(_REQUESTS, key, {"body": digest})])
+        yield caller, parsed
+        await self.app.table.put([(_REQUESTS, key[:4], {"key": key, "body": digest})])
 
     def cursors(self, *question: object) -> Cursors:
         return Cursors(self.app.identity.secret, question)
@@ -113,14 +118,13 @@ class Caller:
 
     async def _body(self, model: type[Shape]) -> bytes:
         headers, budget = dict(self.request.scope["headers"]), service_of(self.request).budget
-        return await read_body(self.request, headers, budget, model.max_bytes)
+        body = (await read_body(self.request, headers, budget, model.max_bytes)).removeprefix(b"\xef\xbb\xbf")
+        return b"{}" if model.may_be_empty and not body.strip() else body
 
 
 def _parsed(model: type[M], body: bytes) -> M:
-    if model.may_be_empty and not body.strip():
-        return model()
     try:
-        return model.model_validate(decode_exactly(body.removeprefix(b"\xef\xbb\xbf")))
+        return model.model_validate(decode_exactly(body))
     except (msgspec.DecodeError, UnicodeError, ArithmeticError, RecursionError) as error:
         raise Invalid(f"the body is wrong: {error}; send a JSON object in UTF-8, as /docs shows") from None
     except ValidationError as error:

@@ -41,7 +41,7 @@ class TokenRouter(APIRouter):
             if "params" not in signature.parameters:
                 del given["params"]
             if is_repeatable and given["caller"].request.headers.get("idempotency-key"):
-                async with given["caller"].json_of_key(body) as given["body"]:
+                async with given["caller"].json_of_key(body) as (given["caller"], given["body"]):
                     result = await endpoint(**given)
             else:
                 if body:
