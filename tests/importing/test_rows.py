@@ -118,5 +118,13 @@ def test_a_tally_stays_short_and_keeps_count():
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_the_clock_of_a_table_without_values_is_not_stored_as_one(read, delimiter):
     rows = "".join(f"2024-03-14 13:{minute}:00{delimiter}\n" for minute in (10, 20, 30))
-    with pytest.raises(Invalid, match="no column is left to store"):
+    with pytest.raises(Invalid, match=r"(?s)holds no readings.*2-4: a row without values"):
         read(f'"Date Time"{delimiter}Temp\n{rows}')
+    with pytest.raises(Invalid, match='line 1 has no value to store beside "2024-03-14 13:10:00"'):
+        read(rows)
+
+
+@pytest.mark.parametrize("empty", [12, 500])
+def test_the_header_is_found_above_many_rows_without_values(read, empty):
+    rows = "".join(f"2024-03-14 {minute // 60:02}:{minute % 60:02}:00,\n" for minute in range(empty))
+    assert read(f"time,temp\n{rows}2024-03-14 13:30:00,4.5\n").values == [{"temp": 4.5}]

@@ -96,7 +96,8 @@ def _score(head: list[TableRow], times: list[list[int]], place: int) -> tuple[in
     """How well the row at `place` heads the rows with times below it. The place comes last, so the nearest wins."""
     record = head[place]
     below = range(place + 1, min(place + 2 + _MAX_ROWS_BELOW_HEADER, len(head)))
-    start = next((row for row in below if times[row] and head[row].filled > 1), None)
+    timed = [row for row in below if times[row] and head[row].width > 1]
+    start = max(timed, key=lambda row: head[row].filled > 1, default=None)  # The first with a value, if one has any.
     if record.filled < 2 or start is None or _time_places(record) or _is_setting(record):
         return None
     # R leaves the first column without a title, which moves the others one to the left.

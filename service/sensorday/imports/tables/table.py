@@ -41,9 +41,7 @@ class TableFile(FileReader):
         self._layout = layout = find_layout(file, options)
         self._roles = roles = find_roles(layout, options, self.renaming)
         if not roles.values:
-            raise Invalid(
-                f"no column is left to store (found {listed(layout.titles)}); check the delimiter (--delimiter)"
-            )
+            raise _nothing_to_store(layout, roles, options)
         _check_is_one_array(layout, roles)
         self._series_places = roles.labels if roles.device is None else [roles.device, *roles.labels]
         self._rows = TableRows(file, layout, label_places=self._series_places)
@@ -195,6 +193,14 @@ class TableFile(FileReader):
         row.draft.values = {names[name]: value for name, value in row.draft.values.items()}
         row.draft.units = {names[name]: unit for name, unit in (row.draft.units or {}).items()}
         self.renaming.apply(row.draft, row.line)
+
+
+def _nothing_to_store(layout: Layout, roles: Roles, options: Options) -> Invalid:
+    if roles.skipped or not layout.sample:
+        return Invalid(f"no column is left to store (found {listed(layout.titles)}); leave out fewer (--skip)")
+    row = layout.sample[0]
+    remedy = "check the delimiter (--delimiter)" if options.delimiter else "export the file with its values"
+    return Invalid(f"line {row.line} has no value to store beside {listed(row.texts)}; {remedy}")
 
 
 def _check_is_one_array(layout: Layout, roles: Roles) -> None:
