@@ -163,8 +163,7 @@ def test_a_stranger_learns_nothing_of_an_address_and_cannot_keep_its_user_out(em
 
     with embedded.client() as stranger:
         assert (real := answers(user["email"])) == answers(new_address())
-        assert [status for status, _, _ in real] == [*[401] * 10, 429, 429, 400]
-        assert "sends no mail" in real[-1][1]
+        assert [status for status, _, _ in real] == [*[401] * 10, 429, 429, 202]
         assert sign_in(stranger, user["email"]).status_code == 429
         assert sign_in(stranger, user["email"], browser=browser).status_code == 201
 
@@ -187,7 +186,7 @@ def test_links_are_mailed_with_the_services_own_address(new_backend):
             token = sign_in(server.http, user["email"]).json()["token"]
             for email in (new_address(), user["email"], user["email"]):
                 answer = server.http.post("/v1/password-resets", json={"email": email})
-                assert (answer.status_code, answer.text) == (202, "")
+                assert (answer.status_code, answer.json()) == (202, {"sendsMail": True})
             reset = link_in(1)
             assert status_with(server, token) == 200
             assert set_password(server.http, reset, OTHER_PASSWORD).status_code == 204

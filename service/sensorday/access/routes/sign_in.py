@@ -10,7 +10,7 @@ from sensorday.access.people.passwords import MAX_CHARS, MIN_CHARS
 from sensorday.access.people.sessions import session_id
 from sensorday.access.routes.users import Email
 from sensorday.core.answers import Answer, Instant, about
-from sensorday.core.errors import Forbidden, Invalid, NotFound, shown
+from sensorday.core.errors import Forbidden, NotFound, shown
 from sensorday.core.times import to_datetime
 from sensorday.http.dependencies import Anyone, Caller, IdPath, Stranger, bearer_token
 from sensorday.http.openapi import problems
@@ -64,6 +64,10 @@ class ResetRequest(Shape):
     email: Email
 
 
+class ResetAnswer(Answer):
+    sends_mail: Annotated[bool, about("False if the service has no mail server, so that no link will come.")]
+
+
 class LinkRequest(Shape):
     max_bytes = Credentials.max_bytes
 
@@ -113,12 +117,12 @@ async def set_password(caller: Stranger, body: PasswordRequest) -> None:
         await caller.app.sign_in.use_code(body.code, body.password, body.browser)
 
 
-@open_router.post("/v1/password-resets", status_code=202, response_class=Response)
-async def ask_for_reset(caller: Stranger, body: ResetRequest) -> None:
+@open_router.post("/v1/password-resets", status_code=202)
+async def ask_for_reset(caller: Stranger, body: ResetRequest) -> ResetAnswer:
     """Mails a link to the address, if a user with a password has it. The answer is the same for every address."""
-    if not caller.app.can_mail:
-        raise Invalid("this service sends no mail; ask an admin for a new link, or run `sensorday user reset` on it")
-    await caller.app.sign_in.ask_for_reset(body.email)
+    if caller.app.can_mail:
+        await caller.app.sign_in.ask_for_reset(body.email)
+    return ResetAnswer(caller.app.can_mail)
 
 
 @router.post("/v1/password-changes")

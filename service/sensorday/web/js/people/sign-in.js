@@ -42,8 +42,9 @@ function resetForm(address, onBack) {
   const sent = h("p.optional", { role: "status" });
   async function submit() {
     fill(sent);
-    await send("POST", "password-resets", { body: { email: email.value }, token: null });
-    fill(sent, "If this is a user’s address, a link is on its way. If none comes, ask your admin to make you one.");
+    const { sendsMail } = await send("POST", "password-resets", { body: { email: email.value }, token: null });
+    const promised = "If this is a user’s address, a link is on its way. If none comes, ask your admin to make you one.";
+    fill(sent, sendsMail ? promised : "This service sends no mail. Ask your admin to make you a link.");
   }
   return actionForm(
     "form.card.stack.sign-in",
