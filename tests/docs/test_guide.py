@@ -52,6 +52,7 @@ def test_a_first_alarm_reaches_the_phone(service, tmp_path):
         assert f"`{headline}`" in page("first-alarm.md")
         run_shell(cold_again, tmp_path, URL=service.url, TOKEN=service.token)
         assert phone.wait("/", 2)[1].json["message"].startswith("Recovered: Freezer warm")
+        assert [one.headers.get("x-priority") for one in phone.requests] == ["high", None]
 
 
 @pytest.mark.slow

@@ -139,6 +139,8 @@ def _send(url: str, message: Message, key: str, picture: Attachment | None, take
     service.mark_delivered = lambda target, **_: taken.add(repr(target))
     scheme, tones = _scheme(url), {part.tone for part in message.parts}
     kind = "failure" if "alarm" in tones else "info" if "news" in tones else "success"
+    if scheme in ("ntfy", "ntfys") and kind == "failure" and "priority" not in dict(url_options(url)):
+        service.priority = "high"
     if scheme in _INCIDENT_KEYS:
         _aim_at_incident(service, url, key)
         if not message.parts[0].incident:  # Some would only add it as a note to an incident, and there is none.
