@@ -21,7 +21,8 @@ def test_the_services_age_holds_unless_a_device_has_its_own_and_the_space_return
         server.http.patch("/v1/devices/archive", json={"keep": {"readings": "forever"}})
         assert server.http.get("/v1/service").json()["disk"]["daysLeft"] is None
     before = (backend.folder / "sensorday.db").stat().st_size
-    put_record(backend, "#store", "disk", {"history": json.dumps([[(now - 6 * DAY) * 10**6, 10**15]])})
+    samples = [[(now - days * DAY) * 10**6, days * 10**15] for days in (4, 3, 2, 1)]
+    put_record(backend, "#store", "disk", {"history": json.dumps(samples)})
 
     with Server(backend, SENSORDAY_KEEP_READINGS="36h") as server:
         assert "older than the 36h" in server.post("a", history[-1], 422)["rejected"][0]["reason"]

@@ -1,6 +1,6 @@
 import pytest
 
-from sensorday.core.times import DAY, MINUTE
+from sensorday.core.times import DAY
 from sensorday.store.disk_watch import DiskUse, days_left
 
 MIB, GIB = 2**20, 2**30
@@ -16,7 +16,12 @@ def test_pictures_are_refused_long_before_readings(total, free, state):
 
 def test_days_left_follow_the_free_space():
     use = DiskUse(32 * GIB, 10 * GIB, 0)
-    assert days_left([(0, 11 * GIB), (DAY, 20 * GIB)], 4 * DAY, use) == 40
-    assert days_left([(0, 9 * GIB)], 4 * DAY, use) is None
-    assert days_left([(0, 11 * GIB)], 59 * MINUTE, use) is days_left([], DAY, use) is None
+
+    def left(*free_gib):
+        return days_left([(day * DAY, one * GIB) for day, one in enumerate(free_gib)], len(free_gib) * DAY, use)
+
+    assert left(12, 11.5, 11, 10.5) == left(30, 11.5, 11, 10.5) == left(30, 29.5, 29, 28.5) == 20
+    # One import, wherever it falls, and also if a sample was taken during it.
+    assert left(30, 10, 10, 10) is left(30, 20, 10, 10) is left(30, 30, 20, 10) is left(30, 30, 30, 30) is None
+    assert left(30, 20) is left(8, 9, 9, 10) is left() is None
     assert days_left([], DAY, DiskUse(32 * GIB, 0, 0)) == 0

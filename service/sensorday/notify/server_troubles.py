@@ -30,9 +30,10 @@ def server_troubles(disk: DiskWatch, table: Table, last_seen: LastSeen) -> list[
     async def check_room() -> str | bool | None:
         if (use := disk.use) is None or disk.is_full():
             return None
-        kept_bytes = use.free_bytes - use.picture_room_bytes
+        # A small card that is not filling is no trouble until pictures have only this much left.
+        little_bytes = (use.free_bytes - use.picture_room_bytes) / 4
         days = inf if disk.days_left is None else disk.days_left * use.picture_room_bytes / use.free_bytes
-        if (room := min(use.picture_room_bytes / kept_bytes, days / _DISK_WARNING_DAYS)) >= 1:
+        if (room := min(use.picture_room_bytes / little_bytes, days / _DISK_WARNING_DAYS)) >= 1:
             return False if room >= 2 else None  # A disk that hovers around the mark is one trouble.
         when = "pictures are refused" if disk.is_low else "pictures will soon be refused"
         return f"{use.free_bytes // 10**6:,} MB are free, so {when}, and readings next; {_MAKE_ROOM}"

@@ -41,7 +41,7 @@ def service_metrics(app: Application, scheduler: Scheduler) -> Iterator[Metric]:
         days = float("inf") if app.disk.days_left is None else app.disk.days_left
         yield Gauge("sensorday_disk_total_bytes", "The size of the data folder's disk.", use.total_bytes)
         yield Gauge("sensorday_disk_free_bytes", "Free space there, beyond the reserve.", use.free_bytes)
-        yield Gauge("sensorday_disk_days_left", "Until it is full, at last week's rate.", days)
+        yield Gauge("sensorday_disk_days_left", "Until it is full, at the last days' rate.", days)
         yield Gauge("sensorday_database_bytes", "The size of sensorday.db.", use.database_bytes)
         yield Counter("sensorday_pictures_refused", "For lack of room.", app.disk.refused_pictures)
     stats = app.table.stats

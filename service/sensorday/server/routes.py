@@ -37,7 +37,7 @@ class DiskUseAnswer(Answer):
     total_bytes: Annotated[int, about("The size of the disk that the data folder is on.")]
     free_bytes: Annotated[int, about("Beyond the reserve for deletes.")]
     database_bytes: Annotated[int, about("Readings and records, without pictures.")]
-    days_left: Annotated[float | None, about("At last week's rate. Null if it is not filling, or in the first hour.")]
+    days_left: Annotated[float | None, about("At the last days' rate. Null unless it has been filling for 36 hours.")]
 
 
 class ServiceKeep(Answer):

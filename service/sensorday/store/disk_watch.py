@@ -20,6 +20,7 @@ State = Literal["ok", "low", "full"]
 """When it is low, pictures are refused. When it is full, readings are too."""
 
 _MIB = 2**20
+_MIN_SAMPLES = 4
 
 
 def reserve_bytes(total_bytes: int) -> int:
@@ -52,12 +53,18 @@ class DiskUse:
 
 
 def days_left(history: Sequence[tuple[int, int]], now_us: int, use: DiskUse) -> float | None:
-    """At the rate since the first of these times and free bytes. None unless an hour or more shows the disk filling."""
+    """By these times and free bytes. None unless the disk has been filling in both halves of that time.
+
+    It goes by the slower half, and the halves do not meet, so that one large import is not taken for a rate.
+    """
     if use.state == "full":
         return 0
-    if not history or now_us - history[0][0] < HOUR or history[0][1] <= use.free_bytes:
+    if len(history) < _MIN_SAMPLES:
         return None
-    return use.free_bytes / (history[0][1] - use.free_bytes) * (now_us - history[0][0]) / DAY
+    middle = (len(history) - 1) // 2
+    halves = (history[0], history[middle]), (history[middle + 1], (now_us, use.free_bytes))
+    rate = min((before - after) * DAY / max(end_us - start_us, HOUR) for (start_us, before), (end_us, after) in halves)
+    return use.free_bytes / rate if rate > 0 else None
 
 
 log = logging.getLogger(__name__)
@@ -67,9 +74,9 @@ FULL = f"the disk is full; {_REMEDY}"
 PICTURES_REFUSED = f"the disk is full for pictures, and its last room is kept for values, which are stored; {_REMEDY}"
 
 _KEY = (STORE, "disk")
-# Only the oldest sample counts towards the rate, so more of them would only wear the disk.
+# More samples would only wear the disk.
 _SAMPLE_EVERY = 12 * HOUR
-_HISTORY = 7 * DAY
+_HISTORY = 4 * DAY + HOUR
 _TIDY_SECONDS = 10
 _COMPACTING_SECONDS = 30
 

@@ -31,7 +31,7 @@ function describe(disk) {
     room,
   ];
   const isSoonFull = room && disk.daysLeft < WARN_DAYS;
-  const message = REFUSALS[disk.state] ?? (isSoonFull && `At last week's rate the disk will soon be full. ${REMEDY}`);
+  const message = REFUSALS[disk.state] ?? (isSoonFull && `At the last days' rate the disk will soon be full. ${REMEDY}`);
   return h("div.stack", message && errorNote({ message }), h("p.muted", facts.filter(Boolean).join(" · ")));
 }
 
