@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from sensorday.core.devices import DevicePatch
 from sensorday.core.errors import Unavailable
 from sensorday.core.times import HOUR
 from sensorday.ingest.mqtt.status import BrokerStatus
@@ -156,6 +157,7 @@ async def test_admins_are_told_or_else_the_channels_in_use_and_never_a_customers
         service.app.delivery.mail = mail
         for found[0], title in (("close the window", BEGAN), (False, OVER)):
             await service.run(21, every=3)
+            assert ("window" in service.sent[0].text) == bool(mail and found[0])
             assert heard(service) == [(name, title) for name in told]
 
 
@@ -189,7 +191,26 @@ async def test_a_failing_channel_or_mail_server_is_told_once_through_the_others(
     assert service.app.delivery.waiting == 0
 
 
-@pytest.mark.parametrize(("free_gb", "days", "is_told"), [(50, 8, False), (50, 6, True), (0.9, None, True)])
+async def test_a_customers_failing_channel_is_no_news_for_another_customer(simulate):
+    service = await simulate()
+    service.tells_troubles, service.answer = True, lambda name: "refused" if name == "acme's" else "taken"
+    service.app.troubles.watched.clear()
+    await service.app.catalog.patch("f", DevicePatch({"group": "acme"}))
+    for group in ("acme", "other"):
+        await service.rule(WARM, (await service.channel(f"{group}'s"),), group=group)
+        await tell_group(service, group, await service.channel(f"{group}'s second"))
+    await service.post("f", t=-9)
+    await service.run(1200, every=60)
+    assert "acme" not in service.sent[-1].text
+    assert heard(service) == [
+        ("acme's second", "ALARM: Rule, f"),
+        ("acme's second", "SERVICE TROUBLE: a channel is failing"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("free_gb", "days", "is_told"), [(50, 8, False), (50, 6, True), (0.9, None, False), (0.6, None, True)]
+)
 async def test_a_disk_is_told_of_before_it_refuses_pictures(simulate, monkeypatch, free_gb, days, is_told):
     service = await watching(simulate)
     for free_bytes, days_left in ((int(free_gb * 10**9), days), (50 * 10**9, None)):

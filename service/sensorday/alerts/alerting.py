@@ -103,12 +103,13 @@ class Alerting:
             and self._last_seen.is_up_to_date()
         )
 
-    async def named(self) -> tuple[list[str], list[str]]:
-        """The recipients that the rules for the whole fleet name, and those that any rule or group names."""
+    async def named(self) -> tuple[list[str], list[tuple[str, ...]]]:
+        """The recipients that the rules for the whole fleet name, and those of each rule and of each group."""
         rules, groups = (await self._rule_records.cached()).current.values(), await self._catalog.groups.all()
         fleet_wide = [one for rule in rules if rule.device_id is None and not rule.groups for one in rule.notify]
-        lists = [*(rule.channel_ids for rule in rules), *(group.notify for group in groups.values())]
-        return fleet_wide, [one for ids in lists for one in ids]
+        of_group = {name: group.notify for name, group in groups.items()}
+        of_rules = [rule.channel_ids + of_group.get(name, ()) for rule in rules for name in rule.groups or ("",)]
+        return fleet_wide, [*of_rules, *of_group.values()]
 
     async def uses(self) -> list[Use]:
         rules = (await self._rule_records.fresh()).current.values()

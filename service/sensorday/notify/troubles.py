@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from itertools import chain
 from time import monotonic
 
 import msgspec
@@ -30,6 +31,7 @@ Failures = Mapping[str, NotDelivered | None]
 
 TROUBLES = "#troubles"
 _FAILING = "failing#"
+_WITHOUT_DETAILS = "please tell an admin, who can see the cause"
 _SAVE_RETRY_SECONDS = 10
 # A trouble that comes straight back is the same trouble.
 _OVER_AFTER_SECONDS = 15
@@ -48,8 +50,6 @@ class Trouble:
     """How long it must last to be told."""
     not_for: Collection[str] = ()
     """The recipients that it keeps messages from."""
-    public_text: str = ""
-    """Stands in for what `check` gives, if that names anyone."""
 
 
 class _Episode(msgspec.Struct, frozen=True):
@@ -67,8 +67,8 @@ class Troubles:
     _table: Table
     _delivery: Delivery
     _recipients: Recipients
-    _named: Callable[[], Awaitable[tuple[Collection[str], Collection[str]]]]
-    """The ids that the rules for the whole fleet name, and those that any rule or group names."""
+    _named: Callable[[], Awaitable[tuple[Collection[str], Collection[Collection[str]]]]]
+    """The ids that the rules for the whole fleet name, and for each rule and group those that hear of its alarms."""
     _using_reserve: Callable[[], AbstractAsyncContextManager[None]]
     _clock: Callable[[], int]
     watched: list[Trouble] = field(default_factory=list)
@@ -104,13 +104,15 @@ class Troubles:
                 await self._save(name, [])
 
     async def _tell_begun(self, trouble: Trouble, found: str, episode: _Episode, failures: Failures) -> None:
-        """Tells the admins and those of fleet-wide rules or, if that reaches nobody, every channel in use."""
-        directory, (fleet_wide, named) = await self._recipients.directory(), await self._named()
+        """Tells the admins and those of fleet-wide rules or, if that reaches nobody, the channels that it concerns."""
+        directory, (fleet_wide, lists) = await self._recipients.directory(), await self._named()
         own = {*directory.admins(), *directory.reach(fleet_wide, self._clock(), lambda scope: scope.whole_fleet)}
         is_heard = any(not failures.get(one) and (one in directory.channels or directory.can_mail) for one in own)
-        others = set() if is_heard else {*directory.reach(named, self._clock(), lambda _: False)} - own
-        # The other channels may be customers', who must not learn the names of channels or people.
-        for ids, text in ((own, found), (others, trouble.public_text or found)):
+        # The other channels may be customers', who must learn no names or addresses, and nothing of one another.
+        if trouble.not_for and own.isdisjoint(trouble.not_for):
+            lists = [ids for ids in lists if not directory.members(ids).isdisjoint(trouble.not_for)]
+        others = {*directory.reach(() if is_heard else chain(*lists), self._clock(), lambda _: False)} - own
+        for ids, text in ((own, found), (others, _WITHOUT_DETAILS)):
             if channels := ids - episode.channels - {*trouble.not_for}:
                 if not episode.channels:
                     episode = _Episode(max(episode.number + 2, self._clock()), secrets.token_hex(8))
@@ -141,9 +143,7 @@ class Troubles:
                 return text or (None if ids else False)
 
             what = "mail" if key == "mail" else "a channel" if key in directory.channels else "a recipient"
-            public = "it is tried again, and an admin sees the cause in the dashboard"
-            over = f"no more messages wait for {what}"
-            return Trouble(name, f"{what} is failing", over, check, not_for=ids, public_text=public)
+            return Trouble(name, f"{what} is failing", f"no more messages wait for {what}", check, not_for=ids)
 
         return [trouble(name, text) for name, text in found.items()]
 
