@@ -95,6 +95,19 @@ async def test_late_data_is_recorded_at_its_times_and_told_in_one_message_howeve
     assert service.events() == [[("f", "late")] * 2]
 
 
+async def test_a_buffer_of_many_months_is_judged_whole(simulate):
+    service = await simulate()
+    await service.rule(WARM)
+    await service.restart(down_for=200 * 86_400, clean=True)
+    warm = {190, *range(100, 140), 3}
+    await service.replicas[0].write(
+        *(draft("f", service.now_us - days * DAY, t=-5 if days in warm else -20) for days in range(195))
+    )
+    await service.run(15)
+    assert [(one.until_us - one.since_us) // DAY for one in await service.alerts()] == [1, 40, 1]
+    assert service.events() == [[("f", "late")] * 3]
+
+
 async def test_a_buffer_that_comes_in_many_requests_is_no_flood_and_holds_up_no_alarm(simulate):
     service = await simulate()
     await service.rule(WARM)

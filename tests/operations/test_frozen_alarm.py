@@ -5,8 +5,10 @@ import sys
 
 import pytest
 
-from sensorday.core.times import MINUTE, now_us
+from sensorday.alerts.evaluation import no_data
+from sensorday.core.times import DAY, MINUTE, now_us
 from tests.alerts.receivers import Receiver
+from tests.alerts.simulation import Simulation
 from tests.operations.frozen.make_alarm import IMPORTED, MUTED, TOLD, WAITING, state
 from tests.operations.stores import in_process
 from tests.operations.test_frozen import known_part, thaw
@@ -79,3 +81,25 @@ def test_the_alarm_goes_on(new_backend, kind):
             assert alerts().keys() == set(alert_ids.values())
             assert server.http.delete(f"/v1/imports/{imported['id']}/readings").json()["deleted"] == 24
             server.get(IMPORTED, status=404)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("days_dead", "told"), [(0, {TOLD, WAITING}), (30, set())])
+async def test_an_upgrade_tells_of_no_device_that_stopped_long_ago(new_backend, monkeypatch, days_dead, told):
+    monkeypatch.setattr(no_data, "LEAST_WAIT", MINUTE)
+    backend, then = thaw(new_backend, 2, "embedded", "alarm")
+    start_us = then["frozenAt"] + MINUTE + days_dead * DAY
+    async with in_process(backend, lambda: start_us) as (_, http):
+        [silence] = [one for one in (await http.get("/v1/rules")).json()["rules"] if one.get("silentFor")]
+        (await http.delete(f"/v1/rules/{silence['id']}")).raise_for_status()
+        for device in (TOLD, WAITING, IMPORTED):
+            (await http.patch(device_path(device), json={"reportsEvery": "20s"})).raise_for_status()
+    async with backend.open() as ports:
+        service = Simulation(ports, backend, 1, monkeypatch)
+        service.clock.now_us = start_us
+        try:
+            await service.start_missing()
+            await service.run(150, every=3)
+            assert {one.device_id for one in await service.alerts() if one.is_silence} == told
+        finally:
+            await service.close()

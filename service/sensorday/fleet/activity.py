@@ -19,6 +19,7 @@ PROBLEM_SHOWN_FOR = DAY
 
 # Arrivals closer together than this are one report in several requests.
 _MIN_GAP = 5 * SECOND
+_LONGEST_UPLOAD = HOUR
 GAPS_KEPT = 8
 _GAPS_TO_LEARN = 3
 _MISSED_REPORTS = 3
@@ -45,12 +46,17 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
     usual_rate: int = 0
     """Its readings in a minute in which it sends at all, against which a loop is found. 0 if unknown."""
 
-    def note_arrival(self, arrival_us: int) -> None:
+    def note_arrival(self, arrival_us: int, lag_change_us: int = 0) -> None:
+        """`lag_change_us` is how much older or fresher its newest reading is than that of the request before.
+
+        Requests that go through a buffer, many times faster than it was recorded, are one report.
+        """
         if arrival_us > self.arrival_us:
+            is_buffer = abs(lag_change_us) > 3 * (arrival_us - self.arrival_us)
             self.arrival_us = arrival_us
             if not self.report_us:
                 self.report_us = arrival_us
-            elif arrival_us - self.report_us >= _MIN_GAP:
+            elif arrival_us - self.report_us >= (_LONGEST_UPLOAD if is_buffer else _MIN_GAP):
                 self.gaps = (*self.gaps[1 - GAPS_KEPT :], round((arrival_us - self.report_us) / SECOND))
                 self.report_us = arrival_us
 

@@ -24,7 +24,7 @@ FIRING, RESOLVED = [("f", "firing")], [("f", "resolved")]
 
 @pytest.fixture
 def brief(monkeypatch):
-    """The least wait is two minutes, since an hour takes long to simulate."""
+    """The least wait is two minutes, since 90 take long to simulate."""
     monkeypatch.setattr(no_data, "LEAST_WAIT", 2 * MINUTE)
 
 
@@ -40,16 +40,16 @@ async def silences(service):
 
 
 @pytest.mark.slow
-async def test_a_dead_logger_is_told_of_after_an_hour_beside_the_limit_that_it_broke(simulate):
+async def test_a_dead_logger_is_told_of_after_90_minutes_beside_the_limit_that_it_broke(simulate):
     service = await simulate()
     rule = await service.rule(WARM)
     await report(service, 4, t=1)
     await report(service, 1, t=9)
-    await service.run(3570, every=3)
+    await service.run(5370, every=3)
     assert service.events() == [FIRING]
     await service.run(30, every=3)
     alert = service.sent[1].alerts[0]
-    assert (alert["ruleId"], alert["kind"], alert["condition"]) == (rule.id, "silence", {"silentFor": "1h"})
+    assert (alert["ruleId"], alert["kind"], alert["condition"]) == (rule.id, "silence", {"silentFor": "90m"})
     assert service.sent[1].text.startswith("ALARM: No data for Rule, f\n\nf has been silent since 12:01 UTC")
     await report(service, 1, t=9)
     assert [(one.is_silence, one.closed) for one in await service.alerts(firing=True)] == [(False, None)]
@@ -66,6 +66,20 @@ async def test_a_dead_probe_is_told_of_though_a_silence_rule_watches_its_device(
     await report(service, 3, replica=replicas - 1, **later)
     await service.restart(down_for=5)
     await report(service, 7, **later)
+    assert await silences(service) == [(rule.id, "t")]
+    await report(service, 2, t=1)
+    assert service.events() == [FIRING, RESOLVED]
+
+
+@pytest.mark.parametrize("good", [0, 1])
+async def test_a_probe_that_turns_invalid_before_its_gaps_are_known(simulate, brief, good):
+    service = await simulate()
+    await service.app.catalog.patch("f", DevicePatch(metrics={"t": {"valid": ValidRange(excepted=(Scaled(85, 0),))}}))
+    rule = await service.rule(WARM)
+    await report(service, good, t=1)
+    await report(service, 4, t=85)
+    assert await silences(service) == []
+    await report(service, 4, t=85)
     assert await silences(service) == [(rule.id, "t")]
     await report(service, 2, t=1)
     assert service.events() == [FIRING, RESOLVED]
@@ -92,7 +106,7 @@ async def test_a_rare_metric_goes_by_its_own_gaps(simulate, brief):
     assert [one.condition.for_us for one in await service.alerts()] == [8 * MINUTE]
 
 
-async def test_nothing_is_expected_without_a_known_gap_or_the_metric(simulate, brief):
+async def test_nothing_is_expected_soon_without_a_known_gap_or_ever_without_the_metric(simulate, brief):
     service = await simulate()
     await service.rule(WARM)
     await service.rule(State("door", True))
@@ -106,6 +120,73 @@ async def test_nothing_is_expected_without_a_known_gap_or_the_metric(simulate, b
         await report(service, 1, "door", "regular-door", door=False)
     await service.run(150, every=3)
     assert service.events() == [[("regular-door", "firing")]]
+
+
+async def test_a_device_or_probe_that_dies_before_its_gap_is_known_is_told_of(simulate, brief, monkeypatch):
+    monkeypatch.setattr(no_data, "_WAIT_FOR_UNKNOWN_GAP", 4 * MINUTE)
+    monkeypatch.setattr("sensorday.fleet.activity._UNKNOWN_RHYTHM_WAIT", MINUTE)
+    service = await simulate()
+    await service.rule(WARM)
+    await report(service, 2, "f", "dead", t=1)
+    await report(service, 10, h=1)
+    assert await service.alerts() == []
+    await report(service, 2, h=1)
+    assert {one.device_id: one.condition.metric for one in await service.alerts()} == {"f": "t", "dead": None}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_buffer_in_many_requests_is_one_report(simulate, brief, order):
+    service = await simulate()
+    await service.rule(replace(WARM, for_us=HOUR))
+    for hours in range(12)[::-order]:
+        await service.post("f", ago=2 * hours * HOUR, t=1 if hours else 9)
+        await service.run(9, every=3)
+    await service.run(150, every=3)
+    assert await service.alerts() == [] and service.app.last_seen.of("f").gaps == ()
+
+
+@pytest.mark.parametrize("lag", [45 * SECOND, 8 * HOUR])
+async def test_a_slow_clock_is_no_buffer(simulate, lag):
+    service = await simulate()
+    for _ in range(4):
+        await service.post("f", ago=lag, t=1)
+        await service.run(9, every=3)
+    assert service.app.last_seen.of("f").gaps == (9, 9, 9)
+
+
+@pytest.mark.parametrize(
+    ("pauses", "meanwhile", "wait"), [(2, "nothing", 2), (3, "nothing", 6), (3, "others", 6), (3, "outage", 2)]
+)
+async def test_a_pause_that_a_device_often_makes_is_usual(simulate, brief, pauses, meanwhile, wait):
+    service = await simulate()
+
+    async def pause(seconds):
+        for _ in range(seconds // 6):
+            if meanwhile == "others":
+                await service.post("f", h=1)
+            await service.run(6, every=3)
+
+    for _ in range(pauses):
+        await service.post("f", t=1)
+        await (service.restart(down_for=114, clean=True) if meanwhile == "outage" else pause(114))
+    await service.rule(WARM)
+    for _ in range(9):
+        await service.run(6, every=3)
+        await service.post("f", t=1)
+    await pause(wait * 60 + 30)
+    assert [one.condition.for_us for one in await service.alerts()] == [wait * MINUTE]
+
+
+async def test_a_wait_that_is_longer_than_the_rules_hours_still_ends(simulate, brief):
+    service = await simulate()
+    await service.app.catalog.patch("f", DevicePatch({"reportsEvery": "2m"}))
+    hours = (parse_window("12:02", "12:04"), parse_window("12:08", "12:10"))
+    await service.rule(replace(WARM, hours=hours))
+    await service.post("f", t=1)
+    await service.run(471, every=3)
+    assert await service.alerts() == []
+    await service.run(39, every=3)
+    assert service.events() == [FIRING]
 
 
 async def test_a_new_rule_leaves_out_a_device_that_has_been_dead_for_days(simulate, brief):

@@ -8,17 +8,19 @@ import secrets
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 import msgspec
 
 from sensorday.alerts.evaluation.formula_watch import FormulaWatch, awaited_inputs, formula_watches
+from sensorday.alerts.evaluation.history import LOOK_BACK
 from sensorday.alerts.records import AlertRecords, RuleRecords
 from sensorday.alerts.rules.model import Limit, Rule, RuleSet, Silence, State, as_state
 from sensorday.core.devices import BOOLEAN, TEXT, Metric
 from sensorday.core.errors import Damaged, shown
 from sensorday.core.numbers import Scaled
-from sensorday.core.times import MINUTE, SECOND
+from sensorday.core.times import DAY, MINUTE, SECOND
 from sensorday.fleet.catalog import Profile
 from sensorday.fleet.last_seen import REQUEST_SECONDS, LastSeen
 from sensorday.fleet.problems import Problems
@@ -155,6 +157,8 @@ class RuleFilter:
     _watches: dict[str, _Watches] = field(default_factory=dict)
     """By device."""
     _slow_clocks: SlowClocks = field(default_factory=SlowClocks)
+    _lags: dict[str, int] = field(default_factory=dict)
+    """By device, how old the newest reading of its last request was, where that is a minute or more."""
 
     async def examine(self, stored: Stored) -> None:
         if stored.sender.copied_from == "backup" or stored.sender.import_id is not None:
@@ -163,7 +167,11 @@ class RuleFilter:
         arrival_us = min(stored.arrival_us, last_seen.now_us())
         if is_live:
             for write in stored.writes:
-                last_seen.change(write.profile.device.device_id).note_arrival(arrival_us)
+                device_id, lag_us = write.profile.device.device_id, arrival_us - write.newest_us
+                change_us = -self._lags.pop(device_id, 0)
+                if abs(lag_us) >= _SLOW:
+                    self._lags[device_id], change_us = lag_us, change_us + lag_us
+                last_seen.change(device_id).note_arrival(arrival_us, change_us)
         else:  # After a crash, what was stored around the last save is taken for an arrival.
             last_seen.save_within(2 * REQUEST_SECONDS)
         try:
@@ -192,7 +200,8 @@ class RuleFilter:
             marked_ids = verdict.with_value if device_id in concerned else verdict.maybe_broken
             is_steady = (marked_ids or lag_us >= _SLOW) and self._slow_clocks.observe(device_id, last_us, arrival_us)
             slow_us = lag_us if is_steady and lag_us >= _SLOW else 0
-            checks += [Check(rule_id, device_id, first_us, last_us, slow_us) for rule_id in marked_ids]
+            for span in _spans(verdict.write) if marked_ids else ():
+                checks += [Check(rule_id, device_id, *span, slow_us) for rule_id in marked_ids]
             # A flag that comes late, and by itself, may change what was made of the values after it.
             for rule_id in verdict.with_flag.keys() - verdict.with_value if first_us < arrival_us - _PROMPT else ():
                 reach_us = max(last_us, min(last_us + verdict.with_flag[rule_id], arrival_us))
@@ -288,6 +297,13 @@ class RuleFilter:
                 elif isinstance(condition, Limit) and len(metric.value_types) > 1:
                     continue  # Ingest warns of text among numbers.
                 yield _Watch(rule, condition, metric, kind, f"{kind}:{metric.name}", bounds)
+
+
+def _spans(write: DeviceWrite) -> Iterator[tuple[int, int]]:
+    """The first and last time of each stretch of its readings. A buffer may be longer than one check reads."""
+    for _, group in groupby(sorted(write.batches), lambda day: day * DAY // LOOK_BACK):
+        days = list(group)
+        yield min(write.batches[days[0]].times), max(write.batches[days[-1]].times)
 
 
 def _has_valid(metric: Metric, kind: str, batch: Batch) -> bool:

@@ -145,8 +145,10 @@ async def arrivals_of(read: Callable[..., Awaitable[History]], last_us: int) -> 
     """When the values up to `last_us` arrived. A device may send them more rarely than it reports."""
     for margin_us in MARGINS:
         history, activity = await read(last_us - margin_us, with_arrivals=True), Activity()
-        for second in np.unique(history.received // SECOND).tolist():
-            activity.note_arrival(second * SECOND)
+        seconds, newest = np.unique(history.received[::-1] // SECOND, return_index=True)
+        lag_changes = np.diff(seconds * SECOND - history.times[::-1][newest], prepend=0)
+        for second, change_us in zip(seconds.tolist(), lag_changes.tolist(), strict=True):
+            activity.note_arrival(second * SECOND, change_us)
         if len(activity.gaps) == GAPS_KEPT:
             break
     return activity

@@ -11,6 +11,7 @@ from math import inf
 from msgspec.structs import replace
 
 from sensorday.alerts.evaluation.checks import Check, CheckRecords
+from sensorday.alerts.evaluation.history import LOOK_BACK
 from sensorday.alerts.evaluation.no_data import as_implied
 from sensorday.alerts.evaluation.silence import Recovery, SilenceWatch, is_silence_new_groups
 from sensorday.alerts.evaluation.value_check import ValueCheck
@@ -244,9 +245,9 @@ class Evaluation:
 
 
 def _joined(marks: Iterable[Check]) -> Iterable[Check]:
-    """One check for each rule and device. Readings by a slow clock are kept apart from the others."""
-    joined: dict[tuple[str, str, bool], Check] = {}
+    """One check for each rule, device and stretch of time. Readings by a slow clock are kept apart from the others."""
+    joined: dict[tuple[str, str, int, bool], Check] = {}
     for mark in marks:
-        old = joined.get(key := (mark.rule_id, mark.device_id, mark.lag_us > 0), mark)
+        old = joined.get(key := (mark.rule_id, mark.device_id, mark.last_us // LOOK_BACK, mark.lag_us > 0), mark)
         joined[key] = replace(mark, first_us=min(old.first_us, mark.first_us), last_us=max(old.last_us, mark.last_us))
-    return joined.values()
+    return (joined[key] for key in sorted(joined, key=lambda key: key[2]))

@@ -7,6 +7,7 @@ from functools import partial
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from sensorday.access.model import WHOLE_FLEET
@@ -17,16 +18,25 @@ from sensorday.alerts.records import OpenAlerts
 from sensorday.alerts.rules.model import Limit, Rule, RuleSet, Silence
 from sensorday.core.devices import Device
 from sensorday.core.errors import Damaged, NotFound
-from sensorday.core.times import DAY, HOUR, MINUTE, SECOND
+from sensorday.core.frames import integers
+from sensorday.core.ranges import TimeRange, all_time
+from sensorday.core.selection import Selection
+from sensorday.core.times import DAY, MINUTE, SECOND
 from sensorday.fleet.activity import Activity
 from sensorday.fleet.catalog import Catalog, Profile
 from sensorday.fleet.last_seen import LastSeen
+from sensorday.query.device_view import DeviceView
 from sensorday.query.service import Queries
 
-LEAST_WAIT = HOUR
+LEAST_WAIT = 90 * MINUTE
+"""Many sensors that report on change also report once an hour, which is overdue after this time."""
+_WAIT_FOR_UNKNOWN_GAP = 3 * DAY
+# A pause that a device has made so many times in a week is usual for it, such as a quiet night.
+_USUAL_PAUSES = 3
 # A device is listed from half its wait on, so the fleet need not be gone through every second.
 _LOOK_SECONDS = 30
 _READS_A_LOOK = 40
+_ARRIVALS_A_READ = 20_000
 # A metric that is always rare is asked about again within this time, and so is read from the store only once.
 _RHYTHM_KEPT_SECONDS = 7200
 
@@ -44,7 +54,11 @@ class _StoredValues:
     """The arrivals of one metric's last valid values, as the store had them when the map's last was `noted_us`."""
 
     noted_us: int
-    arrivals: Activity
+    arrivals: Activity = field(default_factory=Activity)
+    pause_us: int = 0
+    """The longest that is usual."""
+    failed_early: bool = False
+    """It turned invalid before its gaps were known. So it is not merely rare, and has its device's wait."""
     used: float = 0
 
 
@@ -68,8 +82,9 @@ class NoData:
             self._reads_left = _READS_A_LOOK
             self._stored = {key: one for key, one in self._stored.items() if now - one.used < _RHYTHM_KEPT_SECONDS}
             profiles = await self._catalog.profiles.get_many(self._suspects(rules))
-            self._quiet = [one for profile in profiles.values() for one in await self._of_device(rules, profile)]
-            self._looked = now if self._reads_left else -inf, rules
+            found = [one for profile in profiles.values() for one in await self._of_device(rules, profile)]
+            # A look that runs out of reads goes on at the next step, so that devices which stopped together stay so.
+            self._quiet, self._looked = (found, (now, rules)) if self._reads_left > 0 else ([], (-inf, rules))
         profiles = await self._catalog.profiles.get_many({one.device.device_id for one in self._quiet})
 
         def is_unchanged(rule: Rule, device: Device, since_us: int) -> bool:
@@ -112,51 +127,79 @@ class NoData:
         # A state may be sent only when it changes, so its gaps say nothing of when the next is due.
         is_regular = isinstance(condition, Limit) and name in profile.metrics
         is_regular = is_regular and profile.metrics[name].effective_kind != "state"
-        if not (every_us or (is_regular and activity.rhythm_us)):
+        if not (every_us or is_regular):
             return None
         metric, since_us, noted_us = None, activity.arrival_us, activity.metrics.get(name)
-        wait_us = max(activity.silent_after_us(every_us), LEAST_WAIT)
+        now_us, wait_us = self._last_seen.now_us(), _wait_us(activity, every_us)
+        # It has not reported since a rule first watched the metric, and may have been thrown away long before.
+        if noted_us is None and (now_us - since_us > wait_us + DAY or not awaited_inputs([rule], profile)):
+            return None
         # The first request of a device that is back may lack the metric, and the next have it.
         is_back = bool(activity.gaps) and activity.gaps[-1] * SECOND >= wait_us // 2
         if is_regular and noted_us is not None and since_us - noted_us >= wait_us // 2 and not is_back:
             values = await self._values(device.device_id, name, noted_us)
             # Values may have come while no rule had them noted. A formula's outlast an input that has stopped.
-            last_us = noted_us if noted_us > 0 and profile.metrics[name].formula else max(noted_us, values.arrival_us)
-            own_wait_us = max(values.silent_after_us(None), wait_us)
+            is_noted = noted_us > 0 and profile.metrics[name].formula
+            last_us = noted_us if is_noted else max(noted_us, values.arrivals.arrival_us)
+            own_wait_us = max(0 if values.failed_early else _wait_us(values.arrivals), 3 * values.pause_us, wait_us)
             is_recent = noted_us > 0 or since_us - last_us <= own_wait_us + DAY
-            if values.rhythm_us and is_recent and since_us - last_us >= own_wait_us // 2:
+            if is_recent and since_us - last_us >= own_wait_us // 2:
                 metric, since_us, wait_us = name, last_us, own_wait_us
-        quiet_us = self._last_seen.now_us() - since_us
-        if quiet_us < wait_us // 2:
-            return None
-        # It has not reported since a rule first watched the metric, and may have been thrown away long before.
-        if noted_us is None and (quiet_us > wait_us + DAY or not awaited_inputs([rule], profile)):
+        if metric is None and not every_us and now_us - since_us >= wait_us // 2:
+            wait_us = max(wait_us, 3 * (await self._values(device.device_id, name, noted_us or 0)).pause_us)
+        if now_us - since_us < wait_us // 2:
             return None
         silence = Silence(-(-wait_us // MINUTE) * MINUTE, metric, condition.hours, is_implied=True)
         return Quiet(replace(rule, name=f"No data for {rule.name}", condition=silence), device, since_us)
 
-    async def _values(self, device_id: str, name: str, noted_us: int) -> Activity:
+    async def _values(self, device_id: str, name: str, noted_us: int) -> _StoredValues:
         """A metric may come more rarely than its device reports. To keep its gaps in the map would add to each save."""
-        known, missing_us = self._stored.get((device_id, name)), self._last_seen.of(device_id).arrival_us - noted_us
+        known, missing_us = self._stored.get((device_id, name)), self._last_seen.now_us() - noted_us
         if known is None or (known.noted_us != noted_us and missing_us >= (known.arrivals.rhythm_us or 0) * 3 // 2):
-            if not self._reads_left:
-                return Activity()
+            if self._reads_left <= 0:
+                return _StoredValues(noted_us)
             self._reads_left -= 1
-            known = self._stored[device_id, name] = _StoredValues(noted_us, await self._read(device_id, name))
+            known = self._stored[device_id, name] = await self._read(device_id, name, noted_us)
         known.used = self._last_seen.seconds()
-        return known.arrivals
+        return known
 
-    async def _read(self, device_id: str, name: str) -> Activity:
+    async def _read(self, device_id: str, name: str, noted_us: int) -> _StoredValues:
         """A damaged day must not hold up the fleet's alarms. The store reports it itself."""
+        found = _StoredValues(noted_us)
         with suppress(NotFound, Damaged):
             view = await self._queries.device(WHOLE_FLEET, device_id)
             if last := (await view.latest()).get(name):
                 read = partial(read_history, view, Limit(name), end_us=last.time_us + 1)
-                arrivals = await arrivals_of(read, last.time_us)
-                if last.received_us > self._last_seen.now_us() or await self._is_imported(last.received_us):
-                    arrivals.arrival_us = 0
-                return arrivals
-        return Activity()
+                found.arrivals = await arrivals_of(read, last.time_us)
+                found.pause_us = await self._usual_pause_us(view, name, last.time_us + 1)
+            if not found.arrivals.rhythm_us and (sent := (await view.latest(corrected=False)).get(name)):
+                found.failed_early = not last or sent.time_us > last.time_us
+                if not last:  # It has never had a valid value, so one has been missing since its first.
+                    first, _ = await view.page(Selection(device_id, all_time(view.zone), names=[name]), 1)
+                    last = first[0] if first else sent
+                    found.arrivals.arrival_us = last.received_us
+            if last and (last.received_us > self._last_seen.now_us() or await self._is_imported(last.received_us)):
+                found.arrivals.arrival_us = 0
+        return found
+
+    async def _usual_pause_us(self, view: DeviceView, name: str, end_us: int) -> int:
+        """Between the arrivals of its last week. One in which the service was mostly down is not the device's."""
+        frames = view.frames(TimeRange(end_us - 7 * DAY, end_us, view.zone), [name], whole=True)
+        parts = [np.unique(frame.received[frame.rows_with(name)] // SECOND) async for frame in frames]
+        arrivals = np.unique(np.concatenate(parts or [integers([])])) * SECOND
+        self._reads_left -= len(arrivals) // _ARRIVALS_A_READ
+        rows = np.flatnonzero(np.diff(arrivals) > LEAST_WAIT // 3)
+        pauses = [
+            end - start
+            for start, end in zip(arrivals[rows].tolist(), arrivals[rows + 1].tolist(), strict=True)
+            if self._last_seen.is_silent(Activity(), start, end, (end - start) // 2)
+        ]
+        return int(sorted(pauses)[-_USUAL_PAUSES]) if len(pauses) >= _USUAL_PAUSES else 0
+
+
+def _wait_us(activity: Activity, every_us: int | None = None) -> int:
+    least_us = LEAST_WAIT if every_us or activity.rhythm_us else _WAIT_FOR_UNKNOWN_GAP
+    return max(activity.silent_after_us(every_us), least_us)
 
 
 def as_implied(rule: Rule, alert: Alert, device: Device) -> Rule:

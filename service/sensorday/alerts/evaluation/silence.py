@@ -115,6 +115,8 @@ class SilenceWatch:
             if not (hours := hour_spans(condition.hours, now_us, now_us, device.zone or UTC)):
                 continue
             start_us = max(since_us, hours[0][0])  # Only silence within the hours counts.
+            if start_us > since_us and _has_missed_its_hours(condition, device, since_us, start_us):
+                start_us = since_us
             if self._last_seen.is_silent(
                 activity, start_us, now_us, condition.for_us, device.settings.reports_every_us
             ):
@@ -179,6 +181,14 @@ class SilenceWatch:
                 if heard_us <= recent_us and one.arrival_us and _is_overdue(one, now_us - heard_us, for_us):
                     found.add(device_id)
         return found
+
+
+def _has_missed_its_hours(condition: Condition, device: Device, since_us: int, until_us: int) -> bool:
+    """Whether a whole stretch of them has passed in an implied silence, whose wait may be longer than any stretch."""
+    if not (isinstance(condition, Silence) and condition.is_implied):
+        return False
+    spans = hour_spans(condition.hours, max(since_us, until_us - 8 * DAY), until_us, device.zone or UTC)
+    return any(since_us <= start_us < until_us for start_us, _ in spans)
 
 
 def _is_overdue(activity: Activity, quiet_us: int, for_us: int) -> bool:

@@ -15,8 +15,8 @@ const KINDS = [
 ];
 const UNSET = { above: null, below: null, hysteresis: null, equals: null, for: null, silentFor: null, unless: null };
 const NO_DATA_HINTS = {
-  limit: "After three missed reports, and an hour at least. It notices a flat battery or a dead probe.",
-  state: "After three missed reports, and an hour at least, for a device that has “Reports every” set.",
+  limit: "After three missed reports, and 90 minutes at least. It notices a flat battery or a dead probe.",
+  state: "After three missed reports, and 90 minutes at least, for a device that has “Reports every” set.",
 };
 
 /** `read()` gives every field of the condition, or throws to say what is missing. */
