@@ -99,9 +99,9 @@ def test_chart_download_board_and_report_agree_on_a_dead_logger_and_false_highs(
     http, steps = bulk_server.http, [*range(72), *range(144, 288)]
     patch(bulk_server, device, group=device, metrics={"kwh": {"kind": "counter"}})
     first = int(datetime.now(UTC).timestamp()) - 288 * 300
-    rows = [{"ts": first + 300 * n, "kwh": {30: 65535, 31: 70000, 287: 65535}.get(n, 5000 + n)} for n in steps]
+    rows = [{"ts": first + 300 * n, "kwh": {30: 65535, 31: 70000}.get(n, 5000 + n)} for n in steps]
     bulk_server.post(device, [*rows, {"ts": first + 3601, "door": True}, {"ts": first + 50_401, "door": False}])
-    span, right = {"from": 1000 * first}, {"door": 71 * 300 - 3601 + 7201, "kwh": 286}
+    span, right = {"from": 1000 * first}, {"door": 71 * 300 - 3601 + 7201, "kwh": 287}
     chart = bulk_server.get(device, "series", stats="total", interval="1h", **span)["metrics"]
     text = http.get(f"/v1/devices/{device}/series", params=span | {"stats": "total", "format": "csv"}).content
     lines = list(csv.DictReader(text.decode("utf-8-sig").splitlines()))

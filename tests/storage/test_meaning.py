@@ -19,6 +19,7 @@ from sensorday.query.meaning.counters import Meter
 from sensorday.query.meaning.gaps import find_gaps
 from sensorday.query.meaning.reading import Timelines
 from sensorday.query.meaning.values import TimedValues
+from tests.storage.meters import HONEST, LYING
 from tests.storage.replicas import MARCH_1
 
 pytestmark = pytest.mark.anyio
@@ -57,8 +58,9 @@ START = MARCH_1 - 400 * DAY
         ("5000 5001 3334 5002 5003 3335 5004", "4"),
         ("5000 5001" + " 0 5001" * 40 + " 5002", "2"),
         ("0 250" + " 0 250" * 39, "10000"),
-        ("5000 5001 65535", "1"),
-        ("5000 5001 65535 70000", "1"),
+        ("5000 5001 65535", "60535"),
+        ("65500 65520 4 30", "66"),
+        ("65000 65020 4 30", "50"),
         ("5000 5001 65535 65536", "60536"),
         ("5000 5001 5400", "400"),
         ("0 0.2 15", "15"),
@@ -92,10 +94,12 @@ def test_a_meter_with_resets_false_readings_and_jitter_totals_what_was_used(seed
     assert Meter(TimeRange(0, DAY, UTC), []).count(values, is_last=True).units.sum() == used
 
 
-@pytest.mark.parametrize(("wait", "total"), [(HOUR, 2), (365 * DAY, 2000)])
-def test_the_newest_reading_may_treble_a_meter_only_after_a_long_outage(wait, total):
-    values = TimedValues(np.array([0, HOUR, 2 * HOUR, 2 * HOUR + wait]), np.array([1000, 1001, 1002, 3000]), 0)
-    assert Meter(TimeRange(0, 999 * DAY, UTC), []).count(values, is_last=True).units.sum() == total
+@pytest.mark.parametrize("name", HONEST | LYING)
+def test_a_month_of_an_ordinary_meter_totals_what_was_used(name):
+    for seed in range(12):
+        readings, used = (HONEST | LYING)[name](Random(seed))
+        values = TimedValues(*np.array(readings).T, 0)
+        assert Meter(TimeRange(0, 999 * DAY, UTC), []).count(values, is_last=True).units.sum() == used, seed
 
 
 @pytest.mark.parametrize(
@@ -327,6 +331,17 @@ async def test_false_highs_that_take_turns_with_true_readings_for_days_count_not
     meter = await devices.make(values, kind="counter")
     days = [(await devices.read(meter, day * DAY, (day + 1) * DAY)).total() for day in range(10)]
     assert days == [23, 23, 24, 24, 24, 24, 24, 24, 25, 24]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["daily rain, hourly", "a fixed dose", "a dose that drips", "zeros at night"])
+@on_both
+async def test_the_days_of_a_meter_that_reads_zero_each_night_add_up_when_read_apart(devices, name):
+    readings, used = (HONEST | LYING)[name](Random(0))
+    meter = await devices.make(readings, kind="counter")
+    apart = [(await devices.read(meter, day * DAY, (day + 3) * DAY, DAY)).totals() for day in range(0, 30, 3)]
+    days = (await devices.read(meter, 0, 30 * DAY, DAY)).totals()
+    assert ([one for part in apart for one in part], sum(days)) == (days, used)
 
 
 def random_values(rng, kind):

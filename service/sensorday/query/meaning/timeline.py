@@ -28,6 +28,7 @@ class Question:
     """What is the same for all of a device's metrics."""
 
     span: TimeRange
+    """In the device's zone, at whose midnight a meter may be reset."""
     starts: Integers
     """Of the buckets."""
     now_us: int
