@@ -6,6 +6,8 @@ import time
 
 from playwright.sync_api import expect
 
+from sensorday.alerts.evaluation.no_data import LEAST_WAIT
+from sensorday.core.times import MINUTE
 from tests.alerts.receivers import Mailbox
 from tests.dashboard.conftest import Site
 from tests.dashboard.pages import png, press
@@ -66,9 +68,16 @@ def choose_the_rota(page, site):
     [rota] = site.http.get("/v1/channels").json()["channels"]
     assert rota["rota"][0]["rotate"] == {"every": "300d", "from": f"{first}T01:00:00Z"}
 
+    page.goto(f"{site.url}/?alerts=rules")
+    expect(page.locator("li.rule")).to_contain_text("Tells the group’s people, or else the admins if mail is set up")
+    press(page, "Edit Warm")
+    expect(dialog.get_by_text("it goes to the admins, provided that mail is set up")).to_be_visible()
+    expect(dialog).to_contain_text(f"After three missed reports, and {LEAST_WAIT // MINUTE} minutes at least.")
+
     page.goto(f"{site.url}/?groups")
     page.get_by_role("link", name="Who is told in acme").click()
     expect(page.get_by_role("alert")).to_have_text('Nobody is told of the alarm "Warm".')
+    expect(page.get_by_role("region", name="Told of every alarm")).to_contain_text("the admins, if mail is set up")
     press(page, "Choose")
     dialog.get_by_role("checkbox", name="Duty").check()
     press(dialog, "Save")

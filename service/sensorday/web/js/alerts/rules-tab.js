@@ -100,7 +100,7 @@ function scopeText({ deviceId, deviceName, group, groups = group ? [group] : [],
 }
 
 function tellingText({ severity, notify, repeat, escalate }, recipients) {
-  const group = escalate ? "Tells the group’s people" : "Tells the group’s people, or else mails the admins";
+  const group = `Tells the group’s people${escalate ? "" : ", or else the admins if mail is set up"}`;
   const unnamed = severity !== "warning" ? group : escalate ? "Tells nobody at first" : "Tells nobody";
   const names = (ids) => recipientNames(ids, recipients).join(", ");
   const parts = [
