@@ -245,6 +245,7 @@ _BY_CHANCE = list(accumulate(round(HOUR * Random(n).random() ** 4) + SECOND for 
         pytest.param(_BY_CHANCE, id="on change"),
         pytest.param([at + n * SECOND for at in range(0, 9 * DAY, 3 * HOUR) for n in range(15)], id="in bursts"),
         pytest.param([*range(0, DAY, 5 * MINUTE), *range(DAY, 9 * DAY, HOUR)], id="more slowly"),
+        pytest.param([n * MINUTE for n in range(9 * 1440) if Random(n).random() < 0.3], id="what a poll finds changed"),
     ],
 )
 @on_embedded
@@ -257,6 +258,14 @@ async def test_a_door_holds_while_its_logger_sends(devices, others):
 async def test_a_pump_on_a_timer_holds_once_it_stops(devices):
     pump = await devices.make((-n * 4 * MINUTE, n % 2 == 0) for n in range(100))
     assert [(await devices.read(pump, start, DAY)).gaps for start in (-5 * HOUR, -HOUR, 0, HOUR)] == [[]] * 4
+
+
+@on_embedded
+async def test_a_pump_whose_plug_sends_only_while_it_runs_is_off_in_between(devices):
+    switched = [(day * DAY + hour * HOUR, hour == 0) for day in range(3) for hour in (0, 2)]
+    pump = await devices.make(switched, others=[day * DAY + n * MINUTE for day in range(3) for n in range(1, 120)])
+    days = await devices.read(pump, 0, 4 * DAY, DAY)
+    assert (days.gaps, days.totals()) == ([], [7200, 7200, 7200, 0])
 
 
 def silences_one_by_one(heard, changes, now):
@@ -274,7 +283,9 @@ def silences_one_by_one(heard, changes, now):
         is_steady = before and any(
             sum(abs(wait - beat) < 3 * SECOND + beat / 100 for wait in waits) >= 5 for beat in (rhythm, rhythm / 2)
         )
-        if is_steady and since - before[-1] <= 3 * rhythm and until - since > 3 * max(rhythm, rhythm_of(every)):
+        is_long = until - since > max(3 * rhythm, 3 * rhythm_of(every), HOUR)
+        is_off = since in changes[1::2] and (until == now or any(until <= at < until + MINUTE for at in changes))
+        if is_steady and since - before[-1] <= 3 * rhythm and is_long and not is_off:
             yield since + rhythm * (until == now), until
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sensorday.core.frames import Integers, integers
-from sensorday.core.times import MINUTE, SECOND
+from sensorday.core.times import HOUR, MINUTE, SECOND
 from sensorday.query.meaning.gaps import NEIGHBOURS, RANK, RHYTHMS_TO_A_GAP, find_gaps, longest_wait
 
 # The rhythm is sought in this many minutes with readings on each side, which leaves room for a busy door.
@@ -12,6 +12,8 @@ _REACH = 2 * NEIGHBOURS
 _CONTEXT = _REACH + 2
 # Waits are equal if they differ by less than this time and this share of their length together.
 _JITTER, _DRIFT = 3 * SECOND, 0.01
+# A device that looks each minute and sends what has changed can seem steady, and then pause, by chance.
+_SHORTEST = HOUR
 
 
 class Heard:
@@ -58,7 +60,8 @@ class Heard:
         """
         minutes = self.minutes()
         firsts, lasts = minutes[max(minutes[:, 1].searchsorted(times[0]) - _CONTEXT, 0) :].T
-        routine = np.flatnonzero(~np.isin(firsts, times[np.append(True, states[1:] != states[:-1])]))
+        is_change = np.append(True, states[1:] != states[:-1])
+        routine = np.flatnonzero(~np.isin(firsts, times[is_change]))
         if not len(routine):
             return np.empty((0, 2), np.int64)
         places = np.flatnonzero(find_gaps(firsts, max(until_us, int(lasts[-1]))))
@@ -73,9 +76,12 @@ class Heard:
         since, until, longest = lasts[places], np.append(firsts[1:], until_us)[places], RHYTHMS_TO_A_GAP * rhythms
         # A door that goes on moving after a probe has died shows that their logger lives.
         stopped_for = since - firsts[around[:, NEIGHBOURS]]
-        is_silence = (
-            is_steady & (rhythms > 0) & (stopped_for >= 0) & (stopped_for <= longest) & (until - since > longest)
-        )
+        is_silence = is_steady & (rhythms > 0) & (stopped_for >= 0) & (stopped_for <= longest)
+        is_silence &= until - since > longest.clip(_SHORTEST)
+        # A pump's plug may send only while the pump runs, and is then silent from being switched off until it is on.
+        is_off = np.isin(since // MINUTE, times[is_change & (states == 0)] // MINUTE)
+        is_on_next = np.diff(times[is_change].searchsorted([until, until + MINUTE]), axis=0)[0] > 0
+        is_silence &= ~(is_off & (is_on_next | (until == until_us)))
         # Like a last value, the last reading holds for one usual wait.
         return np.asarray(np.column_stack([since + rhythms * (places == len(firsts) - 1), until])[is_silence])
 
