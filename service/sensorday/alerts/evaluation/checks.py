@@ -215,10 +215,11 @@ class RuleFilter:
             activity = self._last_seen.change(write.profile.device.device_id)
             for batch in write.batches.values():
                 for attribute, kind, metric in known.inputs:
-                    if attribute in batch.attributes and _has_valid(metric, kind, batch):
+                    if attribute in batch.attributes and (not metric.valid or _has_valid(metric, kind, batch)):
                         activity.note_value(metric.name, arrival_us)
             for name, inputs in known.awaited.items():
-                activity.note_value(name, min(map(activity.heard_us, inputs)))
+                if name not in inputs or name not in activity.metrics:  # Else it was noted above, if it came.
+                    activity.note_value(name, min(map(activity.heard_us, inputs)))
 
     def _judge(self, write: DeviceWrite) -> _Verdict:
         verdict = _Verdict(write, set(), set(), {})
@@ -307,5 +308,5 @@ def _spans(write: DeviceWrite) -> Iterator[tuple[int, int]]:
 
 
 def _has_valid(metric: Metric, kind: str, batch: Batch) -> bool:
-    values = batch.values_of(f"{kind}:{metric.name}") if metric.valid else None
-    return values is None or len(invalid_values(metric, kind, values)) < len(values)
+    values = batch.values_of(f"{kind}:{metric.name}")
+    return len(invalid_values(metric, kind, values)) < len(values)
