@@ -125,9 +125,7 @@ async def test_units_are_within_5_percent_of_dynalites(
         await store.finish_background_work()
         stats = store.table.stats
         # DynamoDB bills half a unit for each of a chart's two Queries that find no block. dynalite reports none.
-        # A slow device's chart also lists the next day, of which the simulation has no readings.
-        unreported = devices * (1 + (every_seconds >= 600))
-        assert usage.chart_reads == pytest.approx(stats.read_units + unreported, rel=0.05)
+        assert usage.chart_reads == pytest.approx(stats.read_units + devices, rel=0.05)
         # A day's block is a few units, so that one of them is already over 5%.
         assert usage.block_writes == pytest.approx(stats.write_units, rel=0.05, abs=devices)
         assert usage.table_writes == pytest.approx(writes + stats.write_units, rel=0.05)

@@ -81,7 +81,8 @@ def metric(server, name, **labels):
 
 
 def log_lines(server):
-    return [json.loads(line) for line in server.log.splitlines() if line.startswith("{")]
+    *whole, _being_written = server.log.split("\n")
+    return [json.loads(line) for line in whole if line.startswith("{")]
 
 
 def lines_of(server, response):
