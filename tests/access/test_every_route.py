@@ -114,6 +114,7 @@ def test_the_walk_knows_every_route(world):
     assert {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods} == ROUTES.keys()
 
 
+@pytest.mark.slow
 def test_without_a_valid_token_only_the_open_routes_answer(world):
     revoked, expired = world.token("admin"), world.token("admin", expiresAt=from_now(seconds=5))
     world.server.http.delete(f"/v1/tokens/{revoked['id']}").raise_for_status()

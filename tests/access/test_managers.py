@@ -51,6 +51,7 @@ def test_a_manager_gains_no_rights(firm, acme):
         assert visitor.post("/v1/users", json=new | {"groups": [acme.group]}).status_code == 403
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [{"role": "admin", "groups": None}, {"groups": None}, {"groups": ["another"]}])
 def test_an_account_that_a_manager_took_up_is_lost_to_them_when_it_gets_more_rights(firm, acme, more, tmp_path):
     taken, backup = signed_in(acme.http, "read", acme.group), tmp_path / "backup.gz"

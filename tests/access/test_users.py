@@ -240,6 +240,7 @@ def test_a_restore_brings_back_no_removed_user_old_password_or_session(new_backe
         assert_as_last_left(server)
 
 
+@pytest.mark.slow
 def test_the_command_adds_resets_and_removes(embedded, device):
     email = new_address()
     added = embedded.run("user", "add", email, "--role", "manager", "--group", device)

@@ -33,6 +33,7 @@ async def post_until_acknowledged(service, chance, drafts):
 MORE_SEEDS = [pytest.param(seed, 1 + seed % 2, "embedded", marks=pytest.mark.slow) for seed in (0, *range(2, 8))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "replicas", "kind"), [(1, 2, "embedded"), *MORE_SEEDS, (8, 2, "dynalite")])
 async def test_alerts_equal_a_plain_evaluation_and_every_change_is_told_once(simulate, seed, replicas, kind):
     chance, service = random.Random(seed), await simulate(replicas, kind)

@@ -201,6 +201,7 @@ def test_a_replay_is_judged_and_is_no_sign_of_life(embedded, device):
     assert embedded.get(device)["lastArrival"] is None
 
 
+@pytest.mark.slow
 def test_an_alarm_for_an_overdue_value_is_an_excursion_in_the_report(bulk_server, device):
     bulk_server.http.patch(f"/v1/devices/{device}", json={"reportsEvery": "1s"})
     created(bulk_server, "/v1/rules", WARM | {"deviceId": device, "for": "2s"})

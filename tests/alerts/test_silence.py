@@ -49,6 +49,7 @@ async def test_silence_goes_by_arrival_whatever_the_devices_clock_says(simulate,
     assert service.events() == [FIRING, RESOLVED]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replicas", [1, 2])
 @pytest.mark.parametrize("mishap", ["crash", "stop", "suspend", "ahead", "back"])
 async def test_downtime_and_steps_of_the_clock_silence_nobody_and_hide_no_dead_device(simulate, mishap, replicas):

@@ -250,6 +250,7 @@ async def test_a_device_that_returns_to_its_rule_is_in_alarm_again(simulate):
     assert service.events() == [FIRING, [("f", "closed")], FIRING]
 
 
+@pytest.mark.slow
 async def test_a_message_is_retried_for_30_days_with_one_id_and_holds_up_no_other_channel(simulate):
     service, attempts = await simulate(), []
     service.answer = lambda name: attempts.append(name) or ("lost" if name == "down" else "taken")

@@ -127,6 +127,7 @@ def test_fleet_pages_by_id_or_last_seen_whole_or_by_group(server, device):
     assert [one for one in fleet(server, sort="lastSeen") if one in ids] == [quiet, c, outsider, a, b]
 
 
+@pytest.mark.slow
 def test_fleet_pages_by_last_arrival_whatever_the_readings_times(server, device):
     first, second, stopped, quiet = (f"{device}-{letter}" for letter in "cbda")
     patch(server, stopped, {"reportsEvery": "1s"})

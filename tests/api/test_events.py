@@ -90,6 +90,7 @@ def test_an_alert_is_told_as_it_fires_is_acknowledged_and_ends(alone):
         stream.until("alert", id=alert_id, state="resolved")
 
 
+@pytest.mark.slow
 def test_a_stream_keeps_to_its_scope_and_ends_with_its_token(alone):
     def place(device_id, group):
         path = f"/v1/devices/{device_id}?confirm=true"

@@ -145,6 +145,7 @@ def test_numbers_in_names_and_ids_are_in_order_across_pages(embedded, device):
         assert found(embedded, group=device, sort=sort, limit=1) == [f"{device}-{one}" for one in suffixes.split()]
 
 
+@pytest.mark.slow
 def test_stopped_and_muted_devices_are_counted_and_found_beside_an_alarm(bulk_server, device):
     server, (dead, warm, quiet) = bulk_server, [f"{device}-{name}" for name in ("pump-dead", "pump-warm", "quiet")]
     rule = {"name": "Warm", "group": device, "metric": "t", "above": 8}

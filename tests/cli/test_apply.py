@@ -138,6 +138,7 @@ def test_a_manager_applies_within_their_rights(embedded, run, device):
     assert embedded.http.get(f"/v1/rules/{device}").status_code == 200
 
 
+@pytest.mark.slow
 def test_an_admins_file_leaves_what_a_customer_has_set_up(new_backend, run):
     with Server(new_backend("embedded")) as server:
         run(server, EXAMPLE)

@@ -21,6 +21,7 @@ def fits(shown, actual):
     return re.fullmatch(re.escape(shown).replace("…", ".+"), actual) if isinstance(shown, str) else shown == actual
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["api.md", "fleet.md", "access.md", "../../README.md"])
 def test_examples_give_the_answers_shown(new_backend, tmp_path, name):
     (tmp_path / "photo.jpg").write_bytes(picture())

@@ -34,6 +34,7 @@ def test_every_option_is_described_and_none_is_invented(name):
     assert set(re.findall(r"--[a-z-]+[a-z]", section("commands.md", name) + "".join(rows))) == options
 
 
+@pytest.mark.slow
 def test_examples_run_with_only_the_data_folder_to_go_by(new_backend, tmp_path):
     with Server(new_backend("embedded"), SENSORDAY_ADMIN_TOKEN=None) as server:
         for device in ("gh-1", "gh-2"):

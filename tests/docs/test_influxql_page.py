@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from sensorday.query.influxql.language import budget
 from sensorday.query.influxql.language.expressions import MATH
 from sensorday.query.influxql.language.functions import AGGREGATES, TRANSFORMS
@@ -8,6 +10,7 @@ from tests.support.manual import blocks, run_shell, section
 from tests.support.service import Server
 
 
+@pytest.mark.slow
 def test_the_examples_run_and_give_the_answer_shown(new_backend, tmp_path):
     with Server(new_backend("embedded")) as server:
         query, _ = (run_shell(one, tmp_path, URL=server.url, TOKEN=server.token) for one in blocks("influxql.md", "sh"))

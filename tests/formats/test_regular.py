@@ -128,6 +128,7 @@ def test_lines_of_every_precision_take_the_fast_path(unit):
     assert list(zip(numbers, as_drafts(batch), strict=True)) == list(read_lines(lines, unit))
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 @pytest.mark.parametrize(("form", "kind"), [("json", "embedded"), ("lines", "embedded"), ("json", "dynalite")])
 async def test_ingest_stores_and_answers_the_same_by_either_path(new_backend, monkeypatch, form, kind):

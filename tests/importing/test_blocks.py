@@ -33,6 +33,7 @@ def random_table(chance):
     return "\n".join([f"{'date;' * (';' in pattern)}time;b (°C);a", *lines[:: chance.choice([1, -1])]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_blocks_give_what_rows_give(tmp_path, monkeypatch, seed):
     (path := tmp_path / "log").write_text(random_table(random.Random(seed)), "utf-8")

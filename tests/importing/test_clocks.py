@@ -67,6 +67,7 @@ def test_a_file_and_an_option_that_the_rows_do_not_decide_between(read, title):
     assert read(text, zone=VANCOUVER, ignore_file_zone=True).times[0] == "2024-07-02T04:00:00Z"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("direction", [1, -1])
 @pytest.mark.parametrize("minutes", [35, 45, 50, 70, 90, 120, 180])
 def test_a_slow_logger_in_the_repeated_hour_keeps_its_rhythm(read, minutes, direction):

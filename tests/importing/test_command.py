@@ -118,6 +118,7 @@ def test_a_named_zone_fills_an_unset_one(embedded, device, saved):
     assert imported("Europe/Paris") == ("Europe/Berlin", False)
 
 
+@pytest.mark.slow
 def test_only_a_new_device_leaves_the_services_zone_for_the_files(other, device, saved):
     other.post(device, {"t": 1})
     for name, zone in ((device, "Asia/Tokyo"), (f"{device}-new", "Europe/Berlin")):
@@ -154,6 +155,7 @@ def picture():
     return base64.b64encode(file.getvalue()).decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["csv", "ndjson"])
 def test_an_export_comes_back_the_same(embedded, other, device, tmp_path, ending):
     values = {"=sum": "=1+1", "code": "0012", "word": "true", "door": True, "empty": "", "note": ' a,"b"\r\nc '}

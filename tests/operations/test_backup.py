@@ -127,6 +127,7 @@ def test_a_restore_brings_back_a_deleted_device_and_a_lost_image(source, new_bac
     assert "3 readings, 2 images" in succeed(new_backend("embedded"), "restore", tmp_path / "worse")
 
 
+@pytest.mark.slow
 def test_a_backup_can_be_piped_into_a_restore_which_leaves_its_days_sealed(source, new_backend):
     environment, target = clean_environment(**source.backend.environment), new_backend("embedded")
     with subprocess.Popen([*COMMAND, "backup", "-"], env=environment, stdout=subprocess.PIPE) as backup:

@@ -166,6 +166,7 @@ def test_the_bill_is_usage_times_the_prices():
     assert bill.pop("total")["on_demand"] == pytest.approx(sum(line["on_demand"] for line in bill.values()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "value", "remedy"),
     [

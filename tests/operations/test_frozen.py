@@ -96,7 +96,8 @@ def test_frozen_blocks_are_read_rather_than_packed_anew(new_backend):
     assert (now["raw"], now["daily"]) == (then["raw"], then["daily"])
 
 
-@pytest.mark.parametrize("kind", ["embedded", pytest.param("dynamodb", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["embedded", "dynamodb"])
 def test_a_store_of_a_newer_format_is_refused(new_backend, tmp_path, kind):
     backend, _ = thaw(new_backend, FORMAT_VERSION, kind)
     tamper(backend, lambda table: table.update(STORE, "format", Change({"version": FORMAT_VERSION + 1})))

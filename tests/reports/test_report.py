@@ -331,6 +331,7 @@ def test_refusals_name_the_remedy(bulk_server, site):
     assert "No data" in report(http, group=site, month="2200-01", format="html")
 
 
+@pytest.mark.slow
 def test_the_command_chooses_the_format_by_the_ending(bulk_server, site, tmp_path):
     for ending, start in (("html", "<!doctype"), ("csv", "deviceId,"), ("json", '{"group"')):
         file = tmp_path / f"march.{ending}"

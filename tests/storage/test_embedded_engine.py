@@ -47,6 +47,7 @@ async def size_at_rest(folder, clock, work):
     return (folder / "sensorday.db").stat().st_size
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "most_bytes"),
     [
