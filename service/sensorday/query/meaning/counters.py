@@ -40,8 +40,11 @@ class Meter:
             is_sure = ~false.between(*false.departures(outside, self._zone), len(outside))[4 * RECENT + 2 : -RECENT - 1]
             if is_sure.sum() > RECENT:
                 return False
+        values = join_values(uncounted)
+        if len((last := values[-100 * RECENT :]).changes()) > 5 * RECENT:  # Spares a busy meter a pass over them all.
+            values = last
         # A meter that stands still needs no past, and what comes next matters only after a zero or a leap.
-        recent = self._with(join_values(uncounted))[-5 * RECENT :]
+        recent = self._with(values)[-5 * RECENT :]
         return len(recent) > 1 and any(
             earlier
             or not one.units.all()
@@ -77,9 +80,10 @@ def _rises(changes: TimedValues, zone: tzinfo) -> TimedValues:
             origins.append(origin)
             ends.append(end)
     if origins:
-        changes = changes[np.flatnonzero(~false.between(integers(origins), integers(ends[1:]), len(changes)))]
+        changes = changes[~false.between(integers(origins), integers(ends[1:]), len(changes))]
     units = changes.units if largest(changes.units) <= INT64_LIMIT // 2 else changes.units.astype(object)
-    rises, back = np.diff(units, prepend=units[:1]), np.arange(1, RECENT + 1)
+    rises, back = np.zeros_like(units), np.arange(1, RECENT + 1)
+    np.subtract(units[1:], units[:-1], out=rises[1:])
     if len(falls := np.flatnonzero(rises < 0)):
         resets = falls[-rises[falls] > RESET_SHARE * abs(units[falls - 1])]
         rises[resets] = np.maximum(units[resets], 0)

@@ -72,6 +72,8 @@ def departures(changes: TimedValues, zone: tzinfo) -> tuple[Integers, Integers]:
     a rise it must come closer, since a meter that is reset each day also leaps up and then down across two outages.
     """
     falls = np.flatnonzero(changes.units[1:] < changes.units[:-1])  # False readings begin or end with one.
+    if not len(falls):
+        return falls, falls
     origins, leaps = find_leaps(changes, near(falls, 1 - _AHEAD, len(changes) - 1))
     ahead, leap = origins[:, None] + _AHEAD, leaps[:, None]
     old, levels = (changes.units.take(one, mode="clip").astype(float) for one in (origins[:, None], ahead))

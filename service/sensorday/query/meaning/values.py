@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sensorday.core.frames import Frame, Integers, rescale
+from sensorday.core.frames import Frame, Integers, Mask, rescale
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class TimedValues:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, chosen: slice | Integers) -> "TimedValues":
+    def __getitem__(self, chosen: slice | Mask) -> "TimedValues":
         return TimedValues(self.times[chosen], self.units[chosen], self.scale)
 
     def between(self, start_us: int, end_us: int) -> "TimedValues":
@@ -30,7 +30,10 @@ class TimedValues:
         is_new = np.append(True, self.units[1:] != self.units[:-1])[: len(self)]
         firsts = self.times.searchsorted(also_from)
         is_new[firsts[firsts < len(self)]] = True
-        return self if is_new.all() else self[np.flatnonzero(is_new)]
+        if is_new.all():
+            return self
+        rows = np.flatnonzero(is_new)
+        return TimedValues(self.times.take(rows), self.units.take(rows), self.scale)
 
 
 NO_VALUES = TimedValues(np.empty(0, np.int64), np.empty(0, np.int64), 0)
