@@ -57,7 +57,7 @@ def test_pictures_stand_on_the_time_axis_and_open_with_the_readings_of_their_mom
     expect(page).to_have_url(re.compile("picture=20240501T06"))
 
     page.reload()
-    expect(viewer.get_by_role("heading")).to_have_text("Wed 1 May 2024, 06:00:00 UTC")
+    expect(viewer.get_by_role("heading", level=2)).to_have_text("Wed 1 May 2024, 06:00:00 UTC")
     expect_picture(viewer.locator("img"), 30)
     page.keyboard.press("Escape")
     expect(page).to_have_url(re.compile(r"date=2024-05-01$"))
