@@ -111,7 +111,7 @@ class Application:
 
         self.user_records = UserRecords(table, self.changes, self.clock)
         self.sessions = Sessions(table, self.changes, self.clock)
-        self.access = Access(self.tokens, self.sessions, self.audit, self.clock)
+        self.access = Access(self.tokens, self.sessions, self.user_records, self.audit, self.clock)
         self.users = Users(
             self.user_records, self.sessions, self.access, self._managed_board_ids, self.audit, self._mail_user
         )

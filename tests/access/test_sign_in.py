@@ -7,6 +7,7 @@ import pytest
 from sensorday.access.model import WHOLE_FLEET, Grant, Scope
 from sensorday.access.people import passwords
 from sensorday.access.people.model import User
+from sensorday.access.records import hash_secret
 from sensorday.core.errors import Invalid, TooManyTries, Unauthenticated, Unavailable
 from sensorday.core.times import DAY, HOUR, MINUTE
 from sensorday.store import changes
@@ -105,6 +106,22 @@ async def test_codes_and_sessions_end(replicas, clock):
     assert (await second.access.authenticate(secret)).user_id == user.id
     clock.now_us += 1
     assert await outcomes(second.access.authenticate(secret)) == [Unauthenticated]
+
+
+async def test_what_a_user_makes_while_they_are_removed_gives_them_nothing(replicas):
+    first, second = (replica.app for replica in replicas)
+    await second.users.all()
+    admin, _ = await first.users.add(ADMIN, User("user_000000000009", "day@example.com", "Day", "admin", (), 0))
+    script = await second.access.authenticate((await first.access.create_token(ADMIN, by=admin.grant))[1])
+    await first.users.remove(ADMIN, admin, is_confirmed=True)
+    grants = ADMIN, Grant("read", Scope(board_id="wall")), Grant("write", WHOLE_FLEET)
+    secrets = [(await second.access.create_token(grant, by=script))[1] for grant in grants]
+    assert await outcomes(*map(first.access.authenticate, secrets)) == [Unauthenticated, Unauthenticated, Grant]
+
+    user, shown = await second.users.add(script, User("user_000000000001", EMAIL, "Night duty", "read", (), 1))
+    mailed = await second.user_records.code_for_mail(user.id, hash_secret(shown))
+    assert [bool(await first.user_records.with_code(code)) for code in (shown, mailed)] == [False, True]
+    assert await first.user_records.with_code(await first.users.invite_again(ADMIN, user.id))
 
 
 @pytest.mark.parametrize("act", ["rights", "password", "removal"])

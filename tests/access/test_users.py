@@ -105,6 +105,12 @@ def test_links_and_tokens_go_with_the_rights_of_the_user_who_made_them(embedded,
             made[name] = own.post(f"/v1/boards/{board}/links", json={"name": name}).json()
         for role, groups in [("admin", None), ("read", sites), ("write", None)]:
             made[role] = own.post("/v1/tokens", json={"role": role, "name": role, "groups": groups}).json()
+    for name, maker, role in [("child", "admin", "admin"), ("grandchild", "child", "read")]:
+        with embedded.client(made[maker]["token"]) as script:
+            made[name] = script.post("/v1/tokens", json={"role": role, "name": name}).json()
+            made[f"{name}'s link"] = script.post(f"/v1/boards/{board}/links", json={"name": f"{name}'s link"}).json()
+    with embedded.client(made["child"]["token"]) as script:
+        invited = [invite(script, "read", *groups) for groups in (sites[:1], sites[1:], [])]
     made["another's"] = admin.post(f"/v1/boards/{board}/links").json()
 
     def working():
@@ -114,18 +120,23 @@ def test_links_and_tokens_go_with_the_rights_of_the_user_who_made_them(embedded,
 
         return {name for name, one in made.items() if works(one)}
 
+    def open_invitations():
+        codes = (code_of(one["invitation"]) for one in invited)
+        return sum(admin.post("/v1/password-links", json={"code": code}).is_success for code in codes)
+
     admin.patch(path, json={"name": "Renamed"}).raise_for_status()
+    by_tokens = {"child", "grandchild", "child's link", "grandchild's link"}
     # What only an admin could make goes first, so a manager who removes the user neither sees nor revokes it.
-    for by, method, body, lost in [
-        (admin, "PATCH", {"role": "manager", "groups": sites}, {"admin", "read", "firm"}),
-        (manager, "PATCH", {"groups": sites[1:]}, {sites[0]}),
-        (manager, "DELETE", None, {sites[1]}),
+    for by, method, body, lost, invitations in [
+        (admin, "PATCH", {"role": "manager", "groups": sites}, {"admin", "read", "firm", *by_tokens}, 2),
+        (manager, "PATCH", {"groups": sites[1:]}, {sites[0]}, 1),
+        (manager, "DELETE", None, {sites[1]}, 0),
     ]:
         before, asked = working(), by.request(method, path, json=body)
         assert asked.status_code == 409 and working() == before
         assert {name for name in made if f'"{name}"' in asked.json()["detail"]} == lost
         by.request(method, path, json=body, params={"confirm": True}).raise_for_status()
-        assert working() == before - lost
+        assert (working(), open_invitations()) == (before - lost, invitations)
     assert working() == {"write", "another's"}
 
 
@@ -205,15 +216,19 @@ def test_a_restore_brings_back_no_removed_user_old_password_or_session(new_backe
             401,
             201,
         ]
-        assert status_with(server, left["token"]) == status_with(server, kept["token"]) == 401
+        assert {status_with(server, one) for one in (left["token"], kept["token"], first, second)} == {401}
         assert set_password(server.http, invited["invitation"]).status_code == 400
 
     with Server(new_backend("embedded")) as server:
         admin = server.http
         left, kept, invited = signed_in(admin, "admin"), signed_in(admin, "admin"), invite(admin, "read")
         script, _ = (admin.post("/v1/tokens", json={"role": one, "name": "Script"}).json() for one in ("read", "write"))
+        with server.client(left["token"]) as own:
+            first = own.post("/v1/tokens", json={"role": "admin"}).json()["token"]
+        with server.client(first) as own:
+            second = own.post("/v1/tokens", json={"role": "read"}).json()["token"]
         assert server.run("backup", old).returncode == 0
-        admin.delete(f"/v1/users/{left['id']}").raise_for_status()
+        admin.delete(f"/v1/users/{left['id']}", params={"confirm": True}).raise_for_status()
         admin.patch(f"/v1/users/{kept['id']}", json={"role": "read"}).raise_for_status()
         for user in (invited, kept):
             link = admin.post(f"/v1/users/{user['id']}/invitation").json()["invitation"]
@@ -233,6 +248,9 @@ def test_a_restore_brings_back_no_removed_user_old_password_or_session(new_backe
             server.http.post("/v1/password-resets", json={"email": left["email"]}).raise_for_status()
             server.http.post(f"/v1/users/{kept['id']}/invitation").raise_for_status()
             wait_until(lambda: mailbox.messages, "the invitation")
+            assert status_with(server, second) == 200
+            asked = server.http.delete(f"/v1/users/{left['id']}")
+            assert asked.json()["detail"].count("revoke the token") == 2
         assert [one["To"] for one in mailbox.messages] == [kept["email"]]
     for file in (old, new, old):
         assert run_command("restore", file, "--passwords", **target.environment).returncode == 0

@@ -64,6 +64,8 @@ class Grant:
     token_name: str | None = field(default=None, compare=False)
     """For the audit log. In a session, the id and the name are its user's."""
     user_id: str | None = field(default=None, compare=False)
+    holder_id: str | None = field(default=None, compare=False)
+    """The user who has seen the secret: a session's own, or whoever made the token, even by way of other tokens."""
 
     @property
     def label(self) -> str | None:
@@ -102,8 +104,6 @@ class Token:
     grant: Grant
     name: str | None
     created_us: int
-    maker_id: str | None = None
-    """The user who made it, and so has seen its secret."""
 
 
 class TokenAnswer(Answer):

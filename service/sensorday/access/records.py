@@ -37,8 +37,8 @@ def _token(hashed: str, item: Attributes) -> Token:
         scope = Scope(device_id=item["deviceId"])
     token_id, name = hashed[:16], item.get("name")
     role = item.get("restrictedRole") or item["role"]  # Format 2 had it there in a token with groups or an expiry.
-    grant = Grant(role, scope, item.get("expiresAt"), token_id, name)
-    return Token(token_id, grant, name, item["createdAt"], item.get("madeBy"))
+    grant = Grant(role, scope, item.get("expiresAt"), token_id, name, holder_id=item.get("madeBy"))
+    return Token(token_id, grant, name, item["createdAt"])
 
 
 def _shares_device(grant: Grant) -> bool:
@@ -54,7 +54,7 @@ class Tokens:
         self._shared = RecordCache(changes, self._load_shared)
 
     async def create(
-        self, grant: Grant, name: str | None = None, digits: str | None = None, maker_id: str | None = None
+        self, grant: Grant, name: str | None = None, digits: str | None = None, holder_id: str | None = None
     ) -> tuple[Token, str]:
         """The token and its secret. A repeat with the same `digits` gives the same token."""
         grant.check()
@@ -62,7 +62,7 @@ class Tokens:
         secret = new_secret(digits)
         hashed = hash_secret(secret)
         fields = {"role": grant.role, "deviceId": grant.scope.device_id, "name": name, "createdAt": self._clock()}
-        fields |= {"expiresAt": grant.expires_us, "board": grant.scope.board_id, "madeBy": maker_id}
+        fields |= {"expiresAt": grant.expires_us, "board": grant.scope.board_id, "madeBy": holder_id}
         if grant.scope.groups:  # As JSON, since a set would lose which group is the first.
             fields["groups"] = msgspec.json.encode(grant.scope.groups).decode()
         item = {key: value for key, value in fields.items() if value is not None}

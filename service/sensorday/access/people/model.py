@@ -38,7 +38,12 @@ class User:
     @property
     def grant(self) -> Grant:
         scope = Scope(groups=self.groups) if self.groups else WHOLE_FLEET
-        return Grant(self.role, scope, token_id=self.id, token_name=self.name, user_id=self.id)
+        return Grant(self.role, scope, token_id=self.id, token_name=self.name, user_id=self.id, holder_id=self.id)
+
+    def may_invite(self, other: "User") -> bool:
+        """Whether they may make a link that sets the other's password."""
+        is_within = self.role == "manager" and self.grant.covers(other.grant)
+        return self.role == "admin" or (is_within and not other.password_hash)
 
 
 @dataclass(frozen=True, slots=True)

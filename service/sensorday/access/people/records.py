@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 import msgspec
 
+from sensorday.access.model import Grant
 from sensorday.access.people.model import USER_PREFIX, User, UserRole
 from sensorday.access.records import hash_secret
 from sensorday.core.errors import Invalid
@@ -23,7 +24,7 @@ CodeKind = Literal["invitation", "reset"]
 
 CODE_LIFETIMES: dict[CodeKind, int] = {"invitation": 3 * DAY, "reset": HOUR}
 _RESET_EVERY = 5 * MINUTE
-_CODES = [name for kind in CODE_LIFETIMES for name in (kind, f"{kind}At", f"{kind}Mailed")]
+_CODES = [name for kind in CODE_LIFETIMES for name in (kind, f"{kind}At", f"{kind}By", f"{kind}Mailed")]
 _RIGHTS = ("email", "name", "role", "groups", "createdAt", "changedAt")
 PASSWORD = ("password", "passwordAt")
 _INVITER = "inviterGroups"
@@ -97,8 +98,8 @@ class UserRecords:
         await self._table.put([(USERS, user_id, {"removedAt": self._clock()})])
         await self._changes.announce([USERS])
 
-    async def new_code(self, user: User, kind: CodeKind, inviter_groups: tuple[str, ...] = ()) -> str | None:
-        """It replaces the last of its kind.
+    async def new_code(self, user: User, kind: CodeKind, by: Grant | None = None) -> str | None:
+        """It replaces the last of its kind. `by` is who will be shown it.
 
         None if the user has been removed or given other groups meanwhile, or for a reset within minutes of the last.
         """
@@ -106,8 +107,9 @@ class UserRecords:
         only_if: list[Condition] = [Test("groups", "=", (_encoded(user.groups),))]
         if kind == "reset":
             only_if.append(Not(Test("resetAt", "BETWEEN", (now_us - _RESET_EVERY, now_us + _RESET_EVERY))))
-        inviter = {_INVITER: _encoded(inviter_groups)} if inviter_groups else {}
-        change = Change({kind: hash_secret(code), f"{kind}At": now_us, **inviter})
+        inviter = {_INVITER: _encoded(by.scope.groups)} if by and by.scope.groups else {}
+        shown_to = by.holder_id if by else None
+        change = Change({kind: hash_secret(code), f"{kind}At": now_us, f"{kind}By": shown_to or "", **inviter})
         return code if await self._table.update(USERS, user.id, change, _all(only_if)) else None
 
     async def code_for_mail(self, user_id: str, code_hash: str) -> str | None:
@@ -124,9 +126,14 @@ class UserRecords:
         if (user_id := owner_of(code)) and (user := read_user(user_id, item := await self._table.get(USERS, user_id))):
             assert item
             for kind in self._live_kinds(item):
-                if item[kind] == hash_secret(code) or item.get(f"{kind}Mailed") == item[kind] + hash_secret(code):
+                is_mailed = item.get(f"{kind}Mailed") == item[kind] + hash_secret(code)
+                if is_mailed or (item[kind] == hash_secret(code) and await self._may_use(item.get(f"{kind}By"), user)):
                     return user, Test(kind, "=", (item[kind],))
         return None
+
+    async def _may_use(self, inviter_id: str | None, user: User) -> bool:
+        """The code that an inviter was shown ends with their rights. They have not seen the one in the mail."""
+        return not inviter_id or any(one.may_invite(user) for one in await self.fresh([inviter_id]))
 
     def _live_kinds(self, item: Attributes) -> list[CodeKind]:
         lifetimes = CODE_LIFETIMES.items()

@@ -128,7 +128,7 @@ class Users:
         return reached
 
     async def _invite(self, by: Grant, user: User) -> str:
-        if not (code := await self._records.new_code(user, "invitation", by.scope.groups)):
+        if not (code := await self._records.new_code(user, "invitation", by)):
             raise _not_found(user.id)
         heading = "Choose a new Sensorday password" if user.password_hash else "You are invited to Sensorday"
         text = f"You sign in as {user.email}. The link works once, within three days."
