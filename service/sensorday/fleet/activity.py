@@ -61,7 +61,8 @@ class Activity(msgspec.Struct, array_like=True, gc=False):
                 self.report_us = arrival_us
 
     def note_value(self, metric: str, arrival_us: int) -> None:
-        self.metrics[metric] = max(arrival_us, self.metrics.get(metric, 0))
+        if arrival_us >= self.metrics.setdefault(metric, 0):
+            self.metrics[metric] = arrival_us
 
     def heard_us(self, metric: str | None) -> int:
         """The last arrival of the metric, or without one of anything."""

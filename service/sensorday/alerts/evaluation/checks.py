@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import NamedTuple
 
 import msgspec
 
@@ -21,6 +20,7 @@ from sensorday.core.devices import BOOLEAN, TEXT, Metric
 from sensorday.core.errors import Damaged, shown
 from sensorday.core.numbers import Scaled
 from sensorday.core.times import DAY, MINUTE, SECOND
+from sensorday.fleet.activity import Activity
 from sensorday.fleet.catalog import Profile
 from sensorday.fleet.last_seen import REQUEST_SECONDS, LastSeen
 from sensorday.fleet.problems import Problems
@@ -111,7 +111,8 @@ def _check(item: Attributes) -> Check:
     return msgspec.json.decode(item["check"], type=Check)
 
 
-class _Watch(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Watch:
     """One attribute of a device's items that a rule judges."""
 
     rule: Rule
@@ -127,23 +128,33 @@ class _Watch(NamedTuple):
         return self.attribute in batch.attributes
 
 
-class _Watches(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Watches:
+    """All that the rules mean for one device. It is worked out once, since a batch may hold hundreds of devices."""
+
     made_from: dict[str, Metric]
-    judged: list[_Watch | FormulaWatch]
-    awaited: dict[str, list[str]]
-    """See `awaited_inputs`."""
+    sent: list[_Watch]
+    formulas: list[FormulaWatch]
+    flags: list[_Watch | FormulaWatch]
+    """Those of both that watch a rule's `unless`."""
     inputs: list[tuple[str, str, Metric]]
     """The attribute, kind and metric of all that is awaited."""
+    awaited: list[tuple[str, list[str]]]
+    """See `awaited_inputs`."""
 
+    def rule_ids_with_value(self, write: DeviceWrite) -> set[str]:
+        own = (one for one in (*self.sent, *self.formulas) if one.condition is one.rule.condition)
+        return {one.rule.id for one in own if any(map(one.is_touched_by, write.batches.values()))}
 
-class _Verdict(NamedTuple):
-    """What one write means for the limit and state rules, by their ids."""
-
-    write: DeviceWrite
-    with_value: set[str]
-    maybe_broken: set[str]
-    with_flag: dict[str, int]
-    """Those that have a value of their `unless`, each with the longest time that it can excuse."""
+    def lone_flags(self, write: DeviceWrite) -> dict[str, int]:
+        """The rules for which it has a value of their `unless` alone, each with the longest time that it can excuse."""
+        rules = [one.rule for one in self.flags if any(map(one.is_touched_by, write.batches.values()))]
+        with_value = self.rule_ids_with_value(write)
+        return {
+            rule.id: own.unless.at_most_us
+            for rule in rules
+            if rule.id not in with_value and not isinstance(own := rule.condition, Silence) and own.unless
+        }
 
 
 @dataclass(eq=False)
@@ -184,63 +195,56 @@ class RuleFilter:
             await self._checks.add_marks(checks, arrival_us)
 
     async def _checks_for(self, stored: Stored, arrival_us: int) -> list[Check]:
-        for write in stored.writes if stored.is_live else ():
-            self._note_values(write, arrival_us)
-        judged = [one for one in map(self._judge, stored.writes) if one.with_value or one.with_flag]
-        firsts_us = {one.profile.device.device_id: min(one.batches[min(one.batches)].times) for one, *_ in judged}
+        judged, firsts_us = [], {}
+        for write in stored.writes:
+            watches, device_id = self._watches_of(write.profile), write.profile.device.device_id
+            if watches.awaited and stored.is_live:
+                _note_values(self._last_seen.change(device_id), watches, write, arrival_us)
+            if (maybe_broken := self._judge(watches, write)) is not None:
+                judged.append((device_id, write, watches, maybe_broken))
+                firsts_us[device_id] = min(write.batches[min(write.batches)].times)
         concerned: Collection[str] = firsts_us
         if judged:
             with suppress(Damaged):
                 concerned = await self._alerts.in_alarm_since(firsts_us, arrival_us - _PROMPT)
         checks = []
-        for verdict in judged:
-            device_id, last_us = verdict.write.profile.device.device_id, verdict.write.newest_us
-            first_us, lag_us = firsts_us[device_id], arrival_us - last_us
+        for device_id, write, watches, maybe_broken in judged:
             # A good reading matters if it may end an alert, or falls within one that has ended.
-            marked_ids = verdict.with_value if device_id in concerned else verdict.maybe_broken
-            is_steady = (marked_ids or lag_us >= _SLOW) and self._slow_clocks.observe(device_id, last_us, arrival_us)
-            slow_us = lag_us if is_steady and lag_us >= _SLOW else 0
-            for span in _spans(verdict.write) if marked_ids else ():
-                checks += [Check(rule_id, device_id, *span, slow_us) for rule_id in marked_ids]
+            marked_ids = watches.rule_ids_with_value(write) if device_id in concerned else maybe_broken
+            last_us = write.newest_us
+            if marked_ids or arrival_us - last_us >= _SLOW:
+                is_steady = self._slow_clocks.observe(device_id, last_us, arrival_us)
+                slow_us = arrival_us - last_us if is_steady and arrival_us - last_us >= _SLOW else 0
+                for span in _spans(write) if marked_ids else ():
+                    checks += [Check(rule_id, device_id, *span, slow_us) for rule_id in marked_ids]
             # A flag that comes late, and by itself, may change what was made of the values after it.
-            for rule_id in verdict.with_flag.keys() - verdict.with_value if first_us < arrival_us - _PROMPT else ():
-                reach_us = max(last_us, min(last_us + verdict.with_flag[rule_id], arrival_us))
-                checks.append(Check(rule_id, device_id, first_us, reach_us))
+            if watches.flags and (first_us := firsts_us[device_id]) < arrival_us - _PROMPT:
+                for rule_id, at_most_us in watches.lone_flags(write).items():
+                    reach_us = max(last_us, min(last_us + at_most_us, arrival_us))
+                    checks.append(Check(rule_id, device_id, first_us, reach_us))
         return checks
 
-    def _note_values(self, write: DeviceWrite, arrival_us: int) -> None:
-        """Notes the arrival for the awaited metrics. A formula was last heard of when the stalest of its inputs was."""
-        known = self._watches_of(write.profile)
-        if known.awaited:
-            activity = self._last_seen.change(write.profile.device.device_id)
-            for batch in write.batches.values():
-                for attribute, kind, metric in known.inputs:
-                    if attribute in batch.attributes and (not metric.valid or _has_valid(metric, kind, batch)):
-                        activity.note_value(metric.name, arrival_us)
-            for name, inputs in known.awaited.items():
-                if name not in inputs or name not in activity.metrics:  # Else it was noted above, if it came.
-                    activity.note_value(name, min(map(activity.heard_us, inputs)))
+    def _judge(self, watches: _Watches, write: DeviceWrite) -> set[str] | None:
+        """The ids of the rules that the write may break. None if it has nothing that a rule judges."""
+        maybe_broken, is_judged = set(), False
+        for batch in write.batches.values():
+            for watch in watches.sent:
+                if watch.attribute in batch.attributes:
+                    is_judged = True
+                    if self._may_break(watch, batch) and watch.condition is watch.rule.condition:
+                        maybe_broken.add(watch.rule.id)
+            for formula in watches.formulas:
+                if formula.is_touched_by(batch):
+                    is_judged = True
+                    if formula.condition is formula.rule.condition and formula.may_break(batch):
+                        maybe_broken.add(formula.rule.id)
+        return maybe_broken if is_judged else None
 
-    def _judge(self, write: DeviceWrite) -> _Verdict:
-        verdict = _Verdict(write, set(), set(), {})
-        for watch in self._watches_of(write.profile).judged:
-            rule, own = watch.rule, watch.rule.condition
-            for batch in filter(watch.is_touched_by, write.batches.values()):
-                may_break = self._may_break(watch, batch)
-                if watch.condition is own:
-                    verdict.with_value.add(rule.id)
-                    if may_break:
-                        verdict.maybe_broken.add(rule.id)
-                elif not isinstance(own, Silence) and own.unless:
-                    verdict.with_flag[rule.id] = own.unless.at_most_us
-        return verdict
-
-    def _may_break(self, watch: _Watch | FormulaWatch, batch: Batch) -> bool:
+    def _may_break(self, watch: _Watch, batch: Batch) -> bool:
         """Also gives the device a problem if it sends what the rule could never match."""
-        if isinstance(watch, FormulaWatch):
-            return watch.may_break(batch)
         if watch.bounds:
-            return not batch.lies_within(watch.attribute, *watch.bounds)
+            low, high = watch.bounds
+            return not batch.lies_within(watch.attribute, low, high)
         condition, kind, name = watch.condition, watch.kind, shown(watch.metric.name)
         values = [
             value if kind in (TEXT, BOOLEAN) else Scaled(value, int(kind))
@@ -284,7 +288,9 @@ class RuleFilter:
         )
         metrics = [profile.metrics[name] for name in set(awaited).union(*awaited.values())]
         inputs = [(f"{kind}:{one.name}", kind, one) for one in metrics for kind in one.value_types]
-        return _Watches(profile.metrics, [*self._sent_watches(watched, profile), *formulas], awaited, inputs)
+        sent = list(self._sent_watches(watched, profile))
+        flags = [one for one in (*sent, *formulas) if one.condition is not one.rule.condition]
+        return _Watches(profile.metrics, sent, formulas, flags, inputs, list(awaited.items()))
 
     def _sent_watches(self, watched: list[tuple[Rule, Limit | State]], profile: Profile) -> Iterator[_Watch]:
         for rule, condition in watched:
@@ -298,6 +304,17 @@ class RuleFilter:
                 elif isinstance(condition, Limit) and len(metric.value_types) > 1:
                     continue  # Ingest warns of text among numbers.
                 yield _Watch(rule, condition, metric, kind, f"{kind}:{metric.name}", bounds)
+
+
+def _note_values(activity: Activity, watches: _Watches, write: DeviceWrite, arrival_us: int) -> None:
+    """Notes the arrival for the awaited metrics. A formula was last heard of when the stalest of its inputs was."""
+    for batch in write.batches.values():
+        for attribute, kind, metric in watches.inputs:
+            if attribute in batch.attributes and (not metric.valid or _has_valid(metric, kind, batch)):
+                activity.note_value(metric.name, arrival_us)
+    for name, inputs in watches.awaited:
+        if name not in inputs or name not in activity.metrics:  # Else it was noted above, if it came.
+            activity.note_value(name, min(map(activity.heard_us, inputs)))
 
 
 def _spans(write: DeviceWrite) -> Iterator[tuple[int, int]]:

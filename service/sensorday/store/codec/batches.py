@@ -71,10 +71,7 @@ class ColumnRequest:
     def values_of(self, attribute: str, low: int, high: int) -> list[Any]:
         # Made once for the whole request: slicing arrays for each device would cost more than all else about it.
         if attribute not in self._values:
-            metric, scale = self._attribute_places[attribute]
-            units, scales = (part[metric] for part in self._smallest)
-            has_it = np.ones(len(units), bool) if scale is None else scales == scale
-            values = units.astype(bool) if scale is None else units[has_it]
+            values, has_it = self._column(attribute)
             self._values[attribute] = values.tolist(), [0, *has_it.cumsum().tolist()]
         listed, counts = self._values[attribute]
         return listed[counts[low] : counts[high]]
@@ -82,9 +79,16 @@ class ColumnRequest:
     def extremes(self, attribute: str) -> tuple[int, int]:
         """The least and the greatest value of all devices."""
         if attribute not in self._extremes:
-            values = self.values_of(attribute, 0, len(self._order))
-            self._extremes[attribute] = min(values), max(values)
+            values, _ = self._column(attribute)
+            self._extremes[attribute] = int(values.min()), int(values.max())
         return self._extremes[attribute]
+
+    def _column(self, attribute: str) -> tuple[np.ndarray, np.ndarray]:
+        """Its values, and for each reading whether it has one."""
+        metric, scale = self._attribute_places[attribute]
+        units, scales = (part[metric] for part in self._smallest)
+        has_it = np.ones(len(units), bool) if scale is None else scales == scale
+        return units.astype(bool) if scale is None else units[has_it], has_it
 
     @cached_property
     def sorted_ids(self) -> list[str]:
