@@ -5,8 +5,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from msgspec.structs import replace
-
 from sensorday.access.audit import Audit
 from sensorday.access.model import Grant
 from sensorday.access.people.guesses import Guesses
@@ -14,7 +12,7 @@ from sensorday.access.people.records import UserRecords
 from sensorday.access.people.service import Users
 from sensorday.access.people.sessions import Sessions
 from sensorday.access.people.sign_in import SignIn
-from sensorday.access.records import Tokens, hash_secret
+from sensorday.access.records import Tokens
 from sensorday.access.service import Access
 from sensorday.alerts.alerting import Alerting
 from sensorday.alerts.records import AlertRecords
@@ -45,17 +43,18 @@ from sensorday.ingest.loggers.renames import Renames
 from sensorday.ingest.loggers.swaps import Swaps
 from sensorday.ingest.mqtt.status import BrokerStatusRecord
 from sensorday.ingest.pictures import PictureAdmission, PictureMonths
+from sensorday.ingest.rates import Loops
 from sensorday.ingest.service import Ingest
 from sensorday.ingest.writer import OrderedWriter
 from sensorday.notes.records import NoteRecords
 from sensorday.notes.service import Notes
 from sensorday.notify.delivery import Delivery
-from sensorday.notify.messages import Message, MessagePart, new_message_id
-from sensorday.notify.recipients import Recipient, Recipients
+from sensorday.notify.recipients import Recipients
 from sensorday.notify.records import ChannelRecords, Outbox
 from sensorday.notify.server_troubles import server_troubles
 from sensorday.notify.service import Channels
 from sensorday.notify.troubles import Troubles
+from sensorday.notify.user_mail import UserMail
 from sensorday.query.fleet_search import Fleet
 from sensorday.query.service import Queries
 from sensorday.reports.service import Reports
@@ -108,17 +107,25 @@ class Application:
         self.last_seen = LastSeen(LastSeenRecords(table), self.changes, self.clock)
         self.problems = Problems(table, self.last_seen, self.clock)
         self.picture_months = PictureMonths(table)
+        self.pictures = Pictures(objects)
 
+        self.base_url = ""
+        """Where people reach the dashboard, for links in messages. It never comes from a request."""
         self.user_records = UserRecords(table, self.changes, self.clock)
+        channels, using_reserve = ChannelRecords(table, self.changes), self.disk.using_reserve
+        self.recipients = Recipients(self.user_records, channels)
+        self.delivery = Delivery(
+            Outbox(table), channels, self.recipients, self.changes, self.pictures, using_reserve, self.clock
+        )
+        mail = UserMail(self.user_records, self.delivery, lambda: self.base_url, self.clock)
         self.sessions = Sessions(table, self.changes, self.clock)
         self.access = Access(self.tokens, self.sessions, self.user_records, self.audit, self.clock)
         self.users = Users(
-            self.user_records, self.sessions, self.access, self._managed_board_ids, self.audit, self._mail_user
+            self.user_records, self.sessions, self.access, self._managed_board_ids, self.audit, mail.send
         )
         guesses = Guesses(table, identity.secret, self.clock)
-        self.sign_in = SignIn(self.user_records, self.sessions, guesses, self.audit, self.background, self._mail_user)
+        self.sign_in = SignIn(self.user_records, self.sessions, guesses, self.audit, self.background, mail.send)
         self.configuration = Configuration(self.catalog, self.problems, self.audit)
-        self.pictures = Pictures(objects)
         self.queries = Queries(self.readings, self.catalog, self.problems, self.clock)
         self.notes = Notes(NoteRecords(table), self.queries, self.audit, self.clock)
         writer = OrderedWriter(self.readings, objects, self.catalog, self.fleet_index, self.clock)
@@ -128,7 +135,7 @@ class Application:
             self.catalog,
             self.loggers,
             self.problems,
-            self.last_seen,
+            Loops(self.problems, self.last_seen),
             self.clock,
             self.disk,
             admission,
@@ -177,20 +184,6 @@ class Application:
             self.audit,
         )
         mover.before_move.append(import_records.follow_move)
-        self.base_url = ""
-        """Where people reach the dashboard, for links in messages. It never comes from a request."""
-        channels, using_reserve = ChannelRecords(table, self.changes), self.disk.using_reserve
-        self.recipients = Recipients(self.user_records, channels)
-        self.delivery = Delivery(
-            Outbox(table),
-            channels,
-            self.recipients,
-            self.changes,
-            self.pictures,
-            using_reserve,
-            self.clock,
-        )
-        self.delivery.revisers.append(self._with_password_link)
         self.channels = Channels(channels, self.recipients, self.delivery, self.audit, self.clock)
         self.alerting = Alerting(
             table,
@@ -247,25 +240,8 @@ class Application:
         self.configuration.guards.append(ChangeGuard(self.readings, self.alerting.rules, self.access, self.clock).check)
         self.configuration.before_move.append(self.alerting.mutes.end)
 
-    @property
-    def can_mail(self) -> bool:
-        return self.delivery.mail is not None
-
     async def _managed_board_ids(self, grant: Grant) -> set[str]:
         return {board.id for board in await self.boards.all(grant.scope) if board.is_managed_by(grant)}
-
-    async def _mail_user(self, user_id: str, heading: str, text: str, code: str | None) -> None:
-        if self.can_mail:
-            part = MessagePart(heading, text, code_hash=code and hash_secret(code))
-            await self.delivery.post([Message(new_message_id(), user_id, self.clock(), (part,))])
-
-    async def _with_password_link(self, message: Message, user: Recipient) -> Message:
-        """The mail is dropped once its invitation or reset has been used, replaced or voided, or has expired."""
-        if not message.parts or not (code_hash := message.parts[0].code_hash):
-            return message
-        code = await self.user_records.code_for_mail(user.id, code_hash)
-        part = replace(message.parts[0], action=("Choose a password", f"{self.base_url}/#invitation={code}"))
-        return replace(message, parts=(part,) if code else ())
 
     async def check(self) -> None:
         """Raises unless both stores answer, the disk has room for readings, and the clock can be believed."""

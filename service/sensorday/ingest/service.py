@@ -17,7 +17,6 @@ from sensorday.core.readings import Draft, Note, Reading, RegularBatch, Rejectio
 from sensorday.core.tasks import Background, each
 from sensorday.core.time_budget import current_budget
 from sensorday.fleet.catalog import Catalog
-from sensorday.fleet.last_seen import LastSeen
 from sensorday.fleet.loggers import LoggerRecords
 from sensorday.fleet.problems import Kind, Problems
 from sensorday.ingest.device_warnings import MIN_LAG, SlowClocks
@@ -48,7 +47,7 @@ class Ingest:
     _catalog: Catalog
     _loggers: LoggerRecords
     _problems: Problems
-    _last_seen: LastSeen
+    loops: Loops
     _clock: ServiceClock
     _disk: DiskWatch
     _pictures: PictureAdmission
@@ -57,7 +56,6 @@ class Ingest:
     def __post_init__(self) -> None:
         self.accepted = self.rejected = 0
         """Readings since the start, for `/metrics`."""
-        self.loops = Loops(self._problems, self._last_seen)
         self.listeners: list[Callable[[Stored], None]] = [self._note_slow_clocks, self.loops.note_stored]
         """Called on the request's path, so they touch memory alone and never raise."""
         self.before_acknowledging: list[Callable[[Stored], Awaitable[None]]] = []

@@ -41,7 +41,7 @@ _TRIES_IN_ORDER = 4
 _RUN_SECONDS = 60
 _MAILED_PICTURE_PIXELS = 800
 _MAX_MAILED_PICTURE_BYTES = 2**20
-_NOW = _LONG_AGO = float("-inf")
+_NOW = float("-inf")
 
 
 @dataclass(slots=True)
@@ -50,13 +50,15 @@ class _Waiting:
     topics: set[str]
     only_reminds: bool
     since: float
-    """When it was first to be tried. `_LONG_AGO` gives it up at its next failure."""
+    """When it was first to be tried."""
     unstored: Message | None = None
     """The message itself, if the store did not take it."""
     outdated: set[str] = field(default_factory=set)
     attempts: int = 0
     error: NotDelivered | None = None
     due: float = _NOW
+    is_surplus: bool = False
+    """Its recipient has too many, so it is given up at its next failure."""
     is_done: bool = False
     """It has only to be removed from the store."""
     delivered: tuple[Message, Recipient] | None = None
@@ -250,7 +252,8 @@ class Delivery:
                 waiting.due = monotonic() + (
                     _REFUSED_PAUSE_SECONDS if is_hopeless else _pause_seconds(waiting.attempts)
                 )
-            if tried < _MIN_TRIED_SECONDS or max(tried * SECOND, age_us) < RETRIED_FOR:
+            is_too_old = tried >= _MIN_TRIED_SECONDS and max(tried * SECOND, age_us) >= RETRIED_FOR
+            if not is_too_old and not waiting.is_surplus:
                 return failure
             self.outcomes["dropped"] += 1
             log.error("the message %s to %s was given up", message.id, recipient_id)
@@ -311,10 +314,10 @@ def _thin_out(queue: dict[str, _Waiting]) -> None:
         later |= waiting.topics
         if is_followed and waiting.only_reminds:
             waiting.is_done, waiting.about, waiting.due = True, frozenset(), _NOW
-        elif not waiting.is_done and waiting.since != _LONG_AGO:
+        elif not waiting.is_done and not waiting.is_surplus:
             kept.append((is_followed, waiting))
     for _, waiting in sorted(kept, key=lambda pair: pair[0])[MAX_WAITING:]:
-        waiting.since, waiting.about, waiting.due = _LONG_AGO, frozenset(), _NOW
+        waiting.is_surplus, waiting.about, waiting.due = True, frozenset(), _NOW
 
 
 def _has_due(queue: dict[str, _Waiting]) -> bool:

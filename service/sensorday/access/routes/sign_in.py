@@ -120,9 +120,9 @@ async def set_password(caller: Stranger, body: PasswordRequest) -> None:
 @open_router.post("/v1/password-resets", status_code=202)
 async def ask_for_reset(caller: Stranger, body: ResetRequest) -> ResetAnswer:
     """Mails a link to the address, if a user with a password has it. The answer is the same for every address."""
-    if caller.app.can_mail:
+    if caller.app.recipients.can_mail():
         await caller.app.sign_in.ask_for_reset(body.email)
-    return ResetAnswer(caller.app.can_mail)
+    return ResetAnswer(caller.app.recipients.can_mail())
 
 
 @router.post("/v1/password-changes")

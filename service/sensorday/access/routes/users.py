@@ -142,4 +142,4 @@ async def _groups(caller: Caller, names: list[str] | None) -> tuple[str, ...]:
 def _invitation(caller: Caller, code: str) -> Invitation:
     """The caller is shown the address that they came by. The mail has the service's own."""
     link = f"{service_of(caller.request).base_url(caller.request)}/#invitation={code}"
-    return Invitation(link, mailed=caller.app.can_mail)
+    return Invitation(link, mailed=caller.app.recipients.can_mail())
