@@ -146,6 +146,24 @@ def test_an_empty_field_shows_what_it_inherits_from_the_group_that_is_typed(page
     assert site.get(device)["keep"] == {"readings": "forever"}
 
 
+def test_an_age_is_spelt_out_and_saved_only_once_that_very_age_is_ticked(page, visit, site, device):
+    site.add(device, [at(0, t=4)])
+    visit(device=device)
+    press(page, "Settings")
+    fill_in(page, {"Keep readings": "9000d"})
+    page.get_by_label("Delete readings older than 9,000 days").check()
+    fill_in(page, {"Keep readings": "6m"})
+    consent = page.get_by_label("Delete readings older than 6 minutes, now and from now on")
+    expect(consent).not_to_be_checked()
+    page.keyboard.press("Enter")
+    expect(consent).to_be_focused()
+    assert len(site.readings(device, date="2024-05-01")) == 1 and not site.get(device)["keep"]
+    consent.check()
+    press(page, "Save")
+    expect(page.locator("dialog")).to_have_count(0)
+    assert site.get(device)["keep"] == {"readings": "6m"}
+
+
 def test_a_phone_shows_each_placeholder_whole(phone, site):
     cut_off = """inputs => inputs.filter((input) => {
         input.value = input.placeholder;
