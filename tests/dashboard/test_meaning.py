@@ -118,6 +118,14 @@ def test_a_rate_takes_its_time_and_the_unit_of_its_total_from_its_own_unit(page,
     expect(readout(page, "flow by hour")).to_have_text(["total 4320 L"])
     expect(readout(page, "drip by hour")).to_have_text(["total 96"])
 
+    press(page, "Settings")
+    for name, unit in (("power", "W"), ("flow", "L/h"), ("drip", "L/s")):
+        page.get_by_label(f"Unit of {name}").fill(unit)
+    press(page, "Save")
+    expect(readout(page, "power by hour")).to_have_text(["total 48 Wh"])
+    expect(readout(page, "flow by hour")).to_have_text(["total 72 L"])
+    expect(readout(page, "drip by hour")).to_have_text(["total 96"])
+
 
 def test_a_rate_has_its_line_and_its_bars_and_the_day_before_lies_under_the_same_hours(page, visit, site, device):
     power = {"kind": "rate", "per": "1h", "unit": "W", "totalUnit": "Wh"}

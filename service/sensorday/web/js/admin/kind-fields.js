@@ -16,14 +16,24 @@ export function kindFields(own, typed, unit, onchange) {
   const perField = field("Per", per, "1h for watts, 1s for light.");
   const totalField = field("Unit of its total", totalUnit, "Such as Wh.");
   let inherited = {};
+  let ofLastUnit = rateOfUnit(typed.unit);
 
   /** What the unit says of a rate, unless the group or another `per` says otherwise. */
   function implied() {
-    const found = kind.value === "rate" && !inherited.per && rateOfUnit(unit() ?? "");
+    const found = kind.value === "rate" && !inherited.per && rateOfUnit(unit());
     return found && (!per.value.trim() || parseDuration(per.value) === found.per) ? found : {};
   }
 
+  /** What went with the old unit goes with the new one, or the total of kilowatts would still be called Wh. */
+  function followUnit() {
+    const [was, is] = [ofLastUnit, rateOfUnit(unit())];
+    if (!is) return;
+    if (per.value === was?.per && totalUnit.value === was.totalUnit) [per.value, totalUnit.value] = [is.per, is.totalUnit];
+    ofLastUnit = is;
+  }
+
   function update() {
+    followUnit();
     const hint = (name) => (inherited[name] ? inheritedText(inherited[name], "group") : (implied()[name] ?? ""));
     [per.placeholder, totalUnit.placeholder] = [hint("per"), hint("totalUnit")];
     perField.hidden = inEffect().kind !== "rate";

@@ -104,7 +104,7 @@ export function metricFields(saved, context) {
 function metricRow(name, metric, filledIn, first, context) {
   const own = Object.fromEntries(Object.entries(metric).filter(([setting]) => !metric.inherited?.includes(setting)));
   const start = { ...own, ...filledIn };
-  const onchange = () => more?.update();
+  const onchange = () => (start.kind === "rate" ? builtMore() : more)?.update();
   const unit = h("input", { value: start.unit, maxlength: 64, onchange, "aria-label": `Unit of ${name}` });
   const decimals = h("input", {
     value: start.decimals,
@@ -117,7 +117,7 @@ function metricRow(name, metric, filledIn, first, context) {
   const place = h("td", { colspan: 4 });
   const moreRow = h("tr.more", { hidden: true }, place);
   let inherited;
-  // Built when first opened, since a device may have a thousand metrics.
+  // Built when first needed, since a device may have a thousand metrics.
   let more = null;
 
   function showInherited(settings) {
@@ -135,9 +135,14 @@ function metricRow(name, metric, filledIn, first, context) {
     return { unit: typed().unit ?? inherited.unit, decimals: typed().decimals ?? inherited.decimals };
   }
 
-  function toggle() {
+  function builtMore() {
     if (!more) place.append((more = moreFields(name, own, start, context, shownAs)).element);
     more.showInherited(inherited);
+    return more;
+  }
+
+  function toggle() {
+    builtMore();
     moreRow.hidden = !moreRow.hidden;
     open.setAttribute("aria-expanded", String(!moreRow.hidden));
   }
