@@ -150,6 +150,22 @@ def test_a_change_of_limit_applies_from_its_moment_and_notes_come_with_their_exc
     assert (metric()["excursions"], [one["peak"] for one in metric()["earlierAlerts"]]) == ([], [9])
 
 
+def test_a_deleted_rule_judges_only_its_own_time_and_its_alert_is_kept_whole(bulk_server, device, add_rule):
+    http, start = bulk_server.http, from_now(hours=-3)
+    bulk_server.post(device, [{"ts": from_now(hours=-2), "t": 1}, {"ts": from_now(hours=-1), "t": 20}])
+    rule = add_rule(deviceId=device, above=8)
+    bulk_server.post(device, {"t": 9})
+    wait_until(lambda: http.get("/v1/alerts", params={"deviceId": device}).json()["alerts"], "the alert")
+
+    def peaks():
+        metric = report(http, deviceId=device, **{"from": start})["devices"][0]["metrics"]["t"]
+        return [[one["peak"] for one in metric[part]] for part in ("excursions", "earlierAlerts")]
+
+    assert peaks() == [[20], []]
+    http.delete(rule).raise_for_status()
+    assert peaks() == [[9], [20]]
+
+
 def test_a_later_change_leaves_an_earlier_report_alone(bulk_server, device, add_rule):
     bulk_server.post(device, hourly(1, 9, 1))
     rule = add_rule(name="Warm", deviceId=device, above=8)

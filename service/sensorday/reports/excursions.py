@@ -23,8 +23,8 @@ _MARGINS = (HOUR, DAY, LOOK_BACK)
 async def read_excursions(
     view: DeviceView, periods: Sequence[Period], span: TimeRange, alerts: Sequence[Alert], now_us: int
 ) -> tuple[list[ReportExcursion], list[ReportExcursion]]:
-    """Those that touch the span, whole, and the alerts among `alerts` that belong to none of them."""
-    excursions, matched = [], set[str]()
+    """Those that touch the span, whole, and the alerts among `alerts` that none of them shows."""
+    excursions, matched, cut_short = [], set[str](), set[str]()
     for period in periods:
         start_us = await _resolved_at(view, period, span.start_us, -1)
         end_us = await _resolved_at(view, period, span.end_us, 1)
@@ -37,7 +37,8 @@ async def read_excursions(
             # A state holds until the next value. A number says nothing of the time after it.
             known_us = max(int(history.times[-1]), min(now_us, end_us) if isinstance(period.condition, State) else 0)
             own = [one for one in alerts if one.rule_id == period.rule.id and _overlaps(one, found.since_us, until_us)]
-            matched.update(alert.id for alert in own)
+            for alert in own:
+                (cut_short if _is_cut_short(alert, period) else matched).add(alert.id)
             excursions.append(
                 ReportExcursion(
                     rule_id=period.rule.id,
@@ -55,7 +56,8 @@ async def read_excursions(
     earlier: list[ReportExcursion] = []
     for alert in others:
         if alert.closed != "withdrawn":  # The readings alone do not show that the next was overdue.
-            (earlier if alert.last_value_us is None else excursions).append(_as_excursion(alert, now_us))
+            is_overdue = alert.last_value_us is not None and alert.id not in cut_short
+            (excursions if is_overdue else earlier).append(_as_excursion(alert, now_us))
     return sorted(excursions, key=lambda one: one.since), earlier
 
 
@@ -66,6 +68,11 @@ def handled(alerts: Sequence[Alert]) -> dict[str, Any]:
     )
     notes = [note for alert in alerts for note in note_answers(alert)]
     return {"acknowledged_at": optional_time(at_us), "acknowledged_by": by, "notes": notes}
+
+
+def _is_cut_short(alert: Alert, period: Period) -> bool:
+    """Whether the excursion lacks the start of its alert, and perhaps the peak, because the rule was deleted."""
+    return period.has_lost_past and alert.since_us < period.rule.created_us
 
 
 def _overlaps(alert: Alert, since_us: int, until_us: int | None) -> bool:

@@ -27,6 +27,8 @@ class Period:
     start_us: int
     end_us: int = LATEST
     ended_by: str | None = None
+    has_lost_past: bool = False
+    """The rule judged the time before it was made until it was deleted, so an alert of it may begin in that time."""
 
     def applied(self, start_us: int, end_us: int) -> list[Span]:
         """The parts of that time that lie in the period and in the rule's hours."""
@@ -48,7 +50,7 @@ def periods_of(versions: Sequence[Rule], device_id: str, groups: Sequence[Member
         by_rule.setdefault(version.identity, []).append(version)
     for own in by_rule.values():
         current: Period | None = None
-        past = _for_the_past(own)
+        past, has_lost_past = _for_the_past(own), own[-1].deleted and not own[0].manager_groups
         for at_us in sorted({EARLIEST, *(rule.changed_us for rule in own), *moves} - {LATEST}):
             if not (rule := next((one for one in reversed(own) if one.changed_us <= at_us), past)):
                 continue
@@ -64,7 +66,7 @@ def periods_of(versions: Sequence[Rule], device_id: str, groups: Sequence[Member
                 )
             current = None
             if applies and isinstance(rule.condition, Limit | State):
-                periods.append(current := Period(rule, rule.condition, zone, at_us))
+                periods.append(current := Period(rule, rule.condition, zone, at_us, has_lost_past=has_lost_past))
     return sorted(periods, key=lambda one: (one.rule.created_us, one.rule.id, one.start_us))
 
 

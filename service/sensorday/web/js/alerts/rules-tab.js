@@ -111,11 +111,12 @@ function tellingText({ severity, notify, repeat, escalate }, recipients) {
   return parts.filter(Boolean).join(" · ");
 }
 
-function openDeleteRule({ id, name }, onChanged) {
+function openDeleteRule({ id, name, silentFor }, onChanged) {
   const run = () => send("DELETE", `rules/${pathSegment(id)}`).catch(nullIfMissing);
   openAction(
     { title: `Delete the rule “${name}”`, verb: "Delete rule", isDestructive: true, run },
     onChanged,
     h("p", "It raises no more alerts, and those that are firing are closed. Its history stays."),
+    !silentFor && h("p", "Reports will judge by it only the readings of the time in which it existed."),
   );
 }
