@@ -52,6 +52,7 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     expect(editor).to_contain_text("No device that this rule covers has sent “T”")
     fill_in(editor, {"Metric": "t"})
     expect(preview).to_contain_text("It would have raised 2 alerts on 1 of 1 device. The longest lasted 1 h.")
+    expect(preview).to_contain_text("leaves out the “No data” alerts")
     expect(editor.locator("datalist option[value=door]").first).to_be_attached()
     expect(editor.get_by_text("No device that this rule covers")).to_be_hidden()
     fill_in(editor, {"For at least": "20 min"})
@@ -106,6 +107,7 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     fill_in(editor, {"Device": device, "Metric": "door", **cleared})
     editor.get_by_role("group", name="Tell").get_by_label(f"Duty {device}").uncheck()
     expect(preview).to_contain_text("raised 1 alert on")
+    expect(preview).not_to_contain_text("No data")
     choose(editor, "Bad state", "false")
     editor.get_by_label("Also tell when readings stop").check()
     state = {"deviceId": device, "metric": "door", "equals": False, "for": "0s", "notify": []}
@@ -122,6 +124,7 @@ def test_a_rule_is_previewed_saved_changed_to_each_kind_and_deleted(page, alert_
     choose(editor, "Watches for", "silence")
     fill_in(editor, {"Metric": "", "Silent for": "1d"})
     expect(preview.get_by_role("listitem")).to_contain_text(["Since"])
+    expect(preview).not_to_contain_text("No data")
     assert save() == {"deviceId": device, "silentFor": "1d", "notify": []}
 
     expect(page.locator("main img")).to_have_count(0)

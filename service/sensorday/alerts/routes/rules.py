@@ -107,7 +107,10 @@ async def put_rule(caller: Manager, rule_id: ChosenIdPath, body: RuleRequest) ->
 
 @router.post("/v1/rules/preview")
 async def preview_rule(caller: Manager, params: PreviewParameters, body: RuleRequest) -> PreviewAnswer:
-    """The alerts that a rule would have raised, device by device. Silence is judged by the readings' own times."""
+    """The alerts that a rule would have raised, device by device. Silence is judged by the readings' own times.
+
+    A limit's or state's "No data" alerts are left out.
+    """
     app, rule = caller.app, await _read(caller, body)
     zone, now_us = app.default_zone or UTC, app.clock()
     if rule.device_id:

@@ -12,6 +12,7 @@ const TYPING_PAUSE_MS = 700;
 const TIMEOUT_MS = 120_000;
 const PAGE_SIZE = 1000;
 const SHOWN = 50;
+const LEFT_OUT = "This leaves out the “No data” alerts that the rule also raises when readings stop.";
 
 /** `await readRule()` gives the scope and condition as typed, or throws. Call `update()` when they change. */
 export function rulePreview(readRule, dialogSignal) {
@@ -46,7 +47,7 @@ export function rulePreview(readRule, dialogSignal) {
     };
     fill(
       part.body,
-      result(found, () => part.load(loadRest)),
+      result(found, body, () => part.load(loadRest)),
     );
   }
 
@@ -55,7 +56,7 @@ export function rulePreview(readRule, dialogSignal) {
   return { element, update };
 }
 
-function result(found, checkRest) {
+function result(found, rule, checkRest) {
   const newest = found.alerts.toSorted((a, b) => Date.parse(b.since) - Date.parse(a.since)).slice(0, SHOWN);
   return h(
     "div.stack",
@@ -64,6 +65,7 @@ function result(found, checkRest) {
       h("p", { role: "status" }, summary(found)),
       found.nextCursor && button("Check the rest", checkRest),
     ),
+    found.devices > 0 && !rule.silentFor && !rule.ignoreSilence && h("small", LEFT_OUT),
     newest.length > 0 && h("ul", newest.map(previewItem)),
     found.alerts.length > SHOWN && h("small", `These are the newest ${SHOWN}.`),
   );
