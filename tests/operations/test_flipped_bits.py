@@ -83,12 +83,25 @@ def is_reported(path):
 
 
 @pytest.mark.anyio
-async def test_a_column_that_a_flipped_bit_has_renamed_is_reported(new_backend):
+@pytest.mark.parametrize(
+    ("name", "right", "flipped"),
+    [
+        ("log", b"weight INTEGER NOT NULL,\n", b"wdight INTEGER NOT NULL,\n"),
+        ("log_days", b"log_days (id INTEGER", b"log_days (id INTEGAR"),
+        ("log_days", b"PRIMARY KEY, device", b"PRIMARY\xa0KEY, device"),
+        ("append", b"checksum + (last", b"checksum * (last"),
+    ],
+)
+async def test_a_flipped_bit_in_a_definition_is_reported_and_opening_mends_it(
+    new_backend, caplog, name, right, flipped
+):
     await fill(backend := new_backend("embedded"))
     path = backend.folder / "sensorday.db"
-    path.write_bytes(path.read_bytes().replace(b"weight INTEGER NOT NULL,\n", b"wdight INTEGER NOT NULL,\n"))
-    [damage] = verify_file(path, in_full=False).damage
-    assert "lacks log.weight" in str(damage)
+    whole = await answers(backend)
+    path.write_bytes(path.read_bytes().replace(right, flipped))
+    assert f"definition of {name} is wrong" in str(verify_file(path, in_full=False).damage[-1])
+    assert await answers(backend) == whole
+    assert f"definition of {name} was damaged" in caplog.text and not is_reported(path)
 
 
 @pytest.mark.anyio

@@ -66,10 +66,11 @@ def known_part(now, then):
     "kind", ["embedded", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("dynamodb", "backup"))]
 )
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, version, kind):
+def test_a_frozen_store_reads_whole_and_knows_a_resend(new_backend, caplog, version, kind):
     backend, expected = thaw(new_backend, version, kind)
     then = expected["answers"]
     assert "yesterday" in asyncio.run(problems_at(backend, expected["frozenAt"]))
+    assert "damaged" not in caplog.text, "a table's definition has changed without a migration"
     with Server(backend) as server:
         assert known_part(answers(server), then) == then
         if then_records := expected.get("records"):

@@ -4,6 +4,7 @@ A second `serve` would take the first one's address file and raise its alerts ag
 a commit when two processes write and checkpoint at once.
 """
 
+import logging
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
@@ -16,8 +17,10 @@ from sensorday.core.errors import Misconfigured
 from sensorday.store.layout import FORMAT_VERSION
 from sensorday.store.sqlite.connections import connect, is_damage
 from sensorday.store.sqlite.migration import migrate_from_1, migrate_from_2, stored_format
-from sensorday.store.sqlite.schema import create_tables
+from sensorday.store.sqlite.schema import create_tables, wrong_definitions
 from sensorday.store.sqlite.table import SqliteTable
+
+log = logging.getLogger(__name__)
 
 _LOCK, _OWNER = "owner.lock", "owner"
 # A service that is being restarted may still be closing its store, and a backup owns the folder for a moment.
@@ -114,3 +117,11 @@ def _prepare(path: Path) -> None:
         )
     with closing(connect(path)) as db:
         db.execute("PRAGMA journal_mode = WAL")
+        _mend_definitions(db)
+
+
+def _mend_definitions(db: sqlite3.Connection) -> None:
+    for name, sql in wrong_definitions(db).items():
+        db.execute("PRAGMA writable_schema = ON")
+        if db.execute("UPDATE sqlite_master SET sql = ? WHERE name = ?", (sql, name)).rowcount:
+            log.warning("the database's definition of %s was damaged; it was mended, but the disk may be failing", name)

@@ -5,6 +5,7 @@ the indexes of readings are stored a second time under the same name with `_copy
 """
 
 import sqlite3
+from contextlib import closing
 
 from sensorday.store.layout import DEVICES, FORMAT_VERSION, INDEXES, SORT_KEY
 
@@ -101,3 +102,15 @@ def create_tables(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA page_size = {PAGE_BYTES}")
     db.execute("PRAGMA auto_vacuum = INCREMENTAL")
     db.executescript(f"BEGIN IMMEDIATE; {SCHEMA} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
+
+
+def wrong_definitions(db: sqlite3.Connection) -> dict[str, str]:
+    """The right SQL of each table, index, view and trigger that the file lacks or defines otherwise, by name.
+
+    SQLite's own check passes any definition that it can parse, though one wrong letter can make an id read as NULL.
+    """
+    with closing(sqlite3.connect(":memory:")) as whole:
+        whole.executescript(SCHEMA)
+        right = whole.execute("SELECT name, sql FROM sqlite_master").fetchall()
+    find = "SELECT 1 FROM sqlite_master WHERE name = ? AND sql = ?"
+    return {name: sql for name, sql in right if not db.execute(find, (name, sql)).fetchall()}

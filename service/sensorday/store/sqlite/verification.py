@@ -18,7 +18,14 @@ from sensorday.store.codec.chunks import BadBytes, Chunk
 from sensorday.store.sqlite.connections import WRONG_TOTAL, DamagedDay, DamagedFile, connect, is_damage, unavailable
 from sensorday.store.sqlite.database import Database
 from sensorday.store.sqlite.log import Entry, decode_entries
-from sensorday.store.sqlite.schema import LOG_BITS, LOG_IS_DAMAGED, RECORD_CHECKSUM, RECORD_TABLES, SCHEMA, TOTAL_ID
+from sensorday.store.sqlite.schema import (
+    LOG_BITS,
+    LOG_IS_DAMAGED,
+    RECORD_CHECKSUM,
+    RECORD_TABLES,
+    TOTAL_ID,
+    wrong_definitions,
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +36,6 @@ _ROWS_AT_ONCE = 64
 _BROKEN_TREE = "***"
 """SQLite's verdict on a page or the order of a tree begins with this, unlike that on a row or its index entry."""
 
-_NAMES = "SELECT one.name, part.name FROM sqlite_master AS one LEFT JOIN pragma_table_info(one.name) AS part"
 _CHUNKS = "SELECT id, device, first_us, last_us, count, head, body FROM chunks WHERE id > ? ORDER BY id LIMIT ?"
 _ENTRIES = f"""
 SELECT log.id, device, day, first_us, last_us, checksum, hex(data)
@@ -78,8 +84,8 @@ def verify_file(path: Path, *, in_full: bool, stop: threading.Event | None = Non
         findings.damage += map(DamagedFile, _verdicts(db, "sqlite_master")[:1])  # That covers the free pages.
         if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'broken_chunks'").fetchall():
             findings.damage.append(DamagedFile("it had a broken page before its upgrade"))
-        if lacking := _lacking_names(db):
-            return Findings([*findings.damage, DamagedFile(f"its schema lacks {min(lacking)}")])
+        if wrong := wrong_definitions(db):
+            return Findings([*findings.damage, DamagedFile(f"its definition of {min(wrong)} is wrong or missing")])
         for verify in (_verify_records, _verify_log, _verify_chunks):
             with _noting(findings.damage):
                 verify(db, findings, in_full)
@@ -135,13 +141,6 @@ def _noting(damage: list[Damaged]) -> Iterator[None]:
         if not is_damage(error):
             raise unavailable(error) from error
         damage.append(DamagedFile(error))
-
-
-def _lacking_names(db: sqlite3.Connection) -> set[str]:
-    """Tables, columns and indexes. SQLite's own check passes a schema in which a name has become another."""
-    with closing(sqlite3.connect(":memory:")) as whole:
-        whole.executescript(SCHEMA)
-        return {".".join(filter(None, names)) for names in {*whole.execute(_NAMES)} - {*db.execute(_NAMES)}}
 
 
 def _verdicts(db: sqlite3.Connection, table: str, pragma: str = "integrity_check") -> list[str]:
