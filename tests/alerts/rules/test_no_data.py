@@ -94,6 +94,27 @@ async def test_a_probe_that_was_dead_before_its_rule_was_made(simulate, brief):
     assert await silences(service) == [(rule.id, "t")]
 
 
+async def test_a_device_that_is_back_may_send_the_metric_in_its_second_request(simulate, brief):
+    service = await simulate()
+    rule = await service.rule(WARM)
+    await report(service, 4, t=1)
+    await service.run(120, every=3)
+    await service.post("f", h=1)
+    await service.run(36, every=3)
+    await report(service, 1, t=1)
+    assert await silences(service) == [(rule.id, None)]
+
+
+async def test_a_dead_probe_is_told_of_though_its_device_reports_more_rarely_than_was_set(simulate, brief):
+    service = await simulate()
+    await service.app.catalog.patch("f", DevicePatch({"reportsEvery": "20s"}))
+    rule = await service.rule(WARM)
+    for name in "tttthhhhh":
+        await service.post("f", **{name: 1})
+        await service.run(63, every=3)
+    assert await silences(service) == [(rule.id, "t")]
+
+
 async def test_a_rare_metric_goes_by_its_own_gaps(simulate, brief):
     service = await simulate()
     await service.rule(WARM)

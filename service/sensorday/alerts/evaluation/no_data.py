@@ -134,9 +134,7 @@ class NoData:
         # It has not reported since a rule first watched the metric, and may have been thrown away long before.
         if noted_us is None and (now_us - since_us > wait_us + DAY or not awaited_inputs([rule], profile)):
             return None
-        # The first request of a device that is back may lack the metric, and the next have it.
-        is_back = bool(activity.gaps) and activity.gaps[-1] * SECOND >= wait_us // 2
-        if is_regular and noted_us is not None and since_us - noted_us >= wait_us // 2 and not is_back:
+        if is_regular and noted_us is not None and _reports_without(activity, noted_us, wait_us):
             values = await self._values(device.device_id, name, noted_us)
             # Values may have come while no rule had them noted. A formula's outlast an input that has stopped.
             is_noted = noted_us > 0 and profile.metrics[name].formula
@@ -200,6 +198,13 @@ class NoData:
 def _wait_us(activity: Activity, every_us: int | None = None) -> int:
     least_us = LEAST_WAIT if every_us or activity.rhythm_us else _WAIT_FOR_UNKNOWN_GAP
     return max(activity.silent_after_us(every_us), least_us)
+
+
+def _reports_without(activity: Activity, noted_us: int, wait_us: int) -> bool:
+    """Whether the device has gone on reporting for half its wait since a metric last came."""
+    missed_us, gap_us = activity.arrival_us - noted_us, activity.gaps[-1] * SECOND if activity.gaps else 0
+    # The first request after a long pause may lack the metric, and the next have it. So only the time before counts.
+    return missed_us - gap_us >= wait_us if gap_us >= wait_us // 2 else missed_us >= wait_us // 2
 
 
 def as_implied(rule: Rule, alert: Alert, device: Device) -> Rule:
