@@ -135,16 +135,16 @@ class _Watches:
     made_from: dict[str, Metric]
     sent: list[_Watch]
     formulas: list[FormulaWatch]
+    own: list[_Watch | FormulaWatch]
     flags: list[_Watch | FormulaWatch]
-    """Those of both that watch a rule's `unless`."""
+    """The same watches, by whether they are of a rule's own condition or of its `unless`."""
     inputs: list[tuple[str, str, Metric]]
     """The attribute, kind and metric of all that is awaited."""
     awaited: list[tuple[str, list[str]]]
     """See `awaited_inputs`."""
 
     def rule_ids_with_value(self, write: DeviceWrite) -> set[str]:
-        own = (one for one in (*self.sent, *self.formulas) if one.condition is one.rule.condition)
-        return {one.rule.id for one in own if any(map(one.is_touched_by, write.batches.values()))}
+        return {one.rule.id for one in self.own if any(map(one.is_touched_by, write.batches.values()))}
 
     def lone_flags(self, write: DeviceWrite) -> dict[str, int]:
         """The rules for which it has a value of their `unless` alone, each with the longest time that it can excuse."""
@@ -289,8 +289,10 @@ class RuleFilter:
         metrics = [profile.metrics[name] for name in set(awaited).union(*awaited.values())]
         inputs = [(f"{kind}:{one.name}", kind, one) for one in metrics for kind in one.value_types]
         sent = list(self._sent_watches(watched, profile))
-        flags = [one for one in (*sent, *formulas) if one.condition is not one.rule.condition]
-        return _Watches(profile.metrics, sent, formulas, flags, inputs, list(awaited.items()))
+        every: list[_Watch | FormulaWatch] = [*sent, *formulas]
+        of_rules = [one for one in every if one.condition is one.rule.condition]
+        flags = [one for one in every if one.condition is not one.rule.condition]
+        return _Watches(profile.metrics, sent, formulas, of_rules, flags, inputs, list(awaited.items()))
 
     def _sent_watches(self, watched: list[tuple[Rule, Limit | State]], profile: Profile) -> Iterator[_Watch]:
         for rule, condition in watched:
