@@ -98,6 +98,13 @@ LYING = {
         *meter(rng, 15 * MINUTE, _standing, level=51_234), lambda at: at % DAY < 15 * MINUTE
     ),
     "zeros in a new meter": lambda rng: zeros(*meter(rng, HOUR, steady, level=3000), lambda at: rng.random() < 0.03),
+    "a new solar meter's zeros after midnight": lambda rng: zeros(
+        *meter(rng, HOUR, sun, level=1), lambda at: at % DAY < 6 * HOUR
+    ),
+    "a new solar meter that sleeps": lambda rng: zeros(
+        *meter(rng, HOUR, sun), lambda at: not 8 * HOUR < at % DAY < 19 * HOUR
+    ),
+    "a new meter that restarts each night": lambda rng: zeros(*meter(rng, HOUR, steady), lambda at: at % DAY < HOUR),
     "zeros in a daily yield": lambda rng: zeros(
         *meter(rng, 10 * MINUTE, sun, daily=True), lambda at: at % DAY // MINUTE == 13 * 60
     ),

@@ -47,6 +47,8 @@ START = MARCH_1 - 400 * DAY
         ("0 0.1 0.2 0.3 0 5", "5.3"),
         ("0 10 20 30 40 0 10 20 30 40", "80"),
         ("20 0 30", "30"),
+        ("0 1 2 3 4 5 6 0 6 7", "7"),
+        ("0 1 2 0 1 2 3 0 1 2 3 4 5 6 0 6 7", "18"),
         ("0 5000 5001 0 5002", "2"),
         ("0 5 5.1 5.2", "5.2"),
         ("5000 5001 65535 5002 5003", "3"),
@@ -345,7 +347,10 @@ async def test_false_highs_that_take_turns_with_true_readings_for_days_count_not
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["daily rain, hourly", "a fixed dose", "a dose that drips", "zeros at night"])
+@pytest.mark.parametrize(
+    "name",
+    ["daily rain, hourly", "a fixed dose", "a dose that drips", "zeros at night", "a new solar meter that sleeps"],
+)
 @on_both
 async def test_the_days_of_a_meter_that_reads_zero_each_night_add_up_when_read_apart(devices, name):
     readings, used = (HONEST | LYING)[name](Random(0))
