@@ -133,7 +133,8 @@ def test_alerts_that_cannot_be_loaded_are_never_taken_for_none(page, alert_site,
     page.clock.fast_forward(15_000)
     wait_for(page, lambda: held, "the refresh")
     page.clock.fast_forward(21_000)
-    expect(page.get_by_role("alert")).to_contain_text("Not up to date")
+    # The jump of the clock also times out any other request that is under way, such as that for the disk.
+    expect(page.get_by_role("alert").filter(has_text="Could not check for alerts")).to_contain_text("Not up to date")
     expect(firing(page)).to_contain_text("1 alert firing")
 
     alert_site.post(device, {"t": -20})

@@ -113,7 +113,7 @@ def test_adding_a_device_never_overwrites_one(page, visit, site):
     visit()
     press(page, "Add device")
     page.get_by_role("textbox", name="Device id").fill("house")
-    page.get_by_label("Name").fill("Other")
+    page.get_by_role("dialog").get_by_label("Name").fill("Other")
     press(page, "Add and get a token")
     expect(page.get_by_role("alert")).to_contain_text("exists already")
     assert site.http.get("/v1/devices/house").json()["name"] == "Tomato house"

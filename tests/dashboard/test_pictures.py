@@ -229,6 +229,7 @@ def test_a_refresh_seeks_no_picture_unless_a_newer_one_has_come(page, visit, sit
     page.on("request", lambda request: "where=image" in request.url and asked.append(request.url))
     visit(device="once", date="2024-05-01")
     expect(page.locator(".slot .time")).to_have_text(["02:10"])
+    expect(page.get_by_text("Open one to step through them all")).to_be_visible()  # Every slot has been searched.
     with page.expect_response("**/readings?from=*"):
         page.clock.fast_forward(15_000)
     assert len(asked) == 4  # Each half of the first two slots, once.
