@@ -82,7 +82,8 @@ def _rises(changes: TimedValues, zone: tzinfo) -> TimedValues:
     if origins:
         changes = changes[~false.between(integers(origins), integers(ends[1:]), len(changes))]
     units = changes.units if largest(changes.units) <= INT64_LIMIT // 2 else changes.units.astype(object)
-    rises, back = np.zeros_like(units), np.arange(1, RECENT + 1)
+    rises, back = np.empty_like(units), np.arange(1, RECENT + 1)
+    rises[:1] = 0
     np.subtract(units[1:], units[:-1], out=rises[1:])
     if len(falls := np.flatnonzero(rises < 0)):
         resets = falls[-rises[falls] > RESET_SHARE * abs(units[falls - 1])]

@@ -29,6 +29,7 @@ _RESTART = 20 * MINUTE
 # A reading has come back, but for jitter, at this share of the old one.
 _SAME_SHARE = 0.999
 _BACK, _AHEAD = np.arange(-2 * RECENT, 1), np.arange(1, RECENT + 2)
+_AROUND = np.arange(-3 * RECENT - 1, RECENT + 2)
 
 
 def between(origins: Integers, ends: Integers, length: int) -> Mask:
@@ -88,6 +89,8 @@ def departures(changes: TimedValues, zone: tzinfo) -> tuple[Integers, Integers]:
     is_back = is_leap & is_near & (nearest > leap) & (levels[:, 1:] >= (1 - RESET_SHARE) * old)
     ends = (ahead[:, 1:] * is_back).max(axis=1)
     origins, ends, is_small = (one[ends > 0] for one in (origins, ends, is_small))
+    if not is_small.any() and (np.diff(falls) > len(_AROUND)).all():  # A large meter's lone fall is never believed.
+        return origins, ends
     is_false = ~_is_often_reset(changes, origins, ends, is_small, zone)
     return origins[is_false], ends[is_false]
 
@@ -100,7 +103,7 @@ def crosses_midnight(changes: TimedValues, place: int, zone: tzinfo) -> bool:
 
 def _is_often_reset(changes: TimedValues, origins: Integers, ends: Integers, is_small: Mask, zone: tzinfo) -> Mask:
     """Whether the meter is seen to count anew from zero around each departure."""
-    around = origins[:, None] + np.arange(-3 * RECENT - 1, RECENT + 2)
+    around = origins[:, None] + _AROUND
     levels, times = changes.units.take(around, mode="clip").astype(float), changes.times.take(around, mode="clip")
     old, left_us = changes.units[origins, None].astype(float), changes.times[origins + 1]
     before, level, after = levels[:, :-2], levels[:, 1:-1], levels[:, 2:]

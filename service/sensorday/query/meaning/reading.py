@@ -36,11 +36,13 @@ class Timelines:
         corrected: bool = True,
         weighted: bool = False,
         keep_held: bool = False,
+        only_totals: bool = False,
     ) -> None:
         """None chooses the metrics that have values in the span. Without `starts`, the span is one bucket."""
         every_us = view.device.settings.reports_every_us
         starts = integers([span.start_us]) if starts is None else starts
-        self._question = Question(replace(span, zone=view.zone), starts, view.now_us(), every_us, weighted, keep_held)
+        local = replace(span, zone=view.zone)
+        self._question = Question(local, starts, view.now_us(), every_us, weighted, keep_held, only_totals)
         self._view, self._names, self._corrected = view, names, corrected
         margin_us = max(HOUR, longest_wait(every_us) + 1)
         self._read = replace(

@@ -76,13 +76,13 @@ class Sums:
             for name, part in zip(("east", "north"), _compass(values), strict=True):
                 self._sums[name] += np.bincount(places, part, len(self._starts))
 
-    def _add_spans(self, spans: Spans, values: TimedValues) -> None:
+    def _add_spans(self, spans: Spans, values: TimedValues, *, only_totals: bool) -> None:
         sums, buckets = self._sums, spans.buckets
         sums["held"][buckets] += spans.held_us
         if self.kind == "direction":
             for name, part in zip(("held east", "held north"), _compass(values), strict=True):
                 sums[name][buckets] += spans.integrate(part)
-        else:
+        elif self.kind == "rate" or not only_totals:
             sums["integral"][buckets] += spans.integrate(values.units) / 10.0**values.scale
         if self.kind == "state":
             sums["true"][buckets] += spans.integrate(values.units != 0)

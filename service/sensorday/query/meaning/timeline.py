@@ -36,6 +36,8 @@ class Question:
     weighted: bool = False
     """Means by time and totals are wanted."""
     keep_held: bool = False
+    only_totals: bool = False
+    """Spares the work for means by time, which must then not be asked for."""
 
 
 @dataclass(slots=True)
@@ -198,7 +200,7 @@ class Timeline(Sums):
         if question.keep_held:
             self._held.append(Held(spans.edges, distinct.units[spans.places], values.scale, spans.is_held))
         if question.weighted:
-            self._add_spans(spans, distinct)
+            self._add_spans(spans, distinct, only_totals=question.only_totals)
 
     def held(self) -> Held:
         """From the range's start, or the metric's first value, up to the range's end or the present."""

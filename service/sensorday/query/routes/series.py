@@ -93,7 +93,10 @@ async def get_series(caller: Reader, device_id: DevicePath, params: SeriesParame
     series, stats, interval = await _empty_series(params, view, span)
     starts = series.times_us() if stats else None
     weighted = params.summary or not set(stats).isdisjoint(TIME_STATS)
-    timelines = Timelines(view, span, set(names) or None, starts=starts, corrected=params.corrected, weighted=weighted)
+    only_totals, chosen = not params.summary and "timeMean" not in stats, set(names) or None
+    timelines = Timelines(
+        view, span, chosen, starts=starts, corrected=params.corrected, weighted=weighted, only_totals=only_totals
+    )
     invalid = BucketSeries([], series.times_us(), ["count"]) if stats else None
     whole = BucketSeries(names, integers([span.start_us]), _SUMMARY_STATS) if params.summary else None
     unseen = set(names)
