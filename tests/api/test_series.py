@@ -129,6 +129,8 @@ def test_a_group_says_what_its_metrics_mean_and_series_give_totals_by_the_calend
     assert (months["interval"], months["time"]) == ("1mo", [first_ms - 27 * 24 * HOUR_MS, MIDNIGHT_MS - HOUR_MS])
     totals = {name: one["total"] for name, one in months["metrics"].items()}
     assert totals == {"kwh": [4, 20], "on": [21_600, 108_000], "power": [12_000, 60_000], "wind": [None, None]}
+    alone = server.get(device, "series", interval="1mo", **span | {"stats": "total"})
+    assert {name: one["total"] for name, one in alone["metrics"].items()} == totals
     assert months["metrics"]["wind"] == {"total": [None, None], "timeMean": [0, 0], "mean": [0, 0], "gaps": []}
     assert months["summary"]["power"] == {
         "kind": "rate",
