@@ -2,7 +2,7 @@
 
 import os
 import random
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from datetime import UTC
 from functools import partial
 
@@ -15,6 +15,8 @@ from sensorday.core.ranges import TimeRange, all_time
 from sensorday.core.selection import Selection
 from sensorday.core.times import DAY, HOUR
 from sensorday.store.layout import FLEET_BY_SEEN
+from sensorday.store.sqlite.connections import connect
+from sensorday.store.sqlite.opening import prepare_file
 from sensorday.store.sqlite.verification import verify_file
 from tests.operations.stores import in_process
 from tests.storage.replicas import read_all_pages
@@ -102,6 +104,17 @@ async def test_a_flipped_bit_in_a_definition_is_reported_and_opening_mends_it(
     assert f"definition of {name} is wrong" in str(verify_file(path, in_full=False).damage[-1])
     assert await answers(backend) == whole
     assert f"definition of {name} was damaged" in caplog.text and not is_reported(path)
+
+
+@pytest.mark.anyio
+async def test_a_running_service_takes_up_a_definition_that_a_command_has_mended(new_backend):
+    await fill(backend := new_backend("embedded"))
+    path, count_ids = backend.folder / "sensorday.db", "SELECT count(+id) FROM log_days NOT INDEXED"
+    path.write_bytes(path.read_bytes().replace(b"log_days (id INTEGER", b"log_days (id INTEGAR"))
+    with closing(connect(path)) as service:
+        assert service.execute(count_ids).fetchall() == [(0,)]
+        prepare_file(path)
+        assert service.execute(count_ids).fetchall() == service.execute("SELECT count(*) FROM log_days").fetchall()
 
 
 @pytest.mark.anyio

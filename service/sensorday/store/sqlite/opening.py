@@ -121,7 +121,12 @@ def _prepare(path: Path) -> None:
 
 
 def _mend_definitions(db: sqlite3.Connection) -> None:
+    """A new `schema_version` makes a running service read them again, where it would keep the wrong ones."""
     for name, sql in wrong_definitions(db).items():
-        db.execute("PRAGMA writable_schema = ON")
-        if db.execute("UPDATE sqlite_master SET sql = ? WHERE name = ?", (sql, name)).rowcount:
+        if db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchall():
+            db.executescript("PRAGMA writable_schema = ON; BEGIN IMMEDIATE")
+            db.execute("UPDATE sqlite_master SET sql = ? WHERE name = ?", (sql, name))
+            [version] = db.execute("PRAGMA schema_version").fetchone()
+            db.execute(f"PRAGMA schema_version = {version + 1}")
+            db.commit()
             log.warning("the database's definition of %s was damaged; it was mended, but the disk may be failing", name)
