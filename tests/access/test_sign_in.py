@@ -8,7 +8,7 @@ from sensorday.access.model import WHOLE_FLEET, Grant, Scope
 from sensorday.access.people import passwords
 from sensorday.access.people.model import User
 from sensorday.access.records import hash_secret
-from sensorday.core.errors import Invalid, TooManyTries, Unauthenticated, Unavailable
+from sensorday.core.errors import ConfirmationNeeded, Invalid, TooManyTries, Unauthenticated, Unavailable
 from sensorday.core.times import DAY, HOUR, MINUTE
 from sensorday.store import changes
 from sensorday.store.layout import STORE
@@ -122,6 +122,20 @@ async def test_what_a_user_makes_while_they_are_removed_gives_them_nothing(repli
     mailed = await second.user_records.code_for_mail(user.id, hash_secret(shown))
     assert [bool(await first.user_records.with_code(code)) for code in (shown, mailed)] == [False, True]
     assert await first.user_records.with_code(await first.users.invite_again(ADMIN, user.id))
+
+
+async def test_a_change_that_ends_an_invitation_link_asks_first(replicas, clock):
+    users = replicas[0].app.users
+    admin, _ = await users.add(ADMIN, User("user_000000000009", "day@example.com", "Day", "admin", (), 0))
+    for number, group in enumerate(("acme", "deli")):
+        await users.add(admin.grant, User(f"user_{number:012}", f"{group}@example.com", group, "read", (group,), 1))
+    with pytest.raises(ConfirmationNeeded, match=r'for "acme".*\n.*for "deli"'):
+        await users.remove(ADMIN, admin)
+    with pytest.raises(ConfirmationNeeded, match=r'This would:\n.*for "deli".*\nTo go'):
+        await users.change(ADMIN, admin.id, {"role": "manager", "groups": ("acme",)})
+    await users.change(ADMIN, admin.id, {"name": "Day duty"})
+    clock.now_us += 3 * DAY
+    await users.remove(ADMIN, admin)
 
 
 @pytest.mark.parametrize("act", ["rights", "password", "removal"])

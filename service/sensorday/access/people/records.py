@@ -131,6 +131,12 @@ class UserRecords:
                     return user, Test(kind, "=", (item[kind],))
         return None
 
+    async def invited_by(self, inviter: User) -> list[User]:
+        """The others for whom the inviter was shown a code that is still good."""
+        rows = [row for row in await read_all(self._table, USERS) if row[1].get("invitationBy") == inviter.id]
+        users = (read_user(user_id, item) for user_id, item in rows if "invitation" in self._live_kinds(item))
+        return [user for user in users if user and user.id != inviter.id and inviter.may_invite(user)]
+
     async def _may_use(self, inviter_id: str | None, user: User) -> bool:
         """The code that an inviter was shown ends with their rights. They have not seen the one in the mail."""
         return not inviter_id or any(one.may_invite(user) for one in await self.fresh([inviter_id]))

@@ -76,6 +76,7 @@ class Users:
             return old
         loses_password, tokens = new.outranks_inviter and bool(old.password_hash), await self._tokens_beyond(new)
         costs = [*map(_revocation_text, tokens)]
+        costs += [_invitation_text(one) for one in await self._records.invited_by(old) if not new.may_invite(one)]
         if loses_password:
             costs.append(
                 f"sign out {shown(old.name)}, since the manager who invited them has fewer rights and may know their "
@@ -96,6 +97,7 @@ class Users:
         """`untold` names the rules, rotas and the like that have nobody else to tell."""
         tokens = await self._access.reading_tokens_of(user.id)
         costs = [*(f"leave {one} with nobody to tell" for one in untold), *map(_revocation_text, tokens)]
+        costs += map(_invitation_text, await self._records.invited_by(user))
         _ask_first(costs, is_confirmed)
         await self._revoke(by, tokens)
         async with self._audit.recording(by, "user.delete", None, _detail(user)):
@@ -145,6 +147,10 @@ def _ask_first(costs: list[str], is_confirmed: bool) -> None:
 def _revocation_text(token: Token) -> str:
     kind, user = ("public link", "screen") if token.grant.scope.board_id else ("token", "program")
     return f"revoke the {kind} {shown(token.name or token.id)}, which they made. A {user} that uses it needs a new one"
+
+
+def _invitation_text(user: User) -> str:
+    return f"end the invitation link that they made for {shown(user.name)}, who needs a new one unless it was mailed"
 
 
 def _not_found(user_id: str) -> NotFound:

@@ -99,7 +99,7 @@ async def patch_user(caller: Manager, user_id: IdPath, params: Confirmation) -> 
     """Changes a user. Their sessions follow within 30 seconds, and new rights void a link that is still unused.
 
     It asks first before it gives them more than the manager who invited them has, since that voids their password,
-    and before it revokes the public links and tokens that they made and could no longer make.
+    and before it ends the public links, tokens and invitations that they made and could no longer make.
     """
     body = read_edits(UserPatch, await caller.json(AnyFields), await get_user(caller, user_id))
     fields = body.model_dump(exclude_unset=True)
@@ -119,7 +119,8 @@ async def invite_user_again(caller: Manager, user_id: IdPath) -> Invitation:
 @router.delete("/v1/users/{id}", responses=problems(409))
 async def delete_user(caller: Manager, user_id: IdPath, params: Confirmation) -> None:
     """Removes a user for good, ends their sessions, and revokes the public links and tokens that they made, except
-    `write` tokens. It asks first if there are any, or if it leaves anything with nobody to tell."""
+    `write` tokens. It asks first if there are any, if their invitations end, or if anything has nobody left to tell.
+    """
     user = await caller.app.users.find(caller.grant, user_id)
     untold = sorted({_use_text(caller, use) for use in await caller.app.recipients.left_with_nobody(user.id)})
     await caller.app.users.remove(caller.grant, user, untold, is_confirmed=params.confirm)
